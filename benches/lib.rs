@@ -1,0 +1,1 @@
+//! Criterion benchmarks; each file beside this one is a `cargo bench` target.

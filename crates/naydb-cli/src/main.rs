@@ -1,0 +1,3 @@
+//! The `naydb` command.
+
+fn main() {}

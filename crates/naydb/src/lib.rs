@@ -1,0 +1,1 @@
+//! An embeddable LSM key-value store.

@@ -1,0 +1,1 @@
+//! Blocked One-Hash Bloom Filters.

@@ -1,1 +1,4 @@
 //! Workloads, measurement and reports for naydb.
+
+pub mod keys;
+pub mod ycsb;

@@ -1,0 +1,187 @@
+//! A filter's memory: zeroed blocks on cache-line boundaries, as plain bytes or atomic words.
+
+#![allow(unsafe_code)]
+
+use std::alloc::{self, Layout};
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+use std::slice;
+use std::sync::atomic::AtomicU32;
+
+use crate::error::Error;
+use crate::partitions::{BLOCK_BYTES, Block};
+
+pub(crate) type AtomicBlock = [AtomicU32; BLOCK_BYTES / 4];
+
+/// Owns at least one block.
+///
+/// The alignment is done by hand because the standard allocator, asked for aligned zeroes, writes
+/// them all, whereas unaligned zeroes cost nothing until their pages are touched.
+pub(crate) struct Blocks {
+    first: NonNull<Block>,
+    len: usize,
+    allocation: NonNull<u8>,
+}
+
+// SAFETY: `Blocks` owns its bytes as a `Box<[u8]>` does, and lends them under the same rules.
+unsafe impl Send for Blocks {}
+// SAFETY: as above.
+unsafe impl Sync for Blocks {}
+
+impl Blocks {
+    pub fn zeroed(count: u64) -> Result<Self, Error> {
+        assert!(count > 0, "a filter has at least one block");
+        let refused = || Error::OutOfMemory {
+            bytes: count.saturating_mul(BLOCK_BYTES as u64),
+        };
+        let len = usize::try_from(count).map_err(|_| refused())?;
+        let layout = padded_layout(len).ok_or_else(refused)?;
+        // SAFETY: the layout's size is not zero.
+        let allocation =
+            NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or_else(refused)?;
+        let padding = allocation.addr().get().wrapping_neg() % BLOCK_BYTES;
+        // SAFETY: the padding is less than the one spare block that the layout includes.
+        let first = unsafe { allocation.add(padding) }.cast();
+        let mut blocks = Self {
+            first,
+            len,
+            allocation,
+        };
+        advise_huge_pages(blocks.as_flattened_mut());
+        Ok(blocks)
+    }
+
+    pub fn copy_of(source: &[Block]) -> Result<Self, Error> {
+        let mut blocks = Self::zeroed(source.len() as u64)?;
+        blocks.copy_from_slice(source);
+        Ok(blocks)
+    }
+}
+
+fn padded_layout(blocks: usize) -> Option<Layout> {
+    Layout::array::<Block>(blocks.checked_add(1)?).ok()
+}
+
+impl Deref for Blocks {
+    type Target = [Block];
+
+    #[inline(always)]
+    fn deref(&self) -> &[Block] {
+        // SAFETY: `len` initialised blocks start at `first`, and live as long as `self`.
+        unsafe { slice::from_raw_parts(self.first.as_ptr(), self.len) }
+    }
+}
+
+impl DerefMut for Blocks {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [Block] {
+        // SAFETY: as for `deref`, and `&mut self` makes this the only reference.
+        unsafe { slice::from_raw_parts_mut(self.first.as_ptr(), self.len) }
+    }
+}
+
+impl Clone for Blocks {
+    fn clone(&self) -> Self {
+        // `Clone` cannot report a failure; this is what `Vec` does.
+        Self::copy_of(self)
+            .unwrap_or_else(|_| alloc::handle_alloc_error(Layout::for_value(&**self)))
+    }
+}
+
+impl Drop for Blocks {
+    fn drop(&mut self) {
+        if let Some(layout) = padded_layout(self.len) {
+            // SAFETY: `zeroed` allocated this pointer with this layout.
+            unsafe { alloc::dealloc(self.allocation.as_ptr(), layout) }
+        }
+    }
+}
+
+/// Blocks that can be reached only as atomic words, so no plain or vector access can race.
+pub(crate) struct AtomicBlocks(Blocks);
+
+impl AtomicBlocks {
+    pub fn new(blocks: Blocks) -> Self {
+        Self(blocks)
+    }
+
+    pub fn into_inner(self) -> Blocks {
+        self.0
+    }
+}
+
+impl Deref for AtomicBlocks {
+    type Target = [AtomicBlock];
+
+    #[inline(always)]
+    fn deref(&self) -> &[AtomicBlock] {
+        // SAFETY: an `AtomicBlock` has a block's size, any bytes are a valid one, and blocks are
+        // aligned to 64. The pointer is the allocator's, so it allows writes, and the only way
+        // back to plain access, `into_inner`, ends this borrow.
+        unsafe { slice::from_raw_parts(self.0.first.as_ptr().cast(), self.0.len) }
+    }
+}
+
+/// In a large filter nearly every probe misses the TLB as well as the cache, unless pages are huge.
+#[cfg(all(target_os = "linux", not(miri)))]
+fn advise_huge_pages(bytes: &mut [u8]) {
+    use rustix::mm::{Advice, madvise};
+
+    const HUGE_PAGE_BYTES: usize = 2 << 20;
+    let skip = bytes.as_ptr().addr().wrapping_neg() % HUGE_PAGE_BYTES;
+    let whole = bytes.len().saturating_sub(skip) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
+    if whole > 0 {
+        let pages = &mut bytes[skip..skip + whole];
+        // SAFETY: the pages are ours, and this advice leaves their contents alone. A kernel that
+        // declines it costs only speed.
+        let _ = unsafe { madvise(pages.as_mut_ptr().cast(), whole, Advice::LinuxHugepage) };
+    }
+}
+
+#[cfg(not(all(target_os = "linux", not(miri))))]
+fn advise_huge_pages(_: &mut [u8]) {}
+
+/// Starts to load the cache line of `block`, where the CPU has an instruction for that.
+#[inline(always)]
+pub(crate) fn prefetch<B>(block: &B) {
+    let address = std::ptr::from_ref(block).cast::<i8>();
+    cfg_select! {
+        all(target_arch = "x86_64", target_feature = "sse") => {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            // SAFETY: SSE is enabled, and a prefetch accesses nothing that a program can observe.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(address) }
+        }
+        all(target_arch = "aarch64", not(miri)) => {
+            // SAFETY: a prefetch accesses nothing that a program can observe.
+            unsafe {
+                std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(readonly, nostack));
+            }
+        }
+        _ => { let _ = address; }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn blocks_are_zeroed_and_start_on_a_cache_line() {
+        for count in (1..50).chain([100_000]) {
+            let blocks = Blocks::zeroed(count).unwrap();
+            assert_eq!(blocks.len() as u64, count);
+            assert_eq!(blocks.as_ptr().addr() % BLOCK_BYTES, 0);
+            assert!(blocks.as_flattened().iter().all(|&byte| byte == 0));
+        }
+    }
+
+    #[test]
+    fn a_refused_allocation_is_an_error() {
+        for count in [1 << 56, 1 << 57, u64::MAX] {
+            assert!(matches!(
+                Blocks::zeroed(count),
+                Err(Error::OutOfMemory { .. })
+            ));
+        }
+    }
+}

@@ -1,0 +1,294 @@
+//! The filter of fixed size.
+
+use std::{fmt, iter};
+
+use crate::batch::Lookahead;
+use crate::blocks::{Blocks, prefetch};
+use crate::error::Error;
+use crate::hashing::{block_index, block_of, seeded_hash};
+use crate::model::Shape;
+use crate::partitions::BLOCK_BYTES;
+use crate::probe::Prober;
+use crate::view::{FilterView, PartitionFill};
+
+/// A Bloom filter of fixed size. A lookup costs one hash and one cache line.
+///
+/// It takes more keys than it was sized for, and never forgets one, but its rate then rises. If
+/// the count is unknown, use a [`ScalableFilter`](crate::ScalableFilter).
+///
+/// ```
+/// let mut filter = ohbf::Filter::with_rate(1_000_000, 0.01)?;
+/// filter.insert("apple");
+/// filter.insert(42u64.to_le_bytes());
+/// filter.extend(["pear", "plum"]);
+///
+/// assert!(filter.contains("apple"));
+/// assert!(!filter.contains("quince"));
+/// assert_eq!(filter.estimated_count(), 4);
+/// # Ok::<(), ohbf::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Filter {
+    pub(crate) blocks: Blocks,
+    pub(crate) prober: Prober,
+    pub(crate) seed: u64,
+}
+
+impl Filter {
+    /// The smallest filter that, holding `keys` keys, passes at most `rate` of all other keys.
+    ///
+    /// The size allows for an unlucky set of keys, so the rate holds for each filter and not
+    /// only on average. That allowance is large for a few hundred keys and vanishes for many.
+    ///
+    /// # Errors
+    /// [`Error::ZeroCapacity`], [`Error::OutOfRange`] unless `0 < rate < 1`,
+    /// [`Error::RateTooLow`] (from about 10⁻¹²), [`Error::TooLarge`] or [`Error::OutOfMemory`].
+    pub fn with_rate(keys: u64, rate: f64) -> Result<Self, Error> {
+        Self::with_shape(Shape::for_rate(keys, rate)?, 0)
+    }
+
+    /// A filter of `keys * bits` bits, rounded up to whole blocks of 512. Ten bits a key give a
+    /// rate of 1%, and 16 give 0.1%.
+    ///
+    /// # Errors
+    /// [`Error::ZeroCapacity`], [`Error::OutOfRange`] unless `1 <= bits <= 64`,
+    /// [`Error::TooLarge`] or [`Error::OutOfMemory`].
+    pub fn with_bits_per_key(keys: u64, bits: f64) -> Result<Self, Error> {
+        Self::with_shape(Shape::for_bits_per_key(keys, bits)?, 0)
+    }
+
+    pub(crate) fn with_shape(shape: Shape, seed: u64) -> Result<Self, Error> {
+        Ok(Self {
+            blocks: Blocks::zeroed(shape.blocks)?,
+            prober: Prober::new(shape.layout),
+            seed,
+        })
+    }
+
+    /// An **empty** filter of this size that hashes keys with `seed`. The default seed is 0.
+    /// Filters with different seeds err on different keys.
+    ///
+    /// ```
+    /// let mut filter = ohbf::Filter::with_rate(1000, 0.01)?.with_seed(7);
+    /// filter.insert("fig");
+    /// assert!(filter.contains_hash(filter.hash("fig")));
+    /// # Ok::<(), ohbf::Error>(())
+    /// ```
+    #[must_use]
+    pub fn with_seed(mut self, seed: u64) -> Self {
+        self.clear();
+        self.seed = seed;
+        self
+    }
+
+    /// The seed that keys are hashed with.
+    #[must_use]
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    /// The hash of `key` under this filter's seed, for the `_hash` methods. With seed 0 it is
+    /// [`hash`](crate::hash).
+    #[inline(always)]
+    #[must_use]
+    pub fn hash(&self, key: impl AsRef<[u8]>) -> u64 {
+        seeded_hash(key.as_ref(), self.seed)
+    }
+
+    /// Adds a key. For many keys and a large filter, [`extend`](Extend::extend) is faster.
+    #[inline(always)]
+    pub fn insert(&mut self, key: impl AsRef<[u8]>) {
+        self.insert_hash(self.hash(key));
+    }
+
+    /// Adds a key by its [hash](Self::hash).
+    #[inline(always)]
+    pub fn insert_hash(&mut self, hash: u64) {
+        let index = block_index(hash, self.blocks.len());
+        self.prober.insert(&mut self.blocks[index], hash);
+    }
+
+    /// Adds many keys by their hashes, fetching blocks ahead.
+    #[inline]
+    pub fn insert_hashes(&mut self, hashes: impl IntoIterator<Item = u64>) {
+        let mut hashes = Lookahead::new(hashes.into_iter());
+        while let Some(hash) = hashes.next(|ahead| self.prefetch(ahead)) {
+            self.insert_hash(hash);
+        }
+    }
+
+    /// Whether `key` may have been inserted. `false` is certain.
+    #[inline(always)]
+    #[must_use]
+    pub fn contains(&self, key: impl AsRef<[u8]>) -> bool {
+        self.contains_hash(self.hash(key))
+    }
+
+    /// Whether a key with this [hash](Self::hash) may have been inserted. `false` is certain.
+    #[inline(always)]
+    #[must_use]
+    pub fn contains_hash(&self, hash: u64) -> bool {
+        self.prober.contains(block_of(&self.blocks, hash), hash)
+    }
+
+    /// The answer for each key, in order. It reads a few dozen keys ahead and fetches their
+    /// blocks together, which is several times as fast once the filter outgrows the cache.
+    ///
+    /// ```
+    /// let mut filter = ohbf::Filter::with_rate(1000, 0.001)?;
+    /// filter.insert("b");
+    /// let answers: Vec<bool> = filter.contains_batch(["a", "b", "c"]).collect();
+    /// assert_eq!(answers, [false, true, false]);
+    /// # Ok::<(), ohbf::Error>(())
+    /// ```
+    #[inline]
+    pub fn contains_batch(
+        &self,
+        keys: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> impl Iterator<Item = bool> {
+        self.contains_hashes(keys.into_iter().map(|key| self.hash(key)))
+    }
+
+    /// [`contains_batch`](Self::contains_batch) for keys that are already hashed.
+    #[inline]
+    pub fn contains_hashes(
+        &self,
+        hashes: impl IntoIterator<Item = u64>,
+    ) -> impl Iterator<Item = bool> {
+        let mut hashes = Lookahead::new(hashes.into_iter());
+        iter::from_fn(
+            #[inline(always)]
+            move || Some(self.contains_hash(hashes.next(|ahead| self.prefetch(ahead))?)),
+        )
+    }
+
+    /// Starts to load this hash's block, so that a lookup shortly after does not wait for memory.
+    #[inline(always)]
+    pub fn prefetch(&self, hash: u64) {
+        prefetch(block_of(&self.blocks, hash));
+    }
+
+    /// Adds every key of `other`. The rate is that of one filter holding both sets, so size
+    /// both for the total.
+    ///
+    /// ```
+    /// let mut left = ohbf::Filter::with_rate(1000, 0.01)?;
+    /// let mut right = left.clone();
+    /// right.insert("fig");
+    /// left.union_with(&right)?;
+    /// assert!(left.contains("fig"));
+    /// # Ok::<(), ohbf::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Incompatible`], changing nothing, unless size, partitions and seed are the same.
+    pub fn union_with(&mut self, other: &Self) -> Result<(), Error> {
+        if (self.shape(), self.seed) != (other.shape(), other.seed) {
+            return Err(Error::Incompatible);
+        }
+        for (ours, theirs) in self
+            .blocks
+            .as_flattened_mut()
+            .iter_mut()
+            .zip(other.as_blocks())
+        {
+            *ours |= theirs;
+        }
+        Ok(())
+    }
+
+    /// Removes all keys, keeping the size and seed.
+    pub fn clear(&mut self) {
+        self.blocks.fill([0; BLOCK_BYTES]);
+    }
+
+    /// The share of bits that are set, from 0 to 1; near one half at capacity. Reads the whole
+    /// filter.
+    #[must_use]
+    pub fn fill(&self) -> f64 {
+        let partitions = self.view().partition_fill();
+        let ones: f64 = partitions
+            .iter()
+            .map(|part| part.fill * f64::from(part.size))
+            .sum();
+        ones / partitions
+            .iter()
+            .map(|part| f64::from(part.size))
+            .sum::<f64>()
+    }
+
+    /// About how many distinct keys were inserted, judged by the bits that are set. Too low once
+    /// nearly all are. Reads the whole filter.
+    #[must_use]
+    pub fn estimated_count(&self) -> u64 {
+        // Each key leaves a given bit of a partition clear with probability 1 - 1/bits.
+        let estimate = |part: &PartitionFill| {
+            let bits = self.blocks.len() as f64 * f64::from(part.size);
+            (-part.fill.min(1.0 - 0.5 / bits)).ln_1p() / (-1.0 / bits).ln_1p()
+        };
+        let partitions = self.view().partition_fill();
+        (partitions.iter().map(estimate).sum::<f64>() / partitions.len() as f64).round() as u64
+    }
+
+    /// The chance that an absent key tests positive now, from the bits that are set. Reads the
+    /// whole filter.
+    #[must_use]
+    pub fn predicted_rate(&self) -> f64 {
+        self.view().predicted_rate()
+    }
+
+    /// The raw 64-byte blocks, the same on every platform. With the
+    /// [partition count](Self::partition_count) they are all that a [`FilterView`] needs.
+    #[must_use]
+    pub fn as_blocks(&self) -> &[u8] {
+        self.blocks.as_flattened()
+    }
+
+    /// How many partitions a block has, which is how many bits a key sets: the `k` of the
+    /// literature.
+    #[must_use]
+    pub fn partition_count(&self) -> u8 {
+        self.prober.layout().count()
+    }
+
+    /// A view of this filter, which can explain a lookup and show each partition's fill.
+    #[must_use]
+    pub fn view(&self) -> FilterView<&[u8]> {
+        FilterView::with_prober(self.as_blocks(), self.prober)
+    }
+
+    pub(crate) fn shape(&self) -> Shape {
+        Shape {
+            blocks: self.blocks.len() as u64,
+            layout: self.prober.layout(),
+        }
+    }
+}
+
+/// Adds many keys, fetching blocks ahead.
+impl<K: AsRef<[u8]>> Extend<K> for Filter {
+    #[inline]
+    fn extend<I: IntoIterator<Item = K>>(&mut self, keys: I) {
+        let seed = self.seed;
+        self.insert_hashes(keys.into_iter().map(|key| seeded_hash(key.as_ref(), seed)));
+    }
+}
+
+/// Filters are equal if they have the same partitions, seed and bits.
+impl PartialEq for Filter {
+    fn eq(&self, other: &Self) -> bool {
+        (self.shape(), self.seed, self.as_blocks())
+            == (other.shape(), other.seed, other.as_blocks())
+    }
+}
+
+impl Eq for Filter {}
+
+impl fmt::Debug for Filter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Filter")
+            .field("bytes", &self.as_blocks().len())
+            .field("partition_count", &self.partition_count())
+            .finish_non_exhaustive()
+    }
+}

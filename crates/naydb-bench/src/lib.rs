@@ -1,6 +1,7 @@
 //! Workloads, measurement and reports for naydb.
 
 pub mod keys;
+pub mod ladder;
 pub mod ycsb;
 
 pub mod text;

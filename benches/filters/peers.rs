@@ -1,0 +1,109 @@
+//! `ohbf` and other filter crates, loaded with the same keys at about the same size.
+//!
+//! All hash with XXH3-64. `growable-bloom-filter` does so itself and takes no hash from outside;
+//! the others are handed `ohbf::hash`.
+
+use std::hash::{Hash, Hasher};
+
+use growable_bloom_filter::GrowableBloomBuilder;
+use naydb_bench::ladder::{Contender, Key, KeySet};
+use xorf::Filter as _;
+
+pub const CACHED_KEYS: u64 = 100_000;
+pub const LARGE_KEYS: u64 = 100_000_000;
+const BITS_PER_KEY: usize = 10;
+
+/// Loads a filter from `count` keys, which it gets by handing a sink to `feed`.
+pub type Build = fn(count: usize, feed: Feed) -> Contender<'static>;
+pub type Feed<'a> = &'a dyn Fn(&mut dyn FnMut(&[Key]));
+
+/// `ohbf` comes first: the others are measured against it.
+pub const PEERS: [Build; 6] = [ohbf_single, ohbf_batch, sbbf, fastbloom, xorf, growable];
+
+/// Every peer, holding `keys`.
+pub fn load_all(keys: &KeySet) -> Vec<Contender<'static>> {
+    let feed: Feed = &|insert| {
+        keys.load(&mut |_, _| true, insert)
+            .expect("nothing stops it")
+    };
+    PEERS
+        .iter()
+        .map(|build| build(keys.count() as usize, feed))
+        .collect()
+}
+
+fn empty_ohbf(count: usize) -> (ohbf::Filter, u64) {
+    let filter = ohbf::Filter::with_bits_per_key(count as u64, BITS_PER_KEY as f64);
+    let filter = filter.expect("the filter fits in memory");
+    let bytes = filter.as_blocks().len() as u64;
+    (filter, bytes)
+}
+
+fn ohbf_single(count: usize, feed: Feed) -> Contender<'static> {
+    let (mut filter, bytes) = empty_ohbf(count);
+    feed(&mut |keys| keys.iter().for_each(|key| filter.insert(key)));
+    Contender::new("ohbf", bytes, move |key| filter.contains(key))
+}
+
+fn ohbf_batch(count: usize, feed: Feed) -> Contender<'static> {
+    let (mut filter, bytes) = empty_ohbf(count);
+    feed(&mut |keys| filter.extend(keys));
+    Contender::batched("ohbf, batched", bytes, move |keys| {
+        filter.contains_batch(keys).filter(|&maybe| maybe).count()
+    })
+}
+
+fn sbbf(count: usize, feed: Feed) -> Contender<'static> {
+    let mut filter = sbbf_rs_safe::Filter::new(BITS_PER_KEY, count);
+    feed(&mut |keys| {
+        keys.iter()
+            .for_each(|key| _ = filter.insert_hash(ohbf::hash(key)))
+    });
+    let bytes = filter.as_bytes().len() as u64;
+    Contender::new("sbbf-rs-safe", bytes, move |key| {
+        filter.contains_hash(ohbf::hash(key))
+    })
+}
+
+fn fastbloom(count: usize, feed: Feed) -> Contender<'static> {
+    let mut filter =
+        fastbloom::BloomFilter::with_num_bits(count * BITS_PER_KEY).expected_items(count);
+    feed(&mut |keys| {
+        keys.iter()
+            .for_each(|key| _ = filter.insert_hash(ohbf::hash(key)))
+    });
+    let bytes = filter.num_bits() as u64 / 8;
+    Contender::new("fastbloom", bytes, move |key| {
+        filter.contains_hash(ohbf::hash(key))
+    })
+}
+
+/// A binary fuse filter: smaller for its rate, but built from all keys at once and then fixed.
+fn xorf(count: usize, feed: Feed) -> Contender<'static> {
+    let mut hashes = Vec::with_capacity(count);
+    feed(&mut |keys| hashes.extend(keys.iter().map(|key| ohbf::hash(key))));
+    let filter = xorf::BinaryFuse8::try_from(&hashes).expect("the hashes are distinct");
+    Contender::new("xorf", filter.len() as u64, move |key| {
+        filter.contains(&ohbf::hash(key))
+    })
+}
+
+/// Told the final count, so that it has one layer, its quickest form. It is sized by rate and
+/// does not tell its size; 1% is the rate that ten bits a key are meant to give.
+fn growable(count: usize, feed: Feed) -> Contender<'static> {
+    let builder = GrowableBloomBuilder::new().desired_error_ratio(0.01);
+    let mut filter = builder.estimated_insertions(count).build();
+    feed(&mut |keys| keys.iter().for_each(|key| _ = filter.insert(Bare(key))));
+    Contender::new("growable-bloom-filter", 0, move |key| {
+        filter.contains(Bare(key))
+    })
+}
+
+/// Hashes a key's bytes without the length that `Hash` puts before an array.
+struct Bare<'a>(&'a Key);
+
+impl Hash for Bare<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write(self.0);
+    }
+}

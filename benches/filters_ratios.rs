@@ -1,0 +1,69 @@
+//! `ohbf` against the peer crates in interleaved rounds, whose ratios hold on a noisy machine:
+//! `cargo bench --bench filters_ratios`. Add `-- large` for 100 million keys (a minute, 4 GiB).
+
+#[path = "filters/peers.rs"]
+mod peers;
+
+use std::hint::black_box;
+use std::time::Instant;
+
+use naydb_bench::ladder::{KeySet, LadderError, Quartiles, compare, interleave};
+
+use self::peers::{CACHED_KEYS, LARGE_KEYS, PEERS};
+
+fn main() -> Result<(), LadderError> {
+    let large = std::env::args().any(|argument| argument == "large");
+    let keys = KeySet::new(if large { LARGE_KEYS } else { CACHED_KEYS }, 1);
+    println!(
+        "{} keys of 16 bytes, {} path",
+        keys.count(),
+        ohbf::CodePath::current()
+    );
+    lookups(&keys)?;
+    if large { Ok(()) } else { building(&keys) }
+}
+
+fn lookups(keys: &KeySet) -> Result<(), LadderError> {
+    let rows = compare(&peers::load_all(keys), keys, 2_000_000, &mut |_, _| true)?;
+    println!(
+        "\n{:22} bits/key    rate  present ns  absent ns  absent time over ohbf's",
+        "lookup"
+    );
+    for row in rows {
+        let bits = if row.bits_per_key > 0.0 {
+            format!("{:.1}", row.bits_per_key)
+        } else {
+            "?".into()
+        };
+        let [high, median, low] = [row.speedup_low, row.speedup, row.speedup_high].map(f64::recip);
+        println!(
+            "{:22} {bits:>8} {:6.2}% {:11.1} {:10.1}  {}",
+            row.filter,
+            row.measured_rate * 100.0,
+            row.present_ns,
+            row.absent_ns,
+            spread(Quartiles { low, median, high }),
+        );
+    }
+    Ok(())
+}
+
+fn building(keys: &KeySet) -> Result<(), LadderError> {
+    let keys = keys.at(0..keys.count());
+    let mut names = PEERS.map(|_| "");
+    let times = interleave(PEERS.len(), 51, &mut |_, _| true, |peer| {
+        let start = Instant::now();
+        names[peer] = black_box(PEERS[peer](keys.len(), &|insert| insert(&keys))).name;
+        Ok(start.elapsed().as_nanos() as f64 / keys.len() as f64)
+    })?;
+    println!("\n{:22} ns a key  time over ohbf's", "building");
+    for (name, own) in names.iter().zip(&times) {
+        let ratio = spread(Quartiles::of_ratios(own, &times[0]));
+        println!("{name:22} {:8.1}  {ratio}", Quartiles::of(own).median);
+    }
+    Ok(())
+}
+
+fn spread(Quartiles { low, median, high }: Quartiles) -> String {
+    format!("{median:.2} (quartiles {low:.2} to {high:.2})")
+}

@@ -1,13 +1,12 @@
 //! The filter that many threads fill at once.
 
 use std::fmt;
-use std::sync::atomic::Ordering::Relaxed;
 
-use crate::blocks::{AtomicBlock, AtomicBlocks, prefetch};
+use crate::blocks::{AtomicBlocks, block_of, load, prefetch};
 use crate::error::Error;
 use crate::filter::Filter;
-use crate::hashing::{block_of, seeded_hash};
-use crate::partitions::{BLOCK_BYTES, Block};
+use crate::hashing::seeded_hash;
+use crate::partitions::BLOCK_BYTES;
 use crate::probe::Prober;
 use crate::view::predicted_rate;
 
@@ -114,14 +113,6 @@ impl AtomicFilter {
     pub(crate) fn bytes(&self) -> usize {
         self.blocks.len() * BLOCK_BYTES
     }
-}
-
-fn load(shared: &AtomicBlock) -> Block {
-    let mut block = [0; BLOCK_BYTES];
-    for (bytes, word) in block.as_chunks_mut().0.iter_mut().zip(shared) {
-        *bytes = word.load(Relaxed).to_ne_bytes();
-    }
-    block
 }
 
 impl From<Filter> for AtomicFilter {

@@ -7,8 +7,9 @@ const DEPTH: usize = 32;
 pub(crate) struct Lookahead<I> {
     source: std::iter::Fuse<I>,
     ring: [u64; DEPTH],
-    taken: usize,
-    given: usize,
+    /// Where the next hash goes: just after the newest, and on the oldest if the ring is full.
+    slot: usize,
+    waiting: usize,
 }
 
 impl<I: Iterator<Item = u64>> Lookahead<I> {
@@ -16,24 +17,24 @@ impl<I: Iterator<Item = u64>> Lookahead<I> {
         Self {
             source: source.fuse(),
             ring: [0; DEPTH],
-            taken: 0,
-            given: 0,
+            slot: 0,
+            waiting: 0,
         }
     }
 
     #[inline(always)]
     pub fn next(&mut self, announce: impl Fn(u64)) -> Option<u64> {
-        while self.taken.wrapping_sub(self.given) < DEPTH
-            && let Some(hash) = self.source.next()
-        {
+        for hash in &mut self.source {
             announce(hash);
-            self.ring[self.taken % DEPTH] = hash;
-            self.taken = self.taken.wrapping_add(1);
+            let oldest = std::mem::replace(&mut self.ring[self.slot % DEPTH], hash);
+            self.slot = self.slot.wrapping_add(1);
+            if self.waiting == DEPTH {
+                return Some(oldest);
+            }
+            self.waiting += 1;
         }
-        (self.given != self.taken).then(|| {
-            let hash = self.ring[self.given % DEPTH];
-            self.given = self.given.wrapping_add(1);
-            hash
-        })
+        let oldest = self.ring[self.slot.wrapping_sub(self.waiting) % DEPTH];
+        self.waiting = self.waiting.checked_sub(1)?;
+        Some(oldest)
     }
 }

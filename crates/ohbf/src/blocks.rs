@@ -6,12 +6,34 @@ use std::alloc::{self, Layout};
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::slice;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::error::Error;
+use crate::hashing::block_index;
 use crate::partitions::{BLOCK_BYTES, Block};
 
-pub(crate) type AtomicBlock = [AtomicU32; BLOCK_BYTES / 4];
+pub(crate) type AtomicBlock = [AtomicUsize; BLOCK_BYTES / size_of::<usize>()];
+
+/// Reads a shared block one word at a time.
+///
+/// Bits only ever go from 0 to 1, so relaxed loads suffice: one that happens after an insert sees
+/// that insert's word or a later one, and both have its bits.
+#[inline(always)]
+pub(crate) fn load(shared: &AtomicBlock) -> Block {
+    let mut block = [0; BLOCK_BYTES];
+    for (bytes, word) in block.as_chunks_mut().0.iter_mut().zip(shared) {
+        *bytes = word.load(Relaxed).to_ne_bytes();
+    }
+    block
+}
+
+/// Sets one bit of a shared block.
+#[inline(always)]
+pub(crate) fn set(shared: &AtomicBlock, bit: u16) {
+    let (word, bit) = (u32::from(bit) / usize::BITS, u32::from(bit) % usize::BITS);
+    shared[word as usize % shared.len()].fetch_or((1usize << bit).to_le(), Relaxed);
+}
 
 /// Owns at least one block.
 ///
@@ -140,6 +162,27 @@ fn advise_huge_pages(bytes: &mut [u8]) {
 
 #[cfg(not(all(target_os = "linux", not(miri))))]
 fn advise_huge_pages(_: &mut [u8]) {}
+
+/// The block that holds the bits of `hash`.
+#[inline(always)]
+pub(crate) fn block_of<B>(blocks: &[B], hash: u64) -> &B {
+    &blocks[checked_index(blocks, hash)]
+}
+
+#[inline(always)]
+pub(crate) fn block_of_mut<B>(blocks: &mut [B], hash: u64) -> &mut B {
+    &mut blocks[checked_index(blocks, hash)]
+}
+
+/// Swaps the bounds check for one that does not wait for the hash, and that loops can hoist.
+#[inline(always)]
+fn checked_index<B>(blocks: &[B], hash: u64) -> usize {
+    assert!(!blocks.is_empty());
+    let index = block_index(hash, blocks.len());
+    // SAFETY: `hash < 2^64`, so `hash * len / 2^64 < len` for any `len` above 0.
+    unsafe { std::hint::assert_unchecked(index < blocks.len()) };
+    index
+}
 
 /// Starts to load the cache line of `block`, where the CPU has an instruction for that.
 #[inline(always)]

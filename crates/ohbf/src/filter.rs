@@ -3,9 +3,9 @@
 use std::{fmt, iter};
 
 use crate::batch::Lookahead;
-use crate::blocks::{Blocks, prefetch};
+use crate::blocks::{Blocks, block_of, block_of_mut, prefetch};
 use crate::error::Error;
-use crate::hashing::{block_index, block_of, seeded_hash};
+use crate::hashing::seeded_hash;
 use crate::model::Shape;
 use crate::partitions::BLOCK_BYTES;
 use crate::probe::Prober;
@@ -104,8 +104,8 @@ impl Filter {
     /// Adds a key by its [hash](Self::hash).
     #[inline(always)]
     pub fn insert_hash(&mut self, hash: u64) {
-        let index = block_index(hash, self.blocks.len());
-        self.prober.insert(&mut self.blocks[index], hash);
+        self.prober
+            .insert(block_of_mut(&mut self.blocks, hash), hash);
     }
 
     /// Adds many keys by their hashes, fetching blocks ahead.

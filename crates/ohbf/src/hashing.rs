@@ -22,22 +22,11 @@ pub fn hash(key: &[u8]) -> u64 {
 
 #[inline(always)]
 pub(crate) fn seeded_hash(key: &[u8], seed: u64) -> u64 {
-    // Seed 0 gives the same value either way, but only the unseeded function can be inlined.
-    if seed == 0 {
-        xxh3_64(key)
-    } else {
-        xxh3_64_with_seed(key, seed)
-    }
+    xxh3_64_with_seed(key, seed)
 }
 
 /// Maps a hash evenly onto `0..blocks` by its high bits.
 #[inline(always)]
 pub(crate) fn block_index(hash: u64, blocks: usize) -> usize {
     ((u128::from(hash) * blocks as u128) >> 64) as usize
-}
-
-/// The block that holds the bits of `hash`.
-#[inline(always)]
-pub(crate) fn block_of<B>(blocks: &[B], hash: u64) -> &B {
-    &blocks[block_index(hash, blocks.len())]
 }

@@ -8,10 +8,8 @@ mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-use std::sync::atomic::Ordering::Relaxed;
-
-use self::lanes::{LANES, Lanes};
-use crate::blocks::AtomicBlock;
+use self::lanes::Lanes;
+use crate::blocks::{self, AtomicBlock};
 use crate::code_path::CodePath;
 use crate::partitions::{self, Block, Layout};
 
@@ -81,43 +79,29 @@ impl Prober {
         );
     }
 
-    /// Bits only ever go from 0 to 1, so relaxed loads suffice: one that happens after an insert
-    /// sees that insert's word or a later one, and both have the bit.
     #[inline(always)]
-    pub fn contains_atomic(&self, block: &AtomicBlock, hash: u64) -> bool {
+    pub fn contains_atomic(&self, shared: &AtomicBlock, hash: u64) -> bool {
         self.all(
             #[inline(always)]
-            |lanes| {
-                let shifted = |bit: u16| {
-                    let word = block[usize::from(bit) / 32 % block.len()].load(Relaxed);
-                    u32::from_le(word) >> (bit % 32)
-                };
-                self.positions(lanes, hash)
-                    .into_iter()
-                    .fold(1, |all, bit| all & shifted(bit))
-                    == 1
+            |lanes| match self.path {
+                // SAFETY: the CPU supports `self.path`, and both include AVX2.
+                #[cfg(target_arch = "x86_64")]
+                CodePath::Avx2 | CodePath::Avx512 => unsafe {
+                    x86::contains_copied(lanes, blocks::load(shared), hash)
+                },
+                _ => contains_portable(lanes, &blocks::load(shared), hash),
             },
         )
     }
 
     #[inline]
-    pub fn insert_atomic(&self, block: &AtomicBlock, hash: u64) {
+    pub fn insert_atomic(&self, shared: &AtomicBlock, hash: u64) {
         self.each(|lanes| {
-            for bit in self.positions(lanes, hash) {
-                let mask = 1u32 << (bit % 32);
-                block[usize::from(bit) / 32 % block.len()].fetch_or(mask.to_le(), Relaxed);
-            }
+            lanes
+                .positions(hash)
+                .into_iter()
+                .for_each(|bit| blocks::set(shared, bit))
         });
-    }
-
-    #[inline(always)]
-    fn positions(&self, lanes: &Lanes, hash: u64) -> [u16; LANES] {
-        match self.path {
-            // SAFETY: the CPU supports `self.path`, and both include AVX2.
-            #[cfg(target_arch = "x86_64")]
-            CodePath::Avx2 | CodePath::Avx512 => unsafe { x86::positions(lanes, hash) },
-            _ => lanes.positions(hash),
-        }
     }
 
     /// Nearly all absent keys fail in the first eight partitions, and never pay for the others.

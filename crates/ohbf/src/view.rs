@@ -3,9 +3,9 @@
 use std::fmt;
 use std::ops::Deref;
 
-use crate::blocks::prefetch;
+use crate::blocks::{block_of, prefetch};
 use crate::error::{Error, damaged};
-use crate::hashing::{block_index, block_of};
+use crate::hashing::block_index;
 use crate::partitions::{BLOCK_BYTES, Block, Layout, Partition, is_set};
 use crate::probe::Prober;
 

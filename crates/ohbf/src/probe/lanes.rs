@@ -15,6 +15,7 @@ const LIMB_BITS: u32 = 24;
 const LIMB_MASK: u32 = (1 << LIMB_BITS) - 1;
 /// Makes a byte shuffle write zero.
 const NO_BYTE: u8 = 0x80;
+const ONLY_THIRD_BYTE: u32 = u32::from_le_bytes([NO_BYTE, NO_BYTE, 0, NO_BYTE]);
 
 /// Eight partitions, one in each 32-bit lane. Sizes and starts sit in the upper 16 bits of their
 /// lane, where a 16-bit multiply leaves its result.
@@ -29,17 +30,20 @@ pub(crate) struct Lanes {
     pub start: [u32; LANES],
     /// `start`, but counted from bit 128 in the last four lanes. The first four partitions end by
     /// bit 384 and the others start from bit 128, so each half of a vector needs only 48 bytes.
+    /// All bytes but the position's lowest are marked for a shuffle to ignore.
     pub window_start: [u32; LANES],
-    /// Byte shuffles that put one limb of the hash in every lane.
-    pub low_limb: [[u8; 4]; LANES],
+    /// At most two of these partitions reach into any 32-bit word of a block.
+    pub first_owners: Owners,
+    pub last_owners: Owners,
+    /// A byte shuffle that puts the hash's high limb in every lane.
     pub high_limb: [[u8; 4]; LANES],
-    /// At most two of these partitions reach into any 32-bit word of a block. For each word,
-    /// these byte shuffles pick the first and the last of them from eight 16-bit positions.
-    pub first_owner: [[u8; 4]; 2 * LANES],
-    pub last_owner: [[u8; 4]; 2 * LANES],
-    pub word_start: [u32; 2 * LANES],
+    /// A byte shuffle that packs the lanes' upper 16 bits together.
+    pub upper_halves: [[u8; 8]; LANES / 2],
     pub ones: [u32; LANES],
-    pub sevens: [u32; LANES],
+    /// Keeps a position's low three bits, and the marks that `window_start` puts around it.
+    pub bit_in_byte: [u32; LANES],
+    /// `1 << i` at index `i`, for a byte shuffle to look up.
+    pub byte_masks: [[u8; 8]; LANES / 2],
 }
 
 impl Lanes {
@@ -63,12 +67,6 @@ impl Lanes {
 
     fn new(partitions: [Partition; LANES]) -> Self {
         let reciprocals = partitions.map(|partition| Reciprocal::new(partition.size));
-        // A word that no partition reaches may pick any: its position lies outside the word.
-        let pick = |lane: Option<usize>| {
-            let byte = 2 * lane.unwrap_or(0) as u8;
-            [byte, byte + 1, NO_BYTE, NO_BYTE]
-        };
-        let word_start = array::from_fn(|word| 32 * word as u32);
         Self {
             low_factor: reciprocals.map(|reciprocal| reciprocal.factors[0]),
             high_factor: reciprocals.map(|reciprocal| reciprocal.factors[1]),
@@ -76,35 +74,59 @@ impl Lanes {
             size: partitions.map(|partition| partition.size << 16),
             start: partitions.map(|partition| partition.start << 16),
             window_start: array::from_fn(|lane| {
-                partitions[lane]
-                    .start
-                    .wrapping_sub(if lane < LANES / 2 { 0 } else { 128 })
-                    << 16
+                let window = if lane < LANES / 2 { 0 } else { 128 };
+                partitions[lane].start.wrapping_sub(window) << 16 | ONLY_THIRD_BYTE
             }),
-            low_limb: [[0, 1, 2, NO_BYTE]; LANES],
+            first_owners: Owners::new(&partitions, |bit| {
+                partitions
+                    .iter()
+                    .position(|partition| partition.end() > bit)
+            }),
+            last_owners: Owners::new(&partitions, |bit| {
+                partitions
+                    .iter()
+                    .rposition(|partition| partition.start < bit + 32)
+            }),
             high_limb: [[3, 4, 5, NO_BYTE]; LANES],
-            first_owner: word_start.map(|bit| pick(partitions.iter().position(|p| p.end() > bit))),
-            last_owner: word_start
-                .map(|bit| pick(partitions.iter().rposition(|p| p.start < bit + 32))),
-            word_start,
+            upper_halves: [[2, 3, 6, 7, 10, 11, 14, 15]; LANES / 2],
             ones: [1; LANES],
-            sevens: [7; LANES],
+            bit_in_byte: [7 << 16 | ONLY_THIRD_BYTE; LANES],
+            byte_masks: [array::from_fn(|bit| 1 << bit); LANES / 2],
         }
     }
 
     /// The key's bit in each lane's partition, counted from the start of the block.
     #[inline]
     pub fn positions(&self, hash: u64) -> [u16; LANES] {
-        let (low, high) = (
-            hash as u32 & LIMB_MASK,
-            (hash >> LIMB_BITS) as u32 & LIMB_MASK,
-        );
+        let (low, high) = (hash as u32, (hash >> LIMB_BITS) as u32 & LIMB_MASK);
         array::from_fn(|lane| {
             let fraction = (low.wrapping_mul(self.low_factor[lane]))
                 .wrapping_add(high.wrapping_mul(self.high_factor[lane]))
                 .wrapping_add(self.bias[lane]);
             (((fraction >> 16) * (self.size[lane] >> 16) + self.start[lane]) >> 16) as u16
         })
+    }
+}
+
+/// For each 32-bit word of a block, one of the partitions that reach into it.
+#[derive(Debug)]
+#[repr(C)]
+pub(crate) struct Owners {
+    /// A byte shuffle that picks the owner's remainder from eight of 16 bits.
+    pub shuffle: [[u8; 4]; 2 * LANES],
+    /// The owner's start, counted from the start of the word.
+    pub start: [u32; 2 * LANES],
+}
+
+impl Owners {
+    fn new(partitions: &[Partition; LANES], lane_at: impl Fn(u32) -> Option<usize>) -> Self {
+        // A word that no partition reaches may pick any: its bit lies outside the word.
+        let owners =
+            array::from_fn(|word| 32 * word as u32).map(|bit| (bit, lane_at(bit).unwrap_or(0)));
+        Self {
+            shuffle: owners.map(|(_, lane)| [2 * lane as u8, 2 * lane as u8 + 1, NO_BYTE, NO_BYTE]),
+            start: owners.map(|(bit, lane)| partitions[lane].start.wrapping_sub(bit)),
+        }
     }
 }
 
@@ -129,8 +151,10 @@ impl Reciprocal {
             bias + worst_gain < unit / size,
             "remainders by {size} would not be exact"
         );
+        // The low limb is passed unmasked, so the high factor takes back what its extra byte adds.
+        let [low, high] = exact.map(|factor| factor.round() as u32);
         Self {
-            factors: exact.map(|factor| factor.round() as u32),
+            factors: [low, high.wrapping_sub(low << LIMB_BITS)],
             bias: bias as u32,
         }
     }

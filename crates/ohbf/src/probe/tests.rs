@@ -1,6 +1,6 @@
 //! Every code path that this CPU runs, against a plain `%`.
 
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::AtomicUsize;
 
 use super::*;
 use crate::partitions::{BLOCK_BYTES, is_set, set};
@@ -26,7 +26,7 @@ fn block_of_one_key(layout: Layout, hash: u64) -> Block {
 }
 
 fn atomic(block: &Block) -> AtomicBlock {
-    std::array::from_fn(|word| AtomicU32::new(u32::from_ne_bytes(block.as_chunks().0[word])))
+    std::array::from_fn(|word| AtomicUsize::new(usize::from_ne_bytes(block.as_chunks().0[word])))
 }
 
 fn for_every_case(check: impl Fn(Prober, u64)) {

@@ -7,9 +7,10 @@
 #![allow(unsafe_code)]
 
 use std::arch::asm;
-use std::mem::offset_of;
+use std::arch::x86_64::__m128i;
+use std::mem::{offset_of, transmute};
 
-use super::lanes::{LANES, Lanes};
+use super::lanes::Lanes;
 use crate::partitions::Block;
 
 /// Leaves each lane's remainder in the upper half of its lane of `ymm0`, and zero in the lower,
@@ -19,9 +20,9 @@ macro_rules! with_remainders {
     ($lanes:expr, $hash:expr, [$($line:literal),* $(,)?], $($operands:tt)*) => {
         asm!(
             "vmovq xmm0, {hash}",
-            "vpbroadcastq ymm0, xmm0",
-            "vpshufb ymm1, ymm0, [{lanes} + {high_limb}]",
-            "vpshufb ymm0, ymm0, [{lanes} + {low_limb}]",
+            "vpbroadcastq ymm1, xmm0",
+            "vpbroadcastd ymm0, xmm0",
+            "vpshufb ymm1, ymm1, [{lanes} + {high_limb}]",
             "vpmulld ymm0, ymm0, [{lanes} + {low_factor}]",
             "vpmulld ymm1, ymm1, [{lanes} + {high_factor}]",
             "vpaddd ymm0, ymm0, [{lanes} + {bias}]",
@@ -31,18 +32,17 @@ macro_rules! with_remainders {
             "vzeroupper",
             hash = in(reg) $hash,
             lanes = in(reg) $lanes,
-            low_limb = const offset_of!(Lanes, low_limb),
             high_limb = const offset_of!(Lanes, high_limb),
             low_factor = const offset_of!(Lanes, low_factor),
             high_factor = const offset_of!(Lanes, high_factor),
             bias = const offset_of!(Lanes, bias),
             size = const offset_of!(Lanes, size),
             $($operands)*
-            out("xmm0") _, out("xmm1") _, out("xmm2") _, out("xmm3") _,
-            out("xmm4") _, out("xmm5") _, out("xmm6") _, out("xmm7") _,
+            out("xmm0") _, out("xmm1") _, lateout("xmm2") _, lateout("xmm3") _,
+            lateout("xmm4") _, lateout("xmm5") _, out("xmm6") _, out("xmm7") _,
             out("xmm8") _, out("xmm9") _, out("xmm10") _, out("xmm11") _,
             out("xmm12") _, out("xmm13") _, out("xmm14") _, out("xmm15") _,
-            options(nostack, preserves_flags),
+            options(nostack),
         )
     };
 }
@@ -76,43 +76,82 @@ pub(super) unsafe fn contains_avx512(lanes: &Lanes, block: &Block, hash: u64) ->
     signs == 0xff
 }
 
+/// The AVX2 lookup, given instructions that put three overlapping 32-byte windows of the block,
+/// from bytes 0, 16 and 32, in `ymm2`, `ymm3` and `ymm4`.
+macro_rules! test_windows {
+    ($lanes:expr, $hash:expr, [$($windows:literal),* $(,)?], $($operands:tt)*) => {{
+        let all_set: u8;
+        with_remainders!($lanes, $hash, [
+            "vpaddd ymm0, ymm0, [{lanes} + {window_start}]",
+            $($windows,)*
+            // Fetch the byte that holds each lane's bit from every window. Shuffles within a
+            // vector's halves are several times as quick as permutes across them.
+            "vpsrlw ymm1, ymm0, 3",
+            "vpshufb ymm2, ymm2, ymm1",
+            "vpshufb ymm3, ymm3, ymm1",
+            "vpshufb ymm4, ymm4, ymm1",
+            // Bits 7 and 8 of the position say which window was the right one.
+            "vpsrlw ymm1, ymm0, 1",
+            "vpblendvb ymm2, ymm2, ymm3, ymm0",
+            "vpblendvb ymm2, ymm2, ymm4, ymm1",
+            // Turn the position's low three bits into a mask for that byte, and test it.
+            "vpand ymm0, ymm0, [{lanes} + {bit_in_byte}]",
+            "vmovdqa ymm1, [{lanes} + {byte_masks}]",
+            "vpshufb ymm0, ymm1, ymm0",
+            "vptest ymm2, ymm0",
+            "setc {all_set}",
+        ],
+            window_start = const offset_of!(Lanes, window_start),
+            bit_in_byte = const offset_of!(Lanes, bit_in_byte),
+            byte_masks = const offset_of!(Lanes, byte_masks),
+            all_set = lateout(reg_byte) all_set,
+            $($operands)*
+        );
+        // `setc` writes 0 or 1, and saying so saves a comparison.
+        transmute::<u8, bool>(all_set)
+    }};
+}
+
 /// Whether the key's eight bits are set. The layout must have more than one partition.
 ///
 /// # Safety
 /// The CPU must have AVX2.
 #[inline(always)]
 pub(super) unsafe fn contains_avx2(lanes: &Lanes, block: &Block, hash: u64) -> bool {
-    let signs: u32;
     // SAFETY: the caller vouches for the instructions, which read only `lanes` and `block`.
     unsafe {
-        with_remainders!(lanes, hash, [
-            "vpaddd ymm0, ymm0, [{lanes} + {window_start}]",
-            // Fetch the byte that holds each lane's bit from three overlapping loads. Shuffles
-            // within a vector's halves are several times as quick as permutes across them.
-            "vpsrlw ymm1, ymm0, 3",
+        test_windows!(lanes, hash, [
             "vmovdqu ymm2, [{block}]",
             "vmovdqu ymm3, [{block} + 16]",
             "vmovdqu ymm4, [{block} + 32]",
-            "vpshufb ymm2, ymm2, ymm1",
-            "vpshufb ymm3, ymm3, ymm1",
-            "vpshufb ymm4, ymm4, ymm1",
-            // Bits 7 and 8 of the position say which load was the right one.
-            "vpsrlw ymm1, ymm0, 1",
-            "vpblendvb ymm2, ymm2, ymm3, ymm0",
-            "vpblendvb ymm2, ymm2, ymm4, ymm1",
-            // Shift the bit to the sign of that byte, the third of its lane.
-            "vpsrld ymm0, ymm0, 16",
-            "vpandn ymm0, ymm0, [{lanes} + {sevens}]",
-            "vpsllvd ymm2, ymm2, ymm0",
-            "vpmovmskb {signs:e}, ymm2",
         ],
             block = in(reg) block,
-            window_start = const offset_of!(Lanes, window_start),
-            sevens = const offset_of!(Lanes, sevens),
-            signs = lateout(reg) signs,
-        );
+        )
     }
-    !signs & 0x4444_4444 == 0
+}
+
+/// [`contains_avx2`] for a block that was read word by word. It stays in registers, because a
+/// wide load of narrow stores stalls.
+///
+/// # Safety
+/// The CPU must have AVX2.
+#[inline(always)]
+pub(super) unsafe fn contains_copied(lanes: &Lanes, block: Block, hash: u64) -> bool {
+    // SAFETY: any 16 bytes are a valid vector. The caller vouches for the instructions, which
+    // read only `lanes`.
+    unsafe {
+        let quarters: [__m128i; 4] = transmute(block);
+        test_windows!(lanes, hash, [
+            "vinserti128 ymm2, ymm2, xmm3, 1",
+            "vinserti128 ymm3, ymm3, xmm4, 1",
+            "vinserti128 ymm4, ymm4, xmm5, 1",
+        ],
+            in("xmm2") quarters[0],
+            in("xmm3") quarters[1],
+            in("xmm4") quarters[2],
+            in("xmm5") quarters[3],
+        )
+    }
 }
 
 /// Sets the key's eight bits.
@@ -124,20 +163,19 @@ pub(super) unsafe fn insert(lanes: &Lanes, block: &mut Block, hash: u64) {
     // SAFETY: the caller vouches for the instructions, which read `lanes` and write `block`.
     unsafe {
         with_remainders!(lanes, hash, [
-            // Put all eight positions, 16 bits each, in both halves of the vector.
-            "vpaddd ymm0, ymm0, [{lanes} + {start}]",
-            "vpsrld ymm0, ymm0, 16",
-            "vpackusdw ymm0, ymm0, ymm0",
+            // Put all eight remainders, 16 bits each, in both halves of the vector.
+            "vpshufb ymm0, ymm0, [{lanes} + {upper_halves}]",
             "vpermq ymm0, ymm0, 0x88",
-            // Give each of the block's 16 words the two positions that may fall in it.
+            // Give each of the block's 16 words the two remainders that may fall in it, and count
+            // them from the start of that word.
             "vpshufb ymm1, ymm0, [{lanes} + {first_owner}]",
             "vpshufb ymm2, ymm0, [{lanes} + {last_owner}]",
             "vpshufb ymm3, ymm0, [{lanes} + {first_owner} + 32]",
             "vpshufb ymm4, ymm0, [{lanes} + {last_owner} + 32]",
-            "vpsubd ymm1, ymm1, [{lanes} + {word_start}]",
-            "vpsubd ymm2, ymm2, [{lanes} + {word_start}]",
-            "vpsubd ymm3, ymm3, [{lanes} + {word_start} + 32]",
-            "vpsubd ymm4, ymm4, [{lanes} + {word_start} + 32]",
+            "vpaddd ymm1, ymm1, [{lanes} + {first_start}]",
+            "vpaddd ymm2, ymm2, [{lanes} + {last_start}]",
+            "vpaddd ymm3, ymm3, [{lanes} + {first_start} + 32]",
+            "vpaddd ymm4, ymm4, [{lanes} + {last_start} + 32]",
             // A position outside the word shifts its bit out.
             "vmovdqa ymm0, [{lanes} + {ones}]",
             "vpsllvd ymm1, ymm0, ymm1",
@@ -152,35 +190,12 @@ pub(super) unsafe fn insert(lanes: &Lanes, block: &mut Block, hash: u64) {
             "vmovdqu [{block} + 32], ymm3",
         ],
             block = in(reg) block,
-            start = const offset_of!(Lanes, start),
-            first_owner = const offset_of!(Lanes, first_owner),
-            last_owner = const offset_of!(Lanes, last_owner),
-            word_start = const offset_of!(Lanes, word_start),
+            upper_halves = const offset_of!(Lanes, upper_halves),
+            first_owner = const offset_of!(Lanes, first_owners.shuffle),
+            first_start = const offset_of!(Lanes, first_owners.start),
+            last_owner = const offset_of!(Lanes, last_owners.shuffle),
+            last_start = const offset_of!(Lanes, last_owners.start),
             ones = const offset_of!(Lanes, ones),
         );
     }
-}
-
-/// The same as [`Lanes::positions`].
-///
-/// # Safety
-/// The CPU must have AVX2.
-#[inline(always)]
-pub(super) unsafe fn positions(lanes: &Lanes, hash: u64) -> [u16; LANES] {
-    let mut positions = [0u16; LANES];
-    // SAFETY: the caller vouches for the instructions, which read `lanes` and write the 16 bytes
-    // of `positions`.
-    unsafe {
-        with_remainders!(lanes, hash, [
-            "vpaddd ymm0, ymm0, [{lanes} + {start}]",
-            "vpsrld ymm0, ymm0, 16",
-            "vextracti128 xmm1, ymm0, 1",
-            "vpackusdw xmm0, xmm0, xmm1",
-            "vmovdqu [{positions}], xmm0",
-        ],
-            positions = in(reg) &raw mut positions,
-            start = const offset_of!(Lanes, start),
-        );
-    }
-    positions
 }

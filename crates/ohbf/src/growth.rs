@@ -2,7 +2,7 @@
 
 use crate::error::{Error, check_capacity, check_fraction};
 use crate::filter::Filter;
-use crate::model::Shape;
+use crate::model::{HIGHEST_RATE, Shape};
 
 pub(crate) const MAX_LAYERS: usize = 1024;
 
@@ -137,7 +137,8 @@ impl ScalableOptions {
         }
         // A key that already tests positive is not counted, so by the time the count reaches the
         // capacity the layer is as full as if it had taken those keys too.
-        let uncounted = (capacity as f64 * budget / (1.0 - budget)).round() as u64;
+        let rate = budget.min(HIGHEST_RATE);
+        let uncounted = (capacity as f64 * rate / (1.0 - rate)).round() as u64;
         Filter::with_shape(
             Shape::for_rate(capacity.saturating_add(uncounted), budget)?,
             self.seed,

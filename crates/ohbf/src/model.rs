@@ -15,6 +15,8 @@ const MAX_BLOCKS: u64 = 1 << 34;
 const MAX_BLOCKS_PER_KEY: u64 = 4;
 /// At one bit a key, the densest allowed, a block never holds more keys than this.
 const MAX_LOAD: usize = 768;
+/// The rate at one bit a key, rounded up. No filter is made denser than that.
+pub(crate) const HIGHEST_RATE: f64 = 0.64;
 /// The allowance for chance, in standard deviations of the rate from one set of keys to another.
 const DEVIATIONS: f64 = 4.0;
 /// The share of filters whose fullest block may be fuller than allowed for.
@@ -50,7 +52,10 @@ impl Shape {
         let enough = |blocks| Self::of(keys, blocks).unlucky_rate(keys) <= rate;
         let mut low = keys.div_ceil(BLOCK_BITS.into());
         let mut high = keys.saturating_mul(MAX_BLOCKS_PER_KEY).min(MAX_BLOCKS);
-        if low > high || !enough(high) {
+        if low > high {
+            return Err(Error::TooLarge { keys });
+        }
+        if !enough(high) {
             return Err(match high {
                 MAX_BLOCKS if collision_rate(keys, high) < rate => Error::TooLarge { keys },
                 _ => Error::RateTooLow { keys, rate },
@@ -176,4 +181,53 @@ fn block_rates(layout: Layout) -> &'static [BlockRate] {
         };
         moments.into_iter().map(rate).collect()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn mean_rate(bits_per_key: f64, layout: Layout) -> f64 {
+        Shape {
+            blocks: (bits_per_key * 1e6) as u64,
+            layout,
+        }
+        .mean_rate(512_000_000)
+    }
+
+    #[test]
+    fn the_chosen_layout_is_within_seven_percent_of_the_best() {
+        for bits in (10..=640).map(|tenths| f64::from(tenths) / 10.0) {
+            let best = Layout::all()
+                .map(|layout| mean_rate(bits, layout))
+                .fold(1.0, f64::min);
+            assert!(
+                mean_rate(bits, Layout::best_for(bits)) <= best * 1.07,
+                "{bits} bits a key"
+            );
+        }
+    }
+
+    /// Many blocks make the load Poisson, and then a lone partition has a closed form.
+    #[test]
+    fn one_partition_matches_the_textbook() {
+        for bits in [1.0, 2.0, 10.0, 64.0] {
+            let textbook = 1.0 - f64::exp(-1.0 / bits);
+            assert!((mean_rate(bits, Layout::best_for(1.0)) / textbook - 1.0).abs() < 1e-6);
+        }
+    }
+
+    #[test]
+    fn every_small_shape_has_a_rate() {
+        for blocks in 1..=4 {
+            for keys in 1..=blocks * 512 {
+                let shape = Shape::of(keys, blocks);
+                let (mean, unlucky) = (shape.mean_rate(keys), shape.unlucky_rate(keys));
+                assert!(
+                    0.0 < mean && mean <= unlucky && mean < HIGHEST_RATE,
+                    "{keys} in {blocks}"
+                );
+            }
+        }
+    }
 }

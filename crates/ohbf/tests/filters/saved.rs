@@ -1,0 +1,139 @@
+//! Saving, loading and damage.
+
+use ohbf::{Error, Filter, ScalableFilter, ScalableOptions};
+
+use crate::hashes;
+
+fn filter() -> Filter {
+    let mut filter = Filter::with_rate(200, 0.01).unwrap().with_seed(11);
+    filter.insert_hashes(hashes(0..200));
+    filter
+}
+
+fn chain() -> ScalableFilter {
+    let options = ScalableOptions::new(20, 0.02)
+        .expansion(3)
+        .tightening(0.7)
+        .seed(11);
+    let mut chain = ScalableFilter::with_options(options).unwrap();
+    hashes(0..100).for_each(|hash| _ = chain.insert_hash(hash).unwrap());
+    chain
+}
+
+/// Loads bytes as one of the two types, and uses what it gets.
+type Load = fn(&[u8]) -> Result<(), Error>;
+
+fn both_kinds() -> [(Vec<u8>, Load); 2] {
+    let load_chain = |bytes: &[u8]| {
+        let mut chain = ScalableFilter::from_bytes(bytes)?;
+        let taken: Vec<_> = hashes(0..300)
+            .filter(|&hash| chain.insert_hash(hash).is_ok())
+            .collect();
+        assert!(taken.into_iter().all(|hash| chain.contains_hash(hash)));
+        assert!(chain.info().bytes < 10 << 20);
+        Ok(())
+    };
+    let load_filter = |bytes: &[u8]| {
+        let mut filter = Filter::from_bytes(bytes)?;
+        filter.insert("key");
+        assert!(filter.contains("key"));
+        Ok(())
+    };
+    [
+        (filter().to_bytes(), load_filter),
+        (chain().to_bytes(), load_chain),
+    ]
+}
+
+fn with_checksum(covered: &[u8]) -> Vec<u8> {
+    [covered, &crc32fast::hash(covered).to_le_bytes()].concat()
+}
+
+#[test]
+fn a_loaded_chain_grows_as_if_it_had_never_been_saved() {
+    let mut kept = chain();
+    let mut loaded = ScalableFilter::from_bytes(&kept.to_bytes()).unwrap();
+    for hash in hashes(0..5000) {
+        assert_eq!(loaded.insert_hash(hash), kept.insert_hash(hash));
+    }
+    assert_eq!(loaded, kept);
+}
+
+#[test]
+fn every_changed_byte_and_every_cut_is_an_error() {
+    for (saved, load) in both_kinds() {
+        assert_eq!(load(&saved), Ok(()));
+        let is_refused = |bytes: &[u8]| matches!(load(bytes), Err(Error::Damaged { .. }));
+        for at in 0..saved.len() {
+            for flip in [0x01, 0x80, 0xff] {
+                let mut changed = saved.clone();
+                changed[at] ^= flip;
+                assert!(is_refused(&changed), "byte {at}");
+            }
+            assert!(is_refused(&saved[..at]), "cut at {at}");
+        }
+        assert!(is_refused(&[&saved[..], &[0]].concat()));
+        assert!(is_refused(&vec![0; saved.len()]));
+    }
+}
+
+/// A faulty writer would put a good checksum on bad fields.
+#[test]
+fn senseless_fields_under_a_good_checksum_do_no_harm() {
+    for (saved, load) in both_kinds() {
+        let covered = &saved[..saved.len() - 4];
+        for at in 0..covered.len() {
+            for byte in [0, 1, 0x7f, 0xff] {
+                let mut changed = covered.to_vec();
+                changed[at] = byte;
+                let result = load(&with_checksum(&changed));
+                assert!(matches!(
+                    result,
+                    Ok(()) | Err(Error::Damaged { .. } | Error::NewerFormat { .. })
+                ));
+            }
+            assert!(matches!(
+                load(&with_checksum(&covered[..at])),
+                Err(Error::Damaged { .. })
+            ));
+        }
+        assert!(matches!(
+            load(&with_checksum(&saved)),
+            Err(Error::Damaged { .. })
+        ));
+    }
+}
+
+#[test]
+fn a_chain_that_claims_more_than_its_layers_hold_is_refused() {
+    let mut saved = chain().to_bytes();
+    saved[14..22].copy_from_slice(&1000u64.to_le_bytes());
+    let error = ScalableFilter::from_bytes(&with_checksum(&saved[..saved.len() - 4])).unwrap_err();
+    assert!(error.to_string().contains("too small for its budget"));
+}
+
+#[test]
+fn a_later_format_and_the_other_kind_are_named() {
+    let mut saved = filter().to_bytes();
+    assert!(
+        ScalableFilter::from_bytes(&saved)
+            .unwrap_err()
+            .to_string()
+            .contains("holds a Filter")
+    );
+    saved[4] = 2;
+    let error = Filter::from_bytes(&with_checksum(&saved[..saved.len() - 4]));
+    assert!(matches!(error, Err(Error::NewerFormat { version: 2, .. })));
+}
+
+#[test]
+#[cfg(feature = "serde")]
+fn serde_carries_the_saved_bytes() {
+    let json = serde_json::to_string(&(filter(), chain())).unwrap();
+    assert_eq!(
+        serde_json::from_str::<(Filter, ScalableFilter)>(&json).unwrap(),
+        (filter(), chain())
+    );
+    let error = serde_json::from_str::<Filter>("[79, 72, 66, 70, 1, 1, 0, 0, 0, 0]").unwrap_err();
+    assert!(error.to_string().contains("checksum"));
+}

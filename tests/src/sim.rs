@@ -1,0 +1,169 @@
+//! A disk in memory that can lose power, fail and lie.
+//!
+//! Every call that the store makes is a numbered [`Step`]. A hook sees each step before it
+//! happens, and may copy the disk, block, panic or return a [`Fault`]. All chance comes from the
+//! seed given to [`SimDisk::after_power_loss`], so a run can be replayed.
+
+mod file;
+mod image;
+mod system;
+
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use naydb::unstable::open_with;
+use naydb::{Db, Options};
+use parking_lot::Mutex;
+
+use self::image::Image;
+
+/// The calls of the file traits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(missing_docs, reason = "each is named after its call")]
+pub enum Op {
+    CreateDir,
+    List,
+    SyncDir,
+    Create,
+    AppendTo,
+    Open,
+    Rename,
+    HardLink,
+    Remove,
+    Lock,
+    Append,
+    Sync,
+    Read,
+}
+
+impl Op {
+    /// Whether the call can change what the disk holds, now or after a crash.
+    pub fn writes(self) -> bool {
+        !matches!(self, Self::List | Self::AppendTo | Self::Open | Self::Read)
+    }
+}
+
+/// One call to the disk.
+#[derive(Debug, Clone, Copy)]
+pub struct Step<'a> {
+    /// How many calls came before it.
+    pub index: u64,
+    /// Which call it is.
+    pub op: Op,
+    /// The file or directory that it acts on.
+    pub path: &'a Path,
+}
+
+/// What goes wrong with a step.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fault {
+    /// The call does nothing, and fails.
+    Refused(ErrorKind),
+    /// The call fails after doing harm. An append writes half of its bytes. A file's sync forgets
+    /// its dirty pages, as Linux does: they can still be read, but no later sync saves them. Any
+    /// other call takes effect.
+    Botched(ErrorKind),
+    /// A sync does nothing, and succeeds. Other calls are unaffected.
+    Ignored,
+}
+
+/// The message of every error that a [`Fault`] causes.
+pub const FAULT_MESSAGE: &str = "simulated fault";
+
+type Hook = Arc<dyn Fn(&SimDisk, Step<'_>) -> Option<Fault> + Send + Sync>;
+
+/// A handle to a simulated disk. A new one holds only the directory `/`.
+#[derive(Clone, Default)]
+pub struct SimDisk(Arc<Mutex<State>>);
+
+#[derive(Default)]
+struct State {
+    image: Image,
+    steps: u64,
+    hook: Option<Hook>,
+    /// For each lock that is held, its file and whether it is exclusive.
+    locks: Vec<(PathBuf, bool)>,
+}
+
+impl SimDisk {
+    /// A disk that durably holds `files`, given by name, in the directory `dir`.
+    pub fn with_files<N: AsRef<Path>, B: Into<Vec<u8>>>(
+        dir: impl AsRef<Path>,
+        files: impl IntoIterator<Item = (N, B)>,
+    ) -> Self {
+        let files = files.into_iter().map(|(name, bytes)| (dir.as_ref().join(name), bytes.into()));
+        Self::holding(Image::with_files(dir.as_ref(), files))
+    }
+
+    fn holding(image: Image) -> Self {
+        Self(Arc::new(Mutex::new(State { image, ..State::default() })))
+    }
+
+    /// Opens a store with no background threads, so that its steps are the same on every run.
+    pub fn open_store(&self, options: &Options, path: impl AsRef<Path>) -> naydb::Result<Db> {
+        open_with(options, Arc::new(self.clone()), path.as_ref(), false)
+    }
+
+    /// Opens a store with its background threads.
+    pub fn open_threaded_store(&self, options: &Options, path: impl AsRef<Path>) -> naydb::Result<Db> {
+        open_with(options, Arc::new(self.clone()), path.as_ref(), true)
+    }
+
+    /// The name and contents of each file in `dir`. This is not a step.
+    pub fn files(&self, dir: impl AsRef<Path>) -> BTreeMap<String, Vec<u8>> {
+        self.0.lock().image.contents(dir.as_ref())
+    }
+
+    /// How many calls the disk has had.
+    pub fn steps(&self) -> u64 {
+        self.0.lock().steps
+    }
+
+    /// Calls `hook` before every step from now on, on the thread that takes the step.
+    pub fn set_hook(&self, hook: impl Fn(&Self, Step<'_>) -> Option<Fault> + Send + Sync + 'static) {
+        self.0.lock().hook = Some(Arc::new(hook));
+    }
+
+    /// Takes the hook away.
+    pub fn clear_hook(&self) {
+        self.0.lock().hook = None;
+    }
+
+    /// A copy of the disk as a killed process would leave it: all that was written is there, and
+    /// what was not synced is still at risk. The copy has no hook and no locks.
+    pub fn after_kill(&self) -> Self {
+        Self::holding(self.0.lock().image.clone())
+    }
+
+    /// A copy of the disk as a power loss might leave it. Each unsynced name takes any value that
+    /// it has had since its last sync. Each file ends anywhere past its synced length, and each
+    /// unsynced block holds its data, zeros, noise or part of another file.
+    pub fn after_power_loss(&self, seed: u64) -> Self {
+        Self::holding(self.0.lock().image.after_power_loss(&mut fastrand::Rng::with_seed(seed)))
+    }
+
+    /// Takes a step: `action` runs unless the hook refuses it, and is told of any other fault.
+    fn step<T>(
+        &self,
+        op: Op,
+        path: &Path,
+        action: impl FnOnce(&mut State, Option<Fault>) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let (index, hook) = {
+            let mut state = self.0.lock();
+            state.steps += 1;
+            (state.steps - 1, state.hook.clone())
+        };
+        let fault = hook.and_then(|hook| hook(self, Step { index, op, path }));
+        if let Some(Fault::Refused(kind)) = fault {
+            return Err(io::Error::new(kind, FAULT_MESSAGE));
+        }
+        let result = action(&mut self.0.lock(), fault);
+        match fault {
+            Some(Fault::Botched(kind)) => Err(io::Error::new(kind, FAULT_MESSAGE)),
+            _ => result,
+        }
+    }
+}

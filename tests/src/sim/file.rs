@@ -1,0 +1,67 @@
+//! One file's bytes, and which of them a power loss can harm.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use fastrand::Rng;
+
+/// Real devices tear at 512 bytes or more; small blocks find the same faults in small files.
+const BLOCK_BYTES: [usize; 5] = [1, 16, 64, 512, 4096];
+
+#[derive(Clone, Default)]
+pub(super) struct File {
+    pub bytes: Vec<u8>,
+    synced_len: usize,
+    /// What failed syncs left readable but will never write.
+    forgotten: Vec<Range<usize>>,
+}
+
+impl File {
+    pub fn durable(bytes: Vec<u8>) -> Self {
+        Self { synced_len: bytes.len(), bytes, forgotten: Vec::new() }
+    }
+
+    pub fn sync_to(&mut self, len: usize) {
+        self.synced_len = self.synced_len.max(len);
+    }
+
+    pub fn forget_dirty_pages(&mut self) {
+        self.forgotten.push(self.synced_len..self.bytes.len());
+    }
+
+    pub fn is_durable(&self) -> bool {
+        self.synced_len == self.bytes.len() && self.forgotten.is_empty()
+    }
+
+    /// `others` are files, removed ones included, whose old blocks may show through.
+    pub fn after_power_loss(&self, others: &[Arc<Self>], rng: &mut Rng) -> Self {
+        let len = match rng.u8(..4) {
+            0 => self.synced_len,
+            1 => rng.usize(self.synced_len..=self.bytes.len()),
+            _ => self.bytes.len(),
+        };
+        let mut bytes = self.bytes[..len].to_vec();
+        for range in &self.forgotten {
+            bytes[range.start..range.end.min(len)].fill(0);
+        }
+
+        let block_bytes = BLOCK_BYTES[rng.usize(..BLOCK_BYTES.len())];
+        let blocks = (len - self.synced_len).div_ceil(block_bytes);
+        // None, about one, or about half of the blocks.
+        let torn_share = [0.0, 1.0 / blocks as f32, 0.5][rng.usize(..3)];
+        let mut start = self.synced_len;
+        while start < len {
+            let end = len.min((start + 1).next_multiple_of(block_bytes));
+            if rng.f32() < torn_share {
+                let other = &others[rng.usize(..others.len())].bytes;
+                match (rng.u8(..3), other.get(start..end)) {
+                    (0, Some(stale)) => bytes[start..end].copy_from_slice(stale),
+                    (1, _) => rng.fill(&mut bytes[start..end]),
+                    _ => bytes[start..end].fill(0),
+                }
+            }
+            start = end;
+        }
+        Self::durable(bytes)
+    }
+}

@@ -1,0 +1,134 @@
+//! The names and files on a disk. A copy shares the files until one of them changes.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use fastrand::Rng;
+
+use super::file::File;
+
+/// An index into [`Image::files`].
+pub(super) type FileId = usize;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Entry {
+    Missing,
+    Directory,
+    File(FileId),
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Image {
+    /// For each path, its durable entry and then all it has had since. The last is the live one.
+    names: BTreeMap<OsString, Vec<Entry>>,
+    /// Removed files stay, as they do on a device.
+    pub files: Vec<Arc<File>>,
+}
+
+impl Image {
+    pub fn with_files(dir: &Path, files: impl Iterator<Item = (PathBuf, Vec<u8>)>) -> Self {
+        let mut image = Self::default();
+        for dir in dir.ancestors().filter(|dir| dir.parent().is_some()) {
+            image.names.insert(dir.into(), vec![Entry::Directory]);
+        }
+        for (path, bytes) in files {
+            image.names.insert(path.into(), vec![Entry::File(image.files.len())]);
+            image.files.push(Arc::new(File::durable(bytes)));
+        }
+        image
+    }
+
+    pub fn entry(&self, path: &Path) -> Entry {
+        match self.names.get(path.as_os_str()) {
+            Some(history) => history[history.len() - 1],
+            None if path.parent().is_none() => Entry::Directory,
+            None => Entry::Missing,
+        }
+    }
+
+    pub fn file_at(&self, path: &Path) -> io::Result<FileId> {
+        match self.entry(path) {
+            Entry::File(id) => Ok(id),
+            Entry::Directory => Err(ErrorKind::IsADirectory.into()),
+            Entry::Missing => Err(ErrorKind::NotFound.into()),
+        }
+    }
+
+    fn require_directory(&self, path: &Path) -> io::Result<()> {
+        match self.entry(path) {
+            Entry::Directory => Ok(()),
+            Entry::File(_) => Err(ErrorKind::NotADirectory.into()),
+            Entry::Missing => Err(ErrorKind::NotFound.into()),
+        }
+    }
+
+    /// Points a name at `entry`, whatever it held.
+    pub fn set(&mut self, path: &Path, entry: Entry) -> io::Result<()> {
+        self.require_directory(path.parent().ok_or(ErrorKind::InvalidInput)?)?;
+        self.names.entry(path.into()).or_insert_with(|| vec![Entry::Missing]).push(entry);
+        Ok(())
+    }
+
+    /// Points a name that must be free at `entry`.
+    pub fn add(&mut self, path: &Path, entry: Entry) -> io::Result<()> {
+        match self.entry(path) {
+            Entry::Missing => self.set(path, entry),
+            _ => Err(ErrorKind::AlreadyExists.into()),
+        }
+    }
+
+    pub fn create(&mut self, path: &Path) -> io::Result<FileId> {
+        let id = self.files.len();
+        self.add(path, Entry::File(id))?;
+        self.files.push(Arc::default());
+        Ok(id)
+    }
+
+    pub fn list(&self, dir: &Path) -> io::Result<Vec<OsString>> {
+        self.require_directory(dir)?;
+        let live = self.names.iter().filter(|(_, history)| history.last() != Some(&Entry::Missing));
+        let inside = live.map(|(path, _)| Path::new(path)).filter(|path| path.parent() == Some(dir));
+        Ok(inside.filter_map(Path::file_name).map(OsString::from).collect())
+    }
+
+    pub fn contents(&self, dir: &Path) -> BTreeMap<String, Vec<u8>> {
+        let read = |name: OsString| {
+            let id = self.file_at(&dir.join(&name)).ok()?;
+            Some((name.to_string_lossy().into_owned(), self.files[id].bytes.clone()))
+        };
+        self.list(dir).unwrap_or_default().into_iter().filter_map(read).collect()
+    }
+
+    pub fn sync_dir(&mut self, dir: &Path) -> io::Result<()> {
+        self.require_directory(dir)?;
+        self.names.retain(|path, history| {
+            if history.len() > 1 && Path::new(path).parent() == Some(dir) {
+                history.drain(..history.len() - 1);
+            }
+            history[..] != [Entry::Missing]
+        });
+        Ok(())
+    }
+
+    pub fn after_power_loss(&self, rng: &mut Rng) -> Self {
+        let mut after = Self { names: BTreeMap::new(), files: self.files.clone() };
+        // A directory sorts before its contents, which are lost with it.
+        for (path, history) in &self.names {
+            let entry = history[rng.usize(..history.len())];
+            let parent = Path::new(path).parent().map(|parent| after.entry(parent));
+            if entry == Entry::Missing || parent != Some(Entry::Directory) {
+                continue;
+            }
+            if let Entry::File(id) = entry
+                && !after.files[id].is_durable()
+            {
+                after.files[id] = Arc::new(self.files[id].after_power_loss(&self.files, rng));
+            }
+            after.names.insert(path.clone(), vec![entry]);
+        }
+        after
+    }
+}

@@ -18,32 +18,33 @@ const NO_BYTE: u8 = 0x80;
 const ONLY_THIRD_BYTE: u32 = u32::from_le_bytes([NO_BYTE, NO_BYTE, 0, NO_BYTE]);
 
 /// Eight partitions, one in each 32-bit lane. Sizes and starts sit in the upper 16 bits of their
-/// lane, where a 16-bit multiply leaves its result.
+/// lane, where a 16-bit multiply leaves its result. What an AVX2 lookup needs comes first.
 #[derive(Debug)]
 #[repr(C, align(64))]
 #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 pub(crate) struct Lanes {
+    /// A byte shuffle that puts the hash's high limb in every lane.
+    pub high_limb: [[u8; 4]; LANES],
     pub low_factor: [u32; LANES],
     pub high_factor: [u32; LANES],
     pub bias: [u32; LANES],
     pub size: [u32; LANES],
-    pub start: [u32; LANES],
     /// `start`, but counted from bit 128 in the last four lanes. The first four partitions end by
     /// bit 384 and the others start from bit 128, so each half of a vector needs only 48 bytes.
     /// All bytes but the position's lowest are marked for a shuffle to ignore.
     pub window_start: [u32; LANES],
-    /// At most two of these partitions reach into any 32-bit word of a block.
-    pub first_owners: Owners,
-    pub last_owners: Owners,
-    /// A byte shuffle that puts the hash's high limb in every lane.
-    pub high_limb: [[u8; 4]; LANES],
-    /// A byte shuffle that packs the lanes' upper 16 bits together.
-    pub upper_halves: [[u8; 8]; LANES / 2],
-    pub ones: [u32; LANES],
     /// Keeps a position's low three bits, and the marks that `window_start` puts around it.
     pub bit_in_byte: [u32; LANES],
     /// `1 << i` at index `i`, for a byte shuffle to look up.
     pub byte_masks: [[u8; 8]; LANES / 2],
+
+    pub start: [u32; LANES],
+    /// A byte shuffle that packs the lanes' upper 16 bits together.
+    pub upper_halves: [[u8; 8]; LANES / 2],
+    /// At most two of these partitions reach into any 32-bit word of a block.
+    pub first_owners: Owners,
+    pub last_owners: Owners,
+    pub ones: [u32; LANES],
 }
 
 impl Lanes {
@@ -111,6 +112,7 @@ impl Lanes {
 /// For each 32-bit word of a block, one of the partitions that reach into it.
 #[derive(Debug)]
 #[repr(C)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 pub(crate) struct Owners {
     /// A byte shuffle that picks the owner's remainder from eight of 16 bits.
     pub shuffle: [[u8; 4]; 2 * LANES],

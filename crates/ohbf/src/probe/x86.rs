@@ -1,8 +1,8 @@
 //! The vector forms of a probe. [`Lanes::positions`] states the arithmetic in plain Rust.
 //!
 //! These are assembly because a function that enables AVX2 cannot be inlined into one that does
-//! not, and the call costs a fifth of a lookup. The AVX-512 form uses 256-bit vectors, which are
-//! wide enough and never lower the CPU's clock.
+//! not, and the call makes a lookup a tenth slower. The AVX-512 form keeps to 256-bit vectors,
+//! which hold all eight lanes and spare older CPUs the clock penalty of wider ones.
 
 #![allow(unsafe_code)]
 
@@ -71,6 +71,7 @@ pub(super) unsafe fn contains_avx512(lanes: &Lanes, block: &Block, hash: u64) ->
             block = in(reg) block,
             start = const offset_of!(Lanes, start),
             signs = lateout(reg) signs,
+            options(readonly),
         );
     }
     signs == 0xff
@@ -106,6 +107,7 @@ macro_rules! test_windows {
             byte_masks = const offset_of!(Lanes, byte_masks),
             all_set = lateout(reg_byte) all_set,
             $($operands)*
+            options(readonly),
         );
         // `setc` writes 0 or 1, and saying so saves a comparison.
         transmute::<u8, bool>(all_set)

@@ -1,0 +1,222 @@
+//! The handle of a whole store.
+
+use std::fmt;
+use std::ops::Deref;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Batch, Keyspace, Snapshot};
+use crate::background::Running;
+use crate::compaction::{self, plan::Plan};
+use crate::error::{Error, Result};
+use crate::fs::{Directory, OsFileSystem};
+use crate::options::{KeyspaceOptions, Options};
+use crate::recovery::Recovery;
+use crate::verify::{self, VerifyReport};
+use crate::view::{DEFAULT_KEYSPACE, Tree};
+use crate::{checkpoint, inspect, keyspaces, write};
+
+/// An open store. It is also a handle of its default keyspace, so it has all calls of
+/// [`Keyspace`] and can be passed wherever one is wanted.
+///
+/// Clones are cheap and can go to other threads. The store is synced and closed when the last
+/// handle of any kind is dropped. That cannot report an error, so call [`sync`](Keyspace::sync)
+/// first if you need to know.
+#[derive(Clone)]
+pub struct Db {
+    default: Keyspace,
+}
+
+impl Options {
+    /// Opens the store in the directory `path` with these options.
+    ///
+    /// # Errors
+    /// Those of [`Db::open`], and [`Error::InvalidArgument`] for an option outside its range.
+    pub fn open(&self, path: impl AsRef<Path>) -> Result<Db> {
+        let dir = Directory::new(Arc::new(OsFileSystem), path.as_ref())?;
+        Db::new(Running::open(self, dir, true)?)
+    }
+}
+
+impl Db {
+    /// Opens the store in the directory `path` with default [`Options`], creating it if missing.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// let db = naydb::Db::open(dir.path().join("store"))?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::InUse`] if it is open already. [`Error::NotAStore`], [`Error::NewerFormat`] or
+    /// [`Error::Damaged`] if the directory holds something else, which is left untouched.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Options::new().open(path)
+    }
+
+    pub(crate) fn new(running: Running) -> Result<Self> {
+        let tree = keyspaces::find(&running.store, DEFAULT_KEYSPACE)?;
+        Ok(Self {
+            default: Keyspace::new(Arc::new(running), tree),
+        })
+    }
+
+    /// The store's directory, as an absolute path.
+    #[must_use]
+    pub fn path(&self) -> &Path {
+        self.store().dir().path()
+    }
+
+    /// The keyspace called `name`. If it is missing, it is created with the settings of the
+    /// default keyspace. A name is 1 to 255 bytes of any text.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// let users = db.keyspace("users")?;
+    /// users.put("7", "Ada")?;
+    /// assert_eq!(db.get("7")?, None);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn keyspace(&self, name: &str) -> Result<Keyspace> {
+        keyspaces::open(self.store(), name, None).map(|tree| self.handle_of(tree))
+    }
+
+    /// The same, with `options` in place of any that the keyspace remembers.
+    pub fn keyspace_with(&self, name: &str, options: KeyspaceOptions) -> Result<Keyspace> {
+        keyspaces::open(self.store(), name, Some(&options)).map(|tree| self.handle_of(tree))
+    }
+
+    /// The keyspace called `name`, or [`Error::NoKeyspace`]. It creates nothing.
+    pub fn existing_keyspace(&self, name: &str) -> Result<Keyspace> {
+        keyspaces::find(self.store(), name).map(|tree| self.handle_of(tree))
+    }
+
+    /// The names of all keyspaces, sorted.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// db.keyspace("users")?;
+    /// assert_eq!(db.keyspace_names(), ["default", "users"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[must_use]
+    pub fn keyspace_names(&self) -> Vec<String> {
+        let mut names: Vec<_> = self
+            .store()
+            .state()
+            .trees()
+            .map(|tree| tree.name.clone())
+            .collect();
+        names.sort_unstable();
+        names
+    }
+
+    /// Removes a keyspace and its data, durably. Its handles give [`Error::NoKeyspace`] from then
+    /// on, through a snapshot too, even if the name is used again. Open iterators run to their end.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// let scratch = db.keyspace("scratch")?;
+    /// db.drop_keyspace("scratch")?;
+    /// assert!(scratch.get("k").is_err());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn drop_keyspace(&self, name: &str) -> Result<()> {
+        keyspaces::remove(self.store(), name)
+    }
+
+    /// An empty [`Batch`].
+    pub fn batch(&self) -> Batch {
+        Batch::new(self.running.clone())
+    }
+
+    /// A [`Snapshot`] of all keyspaces as they are now.
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot::new(self.running.clone())
+    }
+
+    /// [`Keyspace::compact`] for every keyspace.
+    pub fn compact(&self) -> Result<()> {
+        write::flush_all(self.store())?;
+        let trees: Vec<_> = self.store().state().trees().cloned().collect();
+        trees.iter().try_for_each(|tree| {
+            match compaction::run_planned(self.store(), tree, Plan::everything) {
+                Err(Error::NoKeyspace { .. }) => Ok(()),
+                compacted => compacted,
+            }
+        })
+    }
+
+    /// Makes a durable copy of the store as it is now, while reads and writes go on. Tables are
+    /// hard-linked where possible, so the copy is quick and at first takes little space.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// # let backups = tempfile::tempdir()?;
+    /// db.put("k", "v")?;
+    /// db.checkpoint(backups.path().join("monday"))?;
+    ///
+    /// let copy = naydb::Db::open(backups.path().join("monday"))?;
+    /// assert!(copy.contains_key("k")?);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Occupied`] unless `dir` is empty or missing.
+    pub fn checkpoint(&self, dir: impl AsRef<Path>) -> Result<()> {
+        checkpoint::checkpoint(self.store(), &self.store().dir().elsewhere(dir.as_ref())?)
+    }
+
+    /// Reads every file afresh, and checks its checksums, the order of its keys, and that each
+    /// key passes its table's filter.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// db.put("k", "v")?;
+    /// db.flush()?;
+    /// assert_eq!(db.verify()?.entries, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Damaged`] for the first damage found.
+    pub fn verify(&self) -> Result<VerifyReport> {
+        verify::verify(self.store())
+    }
+
+    /// The size of the tables of all keyspaces, and of the logs.
+    #[must_use]
+    pub fn total_disk_bytes(&self) -> u64 {
+        inspect::total_disk_bytes(self.store())
+    }
+
+    /// What opening the store found in its logs.
+    #[must_use]
+    pub fn recovery(&self) -> Recovery {
+        self.running.recovery
+    }
+
+    fn handle_of(&self, tree: Arc<Tree>) -> Keyspace {
+        Keyspace::new(self.running.clone(), tree)
+    }
+}
+
+impl Deref for Db {
+    type Target = Keyspace;
+
+    #[inline]
+    fn deref(&self) -> &Keyspace {
+        &self.default
+    }
+}
+
+impl fmt::Debug for Db {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Db").field("path", &self.path()).finish()
+    }
+}

@@ -1,0 +1,273 @@
+//! The handle of one keyspace: its reads and writes.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::Iter;
+use crate::background::Running;
+use crate::error::{Error, Result};
+use crate::keyspaces;
+use crate::limits::check_entry;
+use crate::options::KeyspaceOptions;
+use crate::range::KeyRange;
+use crate::read::Moment;
+use crate::read::scan::Span;
+use crate::store::Store;
+use crate::value::{Key, Value};
+use crate::view::Tree;
+use crate::write::{self, Write};
+
+/// A named map from keys to values, ordered by the keys' bytes. Either may be empty.
+///
+/// Clones are cheap, can go to other threads, and keep the store open. Reads take no lock and
+/// never wait for writes. Each call sees one point in time.
+///
+/// # Errors
+/// Any call may meet [`Error::Io`] or [`Error::Damaged`], and gives [`Error::NoKeyspace`] once the
+/// keyspace has been dropped. A write may also give [`Error::TooLarge`], [`Error::ReadOnly`] or
+/// [`Error::Halted`].
+#[derive(Clone)]
+pub struct Keyspace {
+    tree: Arc<Tree>,
+    pub(super) running: Arc<Running>,
+}
+
+/// A [`compare_and_swap`](Keyspace::compare_and_swap) found another value, and wrote nothing.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("the key does not have the expected value")]
+#[non_exhaustive]
+pub struct Conflict {
+    /// What the key holds instead.
+    pub current: Option<Value>,
+}
+
+impl Keyspace {
+    pub(super) fn new(running: Arc<Running>, tree: Arc<Tree>) -> Self {
+        Self { tree, running }
+    }
+
+    /// The keyspace's name.
+    #[must_use]
+    pub fn name(&self) -> &str {
+        &self.tree.name
+    }
+
+    /// The settings that it remembers.
+    pub fn options(&self) -> KeyspaceOptions {
+        self.tree.view().options.clone()
+    }
+
+    /// The value of `key`.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// db.put("colour", "blue")?;
+    /// assert_eq!(db.get("colour")?.unwrap(), "blue");
+    /// assert_eq!(db.get("size")?, None);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[inline]
+    pub fn get(&self, key: impl AsRef<[u8]>) -> Result<Option<Value>> {
+        self.now()?.get(key.as_ref())
+    }
+
+    /// Whether `key` has a value. The value is not copied.
+    #[inline]
+    pub fn contains_key(&self, key: impl AsRef<[u8]>) -> Result<bool> {
+        self.now()?.contains_key(key.as_ref())
+    }
+
+    /// The values of `keys`, in their order, from one point in time. The lookups overlap their
+    /// cache misses and device reads, so this is faster than one [`get`](Self::get) for each.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// db.put("b", "2")?;
+    /// assert_eq!(db.multi_get(["a", "b"])?, [None, Some("2".into())]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn multi_get(
+        &self,
+        keys: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Result<Vec<Option<Value>>> {
+        let keys: Vec<_> = keys.into_iter().collect();
+        self.now()?.multi_get(&keys)
+    }
+
+    /// All entries, in order.
+    pub fn iter(&self) -> Iter {
+        self.range(..)
+    }
+
+    /// The entries whose keys lie in `range`, in order. A backwards range is empty.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// # for key in ["a", "b", "c"] { db.put(key, "")?; }
+    /// assert_eq!(db.range("a".."c").count(), 2);
+    /// assert_eq!(db.range(b"b".to_vec()..).count(), 2);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn range(&self, range: impl Into<KeyRange>) -> Iter {
+        Iter::new(&self.running, self.now(), Span::range(range.into()))
+    }
+
+    /// The entries whose keys start with `prefix`, in order. With
+    /// [`KeyspaceOptions::prefix_len()`] set, tables that lack the prefix are not read.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// # for key in ["user:1", "user:2", "visit:1"] { db.put(key, "")?; }
+    /// let (newest, _) = db.prefix("user:").next_back().unwrap()?;
+    /// assert_eq!(newest, "user:2");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn prefix(&self, prefix: impl AsRef<[u8]>) -> Iter {
+        Iter::new(&self.running, self.now(), Span::prefix(prefix.as_ref()))
+    }
+
+    /// The entry with the smallest key.
+    pub fn first_key_value(&self) -> Result<Option<(Key, Value)>> {
+        self.iter().next().transpose()
+    }
+
+    /// The entry with the largest key.
+    pub fn last_key_value(&self) -> Result<Option<(Key, Value)>> {
+        self.iter().next_back().transpose()
+    }
+
+    /// Sets the value of `key`. Once this returns, the write survives a killed process; see
+    /// [`Durability`](crate::Durability) for a power loss.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// db.put("name", "Ada")?;
+    /// db.put(7u64.to_be_bytes(), [1, 2, 3])?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn put(&self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Result<()> {
+        self.write(key.as_ref(), Some(value.as_ref()))
+    }
+
+    /// Removes `key`, if it is there.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// db.put("k", "v")?;
+    /// db.delete("k")?;
+    /// assert!(!db.contains_key("k")?);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn delete(&self, key: impl AsRef<[u8]>) -> Result<()> {
+        self.write(key.as_ref(), None)
+    }
+
+    /// Atomically sets `key` to `new` if it holds `expected`. `None` stands for no value.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// assert!(db.compare_and_swap("owner", None, Some(b"first"))?.is_ok());
+    ///
+    /// let conflict = db.compare_and_swap("owner", None, Some(b"second"))?.unwrap_err();
+    /// assert_eq!(conflict.current.unwrap(), "first");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn compare_and_swap(
+        &self,
+        key: impl AsRef<[u8]>,
+        expected: Option<&[u8]>,
+        new: Option<&[u8]>,
+    ) -> Result<Result<(), Conflict>> {
+        let (store, key) = (self.store(), key.as_ref());
+        check_entry(key, new)?;
+        let writer = write::writer_with_room(store)?;
+        let current = self.get(key)?;
+        if current.as_deref() != expected {
+            return Ok(Err(Conflict { current }));
+        }
+        let write = Write {
+            tree: &self.tree,
+            key,
+            value: new,
+        };
+        write::write_locked(store, writer, &[write], store.options.durability).map(Ok)
+    }
+
+    /// Removes all entries at once, durably. Older snapshots and iterators still see them.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// db.put("k", "v")?;
+    /// db.clear()?;
+    /// assert_eq!(db.first_key_value()?, None);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn clear(&self) -> Result<()> {
+        keyspaces::clear(self.store(), &self.tree)
+    }
+
+    fn write(&self, key: &[u8], value: Option<&[u8]>) -> Result<()> {
+        check_entry(key, value)?;
+        let store = self.store();
+        write::write(
+            store,
+            &[Write {
+                tree: &self.tree,
+                key,
+                value,
+            }],
+            store.options.durability,
+        )
+    }
+
+    #[inline]
+    pub(super) fn now(&self) -> Result<Moment<'_>> {
+        Moment::now(&self.tree, &self.store().snapshots)
+    }
+
+    #[inline]
+    pub(crate) fn store(&self) -> &Store {
+        &self.running.store
+    }
+
+    pub(crate) fn tree(&self) -> &Arc<Tree> {
+        &self.tree
+    }
+
+    /// The tree, for a batch or snapshot of the store `running`.
+    #[inline]
+    pub(super) fn tree_in(&self, running: &Arc<Running>) -> Result<&Arc<Tree>> {
+        if !Arc::ptr_eq(running, &self.running) {
+            return Err(Error::invalid(format!(
+                "keyspace {:?} belongs to another store",
+                self.name()
+            )));
+        }
+        Ok(&self.tree)
+    }
+}
+
+impl IntoIterator for &Keyspace {
+    type Item = Result<(Key, Value)>;
+    type IntoIter = Iter;
+
+    fn into_iter(self) -> Iter {
+        self.iter()
+    }
+}
+
+impl fmt::Debug for Keyspace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Keyspace")
+            .field("name", &self.name())
+            .finish()
+    }
+}

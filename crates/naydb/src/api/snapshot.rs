@@ -1,0 +1,117 @@
+//! Reads of one point in time, across keyspaces.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Iter, Keyspace};
+use crate::background::Running;
+use crate::error::Result;
+use crate::key::SeqNo;
+use crate::range::KeyRange;
+use crate::read::Moment;
+use crate::read::scan::Span;
+use crate::value::{Key, Value};
+
+/// All keyspaces as they were at one moment, with the read calls of [`Keyspace`].
+///
+/// It is cheap to take. While it or a clone lives, it keeps the store open, and compaction keeps
+/// the values that it sees.
+///
+/// ```
+/// # let dir = tempfile::tempdir()?;
+/// # let db = naydb::Db::open(&dir)?;
+/// db.put("k", "old")?;
+/// let snapshot = db.snapshot();
+/// db.put("k", "new")?;
+/// assert_eq!(snapshot.get(&db, "k")?.unwrap(), "old");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Snapshot(Arc<Registered>);
+
+struct Registered {
+    running: Arc<Running>,
+    seq: SeqNo,
+}
+
+impl Drop for Registered {
+    fn drop(&mut self) {
+        self.running.store.snapshots.release(self.seq);
+    }
+}
+
+impl Snapshot {
+    pub(super) fn new(running: Arc<Running>) -> Self {
+        let seq = running.store.snapshots.register();
+        Self(Arc::new(Registered { running, seq }))
+    }
+
+    /// See [`Keyspace::get`].
+    #[inline]
+    pub fn get(&self, keyspace: &Keyspace, key: impl AsRef<[u8]>) -> Result<Option<Value>> {
+        self.then(keyspace)?.get(key.as_ref())
+    }
+
+    /// See [`Keyspace::contains_key`].
+    pub fn contains_key(&self, keyspace: &Keyspace, key: impl AsRef<[u8]>) -> Result<bool> {
+        self.then(keyspace)?.contains_key(key.as_ref())
+    }
+
+    /// See [`Keyspace::multi_get`].
+    pub fn multi_get(
+        &self,
+        keyspace: &Keyspace,
+        keys: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Result<Vec<Option<Value>>> {
+        let keys: Vec<_> = keys.into_iter().collect();
+        self.then(keyspace)?.multi_get(&keys)
+    }
+
+    /// See [`Keyspace::iter`].
+    pub fn iter(&self, keyspace: &Keyspace) -> Iter {
+        self.range(keyspace, ..)
+    }
+
+    /// See [`Keyspace::range`].
+    pub fn range(&self, keyspace: &Keyspace, range: impl Into<KeyRange>) -> Iter {
+        Iter::new(
+            &self.0.running,
+            self.then(keyspace),
+            Span::range(range.into()),
+        )
+    }
+
+    /// See [`Keyspace::prefix`].
+    pub fn prefix(&self, keyspace: &Keyspace, prefix: impl AsRef<[u8]>) -> Iter {
+        Iter::new(
+            &self.0.running,
+            self.then(keyspace),
+            Span::prefix(prefix.as_ref()),
+        )
+    }
+
+    /// See [`Keyspace::first_key_value`].
+    pub fn first_key_value(&self, keyspace: &Keyspace) -> Result<Option<(Key, Value)>> {
+        self.iter(keyspace).next().transpose()
+    }
+
+    /// See [`Keyspace::last_key_value`].
+    pub fn last_key_value(&self, keyspace: &Keyspace) -> Result<Option<(Key, Value)>> {
+        self.iter(keyspace).next_back().transpose()
+    }
+
+    #[inline]
+    fn then<'a>(&self, keyspace: &'a Keyspace) -> Result<Moment<'a>> {
+        let Registered { running, seq } = &*self.0;
+        Moment::at(keyspace.tree_in(running)?, &running.store.snapshots, *seq)
+    }
+}
+
+impl fmt::Debug for Snapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Snapshot")
+            .field("seq", &self.0.seq)
+            .finish()
+    }
+}

@@ -1,0 +1,128 @@
+//! The calls of a keyspace that look after its tree, or look into it.
+
+use super::Keyspace;
+use crate::compaction::{self, plan::Plan};
+use crate::error::Result;
+use crate::inspect::{self, TableInfo, TableLayout};
+use crate::read::explain::Explanation;
+use crate::stats::Stats;
+use crate::{background, write};
+
+/// # Upkeep
+impl Keyspace {
+    /// Makes all earlier writes, to any keyspace, survive a power loss.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// db.put("order:1", "paid")?;
+    /// db.sync()?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn sync(&self) -> Result<()> {
+        self.tree().live_view()?;
+        write::sync(self.store(), self.store().writer.lock())
+    }
+
+    /// Writes the memtables of all keyspaces into tables, durably. The next open then has no log
+    /// to replay.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// db.put("k", "v")?;
+    /// db.flush()?;
+    /// assert_eq!(db.tables().len(), 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn flush(&self) -> Result<()> {
+        self.tree().live_view()?;
+        write::flush_all(self.store())
+    }
+
+    /// Returns once no flush or compaction is due in any keyspace.
+    pub fn wait_for_compaction(&self) -> Result<()> {
+        self.tree().live_view()?;
+        background::settle(self.store())
+    }
+
+    /// Flushes, then merges this keyspace into one run. That frees the space of all overwritten
+    /// and deleted entries that no snapshot needs.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// let users = db.keyspace("users")?;
+    /// users.put("k", "old")?;
+    /// users.flush()?;
+    /// users.put("k", "new")?;
+    /// users.compact()?;
+    /// assert_eq!(users.stats().total().entries, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn compact(&self) -> Result<()> {
+        self.flush()?;
+        compaction::run_planned(self.store(), self.tree(), Plan::everything)
+    }
+}
+
+/// # Inspection
+///
+/// The calls that cannot fail describe a dropped keyspace as empty.
+impl Keyspace {
+    /// An estimate of the number of entries, without reading any. It is too high while older
+    /// values await compaction, and too low after deletes of keys that did not exist.
+    #[must_use]
+    pub fn approximate_len(&self) -> u64 {
+        inspect::approximate_len(&self.tree().view())
+    }
+
+    /// The size of this keyspace's tables. The logs, which all keyspaces share, count only in
+    /// [`Db::total_disk_bytes`](crate::Db::total_disk_bytes).
+    #[must_use]
+    pub fn disk_bytes(&self) -> u64 {
+        self.tree()
+            .view()
+            .version
+            .tables()
+            .map(|table| table.meta.bytes)
+            .sum()
+    }
+
+    /// The shape of the tree, and what its reads have cost. [`Stats`] has an example.
+    #[must_use]
+    pub fn stats(&self) -> Stats {
+        inspect::stats(self.tree())
+    }
+
+    /// Looks `key` up exactly as [`get`](Self::get) does, and reports each step.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// db.put("a", "1")?;
+    /// db.put("z", "2")?;
+    /// db.flush()?;
+    ///
+    /// let lookup = db.explain("m")?;
+    /// assert_eq!(lookup.steps[0].outcome, naydb::Outcome::Filtered);
+    /// assert!(lookup.steps[0].blocks.is_empty());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn explain(&self, key: impl AsRef<[u8]>) -> Result<Explanation> {
+        self.now()?.explain(key.as_ref())
+    }
+
+    /// The keyspace's tables: newest run first, and in key order within a run.
+    #[must_use]
+    pub fn tables(&self) -> Vec<TableInfo> {
+        inspect::tables(self.store().dir(), &self.tree().view())
+            .map(|(_, info)| info)
+            .collect()
+    }
+
+    /// The layout of the table with this [`number`](TableInfo::number), and the fill of its filter.
+    pub fn inspect_table(&self, number: u64) -> Result<TableLayout> {
+        inspect::layout(self.store().dir(), &**self.tree().live_view()?, number)
+    }
+}

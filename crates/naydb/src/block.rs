@@ -1,0 +1,183 @@
+//! A data block: sorted records, and a header that leads straight to one of them.
+//!
+//! ```text
+//! block  = header record*
+//! header = checksum:u32 count:u16 first_key_len:u32 tag:u8*count start:u16*count first_key
+//! record = checksum:u32 shared:varint suffix_len:varint (seq << 1 | has_value):varint suffix value
+//! ```
+//!
+//! A tag is the low byte of the key's hash. A key is the first `shared` bytes of the block's
+//! first key, then its suffix, so any record decodes without its neighbours. A record ends where
+//! the next starts.
+//!
+//! A lookup verifies the header and each record whose tag matches, and nothing else: that is all
+//! that its answer rests on, even when the answer is "absent".
+
+mod builder;
+pub(crate) mod frame;
+
+use std::ops::{Deref, Range};
+
+pub(crate) use self::builder::BlockBuilder;
+use crate::encoding::{Decoder, Salt};
+use crate::error::{Decoded, Malformed, ensure};
+use crate::key::{Found, Query, SeqNo};
+use crate::prefetch;
+
+/// The header up to its tags.
+const FIXED_BYTES: usize = 10;
+/// A tag and a start.
+const SLOT_BYTES: usize = 3;
+
+#[inline]
+pub(crate) fn tag_of(hash: u64) -> u8 {
+    hash as u8
+}
+
+/// A block whose header has been verified.
+pub(crate) struct Block<B> {
+    bytes: B,
+    salt: Salt,
+    count: usize,
+    header_len: usize,
+}
+
+pub(crate) struct Record<'a> {
+    /// The key is `head`, then `suffix`.
+    pub head: &'a [u8],
+    pub suffix: &'a [u8],
+    pub seq: SeqNo,
+    /// Where the value lies in the block; `None` for a tombstone.
+    pub value: Option<Range<usize>>,
+}
+
+impl Record<'_> {
+    #[inline]
+    fn has_key(&self, key: &[u8]) -> bool {
+        key.split_at_checked(self.head.len())
+            .is_some_and(|(head, suffix)| suffix == self.suffix && head == self.head)
+    }
+
+    fn is_before(&self, key: &[u8]) -> bool {
+        (self.head, self.suffix) < key.split_at(self.head.len().min(key.len()))
+    }
+}
+
+impl<B: Deref<Target = [u8]>> Block<B> {
+    #[inline]
+    pub fn new(bytes: B, salt: Salt) -> Decoded<Self> {
+        let mut fields = Decoder(&bytes);
+        let (_checksum, count, first_key_len) = (
+            fields.u32()?,
+            usize::from(fields.u16()?),
+            fields.u32()? as usize,
+        );
+        let header_len = (FIXED_BYTES + SLOT_BYTES * count).saturating_add(first_key_len);
+        salt.unseal(
+            bytes.get(..header_len).unwrap_or_default(),
+            "a block's header fails its checksum",
+        )?;
+        ensure(count > 0, "a block is empty")?;
+        Ok(Self {
+            bytes,
+            salt,
+            count,
+            header_len,
+        })
+    }
+
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    #[inline]
+    pub fn tags(&self) -> &[u8] {
+        &self.bytes[FIXED_BYTES..][..self.count]
+    }
+
+    /// The newest version of the key that the query may see.
+    #[inline]
+    pub fn find(&self, query: &Query<'_>) -> Decoded<Found<&[u8]>> {
+        let mut found = Found::Nothing;
+        for index in memchr::memchr_iter(tag_of(query.hash), self.tags()) {
+            let record = self.verified_record(index)?;
+            if record.has_key(query.key) {
+                if record.seq <= query.seq {
+                    return Ok(Found::visible(record.value.map(|value| &self.bytes[value])));
+                }
+                found = Found::TooNew;
+            }
+        }
+        Ok(found)
+    }
+
+    /// Starts loading the record that [`find`](Self::find) will read first.
+    #[inline]
+    pub fn prefetch_record(&self, hash: u64) {
+        if let Some(index) = memchr::memchr(tag_of(hash), self.tags()) {
+            prefetch::head(self.bytes.get(self.span(index)).unwrap_or_default(), 256);
+        }
+    }
+
+    /// How many records sort before `key`. The frame must have been verified.
+    pub fn count_before(&self, key: &[u8]) -> Decoded<usize> {
+        let mut unknown = 0..self.count;
+        while !unknown.is_empty() {
+            let middle = unknown.start.midpoint(unknown.end);
+            if self.record(middle)?.is_before(key) {
+                unknown.start = middle + 1;
+            } else {
+                unknown.end = middle;
+            }
+        }
+        Ok(unknown.start)
+    }
+
+    #[inline]
+    pub fn verified_record(&self, index: usize) -> Decoded<Record<'_>> {
+        let bytes = self.bytes.get(self.span(index)).unwrap_or_default();
+        self.salt.unseal(bytes, "a record fails its checksum")?;
+        self.record(index)
+    }
+
+    /// Decodes a record without its own checksum, for callers that verified the frame's.
+    #[inline]
+    pub fn record(&self, index: usize) -> Decoded<Record<'_>> {
+        let span = self.span(index);
+        let mut fields = Decoder(
+            self.bytes
+                .get(span.clone())
+                .ok_or(Malformed("a record lies outside its block"))?,
+        );
+        let (_checksum, shared, suffix_len, tagged_seq) = (
+            fields.u32()?,
+            fields.size()?,
+            fields.size()?,
+            fields.varint()?,
+        );
+        let first_key = &self.bytes[FIXED_BYTES + SLOT_BYTES * self.count..self.header_len];
+        Ok(Record {
+            head: first_key
+                .get(..shared)
+                .ok_or(Malformed("a key shares more than there is"))?,
+            suffix: fields.bytes(suffix_len)?,
+            seq: tagged_seq >> 1,
+            value: (tagged_seq & 1 == 1).then(|| span.end - fields.0.len()..span.end),
+        })
+    }
+
+    #[inline]
+    fn span(&self, index: usize) -> Range<usize> {
+        let starts = self.bytes[FIXED_BYTES + self.count..][..2 * self.count]
+            .as_chunks()
+            .0;
+        let position = |start: &[u8; 2]| self.header_len + usize::from(u16::from_le_bytes(*start));
+        position(&starts[index])..starts.get(index + 1).map_or(self.bytes.len(), position)
+    }
+}

@@ -1,0 +1,70 @@
+//! Builds one data block.
+
+use super::{FIXED_BYTES, SLOT_BYTES, tag_of};
+use crate::encoding::{Encode, Salt, varint_len};
+use crate::key::{Entry, shared_len};
+
+#[derive(Default)]
+pub(crate) struct BlockBuilder {
+    tags: Vec<u8>,
+    starts: Vec<u8>,
+    first_key: Vec<u8>,
+    records: Vec<u8>,
+}
+
+impl BlockBuilder {
+    pub fn is_empty(&self) -> bool {
+        self.tags.is_empty()
+    }
+
+    /// The size of the block if it were finished now.
+    pub fn size(&self) -> usize {
+        FIXED_BYTES + SLOT_BYTES * self.tags.len() + self.first_key.len() + self.records.len()
+    }
+
+    /// Adds `entry`, unless that would take a block that has records past `limit` bytes. The
+    /// limit must be under 64 KiB, since starts are 16 bits.
+    #[inline]
+    pub fn try_add(&mut self, entry: Entry<'_>, hash: u64, salt: Salt, limit: usize) -> bool {
+        if self.is_empty() {
+            self.first_key.extend_from_slice(entry.key);
+        }
+        let shared = shared_len(&self.first_key, entry.key);
+        let (suffix, value) = (&entry.key[shared..], entry.value.unwrap_or_default());
+        let numbers = [
+            shared as u64,
+            suffix.len() as u64,
+            entry.seq << 1 | u64::from(entry.value.is_some()),
+        ];
+        let record_len =
+            4 + numbers.into_iter().map(varint_len).sum::<usize>() + suffix.len() + value.len();
+        if !self.is_empty() && self.size() + SLOT_BYTES + record_len > limit {
+            return false;
+        }
+
+        let start = self.records.len();
+        self.tags.push(tag_of(hash));
+        self.starts.extend_from_slice(&(start as u16).to_le_bytes());
+        self.records.extend_from_slice(&[0; 4]);
+        numbers
+            .into_iter()
+            .for_each(|number| self.records.varint(number));
+        self.records.extend_from_slice(suffix);
+        self.records.extend_from_slice(value);
+        salt.seal(&mut self.records[start..]);
+        true
+    }
+
+    /// Appends the block to `out`, and empties the builder for the next.
+    pub fn finish_into(&mut self, out: &mut Vec<u8>, salt: Salt) {
+        let start = out.len();
+        out.extend_from_slice(&[0; 4]);
+        out.extend_from_slice(&(self.tags.len() as u16).to_le_bytes());
+        out.extend_from_slice(&(self.first_key.len() as u32).to_le_bytes());
+        out.append(&mut self.tags);
+        out.append(&mut self.starts);
+        out.append(&mut self.first_key);
+        salt.seal(&mut out[start..]);
+        out.append(&mut self.records);
+    }
+}

@@ -1,0 +1,194 @@
+//! The one error type.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// The result of any call that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Everything that can go wrong. The message names the cause, and the file if there is one.
+///
+/// ```
+/// # let dir = tempfile::tempdir()?;
+/// use naydb::{Db, Error};
+///
+/// let db = Db::open(&dir)?;
+/// assert!(matches!(Db::open(&dir), Err(Error::InUse { .. })));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The operating system refused a file operation.
+    #[error("cannot {action} {}: {cause}", path.display())]
+    #[non_exhaustive]
+    Io {
+        /// What was being done, such as `sync`.
+        action: &'static str,
+        /// The file or directory.
+        path: PathBuf,
+        /// What the operating system said.
+        cause: Arc<io::Error>,
+    },
+
+    /// A file is missing or does not hold what was written to it.
+    #[error("{} is damaged at offset {offset}: {problem}", path.display())]
+    #[non_exhaustive]
+    Damaged {
+        /// The file.
+        path: PathBuf,
+        /// Where the damaged block, record or section starts.
+        offset: u64,
+        /// Which check failed.
+        problem: &'static str,
+    },
+
+    /// The store is already open, in this process or another.
+    #[error("the store in {} is in use: it is already open, here or in another process", path.display())]
+    #[non_exhaustive]
+    InUse {
+        /// The store's directory.
+        path: PathBuf,
+    },
+
+    /// There is no store, and the options do not allow creating one.
+    #[error("there is no store in {}", path.display())]
+    #[non_exhaustive]
+    NoStore {
+        /// The directory.
+        path: PathBuf,
+    },
+
+    /// The directory holds something else. It was left untouched.
+    #[error("{} is not a naydb store: it holds other files", path.display())]
+    #[non_exhaustive]
+    NotAStore {
+        /// The directory.
+        path: PathBuf,
+    },
+
+    /// A later version of naydb wrote this file. It was left untouched.
+    #[error("{} has format version {version}, which needs a newer naydb", path.display())]
+    #[non_exhaustive]
+    NewerFormat {
+        /// The file.
+        path: PathBuf,
+        /// The version that it declares.
+        version: u32,
+    },
+
+    /// A copy of a store needs a directory that is empty or does not exist.
+    #[error("{} is occupied: the destination must be empty or not exist yet", path.display())]
+    #[non_exhaustive]
+    Occupied {
+        /// The destination.
+        path: PathBuf,
+    },
+
+    /// The call would change a store that was opened read-only.
+    #[error("the store was opened read-only")]
+    ReadOnly,
+
+    /// The keyspace was never created, or has been dropped.
+    #[error("keyspace {name:?} does not exist or was dropped")]
+    #[non_exhaustive]
+    NoKeyspace {
+        /// Its name.
+        name: String,
+    },
+
+    /// Something is past its size limit. Nothing was written.
+    #[error("the {what} is too large: {bytes} bytes, and the limit is {limit}")]
+    #[non_exhaustive]
+    TooLarge {
+        /// `key`, `value`, `batch` or `keyspace name`.
+        what: &'static str,
+        /// Its size.
+        bytes: usize,
+        /// The largest size allowed.
+        limit: usize,
+    },
+
+    /// An option or argument makes no sense. Nothing was written.
+    #[error("{problem}")]
+    #[non_exhaustive]
+    InvalidArgument {
+        /// What is wrong and what is allowed.
+        problem: String,
+    },
+
+    /// A filter could not be built, for want of memory.
+    #[error("cannot build a filter: {problem}")]
+    #[non_exhaustive]
+    Filter {
+        /// Why not.
+        problem: String,
+    },
+
+    /// A write, flush or compaction panicked.
+    #[error("a storage job panicked: {message}")]
+    #[non_exhaustive]
+    Panicked {
+        /// The panic's message.
+        message: String,
+    },
+
+    /// An earlier failure stopped all writing. Reads still work, and reopening recovers.
+    #[error("the store takes no writes until it is reopened: {cause}")]
+    #[non_exhaustive]
+    Halted {
+        /// The earlier failure.
+        cause: Box<Error>,
+    },
+}
+
+impl Error {
+    pub(crate) fn io(action: &'static str, path: &Path, cause: io::Error) -> Self {
+        let (path, cause) = (path.to_owned(), Arc::new(cause));
+        Self::Io {
+            action,
+            path,
+            cause,
+        }
+    }
+
+    pub(crate) fn invalid(problem: impl Into<String>) -> Self {
+        Self::InvalidArgument {
+            problem: problem.into(),
+        }
+    }
+
+    pub(crate) fn filter(cause: impl ToString) -> Self {
+        Self::Filter {
+            problem: cause.to_string(),
+        }
+    }
+}
+
+/// What a decoder found wrong. Decoders see only bytes, so their caller adds the place.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Malformed(pub &'static str);
+
+pub(crate) type Decoded<T> = Result<T, Malformed>;
+
+impl Malformed {
+    #[cold]
+    pub fn at(self, path: &Path, offset: u64) -> Error {
+        Error::Damaged {
+            path: path.to_owned(),
+            offset,
+            problem: self.0,
+        }
+    }
+}
+
+/// Fails with `problem` unless `holds`.
+#[inline]
+pub(crate) fn ensure(holds: bool, problem: &'static str) -> Decoded<()> {
+    if holds {
+        Ok(())
+    } else {
+        Err(Malformed(problem))
+    }
+}

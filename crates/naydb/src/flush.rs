@@ -1,0 +1,85 @@
+//! Turns the memtables of the oldest log into runs in level 0, and deletes that log.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use crate::compaction::filter_bits::{Placement, table_settings};
+use crate::compaction::retain::Retention;
+use crate::error::Result;
+use crate::fs::FileName;
+use crate::memtable::Memtable;
+use crate::run::Run;
+use crate::store::Store;
+use crate::table::Table;
+use crate::view::View;
+
+/// Flushes while there is something to flush and `wanted` says so.
+pub(crate) fn run_while(store: &Store, wanted: impl Fn() -> bool) -> Result<()> {
+    while wanted() && step_if(store, &wanted)? {}
+    store.check_writable()
+}
+
+/// Does one flush, and says whether it did. `wanted` is asked after any flush in progress ends.
+pub(crate) fn step_if(store: &Store, wanted: impl Fn() -> bool) -> Result<bool> {
+    let _flushing = store.flushing.lock();
+    let oldest = store.state().sealed_logs().first().map(|log| log.number);
+    store.guarded(|| {
+        oldest
+            .filter(|_| wanted())
+            .map_or(Ok(false), |log| flush(store, log).map(|()| true))
+    })
+}
+
+fn flush(store: &Store, log: u64) -> Result<()> {
+    let start = Instant::now();
+    let mut runs = Vec::new();
+    for (&id, (_, view)) in &store.state().keyspaces {
+        if let Some((_, memtable)) = view.sealed.last().filter(|(number, _)| *number == log) {
+            runs.push((id, write_run(store, view, memtable)?));
+        }
+    }
+
+    let written: Vec<_> = runs
+        .iter()
+        .flat_map(|(_, tables)| tables)
+        .cloned()
+        .collect();
+    store.commit(&written, |state| {
+        state.logs.remove(0);
+        for (id, tables) in runs {
+            // A keyspace cleared or dropped meanwhile has no such memtable any more.
+            if let Some(view) = state.view_mut(id)
+                && view.sealed.pop_if(|(number, _)| *number == log).is_some()
+            {
+                view.version = view.version.with_flushed(tables);
+            }
+        }
+        Ok(())
+    })?;
+    store.dir().discard(FileName::Log(log));
+    let bytes: u64 = written.iter().map(|table| table.meta.bytes).sum();
+    log::info!(
+        "flushed log {log} into {} tables of {bytes} bytes in {:.1?}",
+        written.len(),
+        start.elapsed()
+    );
+    Ok(())
+}
+
+fn write_run(store: &Store, view: &View, memtable: &Memtable) -> Result<Vec<Arc<Table>>> {
+    let other_runs: Vec<_> = view.version.runs().iter().map(Run::entries).collect();
+    let mut retention = Retention::new(store.snapshots.live(), other_runs.is_empty());
+    let placement = Placement {
+        level: 0,
+        is_last_level: false,
+        entries: memtable.keys(),
+        other_runs,
+        is_final: true,
+    };
+    let mut writer = store.run_writer(table_settings(&view.options, &placement));
+    memtable
+        .entries()
+        .filter_map(|entry| retention.keep(entry))
+        .try_for_each(|entry| writer.add(entry))?;
+    writer.finish()
+}

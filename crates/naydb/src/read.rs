@@ -1,0 +1,204 @@
+//! The point lookup: memtables, then runs, newest first, each behind its filter.
+
+pub(crate) mod explain;
+pub(crate) mod multi;
+mod observer;
+pub(crate) mod scan;
+
+use std::sync::Arc;
+
+use arc_swap::Guard;
+
+use self::observer::Observer;
+use crate::error::Result;
+use crate::key::{Found, Query, SeqNo};
+use crate::snapshots::Snapshots;
+use crate::stats::Outcome;
+use crate::table::TableReader;
+use crate::value::Value;
+use crate::version::Candidate;
+use crate::view::{Tree, View};
+
+/// A keyspace at one point in time.
+pub(crate) struct Moment<'a> {
+    tree: &'a Tree,
+    view: Guard<Arc<View>>,
+    seq: SeqNo,
+}
+
+impl<'a> Moment<'a> {
+    /// The view comes first. The other way round, a compaction between the two loads could drop
+    /// the version that the sequence number needs.
+    #[inline]
+    pub fn now(tree: &'a Tree, snapshots: &Snapshots) -> Result<Self> {
+        let view = tree.live_view()?;
+        Ok(Self {
+            tree,
+            view,
+            seq: snapshots.published(),
+        })
+    }
+
+    /// `seq` must be a registered snapshot.
+    pub fn at(tree: &'a Tree, snapshots: &Snapshots, seq: SeqNo) -> Result<Self> {
+        let view = tree.live_view()?;
+        let before_clear = if seq < view.cleared_at {
+            snapshots.view_before_clear(tree.id, seq)
+        } else {
+            None
+        };
+        Ok(Self {
+            tree,
+            view: before_clear.map_or(view, Guard::from_inner),
+            seq,
+        })
+    }
+
+    #[inline]
+    pub fn get(&self, key: &[u8]) -> Result<Option<Value>> {
+        lookup(
+            &self.view,
+            &Query::new(key, self.seq),
+            &mut self.tree.counters.local(),
+            |value| value.into(),
+        )
+    }
+
+    pub fn contains_key(&self, key: &[u8]) -> Result<bool> {
+        lookup(
+            &self.view,
+            &Query::new(key, self.seq),
+            &mut self.tree.counters.local(),
+            |_| (),
+        )
+        .map(|found| found.is_some())
+    }
+}
+
+/// Finds the newest visible value of a key, and returns what `copy` makes of it.
+#[inline]
+fn lookup<T>(
+    view: &View,
+    query: &Query<'_>,
+    observer: &mut impl Observer,
+    copy: impl Fn(&[u8]) -> T,
+) -> Result<Option<T>> {
+    let mut candidates = begin(view, query, observer).iter();
+    match search_memtables(view, query, observer) {
+        Found::Value(value) => return Ok(Some(copy(value))),
+        Found::Tombstone => return Ok(None),
+        Found::TooNew | Found::Nothing => {}
+    }
+    while let Some((candidate, table)) = next_maybe(&mut candidates, query, observer)? {
+        match search_table(
+            candidate,
+            table,
+            table.block_for(query.key),
+            query,
+            observer,
+            &copy,
+        )? {
+            Found::Value(value) => return Ok(Some(value)),
+            Found::Tombstone => return Ok(None),
+            Found::TooNew | Found::Nothing => {}
+        }
+    }
+    Ok(None)
+}
+
+/// Finds each run's table, and starts loading all filter lines so that their misses overlap.
+#[inline]
+fn begin<'v>(view: &'v View, query: &Query<'_>, observer: &mut impl Observer) -> &'v [Candidate] {
+    observer.lookup();
+    view.memtables()
+        .for_each(|memtable| memtable.prefetch_filter(query.hash));
+    let candidates = view.version.candidates(query.key);
+    for table in candidates
+        .iter()
+        .filter_map(|candidate| candidate.table.as_ref()?.reader_if_open())
+    {
+        table.filter.prefetch(query.hash);
+    }
+    candidates
+}
+
+#[inline]
+fn search_memtables<'v>(
+    view: &'v View,
+    query: &Query<'_>,
+    observer: &mut impl Observer,
+) -> Found<&'v [u8]> {
+    for memtable in view.memtables() {
+        if !memtable.may_contain(query.hash) {
+            observer.memtable(Outcome::Filtered);
+            continue;
+        }
+        let found = memtable.find(query);
+        observer.memtable(outcome_of(&found, true));
+        if let Found::Value(_) | Found::Tombstone = found {
+            return found;
+        }
+    }
+    Found::Nothing
+}
+
+/// Passes over runs until one has a table whose filter says "maybe".
+#[inline]
+fn next_maybe<'v>(
+    candidates: &mut std::slice::Iter<'v, Candidate>,
+    query: &Query<'_>,
+    observer: &mut impl Observer,
+) -> Result<Option<(&'v Candidate, &'v TableReader)>> {
+    for candidate in candidates {
+        let Some(table) = &candidate.table else {
+            observer.run(candidate, Outcome::OutOfRange);
+            continue;
+        };
+        let table = table.reader()?;
+        if table.filter.may_contain(query.hash) {
+            return Ok(Some((candidate, table)));
+        }
+        observer.run(candidate, Outcome::Filtered);
+    }
+    Ok(None)
+}
+
+/// Reads block `first`, and later ones only if a snapshot needs an older version of the key.
+fn search_table<T>(
+    candidate: &Candidate,
+    table: &TableReader,
+    first: usize,
+    query: &Query<'_>,
+    observer: &mut impl Observer,
+    copy: &impl Fn(&[u8]) -> T,
+) -> Result<Found<T>> {
+    let mut found = Found::Nothing;
+    for index in first..table.blocks() {
+        table.prefetch_block(index);
+        observer.block(candidate, index, table.span(index));
+        match table
+            .block(index)?
+            .find(query)
+            .map_err(|problem| table.damage(index, problem))?
+        {
+            Found::Nothing => break,
+            Found::TooNew => found = Found::TooNew,
+            visible => {
+                found = visible.map(copy);
+                break;
+            }
+        }
+    }
+    observer.run(candidate, outcome_of(&found, table.filter.exists()));
+    Ok(found)
+}
+
+#[inline]
+fn outcome_of<T>(found: &Found<T>, has_filter: bool) -> Outcome {
+    match found {
+        Found::Value(_) => Outcome::Hit,
+        Found::Tombstone => Outcome::Tombstone,
+        Found::Nothing if has_filter => Outcome::FalsePositive,
+        Found::Nothing | Found::TooNew => Outcome::Missing,
+    }
+}

@@ -1,0 +1,89 @@
+//! Writes sorted entries as a run of new tables.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::cache::TableCache;
+use crate::error::Result;
+use crate::fs::FileName;
+use crate::key::Entry;
+use crate::table::{Table, TableBuilder, TableMeta, TableSettings};
+
+/// If it is dropped unfinished, it removes its files.
+pub(crate) struct RunWriter<'a> {
+    cache: &'a Arc<TableCache>,
+    next_file: &'a AtomicU64,
+    table_bytes: u64,
+    settings: TableSettings,
+    builder: Option<TableBuilder>,
+    finished: Vec<TableMeta>,
+    created: Vec<u64>,
+}
+
+impl<'a> RunWriter<'a> {
+    pub fn new(
+        cache: &'a Arc<TableCache>,
+        next_file: &'a AtomicU64,
+        table_bytes: usize,
+        settings: TableSettings,
+    ) -> Self {
+        let table_bytes = table_bytes as u64;
+        Self {
+            cache,
+            next_file,
+            table_bytes,
+            settings,
+            builder: None,
+            finished: Vec::new(),
+            created: Vec::new(),
+        }
+    }
+
+    pub fn add(&mut self, entry: Entry<'_>) -> Result<()> {
+        // One key's versions stay in one table, or a compaction could take only the newer.
+        let ends_here = |table: &mut TableBuilder| {
+            table.size() >= self.table_bytes && table.last_key() != Some(entry.key)
+        };
+        if let Some(full) = self.builder.take_if(ends_here) {
+            self.finished.push(full.finish()?);
+        }
+        if let Some(builder) = &mut self.builder {
+            return builder.add(entry);
+        }
+        let number = self.next_file.fetch_add(1, Relaxed);
+        let builder = self.builder.insert(TableBuilder::create(
+            &self.cache.dir,
+            number,
+            self.settings,
+        )?);
+        self.created.push(number);
+        builder.add(entry)
+    }
+
+    /// Returns the tables durable, and already open so that no reader pays for that.
+    pub fn finish(mut self) -> Result<Vec<Arc<Table>>> {
+        if let Some(last) = self.builder.take() {
+            self.finished.push(last.finish()?);
+            self.cache.dir.sync()?;
+        }
+        let tables: Vec<_> = self
+            .finished
+            .drain(..)
+            .map(|meta| Table::new(meta, self.cache))
+            .collect();
+        tables
+            .iter()
+            .try_for_each(|table| table.reader().map(drop))?;
+        self.created.clear();
+        Ok(tables)
+    }
+}
+
+impl Drop for RunWriter<'_> {
+    fn drop(&mut self) {
+        self.builder = None;
+        self.created
+            .iter()
+            .for_each(|&number| self.cache.dir.discard(FileName::Table(number)));
+    }
+}

@@ -1,0 +1,88 @@
+//! A table: an immutable file of sorted entries that carries its own filter.
+//!
+//! ```text
+//! table  = frame* filter fences footer
+//! fences = count:varint (offset_step:varint shared:varint separator_suffix:sized)*
+//! ```
+//!
+//! Zeroes pad frames of small records to page boundaries, and the filter to a cache line. Each
+//! block has a fence: its offset, and a short key that sorts after all keys of the blocks before.
+
+mod builder;
+mod fence_list;
+pub(crate) mod footer;
+mod reader;
+
+use std::sync::{Arc, OnceLock};
+
+pub(crate) use self::builder::{TableBuilder, TableSettings};
+pub(crate) use self::reader::TableReader;
+use crate::cache::TableCache;
+use crate::error::Result;
+use crate::fs::FileName;
+use crate::key::SeqNo;
+use crate::options::FilterKind;
+
+/// What the manifest knows of a table, so that opening a store reads no table.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct TableMeta {
+    pub number: u64,
+    pub bytes: u64,
+    pub entries: u64,
+    pub tombstones: u64,
+    /// The most tombstones in a row.
+    pub tombstone_streak: u64,
+    pub max_seq: SeqNo,
+    pub smallest_key: Vec<u8>,
+    pub largest_key: Vec<u8>,
+    pub filter: FilterKind,
+    pub filter_bytes: u64,
+    pub predicted_rate: f64,
+    pub prefix_len: usize,
+}
+
+impl TableMeta {
+    pub fn predicted_rate(&self) -> Option<f64> {
+        (self.filter != FilterKind::None).then_some(self.predicted_rate)
+    }
+}
+
+pub(crate) struct Table {
+    pub meta: TableMeta,
+    cache: Arc<TableCache>,
+    reader: OnceLock<TableReader>,
+}
+
+impl Table {
+    pub fn new(meta: TableMeta, cache: &Arc<TableCache>) -> Arc<Self> {
+        Arc::new(Self {
+            meta,
+            cache: cache.clone(),
+            reader: OnceLock::new(),
+        })
+    }
+
+    /// Opens the file, and verifies its filter and fences, on first use.
+    #[inline]
+    pub fn reader(&self) -> Result<&TableReader> {
+        self.reader.get().map_or_else(|| self.open(), Ok)
+    }
+
+    #[inline]
+    pub fn reader_if_open(&self) -> Option<&TableReader> {
+        self.reader.get()
+    }
+
+    #[cold]
+    fn open(&self) -> Result<&TableReader> {
+        let reader = TableReader::open(&self.cache, self.meta.number, self.meta.bytes)?;
+        Ok(self.reader.get_or_init(|| reader))
+    }
+
+    /// Unmaps the file, then removes it.
+    pub fn delete(self) {
+        let blocks = self.reader.into_inner().map_or(0, |reader| reader.blocks());
+        self.cache.forget(self.meta.number, blocks);
+        self.cache.dir.discard(FileName::Table(self.meta.number));
+    }
+}

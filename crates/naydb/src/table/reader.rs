@@ -1,0 +1,235 @@
+//! An open table: its verified filter and fences, and the way to its blocks.
+
+use std::borrow::Cow;
+use std::ops::{Deref, Range};
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::fence_list::FenceList;
+use super::footer::{FOOTER_BYTES, Footer};
+use crate::block::{Block, frame};
+use crate::cache::TableCache;
+use crate::encoding::Salt;
+use crate::error::{Error, Malformed, Result, ensure};
+use crate::fences::Fences;
+use crate::filter::TableFilter;
+use crate::fs::{FileName, InFile};
+use crate::options::Compression;
+use crate::prefetch;
+
+/// The frame and block headers of typical records.
+const BLOCK_HEAD_BYTES: usize = 192;
+
+pub(crate) struct TableReader {
+    pub filter: TableFilter,
+    fences: Fences,
+    /// Where each block starts, and where the last ends.
+    offsets: Vec<u64>,
+    mapped: Option<(Bytes, InFile)>,
+    pub footer: Footer,
+    number: u64,
+    cache: Arc<TableCache>,
+}
+
+/// A block in its mapped file, or in the cache.
+pub(crate) enum BlockBytes<'a> {
+    InPlace(&'a [u8]),
+    Cached(Arc<[u8]>),
+}
+
+impl Deref for BlockBytes<'_> {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::InPlace(bytes) => bytes,
+            Self::Cached(bytes) => bytes,
+        }
+    }
+}
+
+impl TableReader {
+    pub fn open(cache: &Arc<TableCache>, number: u64, expected_bytes: u64) -> Result<Self> {
+        let name = FileName::Table(number);
+        let file = cache.dir.open(name, cache.read_mode)?;
+        let mapped = file.mapped();
+        let at = |offset| move |problem: Malformed| problem.at(&cache.dir.path_of(name), offset);
+        let section = |range: Range<u64>, checksum, problem| {
+            let bytes = read_aligned(&file, mapped.as_ref(), range.clone())?;
+            let intact = Salt::new(number, range.start).checksum(&bytes) == checksum;
+            ensure(intact, problem)
+                .map(|()| bytes)
+                .map_err(at(range.start))
+        };
+
+        let size = file.size();
+        ensure(
+            size == expected_bytes && size >= FOOTER_BYTES,
+            "the file has the wrong length",
+        )
+        .map_err(at(size.min(expected_bytes)))?;
+        let end = size - FOOTER_BYTES;
+        let footer = Footer::decode(&file.read(end..size)?, number, end).map_err(at(end))?;
+        let Footer {
+            filter_offset,
+            fences_offset,
+            ..
+        } = footer;
+        file.read_ahead(filter_offset..end);
+        let filter = section(
+            filter_offset..fences_offset,
+            footer.filter_checksum,
+            "the filter fails its checksum",
+        )?;
+        let filter = TableFilter::new(footer.filter, filter, footer.filter_probes)
+            .map_err(at(filter_offset))?;
+        let fences = section(
+            fences_offset..end,
+            footer.fences_checksum,
+            "the fences fail their checksum",
+        )?;
+        let fences = FenceList::decode(&fences, filter_offset).map_err(at(fences_offset))?;
+        Ok(Self {
+            filter,
+            fences: Fences::new(&fences.separators[1..]),
+            offsets: [&fences.offsets[..], &[filter_offset]].concat(),
+            mapped: mapped.map(|bytes| (bytes, file)),
+            footer,
+            number,
+            cache: cache.clone(),
+        })
+    }
+
+    #[inline]
+    pub fn blocks(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    /// The block that holds the newest version of `key`, if the table has it.
+    #[inline]
+    pub fn block_for(&self, key: &[u8]) -> usize {
+        self.fences.rank(key)
+    }
+
+    /// Where a block lies in the file, padding included.
+    #[inline]
+    pub fn span(&self, index: usize) -> Range<u64> {
+        self.offsets[index]..self.offsets[index + 1]
+    }
+
+    /// `false` is certain: no key in the table starts with `prefix`.
+    pub fn may_contain_prefix(&self, prefix: &[u8]) -> bool {
+        let filtered = prefix
+            .get(..self.footer.prefix_len as usize)
+            .filter(|filtered| !filtered.is_empty());
+        filtered.is_none_or(|filtered| self.filter.may_contain(ohbf::hash(filtered)))
+    }
+
+    /// A block for a point lookup, which must verify the records that it uses.
+    #[inline]
+    pub fn block(&self, index: usize) -> Result<Block<BlockBytes<'_>>> {
+        let bytes = match self.frame_in_place(index) {
+            Some(frame) => frame::payload(frame).map(BlockBytes::InPlace),
+            None => Ok(BlockBytes::Cached(self.cached_block(index, true)?)),
+        };
+        bytes
+            .and_then(|bytes| Block::new(bytes, self.salt(index)))
+            .map_err(|problem| self.damage(index, problem))
+    }
+
+    /// A block verified as a whole, for a cursor to hold. With `keep`, it may enter the cache.
+    pub fn whole_block(&self, index: usize, keep: bool) -> Result<Block<Bytes>> {
+        let bytes = match (self.frame_in_place(index), &self.mapped) {
+            (Some(frame), Some((file, _))) => {
+                frame::open(frame, self.salt(index)).map(|block| match block {
+                    Cow::Borrowed(block) => file.slice_ref(block),
+                    Cow::Owned(block) => block.into(),
+                })
+            }
+            _ => Ok(Bytes::from_owner(self.cached_block(index, keep)?)),
+        };
+        bytes
+            .and_then(|bytes| Block::new(bytes, self.salt(index)))
+            .map_err(|problem| self.damage(index, problem))
+    }
+
+    /// Starts loading a block's header into the CPU's cache.
+    #[inline]
+    pub fn prefetch_block(&self, index: usize) {
+        if let Some(frame) = self.frame_in_place(index) {
+            prefetch::head(frame, BLOCK_HEAD_BYTES);
+        }
+    }
+
+    /// Asks the device for `blocks` without waiting for them.
+    pub fn read_ahead(&self, blocks: Range<usize>) {
+        let range = self.offsets[blocks.start]..self.offsets[blocks.end];
+        match &self.mapped {
+            Some((_, file)) => file.read_ahead(range),
+            // The read itself will report a file that cannot be opened.
+            None => self
+                .cache
+                .file(self.number)
+                .into_iter()
+                .for_each(|file| file.read_ahead(range.clone())),
+        }
+    }
+
+    #[cold]
+    pub fn damage(&self, index: usize, problem: Malformed) -> Error {
+        problem.at(
+            &self.cache.dir.path_of(FileName::Table(self.number)),
+            self.offsets[index],
+        )
+    }
+
+    #[inline]
+    fn salt(&self, index: usize) -> Salt {
+        Salt::new(self.number, self.offsets[index])
+    }
+
+    #[inline]
+    fn mapped_frame(&self, index: usize) -> Option<&[u8]> {
+        let Range { start, end } = self.span(index);
+        self.mapped
+            .as_ref()
+            .map(|(file, _)| &file[start as usize..end as usize])
+    }
+
+    #[inline]
+    fn frame_in_place(&self, index: usize) -> Option<&[u8]> {
+        self.mapped_frame(index)
+            .filter(|_| self.footer.compression == Compression::None)
+    }
+
+    fn cached_block(&self, index: usize, keep: bool) -> Result<Arc<[u8]>> {
+        if let Some(block) = self.cache.block((self.number, index)) {
+            return Ok(block);
+        }
+        let frame = match self.mapped_frame(index) {
+            Some(frame) => Cow::Borrowed(frame),
+            None => Cow::Owned(self.cache.file(self.number)?.read(self.span(index))?),
+        };
+        let block =
+            frame::open(&frame, self.salt(index)).map_err(|problem| self.damage(index, problem))?;
+        let block = Arc::<[u8]>::from(block);
+        if keep {
+            self.cache.keep_block((self.number, index), block.clone());
+        }
+        Ok(block)
+    }
+}
+
+/// Part of a file: in place if it is mapped, or else a copy that starts on a cache line.
+fn read_aligned(file: &InFile, mapped: Option<&Bytes>, range: Range<u64>) -> Result<Bytes> {
+    if let Some(mapped) = mapped {
+        return Ok(mapped.slice(range.start as usize..range.end as usize));
+    }
+    let len = (range.end - range.start) as usize;
+    let mut buffer = vec![0; len + 63];
+    let skip = buffer.as_ptr().addr().wrapping_neg() % 64;
+    file.read_into(&mut buffer[skip..skip + len], range.start)?;
+    Ok(Bytes::from(buffer).slice(skip..skip + len))
+}

@@ -1,0 +1,48 @@
+//! What tests, fuzzers and benchmarks need beyond the public API. Any release may change it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use bytes::Bytes;
+
+use crate::api::{Db, Keyspace};
+use crate::background::Running;
+use crate::compaction::{self, plan::Plan};
+use crate::error::Result;
+pub use crate::filter::BloomFilter;
+use crate::flush;
+use crate::fs::Directory;
+pub use crate::fs::{FileLock, FileSystem, OsFileSystem, ReadFile, WriteFile};
+use crate::options::Options;
+
+/// Opens a store on `fs`. Without `background`, it has no threads: jobs run only when a call
+/// needs them or a step below is called, so a run is repeatable.
+pub fn open_with(
+    options: &Options,
+    fs: Arc<dyn FileSystem>,
+    path: &Path,
+    background: bool,
+) -> Result<Db> {
+    Db::new(Running::open(
+        options,
+        Directory::new(fs, path)?,
+        background,
+    )?)
+}
+
+/// Flushes the oldest sealed memtables, and says whether there were any.
+pub fn flush_step(db: &Db) -> Result<bool> {
+    flush::step_if(db.store(), || true)
+}
+
+/// Does the most urgent compaction, and says whether there was one.
+pub fn compaction_step(db: &Db) -> Result<bool> {
+    compaction::step_if(db.store(), || true)
+}
+
+/// Flushes, then merges level 0 into a new level 1 above the older levels. With automatic
+/// compaction off, this builds a tree of any shape from the bottom up.
+pub fn stack_level(keyspace: &Keyspace) -> Result<()> {
+    keyspace.flush()?;
+    compaction::run_planned(keyspace.store(), keyspace.tree(), Plan::new_level)
+}

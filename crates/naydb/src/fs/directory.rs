@@ -16,6 +16,15 @@ use crate::options::ReadMode;
 /// What file systems and file managers put in a directory that a person would call empty.
 const CLUTTER: [&str; 2] = ["lost+found", ".DS_Store"];
 
+/// What a directory above ours may answer to a sync: we may not read it, or it is on a file
+/// system that takes no writes.
+const CANNOT_SYNC: [ErrorKind; 4] = [
+    ErrorKind::PermissionDenied,
+    ErrorKind::ReadOnlyFilesystem,
+    ErrorKind::InvalidInput,
+    ErrorKind::Unsupported,
+];
+
 /// Logs and tables share one sequence of numbers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum FileName {
@@ -125,28 +134,35 @@ impl Directory {
 
     /// Creates the directory and its missing parents, durably.
     pub fn create_all(&self) -> Result<()> {
-        let Some(parent) = self.path.parent() else {
+        self.create_with_parents(&self.path)?;
+        // Those that were there already too: a process that was killed may have just made them.
+        for parent in self.path.ancestors().skip(1) {
+            match self.fs.sync_dir(parent) {
+                Err(cause) if !CANNOT_SYNC.contains(&cause.kind()) => {
+                    return Err(Error::io("sync", parent, cause));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn create_with_parents(&self, path: &Path) -> Result<()> {
+        let Some(parent) = path.parent() else {
             return Ok(());
         };
-        let parent = self.elsewhere(parent)?;
-        let mut created = self.fs.create_dir(&self.path);
-        if created
-            .as_ref()
-            .is_err_and(|cause| cause.kind() == ErrorKind::NotFound)
-        {
-            parent.create_all()?;
-            created = self.fs.create_dir(&self.path);
-        }
+        let created = match self.fs.create_dir(path) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {
+                self.create_with_parents(parent)?;
+                self.fs.create_dir(path)
+            }
+            created => created,
+        };
         match created {
-            Ok(()) => parent.sync(),
-            // Whoever made it may not have synced it, but we may have no right to read its parent.
-            Err(cause) if cause.kind() == ErrorKind::AlreadyExists => match parent.sync() {
-                Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::PermissionDenied => {
-                    Ok(())
-                }
-                synced => synced,
-            },
-            Err(cause) => Err(Error::io("create", &self.path, cause)),
+            Err(cause) if cause.kind() != ErrorKind::AlreadyExists => {
+                Err(Error::io("create", path, cause))
+            }
+            _ => Ok(()),
         }
     }
 

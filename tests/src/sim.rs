@@ -82,6 +82,7 @@ pub struct SimDisk(Arc<Mutex<State>>);
 struct State {
     image: Image,
     steps: u64,
+    faults: u64,
     hook: Option<Hook>,
     /// For each lock that is held, its file and whether it is exclusive.
     locks: Vec<(PathBuf, bool)>,
@@ -93,12 +94,17 @@ impl SimDisk {
         dir: impl AsRef<Path>,
         files: impl IntoIterator<Item = (N, B)>,
     ) -> Self {
-        let files = files.into_iter().map(|(name, bytes)| (dir.as_ref().join(name), bytes.into()));
+        let files = files
+            .into_iter()
+            .map(|(name, bytes)| (dir.as_ref().join(name), bytes.into()));
         Self::holding(Image::with_files(dir.as_ref(), files))
     }
 
     fn holding(image: Image) -> Self {
-        Self(Arc::new(Mutex::new(State { image, ..State::default() })))
+        Self(Arc::new(Mutex::new(State {
+            image,
+            ..State::default()
+        })))
     }
 
     /// Opens a store with no background threads, so that its steps are the same on every run.
@@ -107,7 +113,11 @@ impl SimDisk {
     }
 
     /// Opens a store with its background threads.
-    pub fn open_threaded_store(&self, options: &Options, path: impl AsRef<Path>) -> naydb::Result<Db> {
+    pub fn open_threaded_store(
+        &self,
+        options: &Options,
+        path: impl AsRef<Path>,
+    ) -> naydb::Result<Db> {
         open_with(options, Arc::new(self.clone()), path.as_ref(), true)
     }
 
@@ -121,14 +131,48 @@ impl SimDisk {
         self.0.lock().steps
     }
 
+    /// How many of them the hook has answered with a fault.
+    pub fn faults(&self) -> u64 {
+        self.0.lock().faults
+    }
+
     /// Calls `hook` before every step from now on, on the thread that takes the step.
-    pub fn set_hook(&self, hook: impl Fn(&Self, Step<'_>) -> Option<Fault> + Send + Sync + 'static) {
+    pub fn set_hook(
+        &self,
+        hook: impl Fn(&Self, Step<'_>) -> Option<Fault> + Send + Sync + 'static,
+    ) {
         self.0.lock().hook = Some(Arc::new(hook));
     }
 
     /// Takes the hook away.
     pub fn clear_hook(&self) {
         self.0.lock().hook = None;
+    }
+
+    /// Runs `calls` without the hook, and leaves their steps uncounted. It is for one thread.
+    pub fn unobserved<T>(&self, calls: impl FnOnce() -> T) -> T {
+        let before = {
+            let mut state = self.0.lock();
+            (state.hook.take(), state.steps, state.faults)
+        };
+        let result = calls();
+        let state = &mut *self.0.lock();
+        (state.hook, state.steps, state.faults) = before;
+        result
+    }
+
+    /// Drops the last handle of a store without letting it touch the disk again.
+    pub fn kill(&self, db: Db) {
+        self.unobserved(|| {
+            self.set_hook(|_, _| Some(Fault::Refused(ErrorKind::Interrupted)));
+            drop(db);
+        });
+    }
+
+    /// Turns this disk into [`after_power_loss`](Self::after_power_loss). No store may be open.
+    pub fn lose_power(&self, seed: u64) {
+        let image = &mut self.0.lock().image;
+        *image = image.after_power_loss(&mut fastrand::Rng::with_seed(seed));
     }
 
     /// A copy of the disk as a killed process would leave it: all that was written is there, and
@@ -141,7 +185,12 @@ impl SimDisk {
     /// it has had since its last sync. Each file ends anywhere past its synced length, and each
     /// unsynced block holds its data, zeros, noise or part of another file.
     pub fn after_power_loss(&self, seed: u64) -> Self {
-        Self::holding(self.0.lock().image.after_power_loss(&mut fastrand::Rng::with_seed(seed)))
+        Self::holding(
+            self.0
+                .lock()
+                .image
+                .after_power_loss(&mut fastrand::Rng::with_seed(seed)),
+        )
     }
 
     /// Takes a step: `action` runs unless the hook refuses it, and is told of any other fault.
@@ -157,10 +206,12 @@ impl SimDisk {
             (state.steps - 1, state.hook.clone())
         };
         let fault = hook.and_then(|hook| hook(self, Step { index, op, path }));
+        let mut state = self.0.lock();
+        state.faults += u64::from(fault.is_some());
         if let Some(Fault::Refused(kind)) = fault {
             return Err(io::Error::new(kind, FAULT_MESSAGE));
         }
-        let result = action(&mut self.0.lock(), fault);
+        let result = action(&mut state, fault);
         match fault {
             Some(Fault::Botched(kind)) => Err(io::Error::new(kind, FAULT_MESSAGE)),
             _ => result,

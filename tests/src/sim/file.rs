@@ -18,7 +18,11 @@ pub(super) struct File {
 
 impl File {
     pub fn durable(bytes: Vec<u8>) -> Self {
-        Self { synced_len: bytes.len(), bytes, forgotten: Vec::new() }
+        Self {
+            synced_len: bytes.len(),
+            bytes,
+            forgotten: Vec::new(),
+        }
     }
 
     pub fn sync_to(&mut self, len: usize) {

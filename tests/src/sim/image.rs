@@ -35,7 +35,9 @@ impl Image {
             image.names.insert(dir.into(), vec![Entry::Directory]);
         }
         for (path, bytes) in files {
-            image.names.insert(path.into(), vec![Entry::File(image.files.len())]);
+            image
+                .names
+                .insert(path.into(), vec![Entry::File(image.files.len())]);
             image.files.push(Arc::new(File::durable(bytes)));
         }
         image
@@ -68,7 +70,10 @@ impl Image {
     /// Points a name at `entry`, whatever it held.
     pub fn set(&mut self, path: &Path, entry: Entry) -> io::Result<()> {
         self.require_directory(path.parent().ok_or(ErrorKind::InvalidInput)?)?;
-        self.names.entry(path.into()).or_insert_with(|| vec![Entry::Missing]).push(entry);
+        self.names
+            .entry(path.into())
+            .or_insert_with(|| vec![Entry::Missing])
+            .push(entry);
         Ok(())
     }
 
@@ -89,17 +94,32 @@ impl Image {
 
     pub fn list(&self, dir: &Path) -> io::Result<Vec<OsString>> {
         self.require_directory(dir)?;
-        let live = self.names.iter().filter(|(_, history)| history.last() != Some(&Entry::Missing));
-        let inside = live.map(|(path, _)| Path::new(path)).filter(|path| path.parent() == Some(dir));
-        Ok(inside.filter_map(Path::file_name).map(OsString::from).collect())
+        let live = self
+            .names
+            .iter()
+            .filter(|(_, history)| history.last() != Some(&Entry::Missing));
+        let inside = live
+            .map(|(path, _)| Path::new(path))
+            .filter(|path| path.parent() == Some(dir));
+        Ok(inside
+            .filter_map(Path::file_name)
+            .map(OsString::from)
+            .collect())
     }
 
     pub fn contents(&self, dir: &Path) -> BTreeMap<String, Vec<u8>> {
         let read = |name: OsString| {
             let id = self.file_at(&dir.join(&name)).ok()?;
-            Some((name.to_string_lossy().into_owned(), self.files[id].bytes.clone()))
+            Some((
+                name.to_string_lossy().into_owned(),
+                self.files[id].bytes.clone(),
+            ))
         };
-        self.list(dir).unwrap_or_default().into_iter().filter_map(read).collect()
+        self.list(dir)
+            .unwrap_or_default()
+            .into_iter()
+            .filter_map(read)
+            .collect()
     }
 
     pub fn sync_dir(&mut self, dir: &Path) -> io::Result<()> {
@@ -114,7 +134,10 @@ impl Image {
     }
 
     pub fn after_power_loss(&self, rng: &mut Rng) -> Self {
-        let mut after = Self { names: BTreeMap::new(), files: self.files.clone() };
+        let mut after = Self {
+            names: BTreeMap::new(),
+            files: self.files.clone(),
+        };
         // A directory sorts before its contents, which are lost with it.
         for (path, history) in &self.names {
             let entry = history[rng.usize(..history.len())];

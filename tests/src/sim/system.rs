@@ -15,7 +15,9 @@ use super::{Fault, Op, SimDisk};
 
 impl FileSystem for SimDisk {
     fn create_dir(&self, path: &Path) -> io::Result<()> {
-        self.step(Op::CreateDir, path, |state, _| state.image.add(path, Entry::Directory))
+        self.step(Op::CreateDir, path, |state, _| {
+            state.image.add(path, Entry::Directory)
+        })
     }
 
     fn list(&self, dir: &Path) -> io::Result<Vec<OsString>> {
@@ -31,29 +33,48 @@ impl FileSystem for SimDisk {
 
     fn create(&self, path: &Path) -> io::Result<Box<dyn WriteFile>> {
         let id = self.step(Op::Create, path, |state, _| state.image.create(path))?;
-        Ok(Box::new(Writer { disk: self.clone(), path: path.into(), id }))
+        Ok(Box::new(Writer {
+            disk: self.clone(),
+            path: path.into(),
+            id,
+        }))
     }
 
     fn append_to(&self, path: &Path) -> io::Result<Box<dyn WriteFile>> {
         let id = self.step(Op::AppendTo, path, |state, _| state.image.file_at(path))?;
-        Ok(Box::new(Writer { disk: self.clone(), path: path.into(), id }))
+        Ok(Box::new(Writer {
+            disk: self.clone(),
+            path: path.into(),
+            id,
+        }))
     }
 
     fn open(&self, path: &Path, mode: ReadMode) -> io::Result<Box<dyn ReadFile>> {
-        let file = self.step(Op::Open, path, |state, _| Ok(state.image.files[state.image.file_at(path)?].clone()))?;
+        let file = self.step(Op::Open, path, |state, _| {
+            Ok(state.image.files[state.image.file_at(path)?].clone())
+        })?;
         let bytes = Bytes::from_owner(Contents(file));
-        Ok(Box::new(Reader { disk: self.clone(), path: path.into(), bytes, mapped: mode == ReadMode::Mmap }))
+        Ok(Box::new(Reader {
+            disk: self.clone(),
+            path: path.into(),
+            bytes,
+            mapped: mode == ReadMode::Mmap,
+        }))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         self.step(Op::Rename, from, |state, _| {
-            state.image.set(to, Entry::File(state.image.file_at(from)?))?;
+            state
+                .image
+                .set(to, Entry::File(state.image.file_at(from)?))?;
             state.image.set(from, Entry::Missing)
         })
     }
 
     fn hard_link(&self, from: &Path, to: &Path) -> io::Result<()> {
-        self.step(Op::HardLink, to, |state, _| state.image.add(to, Entry::File(state.image.file_at(from)?)))
+        self.step(Op::HardLink, to, |state, _| {
+            state.image.add(to, Entry::File(state.image.file_at(from)?))
+        })
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
@@ -71,11 +92,17 @@ impl FileSystem for SimDisk {
             state.image.file_at(path).map(drop)
         })?;
         let locks = &mut self.0.lock().locks;
-        if locks.iter().any(|(held, held_exclusive)| held == path && (exclusive || *held_exclusive)) {
+        if locks
+            .iter()
+            .any(|(held, held_exclusive)| held == path && (exclusive || *held_exclusive))
+        {
             return Err(ErrorKind::WouldBlock.into());
         }
         locks.push((path.into(), exclusive));
-        Ok(Box::new(Lock { disk: self.clone(), path: path.into() }))
+        Ok(Box::new(Lock {
+            disk: self.clone(),
+            path: path.into(),
+        }))
     }
 }
 
@@ -101,8 +128,14 @@ struct Writer {
 impl WriteFile for Writer {
     fn append(&self, bytes: &[u8]) -> io::Result<()> {
         self.disk.step(Op::Append, &self.path, |state, fault| {
-            let len = if matches!(fault, Some(Fault::Botched(_))) { bytes.len() / 2 } else { bytes.len() };
-            Arc::make_mut(&mut state.image.files[self.id]).bytes.extend(&bytes[..len]);
+            let len = if matches!(fault, Some(Fault::Botched(_))) {
+                bytes.len() / 2
+            } else {
+                bytes.len()
+            };
+            Arc::make_mut(&mut state.image.files[self.id])
+                .bytes
+                .extend(&bytes[..len]);
             Ok(())
         })
     }
@@ -145,7 +178,8 @@ impl ReadFile for Reader {
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         let mut rest = self.bytes.get(offset as usize..).unwrap_or_default();
-        self.disk.step(Op::Read, &self.path, |_, _| rest.read_exact(buffer))
+        self.disk
+            .step(Op::Read, &self.path, |_, _| rest.read_exact(buffer))
     }
 
     fn mapped(&self) -> Option<Bytes> {

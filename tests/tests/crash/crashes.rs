@@ -1,0 +1,93 @@
+//! Crashes at every step that changes the disk, and again at every such step of the recovery.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::run::{Context, Run};
+use crate::workload::{Action, Workload};
+
+/// Takes `actions`, and returns the run as it stood before each write and after each action.
+fn moments_of(mut run: Run, actions: &[Action]) -> Vec<Run> {
+    let moments = Arc::new(Mutex::new(Vec::new()));
+    let (seen, options, promise) = (moments.clone(), run.options.clone(), run.promise.clone());
+    run.disk.set_hook(move |disk, step| {
+        if step.op.writes() {
+            seen.lock().push(Run::resume(
+                disk.after_kill(),
+                &options,
+                promise.lock().clone(),
+            ));
+        }
+        None
+    });
+    for action in actions {
+        run.take_all([action]);
+        moments.lock().push(run.fork());
+    }
+    std::mem::take(&mut moments.lock())
+}
+
+/// The run after a kill, and after a power loss.
+fn crashes_of(moment: &Run, seed: u64) -> [(&'static str, Run); 2] {
+    let mut promise = moment.promise.lock().clone();
+    promise.lose_power();
+    let powerless = Run::resume(moment.disk.after_power_loss(seed), &moment.options, promise);
+    [("a kill", moment.fork()), ("a power loss", powerless)]
+}
+
+/// Crashes at each moment of `actions`, and gives each crashed run to `then`. Returns the sum of
+/// the points that `then` says it has checked.
+fn crash_throughout(
+    run: Run,
+    actions: &[Action],
+    seed: u64,
+    then: impl Fn(Run, u64) -> u64,
+) -> u64 {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let mut points = 0;
+    for (index, moment) in moments_of(run, actions).iter().enumerate() {
+        for (crash, run) in crashes_of(moment, rng.u64(..)) {
+            let _context = Context(|| format!("after {crash} at moment {index}"));
+            points += then(run, rng.u64(..));
+        }
+    }
+    points
+}
+
+fn recover(mut run: Run, seed: u64) -> u64 {
+    let checkpoint = run.promise.lock().checkpoint.take();
+    if let Some(checkpoint) = checkpoint {
+        run.check_checkpoint(&checkpoint);
+    }
+    run.check_recovery();
+    run.check_life_goes_on(seed);
+    1
+}
+
+fn crash_during_recovery(run: Run, seed: u64) -> u64 {
+    crash_throughout(run, &[Action::Open], seed, recover)
+}
+
+/// Runs workloads from seed 0 up, until `then` has checked `points` points.
+fn explore(points: u64, actions: usize, then: fn(Run, u64) -> u64) -> u64 {
+    let (mut checked, mut seed) = (0, 0);
+    while checked < points {
+        let _context = Context(move || format!("in workload {seed} of {actions} actions"));
+        let workload = Workload::new(seed, actions);
+        checked += crash_throughout(Run::new(&workload.options), &workload.actions, seed, then);
+        seed += 1;
+    }
+    println!("{checked} crash points in {seed} workloads");
+    checked
+}
+
+#[test]
+fn a_crash_at_any_step_keeps_a_prefix_of_whole_batches_with_every_synced_one() {
+    explore(8_000, 80, recover);
+}
+
+#[test]
+fn a_second_crash_at_any_step_of_recovery_loses_no_synced_write() {
+    explore(4_000, 12, crash_during_recovery);
+}

@@ -1,0 +1,100 @@
+//! What a store may hold, given what it has told its caller.
+
+use std::sync::Arc;
+
+use crate::workload::{Action, Contents, empty_contents};
+
+#[derive(Clone)]
+pub struct Promise {
+    /// The contents at the last sync, and after each change that has been tried since.
+    states: Vec<Arc<Contents>>,
+    /// Only a power loss may bring back a state before this one.
+    acknowledged: usize,
+    /// The checkpoint that the latest action was to make.
+    pub checkpoint: Option<Checkpoint>,
+}
+
+#[derive(Clone)]
+pub struct Checkpoint {
+    pub path: String,
+    pub contents: Arc<Contents>,
+    pub is_acknowledged: bool,
+}
+
+impl Promise {
+    pub fn new() -> Self {
+        Self {
+            states: vec![Arc::new(empty_contents())],
+            acknowledged: 0,
+            checkpoint: None,
+        }
+    }
+
+    /// From now on, the action may or may not have happened.
+    pub fn begin(&mut self, action: &Action) {
+        let latest = self.states[self.states.len() - 1].clone();
+        self.states.extend(action.applied_to(&latest).map(Arc::new));
+        self.checkpoint = match action {
+            Action::Checkpoint(path) => Some(Checkpoint {
+                path: path.clone(),
+                contents: latest,
+                is_acknowledged: false,
+            }),
+            _ => None,
+        };
+    }
+
+    pub fn acknowledge(&mut self) {
+        self.acknowledged = self.states.len() - 1;
+        if let Some(checkpoint) = &mut self.checkpoint {
+            checkpoint.is_acknowledged = true;
+        }
+    }
+
+    pub fn sync(&mut self) {
+        self.states.drain(..self.acknowledged);
+        self.acknowledged = 0;
+    }
+
+    pub fn lose_power(&mut self) {
+        self.acknowledged = 0;
+    }
+
+    /// Panics unless the store may hold `found`. Returns the newest state that matches.
+    pub fn check(&self, found: &Contents) -> usize {
+        let allowed = &self.states[self.acknowledged..];
+        let Some(index) = allowed.iter().rposition(|state| **state == *found) else {
+            let allowed: Vec<_> = allowed.iter().map(|state| summary(state)).collect();
+            panic!(
+                "the store holds\n{}\nbut should hold one of\n{}",
+                summary(found),
+                allowed.join("\n")
+            );
+        };
+        self.acknowledged + index
+    }
+
+    /// Whether a crash or a failure has left more than one answer right.
+    pub fn is_in_doubt(&self) -> bool {
+        self.acknowledged + 1 < self.states.len()
+    }
+
+    /// Checks what a reopened store holds, and rules out every later state.
+    pub fn settle_on(&mut self, found: &Contents) {
+        self.acknowledged = self.check(found);
+        self.states.truncate(self.acknowledged + 1);
+    }
+}
+
+/// Each key with the start of its value, which names the batch that wrote it.
+fn summary(contents: &Contents) -> String {
+    let mut text = String::new();
+    for (name, entries) in contents {
+        text += &format!(" [{name}]");
+        for (key, value) in entries {
+            let batch = value.split(|&byte| byte == b',').next().unwrap_or_default();
+            text += &format!(" {}={}", key.escape_ascii(), batch.escape_ascii());
+        }
+    }
+    text
+}

@@ -1,0 +1,221 @@
+//! Takes a store on a simulated disk through actions, and holds it to its promise.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::thread;
+
+use naydb::unstable::{FileSystem, compaction_step, flush_step};
+use naydb::{DEFAULT_KEYSPACE, Db, Durability, Error, Options};
+use naydb_tests::sim::SimDisk;
+use parking_lot::Mutex;
+
+use crate::promise::{Checkpoint, Promise};
+use crate::workload::{Action, Write, key, read_contents};
+
+/// The store has to create its parents too.
+pub const STORE: &str = "/var/data/store";
+
+/// While a test fails, says where it was. Seeds and step numbers are enough to replay it.
+pub struct Context<F: Fn() -> String>(pub F);
+
+impl<F: Fn() -> String> Drop for Context<F> {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            eprintln!("  {}", self.0());
+        }
+    }
+}
+
+pub struct Run {
+    pub disk: SimDisk,
+    pub options: Options,
+    pub db: Option<Db>,
+    /// Shared, so that the disk's hook can see it in the middle of a call.
+    pub promise: Arc<Mutex<Promise>>,
+}
+
+impl Run {
+    pub fn new(options: &Options) -> Self {
+        Self::resume(SimDisk::default(), options, Promise::new())
+    }
+
+    pub fn resume(disk: SimDisk, options: &Options, promise: Promise) -> Self {
+        Self {
+            disk,
+            options: options.clone(),
+            db: None,
+            promise: Arc::new(Mutex::new(promise)),
+        }
+    }
+
+    /// The same run, had its process been killed now.
+    pub fn fork(&self) -> Self {
+        Self::resume(
+            self.disk.after_kill(),
+            &self.options,
+            self.promise.lock().clone(),
+        )
+    }
+
+    pub fn db(&self) -> &Db {
+        self.db.as_ref().expect("the store is open")
+    }
+
+    /// Takes actions that must succeed.
+    pub fn take_all<'a>(&mut self, actions: impl IntoIterator<Item = &'a Action>) {
+        for action in actions {
+            self.take(action)
+                .unwrap_or_else(|error| panic!("{action:?} failed: {error}"));
+        }
+    }
+
+    pub fn take(&mut self, action: &Action) -> naydb::Result<()> {
+        let faults = self.disk.faults();
+        self.promise.lock().begin(action);
+        self.call(action)?;
+        let mut promise = self.promise.lock();
+        match action {
+            Action::Kill => return Ok(()),
+            Action::PowerLoss(_) => {
+                promise.lose_power();
+                return Ok(());
+            }
+            // Dropping a store has no way to report a failure.
+            Action::Close if self.disk.faults() > faults => return Ok(()),
+            Action::Open if promise.is_in_doubt() => {
+                promise.settle_on(&self.disk.unobserved(|| read_contents(self.db())).unwrap());
+            }
+            _ => promise.acknowledge(),
+        }
+        if action.is_synced() {
+            promise.sync();
+        }
+        Ok(())
+    }
+
+    fn call(&mut self, action: &Action) -> naydb::Result<()> {
+        match action {
+            Action::Open => self.db = Some(self.disk.open_store(&self.options, STORE)?),
+            Action::Close => self.db = None,
+            Action::Kill => self.kill(),
+            Action::PowerLoss(seed) => {
+                self.kill();
+                self.disk.lose_power(*seed);
+            }
+            Action::Read => drop(self.promise.lock().check(&read_contents(self.db())?)),
+            _ => return change(self.db(), action),
+        }
+        Ok(())
+    }
+
+    fn kill(&mut self) {
+        if let Some(db) = self.db.take() {
+            self.disk.kill(db);
+        }
+    }
+
+    /// Opens the store, which must hold what was promised and no stray file.
+    pub fn check_recovery(&mut self) {
+        let was_in_doubt = self.promise.lock().is_in_doubt();
+        self.take_all([&Action::Open]);
+        if !was_in_doubt {
+            self.take_all([&Action::Read]);
+        }
+        let report = self.db().verify().unwrap();
+        let files = self.disk.list(Path::new(STORE)).unwrap();
+        assert_eq!(
+            files.len() as u64,
+            report.tables + report.logs + 2,
+            "{files:?}"
+        );
+    }
+
+    /// A recovered store must keep what it showed, and a new write, through a power loss.
+    pub fn check_life_goes_on(&mut self, seed: u64) {
+        if seed.is_multiple_of(2) {
+            let write = Write {
+                keyspace: DEFAULT_KEYSPACE,
+                key: key(0),
+                value: Some(b"later".to_vec()),
+            };
+            self.take_all([&Action::Commit(vec![write], Durability::Synced)]);
+        }
+        self.take_all([&Action::PowerLoss(seed)]);
+        self.check_read_only();
+    }
+
+    /// A read-only open must show what was promised.
+    pub fn check_read_only(&self) {
+        match self
+            .disk
+            .open_store(&self.options.clone().read_only(true), STORE)
+        {
+            Err(Error::NoStore { .. }) => self
+                .promise
+                .lock()
+                .check(&crate::workload::empty_contents()),
+            db => self
+                .promise
+                .lock()
+                .check(&read_contents(&db.unwrap()).unwrap()),
+        };
+    }
+
+    /// A checkpoint is whole. Until it is acknowledged, it may instead be refused as a store.
+    pub fn check_checkpoint(&self, checkpoint: &Checkpoint) {
+        match self.disk.open_store(
+            &self.options.clone().create_if_missing(false),
+            &checkpoint.path,
+        ) {
+            Ok(copy) => assert!(
+                read_contents(&copy).unwrap() == *checkpoint.contents,
+                "the checkpoint differs"
+            ),
+            Err(Error::NoStore { .. }) if !checkpoint.is_acknowledged => {}
+            Err(Error::Damaged {
+                path,
+                problem: "the file is missing",
+                ..
+            }) if !checkpoint.is_acknowledged && path.ends_with("naydb.manifest") => {}
+            Err(error) => panic!("the checkpoint does not open: {error}"),
+        }
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+/// Makes the call that an action on an open store stands for.
+pub fn change(db: &Db, action: &Action) -> naydb::Result<()> {
+    match action {
+        Action::Commit(writes, durability) => {
+            let mut batch = db.batch();
+            for Write {
+                keyspace,
+                key,
+                value,
+            } in writes
+            {
+                let keyspace = db.existing_keyspace(keyspace)?;
+                match value {
+                    Some(value) => batch.put(&keyspace, key, value),
+                    None => batch.delete(&keyspace, key),
+                }
+            }
+            batch.commit_with(*durability)
+        }
+        Action::CreateKeyspace(name) => db.keyspace(name).map(drop),
+        Action::DropKeyspace(name) => db.drop_keyspace(name),
+        Action::Clear(name) => db.existing_keyspace(name)?.clear(),
+        Action::Sync => db.sync(),
+        Action::Flush(name) => db.existing_keyspace(name)?.flush(),
+        Action::Compact => db.compact(),
+        Action::FlushStep => flush_step(db).map(drop),
+        Action::CompactionStep => compaction_step(db).map(drop),
+        Action::Checkpoint(path) => db.checkpoint(path),
+        _ => unreachable!("{action:?} changes no open store"),
+    }
+}

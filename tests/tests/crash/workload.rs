@@ -1,0 +1,214 @@
+//! Seeded lists of calls, and what each should do to a store's contents.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use naydb::{Compression, DEFAULT_KEYSPACE, Db, Durability, FilterKind, Options, ReadMode};
+
+/// Each keyspace's keys and values.
+pub type Contents = BTreeMap<String, BTreeMap<Vec<u8>, Vec<u8>>>;
+
+const KEYSPACES: [&str; 3] = [DEFAULT_KEYSPACE, "orders", "users"];
+/// Few enough that most writes replace or delete something.
+const KEYS: u8 = 16;
+
+pub fn key(index: u8) -> Vec<u8> {
+    vec![b'k', b'a' + index]
+}
+
+/// The contents of a new store.
+pub fn empty_contents() -> Contents {
+    Contents::from([(DEFAULT_KEYSPACE.to_owned(), BTreeMap::new())])
+}
+
+/// Scans the whole store.
+///
+/// # Panics
+///
+/// If a point lookup disagrees with the scan.
+pub fn read_contents(db: &Db) -> naydb::Result<Contents> {
+    let mut contents = Contents::new();
+    for name in db.keyspace_names() {
+        let keyspace = db.existing_keyspace(&name)?;
+        let entries = keyspace
+            .iter()
+            .map(|entry| entry.map(|(key, value)| (key.to_vec(), value.to_vec())));
+        let entries: BTreeMap<_, _> = entries.collect::<naydb::Result<_>>()?;
+        for key in (0..KEYS).map(key) {
+            assert_eq!(
+                keyspace.get(&key)?.as_deref(),
+                entries.get(&key).map(Vec::as_slice),
+                "{name}: {key:?}"
+            );
+        }
+        contents.insert(name, entries);
+    }
+    Ok(contents)
+}
+
+/// A put or, without a value, a delete.
+#[derive(Debug, Clone)]
+pub struct Write {
+    pub keyspace: &'static str,
+    pub key: Vec<u8>,
+    pub value: Option<Vec<u8>>,
+}
+
+/// One call to the store, or one way for its process to end.
+#[derive(Debug, Clone)]
+pub enum Action {
+    Commit(Vec<Write>, Durability),
+    CreateKeyspace(&'static str),
+    DropKeyspace(&'static str),
+    Clear(&'static str),
+    Sync,
+    Flush(&'static str),
+    Compact,
+    FlushStep,
+    CompactionStep,
+    Checkpoint(String),
+    Read,
+    Open,
+    Close,
+    Kill,
+    PowerLoss(u64),
+}
+
+impl Action {
+    /// The contents afterwards, if the call is one that changes them.
+    pub fn applied_to(&self, before: &Contents) -> Option<Contents> {
+        let mut after = before.clone();
+        match self {
+            Self::Commit(writes, _) => {
+                for Write {
+                    keyspace,
+                    key,
+                    value,
+                } in writes
+                {
+                    let entries = after.get_mut(*keyspace)?;
+                    match value {
+                        Some(value) => entries.insert(key.clone(), value.clone()),
+                        None => entries.remove(key),
+                    };
+                }
+            }
+            Self::CreateKeyspace(name) if !before.contains_key(*name) => {
+                after.insert((*name).to_owned(), BTreeMap::new());
+            }
+            Self::DropKeyspace(name) => drop(after.remove(*name)?),
+            Self::Clear(name) => after.get_mut(*name)?.clear(),
+            _ => return None,
+        }
+        Some(after)
+    }
+
+    /// Whether success promises that this call and all before it survive a power loss.
+    pub fn is_synced(&self) -> bool {
+        matches!(
+            self,
+            Self::Commit(_, Durability::Synced)
+                | Self::CreateKeyspace(_)
+                | Self::DropKeyspace(_)
+                | Self::Clear(_)
+                | Self::Sync
+                | Self::Flush(_)
+                | Self::Compact
+                | Self::Open
+                | Self::Close
+        )
+    }
+
+    fn ends_the_process(&self) -> bool {
+        matches!(self, Self::Close | Self::Kill | Self::PowerLoss(_))
+    }
+}
+
+/// Settings and calls, all drawn from one seed.
+pub struct Workload {
+    pub options: Options,
+    pub actions: Vec<Action>,
+}
+
+impl Workload {
+    /// `len` actions and the opens that they need, with memtables that fill every few batches.
+    pub fn new(seed: u64, len: usize) -> Self {
+        let rng = &mut Rng::with_seed(seed);
+        let options = Options::new()
+            .memtable_bytes(pick(rng, &[1 << 10, 4 << 10]))
+            .table_bytes(4 << 10)
+            .cache_bytes(pick(rng, &[0, 64 << 10]))
+            .max_open_files(pick(rng, &[2, 64]))
+            .read_mode(pick(rng, &[ReadMode::Mmap, ReadMode::Pread]))
+            .filter(pick(
+                rng,
+                &[FilterKind::Ohbf, FilterKind::Bloom, FilterKind::None],
+            ))
+            .compression(pick(rng, &[Compression::None, Compression::Lz4]));
+        let mut live = vec![DEFAULT_KEYSPACE];
+        let mut actions = vec![Action::Open];
+        for index in 0..len {
+            let action = draw_action(rng, index, &mut live);
+            let reopen = action.ends_the_process().then_some(Action::Open);
+            actions.extend([action].into_iter().chain(reopen));
+        }
+        Self { options, actions }
+    }
+}
+
+fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+    choices[rng.usize(..choices.len())]
+}
+
+fn draw_action(rng: &mut Rng, index: usize, live: &mut Vec<&'static str>) -> Action {
+    let named = pick(rng, &KEYSPACES[1..]);
+    match rng.u8(..100) {
+        0..20 if !live.contains(&named) => {
+            live.push(named);
+            Action::CreateKeyspace(named)
+        }
+        0..3 => {
+            live.retain(|name| *name != named);
+            Action::DropKeyspace(named)
+        }
+        20..22 => Action::Clear(pick(rng, live)),
+        22..26 => Action::Sync,
+        26..30 => Action::Flush(pick(rng, live)),
+        30..32 => Action::Compact,
+        32..39 => Action::FlushStep,
+        39..45 => Action::CompactionStep,
+        45..48 => Action::Checkpoint(format!("/copies/{index}")),
+        48..50 => Action::Close,
+        50..52 => Action::Kill,
+        52..54 => Action::PowerLoss(rng.u64(..)),
+        54..57 => Action::Read,
+        _ => {
+            let writes = (0..rng.usize(1..6))
+                .map(|_| draw_write(rng, index, live))
+                .collect();
+            Action::Commit(
+                writes,
+                if rng.u8(..4) == 0 {
+                    Durability::Synced
+                } else {
+                    Durability::Buffered
+                },
+            )
+        }
+    }
+}
+
+fn draw_write(rng: &mut Rng, index: usize, live: &[&'static str]) -> Write {
+    // A value names its batch, so that an older one cannot pass for it. A few span blocks.
+    let repeats = if rng.u8(..40) == 0 {
+        1500
+    } else {
+        rng.usize(1..20)
+    };
+    let value = (rng.u8(..4) > 0).then(|| format!("{index},").repeat(repeats).into_bytes());
+    Write {
+        keyspace: pick(rng, live),
+        key: key(rng.u8(..KEYS)),
+        value,
+    }
+}

@@ -89,7 +89,8 @@ struct Job {
 
 impl Job {
     fn new(tree: &Tree, view: &View, plan: Plan) -> Self {
-        let settings = filter_bits::table_settings(&view.options, &plan.placement(&view.version));
+        let settings =
+            filter_bits::table_settings(tree.id, &view.options, &plan.placement(&view.version));
         Self {
             keyspace: tree.id,
             cleared_at: view.cleared_at,

@@ -7,6 +7,7 @@ use crate::compaction::filter_bits::{Placement, table_settings};
 use crate::compaction::retain::Retention;
 use crate::error::Result;
 use crate::fs::FileName;
+use crate::key::KeyspaceId;
 use crate::memtable::Memtable;
 use crate::run::Run;
 use crate::store::Store;
@@ -35,7 +36,7 @@ fn flush(store: &Store, log: u64) -> Result<()> {
     let mut runs = Vec::new();
     for (&id, (_, view)) in &store.state().keyspaces {
         if let Some((_, memtable)) = view.sealed.last().filter(|(number, _)| *number == log) {
-            runs.push((id, write_run(store, view, memtable)?));
+            runs.push((id, write_run(store, id, view, memtable)?));
         }
     }
 
@@ -66,7 +67,12 @@ fn flush(store: &Store, log: u64) -> Result<()> {
     Ok(())
 }
 
-fn write_run(store: &Store, view: &View, memtable: &Memtable) -> Result<Vec<Arc<Table>>> {
+fn write_run(
+    store: &Store,
+    id: KeyspaceId,
+    view: &View,
+    memtable: &Memtable,
+) -> Result<Vec<Arc<Table>>> {
     let other_runs: Vec<_> = view.version.runs().iter().map(Run::entries).collect();
     let mut retention = Retention::new(store.snapshots.live(), other_runs.is_empty());
     let placement = Placement {
@@ -76,7 +82,7 @@ fn write_run(store: &Store, view: &View, memtable: &Memtable) -> Result<Vec<Arc<
         other_runs,
         is_final: true,
     };
-    let mut writer = store.run_writer(table_settings(&view.options, &placement));
+    let mut writer = store.run_writer(table_settings(id, &view.options, &placement));
     memtable
         .entries()
         .filter_map(|entry| retention.keep(entry))

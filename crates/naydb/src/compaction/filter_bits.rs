@@ -2,6 +2,7 @@
 
 use std::f64::consts::LN_2;
 
+use crate::key::KeyspaceId;
 use crate::options::{FilterBits, FilterKind, KeyspaceOptions};
 use crate::table::TableSettings;
 
@@ -19,9 +20,14 @@ pub(crate) struct Placement {
     pub is_final: bool,
 }
 
-pub(crate) fn table_settings(options: &KeyspaceOptions, placement: &Placement) -> TableSettings {
+pub(crate) fn table_settings(
+    keyspace: KeyspaceId,
+    options: &KeyspaceOptions,
+    placement: &Placement,
+) -> TableSettings {
     let unfiltered = placement.is_last_level && !options.filter_last_level;
     TableSettings {
+        keyspace,
         filter: if unfiltered {
             FilterKind::None
         } else {

@@ -8,7 +8,7 @@ use crate::encoding::{FORMAT_VERSION, Salt};
 use crate::error::Result;
 use crate::filter;
 use crate::fs::{Directory, FileName, OutFile};
-use crate::key::Entry;
+use crate::key::{Entry, KeyspaceId};
 use crate::options::{Compression, FilterKind};
 
 const PAGE_BYTES: u64 = 4096;
@@ -21,6 +21,7 @@ const WRITE_BYTES: usize = 2 << 20;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct TableSettings {
+    pub keyspace: KeyspaceId,
     pub filter: FilterKind,
     pub bits_per_key: f64,
     pub prefix_len: usize,
@@ -108,6 +109,7 @@ impl TableBuilder {
             filter_offset,
             fences_offset,
             offset: self.offset(),
+            keyspace: self.settings.keyspace,
             filter_checksum,
             fences_checksum,
             prefix_len: self.settings.prefix_len as u32,

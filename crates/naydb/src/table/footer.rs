@@ -1,16 +1,17 @@
 //! The fixed-size end of a table, which says where everything else is.
 //!
 //! ```text
-//! footer = checksum:u32 filter_offset:u64 fences_offset:u64 filter_checksum:u32
+//! footer = checksum:u32 filter_offset:u64 fences_offset:u64 keyspace:u64 filter_checksum:u32
 //!          fences_checksum:u32 prefix_len:u32 filter_kind:u8 filter_probes:u8 compression:u8
 //!          version:u32 "naydbtbl"
 //! ```
 
 use crate::encoding::{Decoder, FORMAT_VERSION, Salt};
 use crate::error::{Decoded, ensure};
+use crate::key::KeyspaceId;
 use crate::options::{Compression, FilterKind};
 
-pub(crate) const FOOTER_BYTES: u64 = 47;
+pub(crate) const FOOTER_BYTES: u64 = 55;
 const MAGIC: &[u8; 8] = b"naydbtbl";
 
 #[derive(Debug, Clone, Copy)]
@@ -19,6 +20,8 @@ pub(crate) struct Footer {
     pub fences_offset: u64,
     /// Where the footer itself starts. It is not stored.
     pub offset: u64,
+    /// Whose table this is, which only a repair without a manifest needs to be told.
+    pub keyspace: KeyspaceId,
     pub filter_checksum: u32,
     pub fences_checksum: u32,
     pub prefix_len: u32,
@@ -32,7 +35,7 @@ impl Footer {
     pub fn encode(&self, number: u64) -> Vec<u8> {
         let mut bytes = vec![0; 4];
         bytes.extend(
-            [self.filter_offset, self.fences_offset]
+            [self.filter_offset, self.fences_offset, self.keyspace]
                 .map(u64::to_le_bytes)
                 .as_flattened(),
         );
@@ -60,6 +63,7 @@ impl Footer {
             filter_offset: fields.u64()?,
             fences_offset: fields.u64()?,
             offset,
+            keyspace: fields.u64()?,
             filter_checksum: fields.u32()?,
             fences_checksum: fields.u32()?,
             prefix_len: fields.u32()?,

@@ -64,6 +64,7 @@ mod inspect;
 mod keyspaces;
 mod read;
 mod recovery;
+mod repair;
 mod verify;
 mod write;
 
@@ -83,6 +84,7 @@ pub use options::{
 pub use range::KeyRange;
 pub use read::explain::{BlockRead, Explanation, FilterProbe, Place, ProbedBit, Step};
 pub use recovery::Recovery;
+pub use repair::{Damage, Loss, RepairReport, repair};
 pub use stats::{LevelStats, MemtableStats, Outcome, Stats};
 pub use value::{Key, Value};
 pub use verify::VerifyReport;

@@ -12,6 +12,9 @@
 //! Other numbers are varints. It is replaced whole, by rename, so it has no torn end that damage
 //! could pass for. The first three fields are the same in every version.
 
+use std::collections::HashSet;
+use std::path::PathBuf;
+
 use crate::encoding::{Decoder, Encode, FORMAT_VERSION, Salt};
 use crate::error::{Decoded, Error, Malformed, Result, ensure};
 use crate::fs::{Directory, FileName};
@@ -19,7 +22,7 @@ use crate::key::{KeyspaceId, SeqNo};
 use crate::limits::MAX_LEVELS;
 use crate::options::{Compression, FilterBits, FilterKind, KeyspaceOptions};
 use crate::table::TableMeta;
-use crate::view::DEFAULT_KEYSPACE_ID;
+use crate::view::{DEFAULT_KEYSPACE, DEFAULT_KEYSPACE_ID};
 use crate::wal::LogMeta;
 
 const MAGIC: &[u8; 8] = b"naydbman";
@@ -47,14 +50,24 @@ pub(crate) struct KeyspaceMeta {
 
 impl Manifest {
     pub fn read(dir: &Directory) -> Result<Self> {
-        let (bytes, path) = (
-            dir.read(FileName::Manifest)?,
+        Self::decode(
+            &dir.read(FileName::Manifest)?,
             dir.path_of(FileName::Manifest),
-        );
-        match Self::decode_header(&bytes).map_err(|problem| problem.at(&path, 0))? {
+        )
+    }
+
+    pub fn decode(bytes: &[u8], path: PathBuf) -> Result<Self> {
+        match Self::decode_header(bytes).map_err(|problem| problem.at(&path, 0))? {
             (version, _) if version > FORMAT_VERSION => Err(Error::NewerFormat { path, version }),
             (_, body) => Self::decode_body(body).map_err(|problem| problem.at(&path, 0)),
         }
+    }
+
+    /// Passes over the checksum, magic and version, so nothing in the result is certain.
+    pub fn decode_unverified(bytes: &[u8]) -> Decoded<Self> {
+        let mut fields = Decoder(bytes);
+        let _header = (fields.u32()?, fields.bytes(MAGIC.len())?, fields.u32()?);
+        Self::decode_body(fields)
     }
 
     /// Replaces the manifest, durably. The files that it lists must be durable already.
@@ -112,7 +125,7 @@ impl Manifest {
         Ok((fields.u32()?, fields))
     }
 
-    pub fn decode_body(mut fields: Decoder<'_>) -> Decoded<Self> {
+    fn decode_body(mut fields: Decoder<'_>) -> Decoded<Self> {
         let manifest = Self {
             last_seq: fields.varint()?,
             next_file: fields.varint()?,
@@ -128,8 +141,20 @@ impl Manifest {
         let has_default = manifest
             .keyspaces
             .first()
-            .is_some_and(|first| first.id == DEFAULT_KEYSPACE_ID);
+            .is_some_and(|first| first.id == DEFAULT_KEYSPACE_ID && first.name == DEFAULT_KEYSPACE);
         ensure(has_default, "the default keyspace is not listed")?;
+        let ids = manifest.keyspaces.iter().map(|keyspace| keyspace.id);
+        let names: HashSet<_> = manifest
+            .keyspaces
+            .iter()
+            .map(|keyspace| &keyspace.name)
+            .collect();
+        ensure(
+            ids.chain([manifest.next_keyspace])
+                .is_sorted_by(|a, b| a < b)
+                && names.len() == manifest.keyspaces.len(),
+            "two keyspaces share a number or a name",
+        )?;
         fields.finish().map(|()| manifest)
     }
 }

@@ -94,7 +94,7 @@ pub(crate) fn open(options: &Options, dir: Directory) -> Result<(Store, FileLock
 }
 
 /// `false` if a store may be created here; an error if there is something else.
-fn holds_store(dir: &Directory, listing: &Listing) -> Result<bool> {
+pub(crate) fn holds_store(dir: &Directory, listing: &Listing) -> Result<bool> {
     if listing.contains(FileName::Manifest) {
         Ok(true)
     } else if listing.files.iter().any(|name| name.number().is_some()) {
@@ -108,7 +108,7 @@ fn holds_store(dir: &Directory, listing: &Listing) -> Result<bool> {
     }
 }
 
-fn first_manifest() -> Manifest {
+pub(crate) fn first_manifest() -> Manifest {
     let (name, options) = (DEFAULT_KEYSPACE.to_owned(), KeyspaceOptions::new());
     let keyspaces = vec![KeyspaceMeta {
         id: DEFAULT_KEYSPACE_ID,

@@ -15,7 +15,7 @@ mod reader;
 
 use std::sync::{Arc, OnceLock};
 
-pub(crate) use self::builder::{TableBuilder, TableSettings};
+pub(crate) use self::builder::{MAX_PADDING_BYTES, PAGE_BYTES, TableBuilder, TableSettings};
 pub(crate) use self::reader::TableReader;
 use crate::cache::TableCache;
 use crate::error::Result;

@@ -14,6 +14,7 @@ use crate::flush;
 use crate::fs::Directory;
 pub use crate::fs::{FileLock, FileSystem, OsFileSystem, ReadFile, WriteFile};
 use crate::options::Options;
+use crate::repair::{self, RepairReport};
 
 /// Opens a store on `fs`. Without `background`, it has no threads: jobs run only when a call
 /// needs them or a step below is called, so a run is repeatable.
@@ -28,6 +29,11 @@ pub fn open_with(
         Directory::new(fs, path)?,
         background,
     )?)
+}
+
+/// [`repair`](crate::repair()) on `fs`.
+pub fn repair_with(fs: Arc<dyn FileSystem>, from: &Path, to: &Path) -> Result<RepairReport> {
+    repair::repair_into(&Directory::new(fs.clone(), from)?, &Directory::new(fs, to)?)
 }
 
 /// Flushes the oldest sealed memtables, and says whether there were any.

@@ -303,12 +303,18 @@ impl InFile {
     }
 
     pub fn read(&self, range: Range<u64>) -> Result<Vec<u8>> {
+        let mut buffer = self.buffer_for(range.clone())?;
+        self.read_into(&mut buffer, range.start)?;
+        Ok(buffer)
+    }
+
+    /// Zeroes, or an error if there is no memory for so many.
+    pub fn buffer_for(&self, range: Range<u64>) -> Result<Vec<u8>> {
         let out_of_memory = || Error::io("read", &self.path, ErrorKind::OutOfMemory.into());
         let len = usize::try_from(range.end - range.start).map_err(|_| out_of_memory())?;
         let mut buffer = Vec::new();
         buffer.try_reserve_exact(len).map_err(|_| out_of_memory())?;
         buffer.resize(len, 0);
-        self.read_into(&mut buffer, range.start)?;
         Ok(buffer)
     }
 

@@ -11,10 +11,10 @@ use crate::fs::{Directory, FileName, OutFile};
 use crate::key::{Entry, KeyspaceId};
 use crate::options::{Compression, FilterKind};
 
-const PAGE_BYTES: u64 = 4096;
+pub(crate) const PAGE_BYTES: u64 = 4096;
 /// Up to a tenth of a page is given up so that the next block starts on a page boundary, and a
 /// cold lookup is one device read. Larger records are packed without gaps.
-const MAX_PADDING_BYTES: u64 = PAGE_BYTES / 10;
+pub(crate) const MAX_PADDING_BYTES: u64 = PAGE_BYTES / 10;
 const CACHE_LINE_BYTES: u64 = 64;
 /// Aligned writes of this size let Linux cache the file in huge pages.
 const WRITE_BYTES: usize = 2 << 20;

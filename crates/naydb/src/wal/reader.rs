@@ -61,6 +61,14 @@ impl<'a> LogReader<'a> {
         }
     }
 
+    /// Moves to the first record after the damaged one at `offset`, and says whether there is one.
+    pub fn skip_damage(&mut self, offset: u64) -> bool {
+        let next =
+            (offset as usize + 1..self.bytes.len()).find(|&next| self.header_at(next).is_ok());
+        self.offset = next.unwrap_or(self.bytes.len());
+        next.is_some()
+    }
+
     fn header_at(&self, offset: usize) -> Decoded<Header> {
         let header = self
             .bytes

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use parking_lot::Mutex;
+use parking_lot::{FairMutex, Mutex};
 
 use super::{HEADER_BYTES, LogMeta, LoggedWrite};
 use crate::encoding::{Encode, Salt};
@@ -17,8 +17,9 @@ pub(crate) struct Log {
     number: u64,
     file: OutFile,
     tail: Mutex<Tail>,
-    /// Held for the whole of a sync, while appends go on.
-    syncing: Mutex<()>,
+    /// Held for the whole of a sync, while appends go on. Fair, so that those whom a sync covered
+    /// leave before the thread that made it can start another.
+    syncing: FairMutex<()>,
     /// A failed write leaves half a record and a failed sync may have dropped the pages, so after
     /// either, nothing more is tried.
     failure: OnceLock<Error>,
@@ -62,7 +63,7 @@ impl Log {
             number,
             file,
             tail: Mutex::new(tail),
-            syncing: Mutex::new(()),
+            syncing: FairMutex::new(()),
             failure: OnceLock::new(),
         }
     }

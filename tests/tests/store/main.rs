@@ -1,0 +1,9 @@
+//! The store as its users see it, on real files. Crashes and damage have tests of their own.
+
+mod filters;
+mod keyspaces;
+mod known_faults;
+mod model;
+mod refusals;
+mod support;
+mod threads;

@@ -1,0 +1,159 @@
+//! One history of calls, played under many sets of options, must always answer as a `BTreeMap` does.
+//!
+//! A failure names its seed and call. `NAYDB_SEEDS=17..18` repeats one; `NAYDB_SEEDS=0..500` is a
+//! long run.
+
+mod history;
+mod player;
+mod reads;
+
+use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
+
+use naydb::{
+    Compression, Db, Durability, FilterBits, FilterKind, KeyspaceOptions, Options, ReadMode,
+};
+
+use self::history::Call;
+use self::player::Player;
+use crate::support::{open_unsynced, sized};
+
+const CALLS: usize = 6000;
+
+struct Setup {
+    store: Options,
+    /// Keyspaces take these in turn.
+    keyspaces: Vec<KeyspaceOptions>,
+}
+
+impl Setup {
+    fn open(&self, dir: &Path) -> Db {
+        open_unsynced(self.store.clone(), dir)
+    }
+
+    fn keyspace(&self, turn: usize) -> KeyspaceOptions {
+        self.keyspaces[turn % self.keyspaces.len()].clone()
+    }
+}
+
+fn seeds() -> std::ops::Range<u64> {
+    let Ok(seeds) = std::env::var("NAYDB_SEEDS") else {
+        return 0..2;
+    };
+    let (start, end) = seeds
+        .split_once("..")
+        .expect("NAYDB_SEEDS is a range such as 0..500");
+    start.parse().unwrap()..end.parse().unwrap()
+}
+
+fn matches_the_model(store: Options, keyspaces: impl Into<Vec<KeyspaceOptions>>) {
+    let setup = Setup {
+        store,
+        keyspaces: keyspaces.into(),
+    };
+    for seed in seeds() {
+        let mut player = Player::new(&setup);
+        let ending = [
+            Call::Checkpoint,
+            Call::Reopen {
+                read_only_first: true,
+            },
+            Call::Checkpoint,
+        ];
+        for (index, call) in history::generate(seed, CALLS)
+            .iter()
+            .chain(&ending)
+            .enumerate()
+        {
+            let played = panic::catch_unwind(AssertUnwindSafe(|| player.play(call)));
+            assert!(
+                played.is_ok(),
+                "seed {seed}, call {index}: {:.600}",
+                format!("{call:?}")
+            );
+        }
+    }
+}
+
+fn plain() -> KeyspaceOptions {
+    KeyspaceOptions::new()
+}
+
+#[test]
+fn with_the_defaults() {
+    matches_the_model(Options::new(), [plain()]);
+}
+
+#[test]
+fn with_the_smallest_memtables_and_tables() {
+    matches_the_model(sized(1 << 10), [plain()]);
+}
+
+#[test]
+fn with_tables_of_many_blocks_and_prefix_filters() {
+    matches_the_model(
+        sized(16 << 10).table_bytes(1 << 20),
+        [plain().prefix_len(4)],
+    );
+}
+
+#[test]
+fn with_runs_of_many_tables_and_no_filter() {
+    matches_the_model(
+        sized(32 << 10).table_bytes(1 << 10),
+        [plain().filter(FilterKind::None)],
+    );
+}
+
+#[test]
+fn with_pread_no_cache_and_one_descriptor() {
+    let store = sized(8 << 10)
+        .read_mode(ReadMode::Pread)
+        .cache_bytes(0)
+        .max_open_files(1);
+    matches_the_model(store, [plain().filter(FilterKind::Bloom).prefix_len(1)]);
+}
+
+#[test]
+fn with_pread_and_compression() {
+    matches_the_model(
+        sized(8 << 10).read_mode(ReadMode::Pread),
+        [plain().compression(Compression::Lz4)],
+    );
+}
+
+#[test]
+fn with_compression_a_small_cache_and_filters_that_mostly_say_maybe() {
+    let keyspace = plain()
+        .compression(Compression::Lz4)
+        .filter_bits(FilterBits::Uniform(1.0))
+        .prefix_len(2);
+    matches_the_model(sized(8 << 10).cache_bytes(32 << 10), [keyspace]);
+}
+
+#[test]
+fn with_synced_writes_and_no_automatic_compaction() {
+    matches_the_model(
+        sized(16 << 10)
+            .auto_compaction(false)
+            .durability(Durability::Synced),
+        [plain()],
+    );
+}
+
+#[test]
+fn with_settings_that_change_at_every_open() {
+    let keyspaces = [
+        plain().prefix_len(3).filter_last_level(false),
+        plain()
+            .prefix_len(8)
+            .filter(FilterKind::Bloom)
+            .compression(Compression::Lz4),
+        plain().filter(FilterKind::None),
+        plain()
+            .prefix_len(1)
+            .filter_bits(FilterBits::PerLevel(vec![64.0, 2.5, 9.0])),
+        plain().compression(Compression::Lz4),
+    ];
+    matches_the_model(sized(4 << 10), keyspaces);
+}

@@ -8,7 +8,7 @@ mod escape;
 mod keys;
 mod lines;
 
-pub use escape::{escape, escape_controls};
+pub use escape::{escape, escape_controls, steers_terminal};
 pub use keys::{MAX_LIST_BYTES, MAX_LIST_KEYS, read_keys};
 pub use lines::{Line, Lines};
 

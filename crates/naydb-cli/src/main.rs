@@ -1,6 +1,16 @@
 //! The `naydb` command: its subcommands, and how it ends.
 
 mod completions;
+mod explain;
+mod import;
+mod inspect;
+mod maintain;
+mod output;
+mod read;
+mod record;
+mod stats;
+mod store;
+mod write;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
@@ -8,12 +18,20 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use naydb_bench::text::escape_controls;
 
+const EXIT_NOT_FOUND: u8 = 1;
 /// Also what clap exits with on a bad command line.
 const EXIT_ERROR: u8 = 2;
 
 /// Read, write and look inside a naydb store, and measure its read path
 #[derive(Parser)]
 #[command(name = "naydb", version)]
+#[command(after_help = "Examples:
+  naydb put data user:1 Ada
+  naydb get data user:1
+  naydb import data users.csv
+  naydb explain data user:2
+
+Exit status: 0 for success, 1 when `get` finds nothing, 2 for any error.")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -21,11 +39,39 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Get(read::Get),
+    Put(write::Put),
+    Delete(write::Delete),
+    Scan(read::Scan),
+    Import(import::Import),
+    Export(read::Export),
+    Explain(explain::Explain),
+    Stats(stats::Stats),
+    Inspect(inspect::Inspect),
+    Verify(maintain::Verify),
+    Compact(maintain::Compact),
+    Checkpoint(maintain::Checkpoint),
     Completions(completions::Completions),
 }
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
+        Command::Get(args) => {
+            if !args.run()? {
+                return Ok(ExitCode::from(EXIT_NOT_FOUND));
+            }
+        }
+        Command::Put(args) => args.run()?,
+        Command::Delete(args) => args.run()?,
+        Command::Scan(args) => args.run()?,
+        Command::Import(args) => args.run()?,
+        Command::Export(args) => args.run()?,
+        Command::Explain(args) => args.run()?,
+        Command::Stats(args) => args.run()?,
+        Command::Inspect(args) => args.run()?,
+        Command::Verify(args) => args.run()?,
+        Command::Compact(args) => args.run()?,
+        Command::Checkpoint(args) => args.run()?,
         Command::Completions(args) => args.run(Cli::command())?,
     }
     Ok(ExitCode::SUCCESS)

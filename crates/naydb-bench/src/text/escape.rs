@@ -31,8 +31,8 @@ pub fn escape_controls(text: &str) -> impl Display + '_ {
     fmt::from_fn(move |f| write_text(f, text, steers_terminal))
 }
 
-/// Control characters, and those that break a line or reverse the text after them.
-fn steers_terminal(c: char) -> bool {
+/// Whether `c` is a control character, breaks a line or reverses the text after it.
+pub fn steers_terminal(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 

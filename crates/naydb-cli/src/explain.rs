@@ -1,0 +1,126 @@
+//! `naydb explain`: words for what the store observed during one real lookup.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+
+use anyhow::Result;
+use clap::Args;
+use naydb::{Explanation, FilterProbe, Outcome, Place, ProbedBit, Step};
+use serde::Serialize;
+
+use crate::output::{Out, Style, counted, number, show_start};
+use crate::record::Record;
+use crate::store::{Dir, OneKeyspace, Spelling};
+
+/// Show every step of one lookup: the hash, each filter's bits and each block read
+#[derive(Args)]
+#[command(after_help = "Exits with 0 whether or not the key is there.
+
+Examples:
+  naydb explain data user:1
+  naydb explain data user:1 --json | jq '.steps[].outcome'")]
+pub struct Explain {
+    #[command(flatten)]
+    dir: Dir,
+    /// The key to look up
+    #[arg(allow_negative_numbers = true)]
+    key: OsString,
+    #[command(flatten)]
+    keyspace: OneKeyspace,
+    #[command(flatten)]
+    spelling: Spelling,
+    #[command(flatten)]
+    style: Style,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    #[serde(flatten)]
+    record: Record<'a>,
+    found: bool,
+    /// In hexadecimal, because many JSON readers round integers above 2^53.
+    hash: String,
+    steps: &'a [Step],
+}
+
+impl Explain {
+    pub fn run(self) -> Result<()> {
+        let key = self.spelling.argument(&self.key)?;
+        let explanation = self.keyspace.find(&self.dir.read()?)?.explain(&key)?;
+        let value = explanation.value.as_deref();
+        let report = Report {
+            record: Record::new(&key, value, self.spelling),
+            found: value.is_some(),
+            hash: format!("{:016x}", explanation.hash),
+            steps: &explanation.steps,
+        };
+        self.style.print(&report, |out| {
+            writeln!(out, "key     {}", show_start(&key, self.spelling))?;
+            writeln!(out, "hash    0x{}", report.hash)?;
+            explanation.steps.iter().try_for_each(|step| write_step(out, step))?;
+            match value {
+                Some(value) => {
+                    let length = counted(value.len() as u64, "byte");
+                    writeln!(out, "\nresult  found, {length}: {}", show_start(value, self.spelling))?;
+                }
+                None => writeln!(out, "\nresult  not found")?,
+            }
+            writeln!(out, "cost    {}", cost(&explanation))
+        })
+    }
+}
+
+fn write_step(out: &mut Out, step: &Step) -> io::Result<()> {
+    match step.place {
+        Place::Memtable { index } => write!(out, "\nmemtable {index}")?,
+        Place::Run { level, run } => write!(out, "\nlevel {level}, run {run}")?,
+        ref other => write!(out, "\n{other:?}")?,
+    }
+    match step.table {
+        Some(table) => writeln!(out, ", table {table}")?,
+        None => writeln!(out)?,
+    }
+    if let Some(probe) = &step.filter {
+        write_probe(out, probe)?;
+    }
+    for block in &step.blocks {
+        let (bytes, offset) = (counted(block.bytes as u64, "byte"), number(block.offset));
+        writeln!(out, "  read     data block {}: {bytes} at offset {offset}", block.index)?;
+    }
+    let outcome = match step.outcome {
+        Outcome::OutOfRange => "skipped by range: no table of this run spans the key",
+        Outcome::Filtered => "skipped by the filter",
+        Outcome::Hit => "hit",
+        Outcome::Tombstone => "tombstone: the key was deleted",
+        Outcome::FalsePositive => "false positive: the key is not here",
+        Outcome::Missing => "the key is not here",
+        ref other => &format!("{other:?}"),
+    };
+    writeln!(out, "  outcome  {outcome}")
+}
+
+fn write_probe(out: &mut Out, probe: &FilterProbe) -> io::Result<()> {
+    if let (Some(block), Some(blocks)) = (probe.block, probe.blocks) {
+        writeln!(out, "  filter   {}, block {block} of {blocks}", probe.kind)?;
+    }
+    if !probe.bits.is_empty() {
+        let mut write_row = |label: &str, cell: fn(&ProbedBit) -> u64| {
+            let cells: String = probe.bits.iter().map(|bit| format!(" {:>3}", cell(bit))).collect();
+            writeln!(out, "           {label:<14}{cells}")
+        };
+        write_row("partition size", |probed| probed.partition_size.into())?;
+        write_row("bit", |probed| probed.bit.into())?;
+        write_row("value", |probed| probed.set.into())?;
+    }
+    writeln!(out, "  verdict  {}", if probe.maybe { "maybe" } else { "absent" })
+}
+
+fn cost(explanation: &Explanation) -> String {
+    let sum = |count: fn(&Step) -> usize| explanation.steps.iter().map(count).sum::<usize>() as u64;
+    format!(
+        "1 hash, {}, {} read, {}",
+        counted(sum(|step| step.filter.iter().len()), "filter probe"),
+        counted(sum(|step| step.blocks.len()), "data block"),
+        counted(sum(|step| (step.outcome == Outcome::FalsePositive).into()), "false positive"),
+    )
+}

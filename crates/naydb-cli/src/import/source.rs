@@ -1,0 +1,49 @@
+//! What a file of any format yields.
+
+use anyhow::Result;
+use naydb::{MAX_KEY_BYTES, MAX_VALUE_BYTES};
+
+use crate::write::check_sizes;
+
+/// Room for the largest record that `export` writes: hexadecimal and escapes at most double it.
+pub const MAX_RECORD_BYTES: usize = 2 * (MAX_KEY_BYTES + MAX_VALUE_BYTES) + 4096;
+
+pub struct Record {
+    /// The line on which the record starts.
+    pub line: u64,
+    /// Overrides `--keyspace`.
+    pub keyspace: Option<String>,
+    pub key: Vec<u8>,
+    pub value: Vec<u8>,
+}
+
+impl Record {
+    /// Refuses what would make the store refuse a whole batch.
+    pub fn new(line: u64, key: Vec<u8>, value: Vec<u8>) -> Result<Self> {
+        check_sizes(&key, &value)?;
+        Ok(Self { line, keyspace: None, key, value })
+    }
+}
+
+pub trait Source {
+    /// `None` at the end of the file.
+    fn next_record(&mut self) -> Result<Option<Record>>;
+
+    /// Each guess that was made about the file, and what was stored though it looks like a slip.
+    fn notes(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// A file without records, which is also what `export` writes for an empty store.
+pub struct Empty;
+
+impl Source for Empty {
+    fn next_record(&mut self) -> Result<Option<Record>> {
+        Ok(None)
+    }
+
+    fn notes(&self) -> Vec<String> {
+        vec!["the file is empty".to_owned()]
+    }
+}

@@ -1,0 +1,207 @@
+//! `naydb inspect`: the tables of the tree, or the inside of one.
+
+use std::io::{self, Write};
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use naydb::{FilterKind, Keyspace, PartitionFill, TableInfo, TableLayout};
+use naydb_bench::text::escape_controls;
+use serde::Serialize;
+
+use crate::output::{Out, Style, counted, number, percent, show_start, size, write_keyspace_heading, write_table};
+use crate::record::Field;
+use crate::store::{AnyKeyspace, Dir, Spelling};
+
+/// List the tables in lookup order, or show one table's layout and filter
+#[derive(Args)]
+#[command(after_help = "Examples:
+  naydb inspect data
+  naydb inspect data 4")]
+pub struct Inspect {
+    #[command(flatten)]
+    dir: Dir,
+    /// A table's number or file name
+    #[arg(value_parser = table_number)]
+    table: Option<u64>,
+    #[command(flatten)]
+    keyspace: AnyKeyspace,
+    #[command(flatten)]
+    spelling: Spelling,
+    #[command(flatten)]
+    style: Style,
+}
+
+fn table_number(argument: &str) -> Result<u64> {
+    let stem = Path::new(argument).file_stem().and_then(|stem| stem.to_str());
+    stem.and_then(|stem| stem.parse().ok()).context("expected a table's number, as `naydb inspect DIR` lists them")
+}
+
+/// A [`TableInfo`] with its keys spelled as in all other JSON of this command.
+#[derive(Serialize)]
+struct Table<'a> {
+    keyspace: &'a str,
+    number: u64,
+    file: String,
+    level: usize,
+    run: usize,
+    bytes: u64,
+    entries: u64,
+    tombstones: u64,
+    #[serde(flatten)]
+    smallest_key: Field<'a>,
+    #[serde(flatten)]
+    largest_key: Field<'a>,
+    filter: FilterKind,
+    filter_bytes: u64,
+    predicted_rate: Option<f64>,
+    prefix_len: usize,
+}
+
+#[derive(Serialize)]
+struct Tree<'a> {
+    tables: Vec<Table<'a>>,
+}
+
+#[derive(Serialize)]
+struct Layout<'a> {
+    #[serde(flatten)]
+    table: Table<'a>,
+    format_version: u32,
+    blocks: u64,
+    sections: Vec<Section<'a>>,
+    partitions: &'a [PartitionFill],
+}
+
+#[derive(Serialize)]
+struct Section<'a> {
+    name: &'static str,
+    #[serde(flatten)]
+    range: &'a Range<u64>,
+}
+
+impl Inspect {
+    pub fn run(self) -> Result<()> {
+        let keyspaces = self.keyspace.find(&self.dir.read()?)?;
+        let Some(number) = self.table else {
+            return self.print_tree(&keyspaces);
+        };
+        let owner = keyspaces
+            .iter()
+            .find(|keyspace| keyspace.tables().iter().any(|table| table.number == number))
+            .with_context(|| format!("there is no table {number}; `naydb inspect DIR` lists the tables"))?;
+        self.print_layout(owner.name(), &owner.inspect_table(number)?)
+    }
+
+    fn print_tree(&self, keyspaces: &[Keyspace]) -> Result<()> {
+        let trees: Vec<_> = keyspaces.iter().map(|keyspace| (keyspace.name(), keyspace.tables())).collect();
+        let tables = trees.iter().flat_map(|(name, tables)| tables.iter().map(|info| self.table(name, info)));
+        self.style.print(&Tree { tables: tables.collect() }, |out| {
+            for (position, (name, tables)) in trees.iter().enumerate() {
+                write_keyspace_heading(out, position, name)?;
+                self.write_tables(out, tables)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn write_tables(&self, out: &mut Out, tables: &[TableInfo]) -> io::Result<()> {
+        if tables.is_empty() {
+            return writeln!(out, "  no tables; `naydb compact` writes one from the memtable's entries");
+        }
+        let rows = tables.iter().map(|table| {
+            [
+                table.level.to_string(),
+                table.run.to_string(),
+                table.number.to_string(),
+                number(table.entries),
+                size(table.bytes),
+                table.filter.to_string(),
+                percent(table.predicted_rate),
+                self.key_range(table),
+            ]
+        });
+        let headings = ["level", "run", "table", "entries", "size", "<filter", "predicted rate", "<keys"];
+        write_table(out, 2, headings, rows)
+    }
+
+    fn print_layout(&self, keyspace: &str, layout: &TableLayout) -> Result<()> {
+        let info = &layout.info;
+        let sections = [
+            ("data", &layout.data),
+            ("filter", &layout.filter),
+            ("fences", &layout.fences),
+            ("footer", &layout.footer),
+        ];
+        let report = Layout {
+            table: self.table(keyspace, info),
+            format_version: layout.format_version,
+            blocks: layout.blocks as u64,
+            sections: sections.map(|(name, range)| Section { name, range }).into(),
+            partitions: &layout.partitions,
+        };
+        self.style.print(&report, |out| {
+            let (file, keyspace) = (&report.table.file, escape_controls(keyspace));
+            writeln!(out, "file     {file}, {}, format {}", size(info.bytes), layout.format_version)?;
+            writeln!(out, "place    keyspace {keyspace}, level {}, run {}", info.level, info.run)?;
+            writeln!(out, "keys     {}", self.key_range(info))?;
+            let (blocks, tombstones) = (counted(report.blocks, "block"), counted(info.tombstones, "tombstone"));
+            writeln!(out, "entries  {} in {blocks}, {tombstones} among them", number(info.entries))?;
+            writeln!(out, "filter   {}\n", describe_filter(info))?;
+            let rows = sections.map(|(name, at)| [name.to_owned(), number(at.start), number(at.end - at.start)]);
+            write_table(out, 2, ["<section", "offset", "bytes"], rows)?;
+            write_partitions(out, &layout.partitions)
+        })
+    }
+
+    fn key_range(&self, table: &TableInfo) -> String {
+        let [smallest, largest] = [&table.smallest_key, &table.largest_key].map(|key| show_start(key, self.spelling));
+        format!("{smallest} .. {largest}")
+    }
+
+    fn table<'a>(&self, keyspace: &'a str, info: &'a TableInfo) -> Table<'a> {
+        Table {
+            keyspace,
+            number: info.number,
+            file: info.path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            level: info.level,
+            run: info.run,
+            bytes: info.bytes,
+            entries: info.entries,
+            tombstones: info.tombstones,
+            smallest_key: Field::new("smallest_key", &info.smallest_key, self.spelling),
+            largest_key: Field::new("largest_key", &info.largest_key, self.spelling),
+            filter: info.filter,
+            filter_bytes: info.filter_bytes,
+            predicted_rate: info.predicted_rate,
+            prefix_len: info.prefix_len,
+        }
+    }
+}
+
+fn describe_filter(table: &TableInfo) -> String {
+    if table.filter == FilterKind::None {
+        return table.filter.to_string();
+    }
+    let bits = 8.0 * table.filter_bytes as f64 / table.entries as f64;
+    let rate = percent(table.predicted_rate);
+    let prefixes = match table.prefix_len {
+        0 => String::new(),
+        length => format!(", holds {length}-byte prefixes too"),
+    };
+    format!("{}, {bits:.1} bits an entry, predicted false-positive rate {rate}{prefixes}", table.filter)
+}
+
+fn write_partitions(out: &mut Out, partitions: &[PartitionFill]) -> io::Result<()> {
+    const BAR_WIDTH: usize = 40;
+    if partitions.is_empty() {
+        return Ok(());
+    }
+    let rows = partitions.iter().enumerate().map(|(index, partition)| {
+        let bar = "#".repeat((partition.fill * BAR_WIDTH as f64).round() as usize);
+        [index.to_string(), partition.size.to_string(), percent(Some(partition.fill)), format!("{bar:.<BAR_WIDTH$}")]
+    });
+    writeln!(out)?;
+    write_table(out, 2, ["partition", "bits", "set", "<"], rows)
+}

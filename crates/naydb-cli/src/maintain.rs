@@ -1,0 +1,100 @@
+//! `naydb verify`, `compact` and `checkpoint`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use naydb::Keyspace;
+use naydb_bench::text::escape_controls;
+use serde_json::json;
+
+use crate::output::{Style, counted, size, spinner};
+use crate::store::{AnyKeyspace, Dir};
+
+/// Read the whole store and check every checksum; exit with 2 if anything is damaged
+#[derive(Args)]
+#[command(after_help = "Example:
+  naydb verify data")]
+pub struct Verify {
+    #[command(flatten)]
+    dir: Dir,
+    #[command(flatten)]
+    style: Style,
+}
+
+impl Verify {
+    pub fn run(self) -> Result<()> {
+        let report = with_spinner("verifying", || Ok(self.dir.read()?.verify()?))?;
+        self.style.print(&report, |out| {
+            writeln!(
+                out,
+                "ok: {}, {}, {} ({}, {})",
+                counted(report.keyspaces as u64, "keyspace"),
+                counted(report.logs as u64, "log"),
+                counted(report.tables as u64, "table"),
+                counted(report.entries, "entry"),
+                size(report.bytes),
+            )
+        })
+    }
+}
+
+/// Merge each keyspace into one run, dropping deleted and overwritten values
+#[derive(Args)]
+#[command(after_help = "Examples:
+  naydb compact data
+  naydb compact data --keyspace users")]
+pub struct Compact {
+    #[command(flatten)]
+    dir: Dir,
+    #[command(flatten)]
+    keyspace: AnyKeyspace,
+    #[command(flatten)]
+    style: Style,
+}
+
+impl Compact {
+    pub fn run(self) -> Result<()> {
+        let db = self.dir.change()?;
+        let keyspaces = self.keyspace.find(&db)?;
+        let before = db.total_disk_bytes();
+        with_spinner("compacting", || Ok(keyspaces.iter().try_for_each(Keyspace::compact)?))?;
+        let after = db.total_disk_bytes();
+        self.style.print(&json!({ "bytes_before": before, "bytes_after": after }), |out| {
+            writeln!(out, "compacted: {} before, {} after", size(before), size(after))
+        })
+    }
+}
+
+/// Make a copy of the store that opens as a store of its own
+#[derive(Args)]
+#[command(after_help = "On the same file system the tables are hard links, so the copy is quick and small.
+
+Example:
+  naydb checkpoint data backups/monday")]
+pub struct Checkpoint {
+    #[command(flatten)]
+    dir: Dir,
+    /// Where to put the copy; it must be new or empty
+    #[arg(value_hint = clap::ValueHint::DirPath)]
+    new_dir: PathBuf,
+    #[command(flatten)]
+    style: Style,
+}
+
+impl Checkpoint {
+    pub fn run(self) -> Result<()> {
+        let db = self.dir.read()?;
+        with_spinner("copying", || Ok(db.checkpoint(&self.new_dir)?))?;
+        let (path, bytes) = (self.new_dir.to_string_lossy(), db.total_disk_bytes());
+        self.style.print(&json!({ "path": path, "bytes": bytes }), |out| {
+            writeln!(out, "copied {} to {}", size(bytes), escape_controls(&path))
+        })
+    }
+}
+
+fn with_spinner<T>(activity: &'static str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let _spinner = spinner(activity);
+    work()
+}

@@ -1,0 +1,145 @@
+//! Results go to standard output; progress goes to standard error, and only if it is a terminal.
+
+use std::fmt::{self, Display};
+use std::io::{self, BufWriter, StdoutLock, Write};
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
+use naydb_bench::text::{escape, escape_controls};
+use serde::Serialize;
+
+use crate::store::Spelling;
+
+pub type Out = BufWriter<StdoutLock<'static>>;
+
+/// Runs `write` on buffered standard output, and reports a failure of the last write too.
+pub fn print(write: impl FnOnce(&mut Out) -> Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    write(&mut out)?;
+    Ok(out.flush()?)
+}
+
+/// `--json`.
+#[derive(Args, Clone, Copy)]
+pub struct Style {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Style {
+    /// Prints `report` as JSON, or else lets `as_text` describe it.
+    pub fn print(self, report: &impl Serialize, as_text: impl FnOnce(&mut Out) -> io::Result<()>) -> Result<()> {
+        print(|out| if self.json { write_json(out, report) } else { Ok(as_text(out)?) })
+    }
+}
+
+/// Writes `value` as one line of JSON.
+pub fn write_json(out: &mut Out, value: &impl Serialize) -> Result<()> {
+    value.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, TerminalSafe))?;
+    Ok(out.write_all(b"\n")?)
+}
+
+/// Escapes the controls that JSON allows bare, but that a terminal would obey.
+struct TerminalSafe;
+
+impl serde_json::ser::Formatter for TerminalSafe {
+    fn write_string_fragment<W: Write + ?Sized>(&mut self, out: &mut W, text: &str) -> io::Result<()> {
+        let mut written = 0;
+        for (at, found) in text.match_indices(naydb_bench::text::steers_terminal) {
+            out.write_all(&text.as_bytes()[written..at])?;
+            found.encode_utf16().try_for_each(|unit| write!(out, "\\u{unit:04x}"))?;
+            written = at + found.len();
+        }
+        out.write_all(&text.as_bytes()[written..])
+    }
+}
+
+/// A key or value on one line.
+pub fn show(bytes: &[u8], spelling: Spelling) -> impl Display {
+    fmt::from_fn(move |f| {
+        if spelling.hex { f.write_str(&hex::encode(bytes)) } else { escape(bytes).fmt(f) }
+    })
+}
+
+/// Like [`show`], but cut to fit in a table or a sentence.
+pub fn show_start(bytes: &[u8], spelling: Spelling) -> String {
+    const SHOWN_BYTES: usize = 48;
+    if bytes.len() <= SHOWN_BYTES {
+        return show(bytes, spelling).to_string();
+    }
+    let starts_character = |&at: &usize| bytes[at] & 0xc0 != 0x80;
+    let end = (SHOWN_BYTES - 3..=SHOWN_BYTES).rfind(starts_character).unwrap_or(SHOWN_BYTES);
+    format!("{}...", show(&bytes[..end], spelling))
+}
+
+/// `1 table`, `1,200 tables`.
+pub fn counted(count: u64, noun: &str) -> String {
+    match (count, noun.strip_suffix("ry")) {
+        (1, _) => format!("1 {noun}"),
+        (_, Some(stem)) => format!("{} {stem}ries", number(count)),
+        (_, None) => format!("{} {noun}s", number(count)),
+    }
+}
+
+pub fn number(count: u64) -> String {
+    HumanCount(count).to_string()
+}
+
+pub fn size(bytes: u64) -> String {
+    HumanBytes(bytes).to_string()
+}
+
+/// A rate as a percentage with three significant digits, or `-` if there is none.
+pub fn percent(rate: Option<f64>) -> String {
+    match rate.map(|rate| rate * 100.0) {
+        None => "-".to_owned(),
+        Some(0.0) => "0%".to_owned(),
+        Some(share) => {
+            let decimals = (2.0 - share.log10().floor()).clamp(0.0, 8.0) as usize;
+            format!("{share:.decimals$}%")
+        }
+    }
+}
+
+/// Writes `rows` in columns. A heading that starts with `<` aligns its column left, not right.
+pub fn write_table<const N: usize>(
+    out: &mut Out,
+    indent: usize,
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> io::Result<()> {
+    let titles = headings.map(|heading| heading.trim_start_matches('<').to_owned());
+    let rows: Vec<_> = std::iter::once(titles).chain(rows).collect();
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
+    });
+    for row in &rows {
+        let cells = row.iter().zip(widths).zip(headings).map(|((cell, width), heading)| {
+            if heading.starts_with('<') { format!("{cell:<width$}") } else { format!("{cell:>width$}") }
+        });
+        writeln!(out, "{:indent$}{}", "", cells.collect::<Vec<_>>().join("  ").trim_end())?;
+    }
+    Ok(())
+}
+
+/// The line that opens a keyspace's part of a report, after a blank one unless it is the first.
+pub fn write_keyspace_heading(out: &mut Out, position: usize, name: &str) -> io::Result<()> {
+    let gap = if position == 0 { "" } else { "\n" };
+    writeln!(out, "{gap}keyspace {}", escape_controls(name))
+}
+
+/// A spinner that clears itself when dropped.
+pub fn spinner(activity: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {prefix} {msg} ({elapsed})");
+    let bar = ProgressBar::new_spinner()
+        .with_style(style.expect("the template is valid"))
+        .with_prefix(activity)
+        .with_finish(ProgressFinish::AndClear);
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(120));
+    }
+    bar
+}

@@ -1,0 +1,65 @@
+//! Keys and values in JSON: `"key": "text"` for text, `"key_hex": "00ff"` for anything else.
+
+use serde::ser::{Serialize, SerializeMap, Serializer};
+
+use crate::store::Spelling;
+
+/// Added to a field's name when it holds hexadecimal.
+pub const HEX_SUFFIX: &str = "_hex";
+
+/// One line of `export`, `scan --json` or `get --json`.
+#[derive(serde::Serialize)]
+pub struct Record<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    keyspace: Option<&'a str>,
+    #[serde(flatten)]
+    key: Field<'a>,
+    #[serde(flatten)]
+    value: Option<Field<'a>>,
+}
+
+impl<'a> Record<'a> {
+    pub fn new(key: &'a [u8], value: Option<&'a [u8]>, spelling: Spelling) -> Self {
+        Self {
+            keyspace: None,
+            key: Field::new("key", key, spelling),
+            value: value.map(|value| Field::new("value", value, spelling)),
+        }
+    }
+
+    pub fn in_keyspace(self, keyspace: Option<&'a str>) -> Self {
+        Self { keyspace, ..self }
+    }
+}
+
+/// Bytes under a name, to be flattened into an object.
+pub struct Field<'a> {
+    name: &'static str,
+    bytes: &'a [u8],
+    spelling: Spelling,
+}
+
+impl<'a> Field<'a> {
+    pub fn new(name: &'static str, bytes: &'a [u8], spelling: Spelling) -> Self {
+        Self { name, bytes, spelling }
+    }
+
+    /// A rare control would cost six bytes in JSON. Taking it as binary keeps every field within
+    /// twice its size, which `import` counts on for its longest line.
+    fn as_text(&self) -> Option<&str> {
+        let is_rare_control = |c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r');
+        let text = str::from_utf8(self.bytes).ok()?;
+        (!self.spelling.hex && !text.contains(is_rare_control)).then_some(text)
+    }
+}
+
+impl Serialize for Field<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(Some(1))?;
+        match self.as_text() {
+            Some(text) => map.serialize_entry(self.name, text)?,
+            None => map.serialize_entry(&format!("{}{HEX_SUFFIX}", self.name), &hex::encode(self.bytes))?,
+        }
+        map.end()
+    }
+}

@@ -1,0 +1,93 @@
+//! `naydb put` and `delete`. Both sync before they exit.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use naydb::{MAX_KEY_BYTES, MAX_VALUE_BYTES};
+
+use crate::store::{Dir, OneKeyspace, Spelling};
+
+/// Set a key's value, creating the store and the keyspace if need be
+#[derive(Args)]
+#[command(override_usage = "naydb put [OPTIONS] <DIR> <KEY> <VALUE|--file <FILE>>")]
+#[command(after_help = "Examples:
+  naydb put data user:1 Ada
+  naydb put data --hex 00ff cafe
+  naydb put data logo --keyspace images --file logo.png")]
+pub struct Put {
+    #[command(flatten)]
+    dir: Dir,
+    /// The key to set
+    #[arg(allow_negative_numbers = true)]
+    key: OsString,
+    /// Its value
+    #[arg(allow_negative_numbers = true, required_unless_present = "file")]
+    value: Option<OsString>,
+    /// Take the value from a file, byte for byte; `-` is standard input
+    #[arg(short, long, conflicts_with = "value")]
+    file: Option<PathBuf>,
+    #[command(flatten)]
+    keyspace: OneKeyspace,
+    #[command(flatten)]
+    spelling: Spelling,
+}
+
+impl Put {
+    pub fn run(self) -> Result<()> {
+        let key = self.spelling.argument(&self.key)?;
+        let value = match &self.file {
+            Some(path) => read_value(path).with_context(|| format!("cannot read {}", path.display()))?,
+            None => self.spelling.argument(&self.value.unwrap_or_default())?,
+        };
+        check_sizes(&key, &value)?;
+        let keyspace = self.dir.create()?.keyspace(&self.keyspace.name)?;
+        keyspace.put(key, value)?;
+        Ok(keyspace.sync()?)
+    }
+}
+
+/// Reads one byte past the limit at most, so that an endless input is refused too.
+fn read_value(path: &Path) -> io::Result<Vec<u8>> {
+    let input: Box<dyn Read> =
+        if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    let mut value = Vec::new();
+    input.take(MAX_VALUE_BYTES as u64 + 1).read_to_end(&mut value)?;
+    Ok(value)
+}
+
+/// The store checks too, but only once it has been created, and without knowing a record's line.
+pub fn check_sizes(key: &[u8], value: &[u8]) -> Result<()> {
+    ensure!(key.len() <= MAX_KEY_BYTES, "the key is longer than the limit of {MAX_KEY_BYTES} bytes");
+    ensure!(value.len() <= MAX_VALUE_BYTES, "the value is longer than the limit of {MAX_VALUE_BYTES} bytes");
+    Ok(())
+}
+
+/// Remove a key; it is no error if it is absent
+#[derive(Args)]
+#[command(after_help = "Examples:
+  naydb delete data user:1
+  naydb delete data logo --keyspace images")]
+pub struct Delete {
+    #[command(flatten)]
+    dir: Dir,
+    /// The key to remove
+    #[arg(allow_negative_numbers = true)]
+    key: OsString,
+    #[command(flatten)]
+    keyspace: OneKeyspace,
+    #[command(flatten)]
+    spelling: Spelling,
+}
+
+impl Delete {
+    pub fn run(self) -> Result<()> {
+        let key = self.spelling.argument(&self.key)?;
+        let keyspace = self.keyspace.find(&self.dir.change()?)?;
+        keyspace.delete(key)?;
+        Ok(keyspace.sync()?)
+    }
+}

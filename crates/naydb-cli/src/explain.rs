@@ -57,11 +57,18 @@ impl Explain {
         self.style.print(&report, |out| {
             writeln!(out, "key     {}", show_start(&key, self.spelling))?;
             writeln!(out, "hash    0x{}", report.hash)?;
-            explanation.steps.iter().try_for_each(|step| write_step(out, step))?;
+            explanation
+                .steps
+                .iter()
+                .try_for_each(|step| write_step(out, step))?;
             match value {
                 Some(value) => {
                     let length = counted(value.len() as u64, "byte");
-                    writeln!(out, "\nresult  found, {length}: {}", show_start(value, self.spelling))?;
+                    writeln!(
+                        out,
+                        "\nresult  found, {length}: {}",
+                        show_start(value, self.spelling)
+                    )?;
                 }
                 None => writeln!(out, "\nresult  not found")?,
             }
@@ -85,7 +92,11 @@ fn write_step(out: &mut Out, step: &Step) -> io::Result<()> {
     }
     for block in &step.blocks {
         let (bytes, offset) = (counted(block.bytes as u64, "byte"), number(block.offset));
-        writeln!(out, "  read     data block {}: {bytes} at offset {offset}", block.index)?;
+        writeln!(
+            out,
+            "  read     data block {}: {bytes} at offset {offset}",
+            block.index
+        )?;
     }
     let outcome = match step.outcome {
         Outcome::OutOfRange => "skipped by range: no table of this run spans the key",
@@ -105,14 +116,22 @@ fn write_probe(out: &mut Out, probe: &FilterProbe) -> io::Result<()> {
     }
     if !probe.bits.is_empty() {
         let mut write_row = |label: &str, cell: fn(&ProbedBit) -> u64| {
-            let cells: String = probe.bits.iter().map(|bit| format!(" {:>3}", cell(bit))).collect();
+            let cells: String = probe
+                .bits
+                .iter()
+                .map(|bit| format!(" {:>3}", cell(bit)))
+                .collect();
             writeln!(out, "           {label:<14}{cells}")
         };
         write_row("partition size", |probed| probed.partition_size.into())?;
         write_row("bit", |probed| probed.bit.into())?;
         write_row("value", |probed| probed.set.into())?;
     }
-    writeln!(out, "  verdict  {}", if probe.maybe { "maybe" } else { "absent" })
+    writeln!(
+        out,
+        "  verdict  {}",
+        if probe.maybe { "maybe" } else { "absent" }
+    )
 }
 
 fn cost(explanation: &Explanation) -> String {
@@ -121,6 +140,9 @@ fn cost(explanation: &Explanation) -> String {
         "1 hash, {}, {} read, {}",
         counted(sum(|step| step.filter.iter().len()), "filter probe"),
         counted(sum(|step| step.blocks.len()), "data block"),
-        counted(sum(|step| (step.outcome == Outcome::FalsePositive).into()), "false positive"),
+        counted(
+            sum(|step| (step.outcome == Outcome::FalsePositive).into()),
+            "false positive"
+        ),
     )
 }

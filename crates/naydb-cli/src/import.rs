@@ -26,13 +26,15 @@ use source::{MAX_RECORD_BYTES, Source};
 
 /// Store the records of a JSON Lines, CSV or TSV file, creating the store if need be
 #[derive(Args)]
-#[command(after_help = "The encoding (UTF-8 or UTF-16), line ends, format and delimiter are detected.
+#[command(
+    after_help = "The encoding (UTF-8 or UTF-16), line ends, format and delimiter are detected.
 A failed import keeps the records before the fault, and says how many.
 
 Examples:
   naydb import data backup.jsonl
   naydb import data users.csv --key-column email --value-column name
-  zcat pairs.tsv.gz | naydb import data - --no-header")]
+  zcat pairs.tsv.gz | naydb import data - --no-header"
+)]
 pub struct Import {
     #[command(flatten)]
     dir: Dir,
@@ -86,10 +88,13 @@ impl Import {
         };
         let records = load::load(source.as_mut(), &self.dir, &self.keyspace.name)?;
         let notes = source.notes();
-        self.style.print(&json!({ "records": records, "notes": notes }), |out| {
-            writeln!(out, "imported {}", counted(records, "record"))?;
-            notes.iter().try_for_each(|note| writeln!(out, "note: {}", escape_controls(note)))
-        })
+        self.style
+            .print(&json!({ "records": records, "notes": notes }), |out| {
+                writeln!(out, "imported {}", counted(records, "record"))?;
+                notes
+                    .iter()
+                    .try_for_each(|note| writeln!(out, "note: {}", escape_controls(note)))
+            })
     }
 
     fn open(&self) -> Result<Box<dyn Source>> {
@@ -114,17 +119,34 @@ impl Import {
             None => self.delimiter.is_none() && json::looks_like_json(&first.text),
         };
         if is_json {
-            let for_tables = self.delimiter.is_some() || self.no_quotes || self.trim || self.choice.has_header().is_some();
-            ensure!(!for_tables, "--delimiter, --no-quotes, --trim, --header and --no-header do not apply to JSON Lines");
-            return Ok(Box::new(json::Json::new(lines, &self.choice, self.spelling)));
+            let for_tables = self.delimiter.is_some()
+                || self.no_quotes
+                || self.trim
+                || self.choice.has_header().is_some();
+            ensure!(
+                !for_tables,
+                "--delimiter, --no-quotes, --trim, --header and --no-header do not apply to JSON Lines"
+            );
+            return Ok(Box::new(json::Json::new(
+                lines,
+                &self.choice,
+                self.spelling,
+            )));
         }
         let hints = Hints {
-            delimiter: self.delimiter.or((self.format == Some(Format::Tsv)).then_some(b'\t')),
+            delimiter: self
+                .delimiter
+                .or((self.format == Some(Format::Tsv)).then_some(b'\t')),
             likely: format.map(|format| if format == Format::Tsv { b'\t' } else { b',' }),
             quotes: !self.no_quotes,
             trim: self.trim,
         };
-        Ok(Box::new(table::Table::new(lines, hints, &self.choice, self.spelling)?))
+        Ok(Box::new(table::Table::new(
+            lines,
+            hints,
+            &self.choice,
+            self.spelling,
+        )?))
     }
 }
 

@@ -10,7 +10,9 @@ use naydb::{FilterKind, Keyspace, PartitionFill, TableInfo, TableLayout};
 use naydb_bench::text::escape_controls;
 use serde::Serialize;
 
-use crate::output::{Out, Style, counted, number, percent, show_start, size, write_keyspace_heading, write_table};
+use crate::output::{
+    Out, Style, counted, number, percent, show_start, size, write_keyspace_heading, write_table,
+};
 use crate::record::Field;
 use crate::store::{AnyKeyspace, Dir, Spelling};
 
@@ -34,8 +36,11 @@ pub struct Inspect {
 }
 
 fn table_number(argument: &str) -> Result<u64> {
-    let stem = Path::new(argument).file_stem().and_then(|stem| stem.to_str());
-    stem.and_then(|stem| stem.parse().ok()).context("expected a table's number, as `naydb inspect DIR` lists them")
+    let stem = Path::new(argument)
+        .file_stem()
+        .and_then(|stem| stem.to_str());
+    stem.and_then(|stem| stem.parse().ok())
+        .context("expected a table's number, as `naydb inspect DIR` lists them")
 }
 
 /// A [`TableInfo`] with its keys spelled as in all other JSON of this command.
@@ -90,25 +95,40 @@ impl Inspect {
         let owner = keyspaces
             .iter()
             .find(|keyspace| keyspace.tables().iter().any(|table| table.number == number))
-            .with_context(|| format!("there is no table {number}; `naydb inspect DIR` lists the tables"))?;
+            .with_context(|| {
+                format!("there is no table {number}; `naydb inspect DIR` lists the tables")
+            })?;
         self.print_layout(owner.name(), &owner.inspect_table(number)?)
     }
 
     fn print_tree(&self, keyspaces: &[Keyspace]) -> Result<()> {
-        let trees: Vec<_> = keyspaces.iter().map(|keyspace| (keyspace.name(), keyspace.tables())).collect();
-        let tables = trees.iter().flat_map(|(name, tables)| tables.iter().map(|info| self.table(name, info)));
-        self.style.print(&Tree { tables: tables.collect() }, |out| {
-            for (position, (name, tables)) in trees.iter().enumerate() {
-                write_keyspace_heading(out, position, name)?;
-                self.write_tables(out, tables)?;
-            }
-            Ok(())
-        })
+        let trees: Vec<_> = keyspaces
+            .iter()
+            .map(|keyspace| (keyspace.name(), keyspace.tables()))
+            .collect();
+        let tables = trees
+            .iter()
+            .flat_map(|(name, tables)| tables.iter().map(|info| self.table(name, info)));
+        self.style.print(
+            &Tree {
+                tables: tables.collect(),
+            },
+            |out| {
+                for (position, (name, tables)) in trees.iter().enumerate() {
+                    write_keyspace_heading(out, position, name)?;
+                    self.write_tables(out, tables)?;
+                }
+                Ok(())
+            },
+        )
     }
 
     fn write_tables(&self, out: &mut Out, tables: &[TableInfo]) -> io::Result<()> {
         if tables.is_empty() {
-            return writeln!(out, "  no tables; `naydb compact` writes one from the memtable's entries");
+            return writeln!(
+                out,
+                "  no tables; `naydb compact` writes one from the memtable's entries"
+            );
         }
         let rows = tables.iter().map(|table| {
             [
@@ -122,7 +142,16 @@ impl Inspect {
                 self.key_range(table),
             ]
         });
-        let headings = ["level", "run", "table", "entries", "size", "<filter", "predicted rate", "<keys"];
+        let headings = [
+            "level",
+            "run",
+            "table",
+            "entries",
+            "size",
+            "<filter",
+            "predicted rate",
+            "<keys",
+        ];
         write_table(out, 2, headings, rows)
     }
 
@@ -143,20 +172,38 @@ impl Inspect {
         };
         self.style.print(&report, |out| {
             let (file, keyspace) = (&report.table.file, escape_controls(keyspace));
-            writeln!(out, "file     {file}, {}, format {}", size(info.bytes), layout.format_version)?;
-            writeln!(out, "place    keyspace {keyspace}, level {}, run {}", info.level, info.run)?;
+            writeln!(
+                out,
+                "file     {file}, {}, format {}",
+                size(info.bytes),
+                layout.format_version
+            )?;
+            writeln!(
+                out,
+                "place    keyspace {keyspace}, level {}, run {}",
+                info.level, info.run
+            )?;
             writeln!(out, "keys     {}", self.key_range(info))?;
-            let (blocks, tombstones) = (counted(report.blocks, "block"), counted(info.tombstones, "tombstone"));
-            writeln!(out, "entries  {} in {blocks}, {tombstones} among them", number(info.entries))?;
+            let (blocks, tombstones) = (
+                counted(report.blocks, "block"),
+                counted(info.tombstones, "tombstone"),
+            );
+            writeln!(
+                out,
+                "entries  {} in {blocks}, {tombstones} among them",
+                number(info.entries)
+            )?;
             writeln!(out, "filter   {}\n", describe_filter(info))?;
-            let rows = sections.map(|(name, at)| [name.to_owned(), number(at.start), number(at.end - at.start)]);
+            let rows = sections
+                .map(|(name, at)| [name.to_owned(), number(at.start), number(at.end - at.start)]);
             write_table(out, 2, ["<section", "offset", "bytes"], rows)?;
             write_partitions(out, &layout.partitions)
         })
     }
 
     fn key_range(&self, table: &TableInfo) -> String {
-        let [smallest, largest] = [&table.smallest_key, &table.largest_key].map(|key| show_start(key, self.spelling));
+        let [smallest, largest] =
+            [&table.smallest_key, &table.largest_key].map(|key| show_start(key, self.spelling));
         format!("{smallest} .. {largest}")
     }
 
@@ -164,7 +211,12 @@ impl Inspect {
         Table {
             keyspace,
             number: info.number,
-            file: info.path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            file: info
+                .path
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned(),
             level: info.level,
             run: info.run,
             bytes: info.bytes,
@@ -190,7 +242,10 @@ fn describe_filter(table: &TableInfo) -> String {
         0 => String::new(),
         length => format!(", holds {length}-byte prefixes too"),
     };
-    format!("{}, {bits:.1} bits an entry, predicted false-positive rate {rate}{prefixes}", table.filter)
+    format!(
+        "{}, {bits:.1} bits an entry, predicted false-positive rate {rate}{prefixes}",
+        table.filter
+    )
 }
 
 fn write_partitions(out: &mut Out, partitions: &[PartitionFill]) -> io::Result<()> {
@@ -200,7 +255,12 @@ fn write_partitions(out: &mut Out, partitions: &[PartitionFill]) -> io::Result<(
     }
     let rows = partitions.iter().enumerate().map(|(index, partition)| {
         let bar = "#".repeat((partition.fill * BAR_WIDTH as f64).round() as usize);
-        [index.to_string(), partition.size.to_string(), percent(Some(partition.fill)), format!("{bar:.<BAR_WIDTH$}")]
+        [
+            index.to_string(),
+            partition.size.to_string(),
+            percent(Some(partition.fill)),
+            format!("{bar:.<BAR_WIDTH$}"),
+        ]
     });
     writeln!(out)?;
     write_table(out, 2, ["partition", "bits", "set", "<"], rows)

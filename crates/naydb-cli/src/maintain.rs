@@ -59,20 +59,32 @@ impl Compact {
         let db = self.dir.change()?;
         let keyspaces = self.keyspace.find(&db)?;
         let before = db.total_disk_bytes();
-        with_spinner("compacting", || Ok(keyspaces.iter().try_for_each(Keyspace::compact)?))?;
+        with_spinner("compacting", || {
+            Ok(keyspaces.iter().try_for_each(Keyspace::compact)?)
+        })?;
         let after = db.total_disk_bytes();
-        self.style.print(&json!({ "bytes_before": before, "bytes_after": after }), |out| {
-            writeln!(out, "compacted: {} before, {} after", size(before), size(after))
-        })
+        self.style.print(
+            &json!({ "bytes_before": before, "bytes_after": after }),
+            |out| {
+                writeln!(
+                    out,
+                    "compacted: {} before, {} after",
+                    size(before),
+                    size(after)
+                )
+            },
+        )
     }
 }
 
 /// Make a copy of the store that opens as a store of its own
 #[derive(Args)]
-#[command(after_help = "On the same file system the tables are hard links, so the copy is quick and small.
+#[command(
+    after_help = "On the same file system the tables are hard links, so the copy is quick and small.
 
 Example:
-  naydb checkpoint data backups/monday")]
+  naydb checkpoint data backups/monday"
+)]
 pub struct Checkpoint {
     #[command(flatten)]
     dir: Dir,
@@ -88,9 +100,10 @@ impl Checkpoint {
         let db = self.dir.read()?;
         with_spinner("copying", || Ok(db.checkpoint(&self.new_dir)?))?;
         let (path, bytes) = (self.new_dir.to_string_lossy(), db.total_disk_bytes());
-        self.style.print(&json!({ "path": path, "bytes": bytes }), |out| {
-            writeln!(out, "copied {} to {}", size(bytes), escape_controls(&path))
-        })
+        self.style
+            .print(&json!({ "path": path, "bytes": bytes }), |out| {
+                writeln!(out, "copied {} to {}", size(bytes), escape_controls(&path))
+            })
     }
 }
 

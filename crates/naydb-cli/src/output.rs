@@ -31,14 +31,27 @@ pub struct Style {
 
 impl Style {
     /// Prints `report` as JSON, or else lets `as_text` describe it.
-    pub fn print(self, report: &impl Serialize, as_text: impl FnOnce(&mut Out) -> io::Result<()>) -> Result<()> {
-        print(|out| if self.json { write_json(out, report) } else { Ok(as_text(out)?) })
+    pub fn print(
+        self,
+        report: &impl Serialize,
+        as_text: impl FnOnce(&mut Out) -> io::Result<()>,
+    ) -> Result<()> {
+        print(|out| {
+            if self.json {
+                write_json(out, report)
+            } else {
+                Ok(as_text(out)?)
+            }
+        })
     }
 }
 
 /// Writes `value` as one line of JSON.
 pub fn write_json(out: &mut Out, value: &impl Serialize) -> Result<()> {
-    value.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, TerminalSafe))?;
+    value.serialize(&mut serde_json::Serializer::with_formatter(
+        &mut *out,
+        TerminalSafe,
+    ))?;
     Ok(out.write_all(b"\n")?)
 }
 
@@ -46,11 +59,17 @@ pub fn write_json(out: &mut Out, value: &impl Serialize) -> Result<()> {
 struct TerminalSafe;
 
 impl serde_json::ser::Formatter for TerminalSafe {
-    fn write_string_fragment<W: Write + ?Sized>(&mut self, out: &mut W, text: &str) -> io::Result<()> {
+    fn write_string_fragment<W: Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
         let mut written = 0;
         for (at, found) in text.match_indices(naydb_bench::text::steers_terminal) {
             out.write_all(&text.as_bytes()[written..at])?;
-            found.encode_utf16().try_for_each(|unit| write!(out, "\\u{unit:04x}"))?;
+            found
+                .encode_utf16()
+                .try_for_each(|unit| write!(out, "\\u{unit:04x}"))?;
             written = at + found.len();
         }
         out.write_all(&text.as_bytes()[written..])
@@ -60,7 +79,11 @@ impl serde_json::ser::Formatter for TerminalSafe {
 /// A key or value on one line.
 pub fn show(bytes: &[u8], spelling: Spelling) -> impl Display {
     fmt::from_fn(move |f| {
-        if spelling.hex { f.write_str(&hex::encode(bytes)) } else { escape(bytes).fmt(f) }
+        if spelling.hex {
+            f.write_str(&hex::encode(bytes))
+        } else {
+            escape(bytes).fmt(f)
+        }
     })
 }
 
@@ -71,7 +94,9 @@ pub fn show_start(bytes: &[u8], spelling: Spelling) -> String {
         return show(bytes, spelling).to_string();
     }
     let starts_character = |&at: &usize| bytes[at] & 0xc0 != 0x80;
-    let end = (SHOWN_BYTES - 3..=SHOWN_BYTES).rfind(starts_character).unwrap_or(SHOWN_BYTES);
+    let end = (SHOWN_BYTES - 3..=SHOWN_BYTES)
+        .rfind(starts_character)
+        .unwrap_or(SHOWN_BYTES);
     format!("{}...", show(&bytes[..end], spelling))
 }
 
@@ -114,13 +139,29 @@ pub fn write_table<const N: usize>(
     let titles = headings.map(|heading| heading.trim_start_matches('<').to_owned());
     let rows: Vec<_> = std::iter::once(titles).chain(rows).collect();
     let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
+        rows.iter()
+            .map(|row| row[column].chars().count())
+            .max()
+            .unwrap_or(0)
     });
     for row in &rows {
-        let cells = row.iter().zip(widths).zip(headings).map(|((cell, width), heading)| {
-            if heading.starts_with('<') { format!("{cell:<width$}") } else { format!("{cell:>width$}") }
-        });
-        writeln!(out, "{:indent$}{}", "", cells.collect::<Vec<_>>().join("  ").trim_end())?;
+        let cells = row
+            .iter()
+            .zip(widths)
+            .zip(headings)
+            .map(|((cell, width), heading)| {
+                if heading.starts_with('<') {
+                    format!("{cell:<width$}")
+                } else {
+                    format!("{cell:>width$}")
+                }
+            });
+        writeln!(
+            out,
+            "{:indent$}{}",
+            "",
+            cells.collect::<Vec<_>>().join("  ").trim_end()
+        )?;
     }
     Ok(())
 }

@@ -47,28 +47,31 @@ impl Get {
             }
             return Ok(false);
         };
-        self.style.print(&Record::new(&key, Some(&value), self.spelling), |out| {
-            if self.raw {
-                out.write_all(&value)
-            } else if self.spelling.hex || io::stdout().is_terminal() {
-                writeln!(out, "{}", show(&value, self.spelling))
-            } else {
-                out.write_all(&value)?;
-                writeln!(out)
-            }
-        })?;
+        self.style
+            .print(&Record::new(&key, Some(&value), self.spelling), |out| {
+                if self.raw {
+                    out.write_all(&value)
+                } else if self.spelling.hex || io::stdout().is_terminal() {
+                    writeln!(out, "{}", show(&value, self.spelling))
+                } else {
+                    out.write_all(&value)?;
+                    writeln!(out)
+                }
+            })?;
         Ok(true)
     }
 }
 
 /// List keys and values in key order
 #[derive(Args)]
-#[command(after_help = "Each line is a key, a tab and a value, with control bytes escaped.
+#[command(
+    after_help = "Each line is a key, a tab and a value, with control bytes escaped.
 
 Examples:
   naydb scan data --prefix user:
   naydb scan data --from a --to n --keys-only
-  naydb scan data --reverse --limit 1 --json")]
+  naydb scan data --reverse --limit 1 --json"
+)]
 pub struct Scan {
     #[command(flatten)]
     dir: Dir,
@@ -100,7 +103,11 @@ pub struct Scan {
 
 impl Scan {
     pub fn run(self) -> Result<()> {
-        let bytes = |key: &Option<OsString>| key.as_ref().map(|key| self.spelling.argument(key)).transpose();
+        let bytes = |key: &Option<OsString>| {
+            key.as_ref()
+                .map(|key| self.spelling.argument(key))
+                .transpose()
+        };
         let from = bytes(&self.from)?.map_or(Bound::Unbounded, Bound::Included);
         let to = bytes(&self.to)?.map_or(Bound::Unbounded, Bound::Excluded);
         let keyspace = self.keyspace.find(&self.dir.read()?)?;
@@ -109,18 +116,31 @@ impl Scan {
             None => keyspace.range::<Vec<u8>, _>((from, to)),
         };
         output::print(|out| {
-            if self.reverse { self.write(out, entries.rev()) } else { self.write(out, entries) }
+            if self.reverse {
+                self.write(out, entries.rev())
+            } else {
+                self.write(out, entries)
+            }
         })
     }
 
-    fn write(&self, out: &mut Out, entries: impl Iterator<Item = naydb::Result<(Key, Value)>>) -> Result<()> {
+    fn write(
+        &self,
+        out: &mut Out,
+        entries: impl Iterator<Item = naydb::Result<(Key, Value)>>,
+    ) -> Result<()> {
         for entry in entries.take(self.limit.unwrap_or(usize::MAX)) {
             let (key, value) = entry?;
             let value = (!self.keys_only).then_some(&*value);
             if self.style.json {
                 write_json(out, &Record::new(&key, value, self.spelling))?;
             } else if let Some(value) = value {
-                writeln!(out, "{}\t{}", show(&key, self.spelling), show(value, self.spelling))?;
+                writeln!(
+                    out,
+                    "{}\t{}",
+                    show(&key, self.spelling),
+                    show(value, self.spelling)
+                )?;
             } else {
                 writeln!(out, "{}", show(&key, self.spelling))?;
             }

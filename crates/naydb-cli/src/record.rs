@@ -41,7 +41,11 @@ pub struct Field<'a> {
 
 impl<'a> Field<'a> {
     pub fn new(name: &'static str, bytes: &'a [u8], spelling: Spelling) -> Self {
-        Self { name, bytes, spelling }
+        Self {
+            name,
+            bytes,
+            spelling,
+        }
     }
 
     /// A rare control would cost six bytes in JSON. Taking it as binary keeps every field within
@@ -58,7 +62,10 @@ impl Serialize for Field<'_> {
         let mut map = serializer.serialize_map(Some(1))?;
         match self.as_text() {
             Some(text) => map.serialize_entry(self.name, text)?,
-            None => map.serialize_entry(&format!("{}{HEX_SUFFIX}", self.name), &hex::encode(self.bytes))?,
+            None => map.serialize_entry(
+                &format!("{}{HEX_SUFFIX}", self.name),
+                &hex::encode(self.bytes),
+            )?,
         }
         map.end()
     }

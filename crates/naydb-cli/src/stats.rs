@@ -9,7 +9,9 @@ use naydb::{Keyspace, LevelStats};
 use naydb_bench::text::read_keys;
 use serde::Serialize;
 
-use crate::output::{Out, Style, counted, number, percent, size, spinner, write_keyspace_heading, write_table};
+use crate::output::{
+    Out, Style, counted, number, percent, size, spinner, write_keyspace_heading, write_table,
+};
 use crate::store::{AnyKeyspace, Dir};
 
 /// Show each keyspace's size and filters by level, and what they do for a list of keys
@@ -46,12 +48,20 @@ struct KeyspaceReport {
 
 impl Stats {
     pub fn run(self) -> Result<()> {
-        let keys = self.keys.as_deref().map(read_keys).transpose()?.unwrap_or_default();
+        let keys = self
+            .keys
+            .as_deref()
+            .map(read_keys)
+            .transpose()?
+            .unwrap_or_default();
         let db = self.dir.read()?;
         let keyspaces = self.keyspace.find(&db)?;
         let report = Report {
             disk_bytes: db.total_disk_bytes(),
-            keyspaces: keyspaces.iter().map(|keyspace| measure(keyspace, &keys)).collect::<Result<_>>()?,
+            keyspaces: keyspaces
+                .iter()
+                .map(|keyspace| measure(keyspace, &keys))
+                .collect::<Result<_>>()?,
         };
         self.style.print(&report, |out| {
             for (position, keyspace) in report.keyspaces.iter().enumerate() {
@@ -72,11 +82,19 @@ fn measure(keyspace: &Keyspace, keys: &[Vec<u8>]) -> Result<KeyspaceReport> {
     for key in keys {
         found += u64::from(keyspace.get(key)?.is_some());
     }
-    Ok(KeyspaceReport { name: keyspace.name().to_owned(), found, stats: keyspace.stats() })
+    Ok(KeyspaceReport {
+        name: keyspace.name().to_owned(),
+        found,
+        stats: keyspace.stats(),
+    })
 }
 
 fn levels_in_use(stats: &naydb::Stats) -> impl Iterator<Item = (String, &LevelStats)> {
-    let levels = stats.levels.iter().enumerate().filter(|(_, level)| level.tables > 0);
+    let levels = stats
+        .levels
+        .iter()
+        .enumerate()
+        .filter(|(_, level)| level.tables > 0);
     levels.map(|(depth, level)| (format!("level {depth}"), level))
 }
 
@@ -101,17 +119,33 @@ fn write_sizes(out: &mut Out, stats: &naydb::Stats) -> io::Result<()> {
             number(level.entries),
             size(level.bytes),
             size(level.filter_bytes),
-            level.bits_per_key().map_or_else(none, |bits| format!("{bits:.1}")),
+            level
+                .bits_per_key()
+                .map_or_else(none, |bits| format!("{bits:.1}")),
             percent(level.predicted_rate),
         ]
     });
-    let headings = ["<", "runs", "tables", "entries", "size", "filter", "bits/key", "predicted rate"];
+    let headings = [
+        "<",
+        "runs",
+        "tables",
+        "entries",
+        "size",
+        "filter",
+        "bits/key",
+        "predicted rate",
+    ];
     write_table(out, 2, headings, std::iter::once(in_memory).chain(on_disk))
 }
 
 fn write_lookups(out: &mut Out, report: &KeyspaceReport) -> io::Result<()> {
     let stats = &report.stats;
-    writeln!(out, "\n  {}, {} found", counted(stats.lookups, "lookup"), number(report.found))?;
+    writeln!(
+        out,
+        "\n  {}, {} found",
+        counted(stats.lookups, "lookup"),
+        number(report.found)
+    )?;
     let memtable = &stats.memtable;
     let absent = memtable.false_positives + memtable.filter_negatives;
     let in_memory = [
@@ -134,6 +168,14 @@ fn write_lookups(out: &mut Out, report: &KeyspaceReport) -> io::Result<()> {
             percent(level.measured_rate()),
         ]
     });
-    let headings = ["<", "out of range", "filtered", "false positives", "hits", "blocks read", "measured rate"];
+    let headings = [
+        "<",
+        "out of range",
+        "filtered",
+        "false positives",
+        "hits",
+        "blocks read",
+        "measured rate",
+    ];
     write_table(out, 2, headings, std::iter::once(in_memory).chain(on_disk))
 }

@@ -56,7 +56,10 @@ pub struct AnyKeyspace {
 impl AnyKeyspace {
     /// In order of name, so that equal stores print alike.
     pub fn find(&self, db: &Db) -> Result<Vec<Keyspace>> {
-        let mut names = self.name.clone().map_or_else(|| db.keyspace_names(), |name| vec![name]);
+        let mut names = self
+            .name
+            .clone()
+            .map_or_else(|| db.keyspace_names(), |name| vec![name]);
         names.sort();
         names.iter().map(|name| find_keyspace(db, name)).collect()
     }
@@ -91,13 +94,20 @@ impl Spelling {
 
     /// The bytes that a field of a file stands for.
     pub fn field(self, field: String) -> Result<Vec<u8>> {
-        if self.hex { from_hex(&field) } else { Ok(field.into_bytes()) }
+        if self.hex {
+            from_hex(&field)
+        } else {
+            Ok(field.into_bytes())
+        }
     }
 }
 
 pub fn from_hex(text: &str) -> Result<Vec<u8>> {
     let digits = text.trim();
     hex::decode(digits.strip_prefix("0x").unwrap_or(digits)).map_err(|_| {
-        anyhow!("{} is not hexadecimal: expected two of 0-9 and a-f for each byte", excerpt(text))
+        anyhow!(
+            "{} is not hexadecimal: expected two of 0-9 and a-f for each byte",
+            excerpt(text)
+        )
     })
 }

@@ -40,7 +40,9 @@ impl Put {
     pub fn run(self) -> Result<()> {
         let key = self.spelling.argument(&self.key)?;
         let value = match &self.file {
-            Some(path) => read_value(path).with_context(|| format!("cannot read {}", path.display()))?,
+            Some(path) => {
+                read_value(path).with_context(|| format!("cannot read {}", path.display()))?
+            }
             None => self.spelling.argument(&self.value.unwrap_or_default())?,
         };
         check_sizes(&key, &value)?;
@@ -52,17 +54,28 @@ impl Put {
 
 /// Reads one byte past the limit at most, so that an endless input is refused too.
 fn read_value(path: &Path) -> io::Result<Vec<u8>> {
-    let input: Box<dyn Read> =
-        if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    let input: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(io::stdin())
+    } else {
+        Box::new(File::open(path)?)
+    };
     let mut value = Vec::new();
-    input.take(MAX_VALUE_BYTES as u64 + 1).read_to_end(&mut value)?;
+    input
+        .take(MAX_VALUE_BYTES as u64 + 1)
+        .read_to_end(&mut value)?;
     Ok(value)
 }
 
 /// The store checks too, but only once it has been created, and without knowing a record's line.
 pub fn check_sizes(key: &[u8], value: &[u8]) -> Result<()> {
-    ensure!(key.len() <= MAX_KEY_BYTES, "the key is longer than the limit of {MAX_KEY_BYTES} bytes");
-    ensure!(value.len() <= MAX_VALUE_BYTES, "the value is longer than the limit of {MAX_VALUE_BYTES} bytes");
+    ensure!(
+        key.len() <= MAX_KEY_BYTES,
+        "the key is longer than the limit of {MAX_KEY_BYTES} bytes"
+    );
+    ensure!(
+        value.len() <= MAX_VALUE_BYTES,
+        "the value is longer than the limit of {MAX_VALUE_BYTES} bytes"
+    );
     Ok(())
 }
 

@@ -57,12 +57,22 @@ impl Columns {
                 header.line - 1,
             );
         }
-        let find = |column: &Option<String>| column.as_ref().map(|column| position(first, column)).transpose();
+        let find = |column: &Option<String>| {
+            column
+                .as_ref()
+                .map(|column| position(first, column))
+                .transpose()
+        };
         let (key, value) = match (find(&choice.key_column)?, find(&choice.value_column)?) {
             (Some(key), Some(value)) => (key, value),
             (Some(key), None) => (key, usize::from(key == 0)),
             (None, Some(value)) => (usize::from(value == 0), value),
-            (None, None) if !choice.no_header && matches!(&first.cells[..], [a, b, ..] if is_named(a, "value") && is_named(b, "key")) => (1, 0),
+            (None, None)
+                if !choice.no_header
+                    && matches!(&first.cells[..], [a, b, ..] if is_named(a, "value") && is_named(b, "key")) =>
+            {
+                (1, 0)
+            }
             (None, None) => (0, 1),
         };
         ensure!(
@@ -72,10 +82,21 @@ impl Columns {
             excerpt(&first.cells[0]),
         );
         let by_name = choice.names().next().is_some();
-        ensure!(!(by_name && choice.no_header), "with --no-header, columns are chosen by number");
-        let is_data = || [key, value].iter().any(|&column| looks_like_data(first, below, column));
+        ensure!(
+            !(by_name && choice.no_header),
+            "with --no-header, columns are chosen by number"
+        );
+        let is_data = || {
+            [key, value]
+                .iter()
+                .any(|&column| looks_like_data(first, below, column))
+        };
         let has_header = choice.has_header().unwrap_or_else(|| by_name || !is_data());
-        Ok(Self { key, value, has_header })
+        Ok(Self {
+            key,
+            value,
+            has_header,
+        })
     }
 }
 
@@ -90,14 +111,29 @@ fn position(header: &Row, column: &str) -> Result<usize> {
     {
         return Ok(number - 1);
     }
-    let matching = |test: fn(&str, &str) -> bool| (0..cells.len()).filter(|&at| test(&cells[at], column)).collect::<Vec<_>>();
+    let matching = |test: fn(&str, &str) -> bool| {
+        (0..cells.len())
+            .filter(|&at| test(&cells[at], column))
+            .collect::<Vec<_>>()
+    };
     match (&matching(str::eq)[..], &matching(is_named)[..]) {
         (&[only], _) | (_, &[only]) => Ok(only),
         (_, []) => {
-            let listed = cells.iter().take(20).enumerate().map(|(at, cell)| format!("{} {}", at + 1, excerpt(cell)));
-            bail!("there is no column {}; the columns are {}", excerpt(column), listed.collect::<Vec<_>>().join(", "))
+            let listed = cells
+                .iter()
+                .take(20)
+                .enumerate()
+                .map(|(at, cell)| format!("{} {}", at + 1, excerpt(cell)));
+            bail!(
+                "there is no column {}; the columns are {}",
+                excerpt(column),
+                listed.collect::<Vec<_>>().join(", ")
+            )
         }
-        _ => bail!("several columns are named {}; choose one by number", excerpt(column)),
+        _ => bail!(
+            "several columns are named {}; choose one by number",
+            excerpt(column)
+        ),
     }
 }
 
@@ -110,13 +146,18 @@ fn looks_like_data(first: &Row, below: &[Row], column: usize) -> bool {
     let cell = first.cells[column].trim();
     let letters = |text: &str| text.trim().replace(|c: char| c.is_ascii_digit(), "");
     let next = below.first().and_then(|row| row.cells.get(column));
-    has_digit(cell) && (cell.parse::<f64>().is_ok() || next.is_some_and(|next| letters(next) == letters(cell)))
+    has_digit(cell)
+        && (cell.parse::<f64>().is_ok() || next.is_some_and(|next| letters(next) == letters(cell)))
 }
 
 /// The row at which the table seems to start, if that is not the `first`.
 fn find_header_below_title<'a>(first: &Row, below: &'a [Row], choice: &Choice) -> Option<&'a Row> {
     let usual_width = commonest(&below.iter().map(Row::filled).collect::<Vec<_>>())?;
-    let has_all_names = |row: &Row| choice.names().all(|name| row.cells.iter().any(|cell| is_named(cell, name)));
+    let has_all_names = |row: &Row| {
+        choice
+            .names()
+            .all(|name| row.cells.iter().any(|cell| is_named(cell, name)))
+    };
     let is_key_and_value = |row: &Row| matches!(&row.cells[..], [a, b, ..] if is_named(a, "key") && is_named(b, "value"));
     let mut near = below.iter().take(MAX_TITLE_ROWS);
     if choice.names().next().is_some() {
@@ -126,21 +167,39 @@ fn find_header_below_title<'a>(first: &Row, below: &'a [Row], choice: &Choice) -
         return None;
     }
     // Only the first column may go unnamed, as data frames save their index.
-    let is_full = |row: &Row| row.filled() >= usual_width && !row.cells.iter().take(usual_width).skip(1).any(|cell| cell.trim().is_empty());
+    let is_full = |row: &Row| {
+        row.filled() >= usual_width
+            && !row
+                .cells
+                .iter()
+                .take(usual_width)
+                .skip(1)
+                .any(|cell| cell.trim().is_empty())
+    };
     let is_wordy = |row: &Row| !row.cells.iter().any(|cell| has_digit(cell));
     let starts_table = |&(at, row): &(usize, &Row)| {
         let data = &below[at + 1..];
         let names_the_data = is_wordy(row) && !data.is_empty() && !data.iter().any(is_wordy);
         is_key_and_value(row) || (row.after_gap && names_the_data)
     };
-    let evident = near.clone().enumerate().find(starts_table).map(|(_, row)| row);
+    let evident = near
+        .clone()
+        .enumerate()
+        .find(starts_table)
+        .map(|(_, row)| row);
     evident.or_else(|| {
         if is_full(first) {
             return None;
         }
         // A header with fewer names than a longer row has cells is that row's fault.
-        near.clone().find(|row| row.after_gap && is_full(row)).or_else(|| {
-            near.find(|row| is_full(row) && (first.filled() == 1 || is_wordy(row) && first.cells.len() == row.cells.len()))
-        })
+        near.clone()
+            .find(|row| row.after_gap && is_full(row))
+            .or_else(|| {
+                near.find(|row| {
+                    is_full(row)
+                        && (first.filled() == 1
+                            || is_wordy(row) && first.cells.len() == row.cells.len())
+                })
+            })
     })
 }

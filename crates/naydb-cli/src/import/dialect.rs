@@ -25,7 +25,11 @@ pub fn detect(lines: &mut Lines, hints: Hints) -> Result<(Dialect, Vec<Row>)> {
     let sample = sample(lines);
     let read_with = |delimiter| {
         let padded = delimiter != b'\t' && (hints.trim || is_padded(&sample, delimiter));
-        let dialect = Dialect { delimiter, quotes: hints.quotes, padded };
+        let dialect = Dialect {
+            delimiter,
+            quotes: hints.quotes,
+            padded,
+        };
         let rows = Rows::new(sample.iter().cloned().map(Ok), dialect);
         (dialect, rows.map_while(Result::ok).collect::<Vec<_>>())
     };
@@ -35,12 +39,25 @@ pub fn detect(lines: &mut Lines, hints: Hints) -> Result<(Dialect, Vec<Row>)> {
 
     let scores = DELIMITERS.map(|delimiter| (delimiter, regular_rows(&read_with(delimiter).1)));
     let top = scores.iter().map(|&(_, score)| score).max().unwrap_or(0);
-    let best: Vec<u8> = scores.iter().filter(|&&(_, score)| score == top).map(|&(delimiter, _)| delimiter).collect();
+    let best: Vec<u8> = scores
+        .iter()
+        .filter(|&&(_, score)| score == top)
+        .map(|&(delimiter, _)| delimiter)
+        .collect();
     let delimiter = match best[..] {
         // Nothing splits. Whatever is wrong shows best with the delimiter that the line has.
         _ if top == 0 => {
-            let occurs = |&delimiter: &u8| sample.first().is_some_and(|line| line.text.contains(char::from(delimiter)));
-            hints.likely.into_iter().chain(DELIMITERS).find(occurs).unwrap_or(b',')
+            let occurs = |&delimiter: &u8| {
+                sample
+                    .first()
+                    .is_some_and(|line| line.text.contains(char::from(delimiter)))
+            };
+            hints
+                .likely
+                .into_iter()
+                .chain(DELIMITERS)
+                .find(occurs)
+                .unwrap_or(b',')
         }
         _ if hints.likely == Some(b'\t') && scores[0].1 > 0 => b'\t',
         [only] => only,
@@ -48,7 +65,10 @@ pub fn detect(lines: &mut Lines, hints: Hints) -> Result<(Dialect, Vec<Row>)> {
         [b'\t', ..] if hints.likely != Some(b',') => b'\t',
         _ => {
             let names: Vec<_> = best.iter().map(|&delimiter| name_of(delimiter)).collect();
-            let cause = format!("the columns could be separated by {}; choose with --delimiter", names.join(" or "));
+            let cause = format!(
+                "the columns could be separated by {}; choose with --delimiter",
+                names.join(" or ")
+            );
             bail!(lines.error(sample.first().map(|line| line.number), cause));
         }
     };
@@ -92,16 +112,27 @@ fn sample(lines: &mut Lines) -> Vec<Line> {
 
 /// How many rows split into the same number of columns, two or more.
 fn regular_rows(rows: &[Row]) -> usize {
-    let widths: Vec<_> = rows.iter().map(|row| row.cells.len()).filter(|&width| width > 1).collect();
+    let widths: Vec<_> = rows
+        .iter()
+        .map(|row| row.cells.len())
+        .filter(|&width| width > 1)
+        .collect();
     let usual = commonest(&widths);
     widths.iter().filter(|&&width| Some(width) == usual).count()
 }
 
 /// Whether a space follows every delimiter outside quotes, as in `a, b, c`.
 fn is_padded(sample: &[Line], delimiter: u8) -> bool {
-    let text: Vec<_> = sample.iter().map(|line| line.text.trim_end_matches([' ', delimiter.into()])).collect();
+    let text: Vec<_> = sample
+        .iter()
+        .map(|line| line.text.trim_end_matches([' ', delimiter.into()]))
+        .collect();
     let text = text.join("\n");
     let unquoted = text.split('"').step_by(2);
-    let mut after_delimiters = unquoted.flat_map(|part| part.split(char::from(delimiter)).skip(1)).peekable();
-    delimiter != b' ' && after_delimiters.peek().is_some() && after_delimiters.all(|cell| cell.starts_with(' '))
+    let mut after_delimiters = unquoted
+        .flat_map(|part| part.split(char::from(delimiter)).skip(1))
+        .peekable();
+    delimiter != b' '
+        && after_delimiters.peek().is_some()
+        && after_delimiters.all(|cell| cell.starts_with(' '))
 }

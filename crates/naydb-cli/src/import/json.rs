@@ -16,7 +16,11 @@ type Object<'a> = BTreeMap<String, &'a RawValue>;
 const EXPECTED: &str = r#"expected one object a line, as in {"key":"k","value":"v"}"#;
 
 pub fn looks_like_json(line: &str) -> bool {
-    let start: String = line.chars().filter(|c| !c.is_whitespace()).take(2).collect();
+    let start: String = line
+        .chars()
+        .filter(|c| !c.is_whitespace())
+        .take(2)
+        .collect();
     matches!(start.as_str(), "{\"" | "{" | "[{" | "[")
 }
 
@@ -41,9 +45,16 @@ impl Json {
         let object = parse_object(&line.text)?;
         let key = self.bytes(&object, &self.key, "--key-column")?;
         let value = self.bytes(&object, &self.value, "--value-column")?;
-        let keyspace = object.get("keyspace").map(|name| serde_json::from_str(name.get()));
-        let keyspace = keyspace.transpose().map_err(|_| anyhow!("\"keyspace\" is not a string"))?;
-        Ok(Record { keyspace, ..Record::new(line.number, key, value)? })
+        let keyspace = object
+            .get("keyspace")
+            .map(|name| serde_json::from_str(name.get()));
+        let keyspace = keyspace
+            .transpose()
+            .map_err(|_| anyhow!("\"keyspace\" is not a string"))?;
+        Ok(Record {
+            keyspace,
+            ..Record::new(line.number, key, value)?
+        })
     }
 
     fn bytes(&self, object: &Object, name: &str, flag: &str) -> Result<Vec<u8>> {
@@ -54,7 +65,10 @@ impl Json {
             (Some(_), Some(_)) => bail!("there are both \"{name}\" and \"{hex_name}\"; keep one"),
             (None, None) => {
                 let names: Vec<_> = object.keys().take(20).map(|name| excerpt(name)).collect();
-                bail!("there is no field \"{name}\" among [{}]; choose one with {flag}", names.join(", "))
+                bail!(
+                    "there is no field \"{name}\" among [{}]; choose one with {flag}",
+                    names.join(", ")
+                )
             }
         }
     }
@@ -64,7 +78,9 @@ impl Source for Json {
     fn next_record(&mut self) -> Result<Option<Record>> {
         while let Some(line) = self.lines.next().transpose()? {
             if !line.is_blank() {
-                let record = self.parse(&line).map_err(|cause| self.lines.error(line.number, cause))?;
+                let record = self
+                    .parse(&line)
+                    .map_err(|cause| self.lines.error(line.number, cause))?;
                 return Ok(Some(record));
             }
         }
@@ -75,11 +91,21 @@ impl Source for Json {
 fn parse_object(text: &str) -> Result<Object<'_>> {
     match text.trim() {
         "{" => bail!("the object spans several lines; {EXPECTED}, which `jq -c .` writes"),
-        array if array.starts_with('[') => bail!("this is a JSON array; {EXPECTED}, which `jq -c '.[]'` writes"),
-        other if !other.starts_with('{') => bail!("{} is not a JSON object; {EXPECTED}", excerpt(other)),
+        array if array.starts_with('[') => {
+            bail!("this is a JSON array; {EXPECTED}, which `jq -c '.[]'` writes")
+        }
+        other if !other.starts_with('{') => {
+            bail!("{} is not a JSON object; {EXPECTED}", excerpt(other))
+        }
         _ => {}
     }
-    serde_json::from_str(text).map_err(|error| anyhow!("bad JSON at column {}: {}", error.column(), cause_of(&error)))
+    serde_json::from_str(text).map_err(|error| {
+        anyhow!(
+            "bad JSON at column {}: {}",
+            error.column(),
+            cause_of(&error)
+        )
+    })
 }
 
 /// A string's content. Numbers, booleans, arrays and objects are stored as they are written.
@@ -95,5 +121,8 @@ fn text_of(name: &str, field: &RawValue) -> Result<String> {
 /// The message without its position: the parser sees one line, so it always says "line 1".
 fn cause_of(error: &serde_json::Error) -> String {
     let message = error.to_string();
-    message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause).to_owned()
+    message
+        .rsplit_once(" at line ")
+        .map_or(&*message, |(cause, _)| cause)
+        .to_owned()
 }

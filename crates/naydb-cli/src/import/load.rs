@@ -79,12 +79,19 @@ impl Loader {
     fn add(&mut self, record: Record) -> Result<()> {
         let name = record.keyspace.as_ref().unwrap_or(&self.default_keyspace);
         if !self.keyspaces.contains_key(name) {
-            let keyspace = self.db.keyspace(name).with_context(|| format!("line {}", record.line))?;
+            let keyspace = self
+                .db
+                .keyspace(name)
+                .with_context(|| format!("line {}", record.line))?;
             self.keyspaces.insert(name.clone(), keyspace);
         }
         self.batch_bytes += record.key.len() + record.value.len();
-        self.batch.put(&self.keyspaces[name], record.key, record.value);
-        self.batched = Mark { records: self.batched.records + 1, line: record.line };
+        self.batch
+            .put(&self.keyspaces[name], record.key, record.value);
+        self.batched = Mark {
+            records: self.batched.records + 1,
+            line: record.line,
+        };
         Ok(())
     }
 
@@ -92,7 +99,8 @@ impl Loader {
         self.batch_bytes = 0;
         mem::replace(&mut self.batch, self.db.batch()).commit()?;
         self.stored = self.batched;
-        self.progress.set_message(counted(self.stored.records, "record"));
+        self.progress
+            .set_message(counted(self.stored.records, "record"));
         Ok(())
     }
 
@@ -115,12 +123,17 @@ impl Loader {
         let Mark { records, line } = self.stored;
         let mut account = match records {
             0 => NOTHING_STORED.to_owned(),
-            _ => format!("Stored {}, up to and including the one on line {line}.", counted(records, "record")),
+            _ => format!(
+                "Stored {}, up to and including the one on line {line}.",
+                counted(records, "record")
+            ),
         };
         if self.batched.records > records {
             let unsure = counted(self.batched.records - records, "record");
             let last = self.batched.line;
-            account += &format!(" The write of the next {unsure}, to line {last}, failed: the store has all of them or none.");
+            account += &format!(
+                " The write of the next {unsure}, to line {last}, failed: the store has all of them or none."
+            );
         }
         if records > 0 && !self.synced {
             account += " The store could not be synced, so a power loss may undo the import.";

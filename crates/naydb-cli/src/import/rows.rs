@@ -28,7 +28,10 @@ pub struct Row {
 impl Row {
     /// The number of cells, less the empty ones at the end.
     pub fn filled(&self) -> usize {
-        self.cells.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1)
+        self.cells
+            .iter()
+            .rposition(|cell| !cell.trim().is_empty())
+            .map_or(0, |last| last + 1)
     }
 }
 
@@ -45,14 +48,22 @@ pub struct Rows<L> {
 
 impl<L: Iterator<Item = Result<Line, Error>>> Rows<L> {
     pub fn new(lines: L, dialect: Dialect) -> Self {
-        let feed = Feed { lines, dialect, row: Pending::default(), fault: None };
+        let feed = Feed {
+            lines,
+            dialect,
+            row: Pending::default(),
+            fault: None,
+        };
         let reader = csv::ReaderBuilder::new()
             .delimiter(dialect.delimiter)
             .quoting(dialect.quotes)
             .has_headers(false)
             .flexible(true)
             .from_reader(feed);
-        Self { reader, record: csv::StringRecord::new() }
+        Self {
+            reader,
+            record: csv::StringRecord::new(),
+        }
     }
 
     pub fn lines(&self) -> &L {
@@ -68,7 +79,12 @@ impl<L: Iterator<Item = Result<Line, Error>>> Iterator for Rows<L> {
         loop {
             let read = self.reader.read_record(&mut self.record);
             let feed = self.reader.get_mut();
-            let Pending { text, line, after_gap, .. } = std::mem::take(&mut feed.row);
+            let Pending {
+                text,
+                line,
+                after_gap,
+                ..
+            } = std::mem::take(&mut feed.row);
             if let Some(fault) = feed.fault.take() {
                 return Some(Err(fault));
             }
@@ -78,7 +94,11 @@ impl<L: Iterator<Item = Result<Line, Error>>> Iterator for Rows<L> {
                 _ => return Some(Err(Fault::Quoting { line })),
             }
             let cells = self.record.iter().map(str::to_owned).collect();
-            let row = Row { line, after_gap: after_gap || after_empty_row, cells };
+            let row = Row {
+                line,
+                after_gap: after_gap || after_empty_row,
+                cells,
+            };
             if row.filled() > 0 {
                 return Some(Ok(row));
             }
@@ -92,7 +112,9 @@ fn is_well_quoted(text: &str, cells: &csv::StringRecord) -> bool {
     let mut rest = Some(text);
     for cell in cells {
         let after_cell = rest.and_then(|rest| match rest.strip_prefix('"') {
-            Some(quoted) => quoted.strip_prefix(&cell.replace('"', "\"\""))?.strip_prefix('"'),
+            Some(quoted) => quoted
+                .strip_prefix(&cell.replace('"', "\"\""))?
+                .strip_prefix('"'),
             None => rest.strip_prefix(cell),
         });
         // The delimiter or the line's end.
@@ -122,7 +144,9 @@ struct Feed<L> {
 impl<L: Iterator<Item = Result<Line, Error>>> Feed<L> {
     fn fetch_line(&mut self) -> Result<(), Fault> {
         if self.row.text.len() > MAX_RECORD_BYTES {
-            return Err(Fault::Quoting { line: self.row.line });
+            return Err(Fault::Quoting {
+                line: self.row.line,
+            });
         }
         while let Some(line) = self.lines.next().transpose().map_err(Fault::Text)? {
             if self.row.text.is_empty() {
@@ -146,8 +170,15 @@ impl<L: Iterator<Item = Result<Line, Error>>> Feed<L> {
             return;
         }
         for c in text.chars() {
-            let starts_cell = row.text.bytes().next_back().is_none_or(|last| last == dialect.delimiter);
-            if c == '"' && dialect.quotes && (starts_cell || row.in_quotes || row.text.ends_with('"')) {
+            let starts_cell = row
+                .text
+                .bytes()
+                .next_back()
+                .is_none_or(|last| last == dialect.delimiter);
+            if c == '"'
+                && dialect.quotes
+                && (starts_cell || row.in_quotes || row.text.ends_with('"'))
+            {
                 row.in_quotes = !row.in_quotes;
             }
             if c != ' ' || row.in_quotes || !starts_cell {

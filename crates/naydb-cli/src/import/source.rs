@@ -21,7 +21,12 @@ impl Record {
     /// Refuses what would make the store refuse a whole batch.
     pub fn new(line: u64, key: Vec<u8>, value: Vec<u8>) -> Result<Self> {
         check_sizes(&key, &value)?;
-        Ok(Self { line, keyspace: None, key, value })
+        Ok(Self {
+            line,
+            keyspace: None,
+            key,
+            value,
+        })
     }
 }
 

@@ -49,7 +49,12 @@ impl Oddity {
 }
 
 impl Table {
-    pub fn new(mut lines: Lines, hints: Hints, choice: &Choice, spelling: Spelling) -> Result<Self> {
+    pub fn new(
+        mut lines: Lines,
+        hints: Hints,
+        choice: &Choice,
+        spelling: Spelling,
+    ) -> Result<Self> {
         let (dialect, sample) = dialect::detect(&mut lines, hints)?;
         let mut rows = Rows::new(lines, dialect);
         let Some(first) = next_row(&mut rows)? else {
@@ -75,13 +80,21 @@ impl Table {
     fn parse(&mut self, row: &Row) -> Result<Record> {
         let width = self.first.cells.len();
         ensure!(
-            row.filled() <= width && row.cells.len() >= self.first.filled().max(self.columns.key.max(self.columns.value) + 1),
+            row.filled() <= width
+                && row.cells.len()
+                    >= self
+                        .first
+                        .filled()
+                        .max(self.columns.key.max(self.columns.value) + 1),
             "the row starting {} has {}, but line {} has {width}{}",
             excerpt(&row.cells[0]),
             counted(row.cells.len() as u64, "column"),
             self.first.line,
             if row.cells.len() > width {
-                format!("; text that contains {} needs double quotes around it", name_of(self.dialect.delimiter))
+                format!(
+                    "; text that contains {} needs double quotes around it",
+                    name_of(self.dialect.delimiter)
+                )
             } else {
                 String::new()
             },
@@ -90,17 +103,28 @@ impl Table {
             let cell = &row.cells[column];
             if self.trim { cell.trim() } else { cell }
         });
-        self.outer_spaces.count(key.trim() != key || value.trim() != value, row.line);
+        self.outer_spaces
+            .count(key.trim() != key || value.trim() != value, row.line);
         self.empty_keys.count(key.is_empty(), row.line);
-        self.repeated_headers.count(self.columns.has_header && row.cells == self.first.cells, row.line);
-        Record::new(row.line, self.spelling.field(key.to_owned())?, self.spelling.field(value.to_owned())?)
+        self.repeated_headers.count(
+            self.columns.has_header && row.cells == self.first.cells,
+            row.line,
+        );
+        Record::new(
+            row.line,
+            self.spelling.field(key.to_owned())?,
+            self.spelling.field(value.to_owned())?,
+        )
     }
 
     fn header_note(&self) -> String {
         let Row { line, cells, .. } = &self.first;
-        let [key, value] = [self.columns.key, self.columns.value].map(|column| excerpt(cells[column].trim()));
+        let [key, value] =
+            [self.columns.key, self.columns.value].map(|column| excerpt(cells[column].trim()));
         if self.columns.has_header {
-            format!("line {line} is the header: keys from {key}, values from {value} (--no-header stores it)")
+            format!(
+                "line {line} is the header: keys from {key}, values from {value} (--no-header stores it)"
+            )
         } else {
             format!("line {line} looks like data, so it was stored (--header skips it)")
         }
@@ -109,9 +133,15 @@ impl Table {
 
 impl Source for Table {
     fn next_record(&mut self) -> Result<Option<Record>> {
-        let row = if mem::take(&mut self.first_is_unread) { Some(self.first.clone()) } else { next_row(&mut self.rows)? };
+        let row = if mem::take(&mut self.first_is_unread) {
+            Some(self.first.clone())
+        } else {
+            next_row(&mut self.rows)?
+        };
         let Some(row) = row else { return Ok(None) };
-        let record = self.parse(&row).map_err(|cause| self.rows.lines().error(row.line, cause))?;
+        let record = self
+            .parse(&row)
+            .map_err(|cause| self.rows.lines().error(row.line, cause))?;
         Ok(Some(record))
     }
 
@@ -120,7 +150,8 @@ impl Source for Table {
         let notes = [
             self.header_was_guessed.then(|| self.header_note()),
             (self.dialect.padded && !self.trim).then(|| padding.to_owned()),
-            self.outer_spaces.note("with spaces around the key or value (--trim drops them)"),
+            self.outer_spaces
+                .note("with spaces around the key or value (--trim drops them)"),
             self.empty_keys.note("with an empty key"),
             self.repeated_headers.note("equal to the header"),
         ];

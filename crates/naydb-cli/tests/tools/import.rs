@@ -1,0 +1,303 @@
+//! `import` and `export`.
+
+use std::fs::File;
+
+use crate::sandbox::Sandbox;
+
+const CLEAN: &str = "id,name,city\n001,Zoë,Köln\n002,\"Smith, \"\"J\"\"\",Paris\n003,Bob,\n";
+const STORED: &str = "001\tZoë\n002\tSmith, \"J\"\n003\tBob\n";
+
+/// What `scan` and `import` print after importing a file. `arguments` start with its name.
+#[track_caller]
+fn import(arguments: &str, content: impl AsRef<[u8]>) -> (String, String) {
+    let sandbox = Sandbox::new();
+    sandbox.write(arguments.split(' ').next().unwrap(), content);
+    let summary = sandbox.ok(&format!("import db {arguments}"));
+    (sandbox.ok("scan db"), summary)
+}
+
+#[test]
+fn export_and_import_keep_every_byte_of_every_keyspace() {
+    let sandbox = Sandbox::new();
+    let names = ["default", "users", "na\"me é"];
+    let pieces: [&[u8]; 12] = [
+        b"a",
+        b" ",
+        b"\"",
+        b"\\",
+        b"\r",
+        b"\n",
+        b"\0",
+        b"\xff",
+        b"\x7f",
+        "é🦀".as_bytes(),
+        "\u{feff}".as_bytes(),
+        "\u{2028}".as_bytes(),
+    ];
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut bytes = || -> Vec<u8> {
+        (0..random.usize(..5))
+            .flat_map(|_| pieces[random.usize(..12)].to_vec())
+            .collect()
+    };
+    let contents = |dir| {
+        let db = sandbox.open(dir);
+        names.map(|name| {
+            let entries = db
+                .existing_keyspace(name)
+                .unwrap()
+                .iter()
+                .map(Result::unwrap);
+            entries
+                .map(|(key, value)| (key.to_vec(), value.to_vec()))
+                .collect::<Vec<_>>()
+        })
+    };
+    for name in names {
+        let keyspace = sandbox.open("db").keyspace(name).unwrap();
+        (0..1000).for_each(|_| keyspace.put(bytes(), bytes()).unwrap());
+        keyspace
+            .put(vec![0xfe; naydb::MAX_KEY_BYTES], vec![b'\n'; 300_000])
+            .unwrap();
+    }
+    for (copy, options) in [("copy", ""), ("hex-copy", "--hex")] {
+        sandbox.write("dump", sandbox.ok(&format!("export db {options}")));
+        let dump = File::open(sandbox.path("dump")).unwrap();
+        assert!(
+            sandbox
+                .command(&format!("import {copy} -"))
+                .stdin(dump)
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
+        assert!(contents(copy) == contents("db"));
+    }
+
+    sandbox.write("users", sandbox.ok("export db -k users"));
+    sandbox.ok("import other users -k people");
+    assert_eq!(
+        sandbox.ok("scan other -k people"),
+        sandbox.ok("scan db -k users")
+    );
+}
+
+#[test]
+fn untidy_tables_give_the_same_records() {
+    let separated_by = |delimiter: &str| {
+        CLEAN
+            .replace(',', delimiter)
+            .replace(&format!("Smith{delimiter}"), "Smith,")
+    };
+    let utf16 = format!("\u{feff}{}", separated_by("\t").replace('\n', "\r\n"));
+    let files = [
+        CLEAN.to_owned(),
+        format!("\u{feff}{CLEAN}"),
+        CLEAN.replace('\n', "\r\n"),
+        CLEAN.replace('\n', "\r"),
+        CLEAN.trim_end().to_owned(),
+        format!("\n{}", CLEAN.replace('\n', "\n\n  \n")),
+        CLEAN.replace('\n', ",\n"),
+        format!("{CLEAN},,\n,,\n"),
+        separated_by(";"),
+        separated_by("\t"),
+        separated_by("|"),
+        separated_by(", "),
+        format!("sep=:\n{}", separated_by(":")),
+        CLEAN.replace("id,name,city\n", ""),
+        CLEAN.replace("id,name", ",name"),
+    ];
+    let utf16 = utf16.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for file in files.map(String::into_bytes).into_iter().chain([utf16]) {
+        for name in ["in.CSV", "in.txt"] {
+            assert_eq!(
+                import(name, &file).0,
+                STORED,
+                "{:?}",
+                String::from_utf8_lossy(&file)
+            );
+        }
+    }
+}
+
+#[test]
+fn flags_and_content_decide_what_is_read() {
+    for (arguments, file, stored) in [
+        (
+            "a.csv --key-column NAME --value-column 3",
+            "id,name,city\n1,Al,Rome\n",
+            "Al\tRome\n",
+        ),
+        ("a.csv --key-column 2", "id,name\n1,Al\n", "Al\t1\n"),
+        ("a.csv", "value,key\nv,k\n", "k\tv\n"),
+        ("a.csv --no-header", "a,b\nc,d\n", "a\tb\nc\td\n"),
+        ("a.csv --header", "land,2020\nfr,5\n", "fr\t5\n"),
+        ("a.csv --skip-lines 2", "Report\n\nk,v\na,b\n", "a\tb\n"),
+        (
+            "a.csv",
+            "k,v\na,\"one\r\n\ntwo\"\nb,5\" disk\n",
+            "a\tone\\r\\n\\ntwo\nb\t5\" disk\n",
+        ),
+        ("a.csv", "k;v\na;1,5\nb;2,5\n", "a\t1,5\nb\t2,5\n"),
+        ("a.csv", "k,v\na,1\na,2\n", "a\t2\n"),
+        ("a.csv --trim", "k,v\n a , \"b,c\"\n", "a\tb,c\n"),
+        ("a.csv --hex", "k,v\n61,00\n", "a\t\\x00\n"),
+        ("a.tsv --no-quotes", "k\tv\na\t\"b\" c\n", "a\t\"b\" c\n"),
+        ("a", "k1\t{\"a\":1,\"b\":2}\n", ""),
+        (
+            "a --no-header",
+            "k1\t{\"a\":1,\"b\":2}\n",
+            "k1\t{\"a\":1,\"b\":2}\n",
+        ),
+        (
+            "a",
+            "\n{\"value\":{\"n\": 1.50},\"key\":7,\"x\":0}\r\n \n",
+            "7\t{\"n\": 1.50}\n",
+        ),
+        (
+            "a.jsonl --key-column id --value-column n",
+            "{\"id\":\"\\u00e9\",\"n\":true}",
+            "é\ttrue\n",
+        ),
+        ("a.csv", "", ""),
+    ] {
+        assert_eq!(import(arguments, file).0, stored, "{arguments}: {file:?}");
+    }
+}
+
+#[test]
+fn guesses_and_likely_slips_are_reported() {
+    for (file, note) in [
+        (
+            "a,b\nc,d\n",
+            "line 1 is the header: keys from \"a\", values from \"b\"",
+        ),
+        ("k1,a\nk2,b\n", "line 1 looks like data"),
+        ("k, v\na, b\n", "those spaces were dropped"),
+        (
+            "k,v\na,b\nc, d\n",
+            "1 record with spaces around the key or value (--trim drops them), first on line 3",
+        ),
+        (
+            "k,v\n,b\n,c\n",
+            "2 records with an empty key, first on line 2",
+        ),
+        (
+            "k,v\na,b\nk,v\n",
+            "1 record equal to the header, first on line 3",
+        ),
+        ("\n", "the file is empty"),
+    ] {
+        let (_, summary) = import("a.csv", file);
+        assert!(summary.contains(note), "{file:?}: {summary}");
+    }
+}
+
+#[test]
+fn a_file_refused_at_its_start_creates_no_store() {
+    let titled = |title: &str| format!("{title}{CLEAN}");
+    for (arguments, file, line, cause) in [
+        (
+            "a.csv",
+            titled("Customers, May\n\n").as_str(),
+            1,
+            "--skip-lines 2",
+        ),
+        ("a.csv", &titled("Customers,,\n,,\n"), 1, "--skip-lines 2"),
+        ("a.csv", &titled("Customers\n"), 1, "--skip-lines 1"),
+        ("a.csv", &titled("Who,,Where\n"), 1, "--skip-lines 1"),
+        (
+            "a.csv --key-column id",
+            &titled("Customers\n"),
+            1,
+            "--skip-lines 1",
+        ),
+        (
+            "a.csv",
+            "Exported,2024-05-01\n\nid,name\n1,Al\n",
+            1,
+            "--skip-lines 2",
+        ),
+        (
+            "a.csv",
+            "Exported,today\nKey,Value\na,b\n",
+            1,
+            "--skip-lines 1",
+        ),
+        ("a.csv", &titled("```csv\n"), 1, "code fence"),
+        (
+            "a.csv --key-column mail",
+            CLEAN,
+            1,
+            "no column \"mail\"; the columns are 1 \"id\", 2",
+        ),
+        ("a.csv --key-column a", "a,a\n1,2\n", 1, "several columns"),
+        ("a.csv", "a;1,5\nb;2,5\n", 1, "choose with --delimiter"),
+        ("a.csv", "\nalpha\nbeta\n", 2, "single column"),
+        (
+            "a.json",
+            "[{\"key\":\"a\",\"value\":\"b\"}]",
+            1,
+            "JSON array",
+        ),
+        ("a", "{\n\"key\":\"a\"}", 1, "several lines"),
+        ("a", "{\"id\":1}", 1, "no field \"key\" among [\"id\"]"),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write(arguments.split(' ').next().unwrap(), file);
+        sandbox.fails(
+            &format!("import db {arguments}"),
+            &[&format!("line {line}:"), cause, "Nothing was stored"],
+        );
+        assert!(!sandbox.path("db").exists());
+    }
+}
+
+#[test]
+fn a_failed_import_stores_exactly_the_records_before_the_fault() {
+    let long_key = format!("{},v\n", "k".repeat(naydb::MAX_KEY_BYTES + 1));
+    let faults: [(&str, &[u8], &str); 13] = [
+        ("csv", b"a,b,c\n", "has 3 columns"),
+        ("csv", b"a\n", "has 1 column"),
+        ("csv", b"a,\"b\n", "double quote"),
+        ("csv", b"a,\"b\nc,\"d\"\n", "double quote"),
+        ("csv", b"a,\"b\"c\n", "double quote"),
+        ("csv", b"a,caf\xe9\n", "not UTF-8"),
+        ("csv", long_key.as_bytes(), "key is longer"),
+        ("jsonl", b"{\"key\":\"a\",\"val\n", "bad JSON at column 15"),
+        ("jsonl", b"{\"key\":\"a\",\"value\":null}\n", "null"),
+        (
+            "jsonl",
+            b"{\"key\":\"\\ud800\",\"value\":1}\n",
+            "not valid Unicode",
+        ),
+        (
+            "jsonl",
+            b"{\"key_hex\":\"f\",\"value\":1}\n",
+            "not hexadecimal",
+        ),
+        (
+            "jsonl",
+            b"{\"key\":\"a\",\"value\":1,\"keyspace\":\"\"}\n",
+            "name",
+        ),
+        ("jsonl", b"// the end\n", "not a JSON object"),
+    ];
+    for (format, fault, cause) in faults {
+        let record = |n| match format {
+            "csv" => format!("{n},v\r\n"),
+            _ => format!("{{\"key\":{n},\"value\":0}}\r\n"),
+        };
+        // More than one batch, and a blank line for the count of lines to trip over.
+        let good = (1..=5000).map(record).collect::<String>() + "\r\n";
+        let sandbox = Sandbox::new();
+        sandbox.write(
+            "in",
+            [good.as_bytes(), fault, record(0).as_bytes()].concat(),
+        );
+        let account = "Stored 5,000 records, up to and including the one on line 5000.";
+        sandbox.fails("import db in", &["line 5002:", cause, account]);
+        assert_eq!(sandbox.ok("scan db").lines().count(), 5000);
+    }
+}

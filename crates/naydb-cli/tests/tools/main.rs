@@ -1,0 +1,11 @@
+//! The store tools, tested by running the built `naydb` binary.
+
+mod basics;
+mod explain;
+mod import;
+mod maintain;
+#[cfg(unix)]
+mod manual;
+mod sandbox;
+#[cfg(unix)]
+mod unix;

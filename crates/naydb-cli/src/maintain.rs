@@ -9,7 +9,7 @@ use naydb::Keyspace;
 use naydb_bench::text::escape_controls;
 use serde_json::json;
 
-use crate::output::{Style, counted, size, spinner};
+use crate::output::{Style, counted, size, with_spinner};
 use crate::store::{AnyKeyspace, Dir};
 
 /// Read the whole store and check every checksum; exit with 2 if anything is damaged
@@ -105,9 +105,4 @@ impl Checkpoint {
                 writeln!(out, "copied {} to {}", size(bytes), escape_controls(&path))
             })
     }
-}
-
-fn with_spinner<T>(activity: &'static str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let _spinner = spinner(activity);
-    work()
 }

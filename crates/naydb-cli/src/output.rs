@@ -184,3 +184,8 @@ pub fn spinner(activity: &'static str) -> ProgressBar {
     }
     bar
 }
+
+pub fn with_spinner<T>(activity: &'static str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let _spinner = spinner(activity);
+    work()
+}

@@ -91,7 +91,7 @@ fn write_step(out: &mut Out, step: &Step) -> io::Result<()> {
         write_probe(out, probe)?;
     }
     for block in &step.blocks {
-        let (bytes, offset) = (counted(block.bytes as u64, "byte"), number(block.offset));
+        let (bytes, offset) = (counted(block.bytes, "byte"), number(block.offset));
         writeln!(
             out,
             "  read     data block {}: {bytes} at offset {offset}",

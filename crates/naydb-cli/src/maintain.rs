@@ -30,9 +30,9 @@ impl Verify {
             writeln!(
                 out,
                 "ok: {}, {}, {} ({}, {})",
-                counted(report.keyspaces as u64, "keyspace"),
-                counted(report.logs as u64, "log"),
-                counted(report.tables as u64, "table"),
+                counted(report.keyspaces, "keyspace"),
+                counted(report.logs, "log"),
+                counted(report.tables, "table"),
                 counted(report.entries, "entry"),
                 size(report.bytes),
             )

@@ -113,7 +113,7 @@ impl Scan {
         let keyspace = self.keyspace.find(&self.dir.read()?)?;
         let entries = match bytes(&self.prefix)? {
             Some(prefix) => keyspace.prefix(prefix),
-            None => keyspace.range::<Vec<u8>, _>((from, to)),
+            None => keyspace.range((from, to)),
         };
         output::print(|out| {
             if self.reverse {

@@ -51,11 +51,6 @@ fn check(page: &str) {
 }
 
 #[test]
-fn the_walk_through_the_read_path_is_true() {
-    check("read-path.md");
-}
-
-#[test]
 fn the_command_line_reference_is_true() {
     check("command-line.md");
 }

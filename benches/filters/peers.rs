@@ -18,7 +18,15 @@ pub type Build = fn(count: usize, feed: Feed) -> Contender<'static>;
 pub type Feed<'a> = &'a dyn Fn(&mut dyn FnMut(&[Key]));
 
 /// `ohbf` comes first: the others are measured against it.
-pub const PEERS: [Build; 6] = [ohbf_single, ohbf_batch, sbbf, fastbloom, xorf, growable];
+pub const PEERS: [Build; 7] = [
+    ohbf_single,
+    ohbf_batch,
+    ohbf_atomic,
+    sbbf,
+    fastbloom,
+    xorf,
+    growable,
+];
 
 /// Every peer, holding `keys`.
 pub fn load_all(keys: &KeySet) -> Vec<Contender<'static>> {
@@ -51,6 +59,13 @@ fn ohbf_batch(count: usize, feed: Feed) -> Contender<'static> {
     Contender::batched("ohbf, batched", bytes, move |keys| {
         filter.contains_batch(keys).filter(|&maybe| maybe).count()
     })
+}
+
+fn ohbf_atomic(count: usize, feed: Feed) -> Contender<'static> {
+    let (filter, bytes) = empty_ohbf(count);
+    let filter = ohbf::AtomicFilter::from(filter);
+    feed(&mut |keys| keys.iter().for_each(|key| _ = filter.insert(key)));
+    Contender::new("ohbf, atomic", bytes, move |key| filter.contains(key))
 }
 
 fn sbbf(count: usize, feed: Feed) -> Contender<'static> {

@@ -28,11 +28,18 @@ pub(crate) fn load(shared: &AtomicBlock) -> Block {
     block
 }
 
-/// Sets one bit of a shared block.
+/// Sets `bits` in a shared block. An atomic write costs more than all the rest of an insert, so
+/// only the words that lack some are written, and they are listed without a branch.
 #[inline(always)]
-pub(crate) fn set(shared: &AtomicBlock, bit: u16) {
-    let (word, bit) = (u32::from(bit) / usize::BITS, u32::from(bit) % usize::BITS);
-    shared[word as usize % shared.len()].fetch_or((1usize << bit).to_le(), Relaxed);
+pub(crate) fn merge(shared: &AtomicBlock, bits: &Block) {
+    let wanted = |word: usize| usize::from_ne_bytes(bits.as_chunks().0[word]);
+    let lacks = |word: usize| wanted(word) & !shared[word].load(Relaxed) != 0;
+    let mut lacking = (0..shared.len()).fold(0, |all, word| all | u32::from(lacks(word)) << word);
+    while lacking != 0 {
+        let word = lacking.trailing_zeros() as usize % shared.len();
+        shared[word].fetch_or(wanted(word), Relaxed);
+        lacking &= lacking - 1;
+    }
 }
 
 /// Owns at least one block.

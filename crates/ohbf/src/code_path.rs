@@ -19,7 +19,7 @@ pub enum CodePath {
     Portable,
     /// x86-64 with AVX2.
     Avx2,
-    /// x86-64 with AVX-512 F and VL.
+    /// x86-64 with AVX-512 F, VL and BW.
     Avx512,
 }
 
@@ -43,7 +43,9 @@ impl CodePath {
         #[cfg(target_arch = "x86_64")]
         let (avx2, avx512) = (
             is_x86_feature_detected!("avx2"),
-            is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vl"),
+            is_x86_feature_detected!("avx512f")
+                && is_x86_feature_detected!("avx512vl")
+                && is_x86_feature_detected!("avx512bw"),
         );
         #[cfg(not(target_arch = "x86_64"))]
         let (avx2, avx512) = (false, false);

@@ -7,6 +7,8 @@ pub(crate) const BLOCK_BYTES: usize = 64;
 pub(crate) const BLOCK_BITS: u32 = 512;
 pub(crate) const MAX_PARTITIONS: usize = 16;
 pub(crate) const X_BITS: u32 = 48;
+/// How many partitions one vector probes at once.
+pub(crate) const VECTOR_LANES: usize = 8;
 
 pub(crate) type Block = [u8; BLOCK_BYTES];
 
@@ -118,7 +120,8 @@ impl Partition {
 
 #[inline(always)]
 pub(crate) fn is_set(block: &Block, bit: u32) -> bool {
-    block[bit as usize / 8 % BLOCK_BYTES] >> (bit % 8) & 1 == 1
+    let (words, _) = block.as_chunks();
+    u64::from_le_bytes(words[bit as usize / 64 % words.len()]) >> (bit % 64) & 1 == 1
 }
 
 #[inline(always)]

@@ -2,24 +2,26 @@
 
 #![allow(unsafe_code)]
 
+mod group;
+#[cfg(target_arch = "x86_64")]
 mod lanes;
+mod portable;
 #[cfg(test)]
 mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-use self::lanes::Lanes;
+use self::group::Group;
 use crate::blocks::{self, AtomicBlock};
 use crate::code_path::CodePath;
-use crate::partitions::{self, Block, Layout};
+use crate::partitions::{BLOCK_BYTES, Block, Layout};
 
 /// A layout with its code path resolved, so that a probe pays only a predictable branch for it.
 #[derive(Clone, Copy)]
 pub(crate) struct Prober {
-    first: &'static Lanes,
-    second: Option<&'static Lanes>,
+    first: &'static Group,
+    second: Option<&'static Group>,
     /// Always one that the CPU supports.
-    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
     path: CodePath,
     layout: Layout,
 }
@@ -31,7 +33,7 @@ impl Prober {
 
     fn on_path(layout: Layout, path: CodePath) -> Self {
         assert!(path.is_supported());
-        let (first, second) = Lanes::of(layout);
+        let (first, second) = Group::of(layout);
         // A lone partition spans the block, which is more than the AVX2 windows do.
         let path = if layout.count() == 1 {
             CodePath::Portable
@@ -54,14 +56,14 @@ impl Prober {
     pub fn contains(&self, block: &Block, hash: u64) -> bool {
         self.all(
             #[inline(always)]
-            |lanes| match self.path {
+            |group| match self.path {
                 // SAFETY: the CPU supports `self.path`.
                 #[cfg(target_arch = "x86_64")]
-                CodePath::Avx2 => unsafe { x86::contains_avx2(lanes, block, hash) },
+                CodePath::Avx2 => unsafe { x86::contains_avx2(&group.lanes, block, hash) },
                 // SAFETY: the CPU supports `self.path`.
                 #[cfg(target_arch = "x86_64")]
-                CodePath::Avx512 => unsafe { x86::contains_avx512(lanes, block, hash) },
-                _ => contains_portable(lanes, block, hash),
+                CodePath::Avx512 => unsafe { x86::contains_avx512(&group.lanes, block, hash) },
+                _ => group.portable().contains(block, hash),
             },
         )
     }
@@ -70,11 +72,14 @@ impl Prober {
     pub fn insert(&self, block: &mut Block, hash: u64) {
         self.each(
             #[inline(always)]
-            |lanes| match self.path {
-                // SAFETY: the CPU supports `self.path`, and both include AVX2.
+            |group| match self.path {
+                // SAFETY: the CPU supports `self.path`.
                 #[cfg(target_arch = "x86_64")]
-                CodePath::Avx2 | CodePath::Avx512 => unsafe { x86::insert(lanes, block, hash) },
-                _ => insert_portable(lanes, block, hash),
+                CodePath::Avx2 => unsafe { x86::insert_avx2(&group.lanes, block, hash) },
+                // SAFETY: the CPU supports `self.path`.
+                #[cfg(target_arch = "x86_64")]
+                CodePath::Avx512 => unsafe { x86::insert_avx512(&group.lanes, block, hash) },
+                _ => group.portable().insert(block, hash),
             },
         );
     }
@@ -83,30 +88,27 @@ impl Prober {
     pub fn contains_atomic(&self, shared: &AtomicBlock, hash: u64) -> bool {
         self.all(
             #[inline(always)]
-            |lanes| match self.path {
+            |group| match self.path {
                 // SAFETY: the CPU supports `self.path`, and both include AVX2.
                 #[cfg(target_arch = "x86_64")]
                 CodePath::Avx2 | CodePath::Avx512 => unsafe {
-                    x86::contains_copied(lanes, blocks::load(shared), hash)
+                    x86::contains_copied(&group.lanes, blocks::load(shared), hash)
                 },
-                _ => contains_portable(lanes, &blocks::load(shared), hash),
+                _ => group.portable().contains(&blocks::load(shared), hash),
             },
         )
     }
 
     #[inline]
     pub fn insert_atomic(&self, shared: &AtomicBlock, hash: u64) {
-        self.each(|lanes| {
-            lanes
-                .positions(hash)
-                .into_iter()
-                .for_each(|bit| blocks::set(shared, bit))
-        });
+        let mut bits = [0; BLOCK_BYTES];
+        self.insert(&mut bits, hash);
+        blocks::merge(shared, &bits);
     }
 
     /// Nearly all absent keys fail in the first eight partitions, and never pay for the others.
     #[inline(always)]
-    fn all(&self, test: impl Fn(&Lanes) -> bool) -> bool {
+    fn all(&self, test: impl Fn(&Group) -> bool) -> bool {
         match self.second {
             None => test(self.first),
             Some(second) => test(self.first) && test(second),
@@ -114,25 +116,10 @@ impl Prober {
     }
 
     #[inline(always)]
-    fn each(&self, mut action: impl FnMut(&Lanes)) {
+    fn each(&self, mut action: impl FnMut(&Group)) {
         action(self.first);
         if let Some(second) = self.second {
             action(second);
         }
-    }
-}
-
-#[cfg_attr(target_arch = "x86_64", cold, inline(never))]
-#[cfg_attr(not(target_arch = "x86_64"), inline)]
-fn contains_portable(lanes: &Lanes, block: &Block, hash: u64) -> bool {
-    let positions = lanes.positions(hash).into_iter();
-    positions.fold(true, |all, bit| all & partitions::is_set(block, bit.into()))
-}
-
-#[cfg_attr(target_arch = "x86_64", cold, inline(never))]
-#[cfg_attr(not(target_arch = "x86_64"), inline)]
-fn insert_portable(lanes: &Lanes, block: &mut Block, hash: u64) {
-    for bit in lanes.positions(hash) {
-        partitions::set(block, bit.into());
     }
 }

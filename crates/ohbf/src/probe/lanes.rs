@@ -1,4 +1,4 @@
-//! The constants that turn a hash into eight bit positions without dividing.
+//! The constants that let a vector turn a hash into eight bit positions without dividing.
 //!
 //! With `x = low + high * 2^24`, the fractional part of `x / p` is that of
 //! `low * (1 / p) + high * (2^24 % p / p)`. In 32-bit fixed point, wrapping drops the whole part,
@@ -6,11 +6,9 @@
 //! and they stay under `1 / p`, so the result is exact.
 
 use std::array;
-use std::sync::LazyLock;
 
-use crate::partitions::{Layout, Partition};
+use crate::partitions::{Partition, VECTOR_LANES as LANES};
 
-pub(crate) const LANES: usize = 8;
 const LIMB_BITS: u32 = 24;
 const LIMB_MASK: u32 = (1 << LIMB_BITS) - 1;
 /// Makes a byte shuffle write zero.
@@ -21,8 +19,7 @@ const ONLY_THIRD_BYTE: u32 = u32::from_le_bytes([NO_BYTE, NO_BYTE, 0, NO_BYTE]);
 /// lane, where a 16-bit multiply leaves its result. What an AVX2 lookup needs comes first.
 #[derive(Debug)]
 #[repr(C, align(64))]
-#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
-pub(crate) struct Lanes {
+pub(super) struct Lanes {
     /// A byte shuffle that puts the hash's high limb in every lane.
     pub high_limb: [[u8; 4]; LANES],
     pub low_factor: [u32; LANES],
@@ -39,34 +36,19 @@ pub(crate) struct Lanes {
     pub byte_masks: [[u8; 8]; LANES / 2],
 
     pub start: [u32; LANES],
-    /// A byte shuffle that packs the lanes' upper 16 bits together.
-    pub upper_halves: [[u8; 8]; LANES / 2],
+    pub ones: [u32; LANES],
+
     /// At most two of these partitions reach into any 32-bit word of a block.
     pub first_owners: Owners,
     pub last_owners: Owners,
-    pub ones: [u32; LANES],
+    /// A word permute that packs the lanes' upper 16 bits together, four times over.
+    pub odd_words: [[u16; LANES]; 4],
+    /// A byte shuffle that packs them together within each half of a vector.
+    pub upper_halves: [[u8; 8]; LANES / 2],
 }
 
 impl Lanes {
-    /// The lanes of a layout, and a second set if it has more than eight partitions. Spare lanes
-    /// repeat a partition, which changes no answer.
-    pub fn of(layout: Layout) -> (&'static Self, Option<&'static Self>) {
-        static ALL: LazyLock<Vec<(Lanes, Option<Lanes>)>> = LazyLock::new(|| {
-            let sets = |layout: Layout| {
-                // Cut the partitions into eight slices, and take the first and the last of each.
-                let all: Vec<_> = layout.partitions().collect();
-                let first = |lane| all[lane * all.len() / LANES];
-                let last = |lane| all[(lane + 1) * all.len() / LANES - 1];
-                let second = (all.len() > LANES).then(|| Lanes::new(array::from_fn(last)));
-                (Lanes::new(array::from_fn(first)), second)
-            };
-            Layout::all().map(sets).collect()
-        });
-        let (first, second) = &ALL[layout.index()];
-        (first, second.as_ref())
-    }
-
-    fn new(partitions: [Partition; LANES]) -> Self {
+    pub fn new(partitions: [Partition; LANES]) -> Self {
         let reciprocals = partitions.map(|partition| Reciprocal::new(partition.size));
         Self {
             low_factor: reciprocals.map(|reciprocal| reciprocal.factors[0]),
@@ -90,30 +72,18 @@ impl Lanes {
             }),
             high_limb: [[3, 4, 5, NO_BYTE]; LANES],
             upper_halves: [[2, 3, 6, 7, 10, 11, 14, 15]; LANES / 2],
+            odd_words: [[1, 3, 5, 7, 9, 11, 13, 15]; 4],
             ones: [1; LANES],
             bit_in_byte: [7 << 16 | ONLY_THIRD_BYTE; LANES],
             byte_masks: [array::from_fn(|bit| 1 << bit); LANES / 2],
         }
-    }
-
-    /// The key's bit in each lane's partition, counted from the start of the block.
-    #[inline]
-    pub fn positions(&self, hash: u64) -> [u16; LANES] {
-        let (low, high) = (hash as u32, (hash >> LIMB_BITS) as u32 & LIMB_MASK);
-        array::from_fn(|lane| {
-            let fraction = (low.wrapping_mul(self.low_factor[lane]))
-                .wrapping_add(high.wrapping_mul(self.high_factor[lane]))
-                .wrapping_add(self.bias[lane]);
-            (((fraction >> 16) * (self.size[lane] >> 16) + self.start[lane]) >> 16) as u16
-        })
     }
 }
 
 /// For each 32-bit word of a block, one of the partitions that reach into it.
 #[derive(Debug)]
 #[repr(C)]
-#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
-pub(crate) struct Owners {
+pub(super) struct Owners {
     /// A byte shuffle that picks the owner's remainder from eight of 16 bits.
     pub shuffle: [[u8; 4]; 2 * LANES],
     /// The owner's start, counted from the start of the word.

@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicUsize;
 
 use super::*;
-use crate::partitions::{BLOCK_BYTES, is_set, set};
+use crate::partitions::{is_set, set};
 
 /// Random hashes, and those whose limbs are near their ends, where rounding errors peak.
 fn hashes() -> impl Iterator<Item = u64> {

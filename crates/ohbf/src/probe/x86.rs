@@ -1,7 +1,7 @@
-//! The vector forms of a probe. [`Lanes::positions`] states the arithmetic in plain Rust.
+//! The vector forms of a probe. The arithmetic is explained with its constants, the [`Lanes`].
 //!
 //! These are assembly because a function that enables AVX2 cannot be inlined into one that does
-//! not, and the call makes a lookup a tenth slower. The AVX-512 form keeps to 256-bit vectors,
+//! not, and the call makes a lookup a tenth slower. The AVX-512 lookup keeps to 256-bit vectors,
 //! which hold all eight lanes and spare older CPUs the clock penalty of wider ones.
 
 #![allow(unsafe_code)]
@@ -50,10 +50,10 @@ macro_rules! with_remainders {
 /// Whether the key's eight bits are set.
 ///
 /// # Safety
-/// The CPU must have AVX2, AVX-512 F and AVX-512 VL.
+/// The CPU must have AVX2, and AVX-512 F and VL.
 #[inline(always)]
 pub(super) unsafe fn contains_avx512(lanes: &Lanes, block: &Block, hash: u64) -> bool {
-    let signs: u32;
+    let all_set: u8;
     // SAFETY: the caller vouches for the instructions, which read only `lanes` and `block`.
     unsafe {
         with_remainders!(lanes, hash, [
@@ -62,19 +62,21 @@ pub(super) unsafe fn contains_avx512(lanes: &Lanes, block: &Block, hash: u64) ->
             "vpsrld ymm1, ymm0, 21",
             "vmovdqu ymm2, [{block}]",
             "vpermi2d ymm1, ymm2, [{block} + 32]",
-            // Rotate that bit to the bottom, and shift it to the sign.
+            // Rotate that bit to the bottom, and test it.
             "vpsrld ymm0, ymm0, 16",
             "vprorvd ymm1, ymm1, ymm0",
-            "vpslld ymm1, ymm1, 31",
-            "vmovmskps {signs:e}, ymm1",
+            "vptest ymm1, [{lanes} + {ones}]",
+            "setc {all_set}",
         ],
             block = in(reg) block,
             start = const offset_of!(Lanes, start),
-            signs = lateout(reg) signs,
+            ones = const offset_of!(Lanes, ones),
+            all_set = lateout(reg_byte) all_set,
             options(readonly),
         );
+        // `setc` writes 0 or 1, and saying so saves a comparison.
+        transmute::<u8, bool>(all_set)
     }
-    signs == 0xff
 }
 
 /// The AVX2 lookup, given instructions that put three overlapping 32-byte windows of the block,
@@ -109,7 +111,6 @@ macro_rules! test_windows {
             $($operands)*
             options(readonly),
         );
-        // `setc` writes 0 or 1, and saying so saves a comparison.
         transmute::<u8, bool>(all_set)
     }};
 }
@@ -156,15 +157,30 @@ pub(super) unsafe fn contains_copied(lanes: &Lanes, block: Block, hash: u64) -> 
     }
 }
 
+/// [`with_remainders`], with the operands that both inserts need.
+macro_rules! set_bits {
+    ($lanes:expr, $block:expr, $hash:expr, $lines:tt, $($operands:tt)*) => {
+        with_remainders!($lanes, $hash, $lines,
+            block = in(reg) $block,
+            first_owner = const offset_of!(Lanes, first_owners.shuffle),
+            first_start = const offset_of!(Lanes, first_owners.start),
+            last_owner = const offset_of!(Lanes, last_owners.shuffle),
+            last_start = const offset_of!(Lanes, last_owners.start),
+            ones = const offset_of!(Lanes, ones),
+            $($operands)*
+        )
+    };
+}
+
 /// Sets the key's eight bits.
 ///
 /// # Safety
 /// The CPU must have AVX2.
 #[inline(always)]
-pub(super) unsafe fn insert(lanes: &Lanes, block: &mut Block, hash: u64) {
+pub(super) unsafe fn insert_avx2(lanes: &Lanes, block: &mut Block, hash: u64) {
     // SAFETY: the caller vouches for the instructions, which read `lanes` and write `block`.
     unsafe {
-        with_remainders!(lanes, hash, [
+        set_bits!(lanes, block, hash, [
             // Put all eight remainders, 16 bits each, in both halves of the vector.
             "vpshufb ymm0, ymm0, [{lanes} + {upper_halves}]",
             "vpermq ymm0, ymm0, 0x88",
@@ -191,13 +207,34 @@ pub(super) unsafe fn insert(lanes: &Lanes, block: &mut Block, hash: u64) {
             "vmovdqu [{block}], ymm1",
             "vmovdqu [{block} + 32], ymm3",
         ],
-            block = in(reg) block,
             upper_halves = const offset_of!(Lanes, upper_halves),
-            first_owner = const offset_of!(Lanes, first_owners.shuffle),
-            first_start = const offset_of!(Lanes, first_owners.start),
-            last_owner = const offset_of!(Lanes, last_owners.shuffle),
-            last_start = const offset_of!(Lanes, last_owners.start),
-            ones = const offset_of!(Lanes, ones),
+        );
+    }
+}
+
+/// [`insert_avx2`] with the whole block in one vector.
+///
+/// # Safety
+/// The CPU must have AVX2, and AVX-512 F and BW.
+#[inline(always)]
+pub(super) unsafe fn insert_avx512(lanes: &Lanes, block: &mut Block, hash: u64) {
+    // SAFETY: the caller vouches for the instructions, which read `lanes` and write `block`.
+    unsafe {
+        set_bits!(lanes, block, hash, [
+            "vmovdqa32 zmm1, [{lanes} + {odd_words}]",
+            "vpermw zmm0, zmm1, zmm0",
+            "vpshufb zmm1, zmm0, [{lanes} + {first_owner}]",
+            "vpshufb zmm2, zmm0, [{lanes} + {last_owner}]",
+            "vpaddd zmm1, zmm1, [{lanes} + {first_start}]",
+            "vpaddd zmm2, zmm2, [{lanes} + {last_start}]",
+            "vpbroadcastd zmm0, dword ptr [{lanes} + {ones}]",
+            "vpsllvd zmm1, zmm0, zmm1",
+            "vpsllvd zmm2, zmm0, zmm2",
+            // An "or" of all three.
+            "vpternlogd zmm1, zmm2, [{block}], 0xfe",
+            "vmovdqu32 [{block}], zmm1",
+        ],
+            odd_words = const offset_of!(Lanes, odd_words),
         );
     }
 }

@@ -209,3 +209,33 @@ fn a_log_that_cannot_grow_halts_writes_and_loses_nothing() {
 fn a_table_that_cannot_grow_halts_writes_and_loses_nothing() {
     outgrow_the_file_size_limit(32 << 10, "table");
 }
+
+/// The simulated disk stands in for these two calls everywhere else. Linux refuses to sync a pipe,
+/// which shows that they reach it.
+#[test]
+#[cfg(target_os = "linux")]
+fn syncs_reach_the_operating_system() {
+    use naydb::unstable::{FileSystem, OsFileSystem};
+
+    let dir = tempfile::tempdir().unwrap();
+    let pipe = dir.path().join("pipe");
+    assert!(
+        Command::new("mkfifo")
+            .arg(&pipe)
+            .status()
+            .unwrap()
+            .success()
+    );
+    // With both ends open, no later open blocks.
+    let _ends = std::fs::File::options()
+        .read(true)
+        .write(true)
+        .open(&pipe)
+        .unwrap();
+    for synced in [
+        OsFileSystem.append_to(&pipe).unwrap().sync(),
+        OsFileSystem.sync_dir(&pipe),
+    ] {
+        assert_eq!(synced.unwrap_err().kind(), std::io::ErrorKind::InvalidInput);
+    }
+}

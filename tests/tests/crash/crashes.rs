@@ -29,7 +29,7 @@ fn moments_of(mut run: Run, actions: &[Action]) -> Vec<Run> {
 }
 
 /// The run after a kill, and after a power loss.
-fn crashes_of(moment: &Run, seed: u64) -> [(&'static str, Run); 2] {
+pub fn crashes_of(moment: &Run, seed: u64) -> [(&'static str, Run); 2] {
     let mut promise = moment.promise.lock().clone();
     promise.lose_power();
     let powerless = Run::resume(moment.disk.after_power_loss(seed), &moment.options, promise);
@@ -55,39 +55,42 @@ fn crash_throughout(
     points
 }
 
-fn recover(mut run: Run, seed: u64) -> u64 {
-    let checkpoint = run.promise.lock().checkpoint.take();
-    if let Some(checkpoint) = checkpoint {
-        run.check_checkpoint(&checkpoint);
-    }
+/// Checks one point.
+pub fn recover(mut run: Run, seed: u64) -> u64 {
+    run.check_checkpoint();
     run.check_recovery();
     run.check_life_goes_on(seed);
     1
 }
 
-fn crash_during_recovery(run: Run, seed: u64) -> u64 {
+/// Crashes at each moment of the recovery.
+pub fn crash_in_recovery(run: Run, seed: u64) -> u64 {
     crash_throughout(run, &[Action::Open], seed, recover)
 }
 
-/// Runs workloads from seed 0 up, until `then` has checked `points` points.
-fn explore(points: u64, actions: usize, then: fn(Run, u64) -> u64) -> u64 {
-    let (mut checked, mut seed) = (0, 0);
-    while checked < points {
-        let _context = Context(move || format!("in workload {seed} of {actions} actions"));
-        let workload = Workload::new(seed, actions);
-        checked += crash_throughout(Run::new(&workload.options), &workload.actions, seed, then);
-        seed += 1;
-    }
-    println!("{checked} crash points in {seed} workloads");
-    checked
+pub fn crash(workload: &Workload) -> u64 {
+    crash_throughout(
+        Run::new(&workload.options),
+        &workload.actions,
+        workload.seed,
+        recover,
+    )
 }
 
-#[test]
-fn a_crash_at_any_step_keeps_a_prefix_of_whole_batches_with_every_synced_one() {
-    explore(8_000, 80, recover);
-}
-
-#[test]
-fn a_second_crash_at_any_step_of_recovery_loses_no_synced_write() {
-    explore(4_000, 12, crash_during_recovery);
+/// Each first crash leads to dozens of second ones, so a sample of them leaves time for more
+/// workloads.
+pub fn crash_twice(workload: &Workload) -> u64 {
+    let sample = |run, seed: u64| {
+        if seed.is_multiple_of(32) {
+            crash_in_recovery(run, seed)
+        } else {
+            0
+        }
+    };
+    crash_throughout(
+        Run::new(&workload.options),
+        &workload.actions,
+        workload.seed,
+        sample,
+    )
 }

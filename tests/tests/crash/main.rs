@@ -1,6 +1,111 @@
 //! Crashes and failed I/O on the simulated disk. `docs/durability.md` states what they check.
 
 mod crashes;
+mod faults;
 mod promise;
 mod run;
+mod scenarios;
+mod threads;
 mod workload;
+
+use std::collections::HashSet;
+use std::mem::discriminant;
+
+use crate::run::{Context, Run};
+use crate::workload::{Action, Workload};
+
+/// One way to break a workload, and how many points of it the ordinary tests check.
+struct Search {
+    name: &'static str,
+    points: u64,
+    actions: usize,
+    /// Breaks the workload throughout, and says at how many points.
+    check: fn(&Workload) -> u64,
+}
+
+const CRASHES: Search = Search {
+    name: "crashes",
+    points: 6_000,
+    actions: 80,
+    check: crashes::crash,
+};
+const SECOND_CRASHES: Search = Search {
+    name: "crashes in recovery",
+    points: 3_000,
+    actions: 40,
+    check: crashes::crash_twice,
+};
+const FAULTS: Search = Search {
+    name: "faults",
+    points: 2_000,
+    actions: 30,
+    check: faults::fail,
+};
+
+/// Enough to try every call, however many steps a workload comes to.
+const LEAST_WORKLOADS: usize = 6;
+
+const _: () = assert!(CRASHES.points + SECOND_CRASHES.points + FAULTS.points >= 10_000);
+
+impl Search {
+    /// Checks workloads from seed 0 up, until that makes `scale` times its points. Returns them.
+    fn run(&self, scale: u64) -> Vec<Workload> {
+        let (mut points, mut workloads) = (0, Vec::new());
+        while points < self.points * scale || workloads.len() < LEAST_WORKLOADS {
+            let workload = Workload::new(workloads.len() as u64, self.actions);
+            let seed = workload.seed;
+            let _context = Context(|| format!("in workload {seed}"));
+            let checked = (self.check)(&workload);
+            assert!(checked > 0);
+            points += checked;
+            workloads.push(workload);
+        }
+        println!("{points} {} in {} workloads", self.name, workloads.len());
+        workloads
+    }
+}
+
+/// Guards against a change that leaves, say, every compaction step with nothing to do.
+fn assert_every_call_did_io(workloads: &[Workload]) {
+    let mut busy = HashSet::new();
+    for workload in workloads {
+        let mut run = Run::new(&workload.options);
+        for action in &workload.actions {
+            let steps = run.disk.steps();
+            run.take_all([action]);
+            busy.extend((run.disk.steps() > steps).then_some(discriminant(action)));
+        }
+    }
+    let calls = Action::each_write().into_iter().chain([
+        Action::Checkpoint(String::new()),
+        Action::Close,
+        Action::Read,
+    ]);
+    let idle: Vec<_> = calls
+        .filter(|call| !busy.contains(&discriminant(call)))
+        .collect();
+    assert!(idle.is_empty(), "{idle:?}");
+}
+
+#[test]
+fn a_crash_at_any_step_keeps_a_prefix_of_whole_batches_with_every_synced_one() {
+    assert_every_call_did_io(&CRASHES.run(1));
+}
+
+#[test]
+fn a_second_crash_at_any_step_of_recovery_loses_no_synced_write() {
+    SECOND_CRASHES.run(1);
+}
+
+#[test]
+fn a_failure_at_any_step_names_its_cause_and_loses_nothing() {
+    assert_every_call_did_io(&FAULTS.run(1));
+}
+
+#[test]
+#[ignore = "long; see docs/durability.md"]
+fn a_million_crashes_and_faults_lose_nothing() {
+    for search in [CRASHES, SECOND_CRASHES, FAULTS] {
+        search.run(100);
+    }
+}

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::thread;
 
 use naydb::unstable::{FileSystem, compaction_step, flush_step};
-use naydb::{DEFAULT_KEYSPACE, Db, Durability, Error, Options};
+use naydb::{Db, Durability, Error, Options};
 use naydb_tests::sim::SimDisk;
 use parking_lot::Mutex;
 
-use crate::promise::{Checkpoint, Promise};
-use crate::workload::{Action, Write, key, read_contents};
+use crate::promise::Promise;
+use crate::workload::{Action, Write, empty_contents, read_contents};
 
 /// The store has to create its parents too.
 pub const STORE: &str = "/var/data/store";
@@ -133,12 +133,7 @@ impl Run {
     /// A recovered store must keep what it showed, and a new write, through a power loss.
     pub fn check_life_goes_on(&mut self, seed: u64) {
         if seed.is_multiple_of(2) {
-            let write = Write {
-                keyspace: DEFAULT_KEYSPACE,
-                key: key(0),
-                value: Some(b"later".to_vec()),
-            };
-            self.take_all([&Action::Commit(vec![write], Durability::Synced)]);
+            self.take_all([&Action::put(0, "later", Durability::Synced)]);
         }
         self.take_all([&Action::PowerLoss(seed)]);
         self.check_read_only();
@@ -150,10 +145,7 @@ impl Run {
             .disk
             .open_store(&self.options.clone().read_only(true), STORE)
         {
-            Err(Error::NoStore { .. }) => self
-                .promise
-                .lock()
-                .check(&crate::workload::empty_contents()),
+            Err(Error::NoStore { .. }) => self.promise.lock().check(&empty_contents()),
             db => self
                 .promise
                 .lock()
@@ -162,7 +154,10 @@ impl Run {
     }
 
     /// A checkpoint is whole. Until it is acknowledged, it may instead be refused as a store.
-    pub fn check_checkpoint(&self, checkpoint: &Checkpoint) {
+    pub fn check_checkpoint(&self) {
+        let Some(checkpoint) = self.promise.lock().checkpoint.take() else {
+            return;
+        };
         match self.disk.open_store(
             &self.options.clone().create_if_missing(false),
             &checkpoint.path,

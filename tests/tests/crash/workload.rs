@@ -12,7 +12,7 @@ const KEYSPACES: [&str; 3] = [DEFAULT_KEYSPACE, "orders", "users"];
 /// Few enough that most writes replace or delete something.
 const KEYS: u8 = 16;
 
-pub fn key(index: u8) -> Vec<u8> {
+fn key(index: u8) -> Vec<u8> {
     vec![b'k', b'a' + index]
 }
 
@@ -75,6 +75,31 @@ pub enum Action {
 }
 
 impl Action {
+    /// A put to the default keyspace.
+    pub fn put(key_index: u8, value: &str, durability: Durability) -> Self {
+        let write = Write {
+            keyspace: DEFAULT_KEYSPACE,
+            key: key(key_index),
+            value: Some(value.into()),
+        };
+        Self::Commit(vec![write], durability)
+    }
+
+    /// One of each call that writes to an open store.
+    pub fn each_write() -> [Self; 9] {
+        [
+            Self::put(0, "any", Durability::Buffered),
+            Self::CreateKeyspace("unused"),
+            Self::DropKeyspace(KEYSPACES[1]),
+            Self::Clear(DEFAULT_KEYSPACE),
+            Self::Sync,
+            Self::Flush(DEFAULT_KEYSPACE),
+            Self::Compact,
+            Self::FlushStep,
+            Self::CompactionStep,
+        ]
+    }
+
     /// The contents afterwards, if the call is one that changes them.
     pub fn applied_to(&self, before: &Contents) -> Option<Contents> {
         let mut after = before.clone();
@@ -126,6 +151,7 @@ impl Action {
 
 /// Settings and calls, all drawn from one seed.
 pub struct Workload {
+    pub seed: u64,
     pub options: Options,
     pub actions: Vec<Action>,
 }
@@ -136,7 +162,7 @@ impl Workload {
         let rng = &mut Rng::with_seed(seed);
         let options = Options::new()
             .memtable_bytes(pick(rng, &[1 << 10, 4 << 10]))
-            .table_bytes(4 << 10)
+            .table_bytes(pick(rng, &[1 << 10, 4 << 10]))
             .cache_bytes(pick(rng, &[0, 64 << 10]))
             .max_open_files(pick(rng, &[2, 64]))
             .read_mode(pick(rng, &[ReadMode::Mmap, ReadMode::Pread]))
@@ -152,7 +178,11 @@ impl Workload {
             let reopen = action.ends_the_process().then_some(Action::Open);
             actions.extend([action].into_iter().chain(reopen));
         }
-        Self { options, actions }
+        Self {
+            seed,
+            options,
+            actions,
+        }
     }
 }
 
@@ -174,8 +204,8 @@ fn draw_action(rng: &mut Rng, index: usize, live: &mut Vec<&'static str>) -> Act
         20..22 => Action::Clear(pick(rng, live)),
         22..26 => Action::Sync,
         26..30 => Action::Flush(pick(rng, live)),
-        30..32 => Action::Compact,
-        32..39 => Action::FlushStep,
+        30..33 => Action::Compact,
+        33..39 => Action::FlushStep,
         39..45 => Action::CompactionStep,
         45..48 => Action::Checkpoint(format!("/copies/{index}")),
         48..50 => Action::Close,

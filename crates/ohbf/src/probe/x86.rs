@@ -74,9 +74,8 @@ pub(super) unsafe fn contains_avx512(lanes: &Lanes, block: &Block, hash: u64) ->
             all_set = lateout(reg_byte) all_set,
             options(readonly),
         );
-        // `setc` writes 0 or 1, and saying so saves a comparison.
-        transmute::<u8, bool>(all_set)
     }
+    all_set != 0
 }
 
 /// The AVX2 lookup, given instructions that put three overlapping 32-byte windows of the block,
@@ -111,7 +110,7 @@ macro_rules! test_windows {
             $($operands)*
             options(readonly),
         );
-        transmute::<u8, bool>(all_set)
+        all_set != 0
     }};
 }
 

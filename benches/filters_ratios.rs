@@ -52,8 +52,11 @@ fn building(keys: &KeySet) -> Result<(), LadderError> {
     let keys = keys.at(0..keys.count());
     let mut names = PEERS.map(|_| "");
     let times = interleave(PEERS.len(), 51, &mut |_, _| true, |peer| {
+        let build = || black_box(PEERS[peer](keys.len(), &|insert| insert(&keys))).name;
+        // A first build leaves the allocator with touched pages, whatever the last peer freed.
+        names[peer] = build();
         let start = Instant::now();
-        names[peer] = black_box(PEERS[peer](keys.len(), &|insert| insert(&keys))).name;
+        build();
         Ok(start.elapsed().as_nanos() as f64 / keys.len() as f64)
     })?;
     println!("\n{:22} ns a key  time over ohbf's", "building");

@@ -14,7 +14,7 @@ use crate::view::predicted_rate;
 ///
 /// A lookup that starts after an insert has returned never misses it. The bits are those of a
 /// `Filter`, and converting either way copies nothing: convert to give it a seed, to save it, or
-/// for faster lookups once it is built.
+/// for faster lookups once it is built. To save one that is still shared, convert a clone.
 ///
 /// ```
 /// use ohbf::{AtomicFilter, Filter};
@@ -28,6 +28,7 @@ use crate::view::predicted_rate;
 /// assert!(filter.contains("left") && filter.contains("right"));
 /// # Ok::<(), ohbf::Error>(())
 /// ```
+#[derive(Clone)]
 pub struct AtomicFilter {
     blocks: AtomicBlocks,
     prober: Prober,
@@ -51,6 +52,12 @@ impl AtomicFilter {
         Filter::with_bits_per_key(keys, bits).map(Self::from)
     }
 
+    /// The seed that keys are hashed with.
+    #[must_use]
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
     /// The hash of `key` under this filter's seed, for the `_hash` methods.
     #[inline(always)]
     #[must_use]
@@ -60,6 +67,14 @@ impl AtomicFilter {
 
     /// Adds a key, and returns whether it tested negative just before. Threads that add the same
     /// key at the same moment may each be told so.
+    ///
+    /// ```
+    /// let filter = ohbf::AtomicFilter::with_rate(1000, 0.01)?;
+    /// assert!(filter.insert("fig"));
+    /// assert!(!filter.insert("fig"));
+    /// assert!(filter.contains("fig"));
+    /// # Ok::<(), ohbf::Error>(())
+    /// ```
     #[inline]
     pub fn insert(&self, key: impl AsRef<[u8]>) -> bool {
         self.insert_hash(self.hash(key))
@@ -116,33 +131,21 @@ impl AtomicFilter {
 }
 
 impl From<Filter> for AtomicFilter {
-    fn from(
-        Filter {
-            blocks,
-            prober,
-            seed,
-        }: Filter,
-    ) -> Self {
+    fn from(filter: Filter) -> Self {
         Self {
-            blocks: AtomicBlocks::new(blocks),
-            prober,
-            seed,
+            blocks: AtomicBlocks::new(filter.blocks),
+            prober: filter.prober,
+            seed: filter.seed,
         }
     }
 }
 
 impl From<AtomicFilter> for Filter {
-    fn from(
-        AtomicFilter {
-            blocks,
-            prober,
-            seed,
-        }: AtomicFilter,
-    ) -> Self {
+    fn from(shared: AtomicFilter) -> Self {
         Self {
-            blocks: blocks.into_inner(),
-            prober,
-            seed,
+            blocks: shared.blocks.into_inner(),
+            prober: shared.prober,
+            seed: shared.seed,
         }
     }
 }

@@ -103,6 +103,12 @@ impl AtomicScalableFilter {
         ScalableFilter::with_options(options).map(Self::from)
     }
 
+    /// The seed that keys are hashed with.
+    #[must_use]
+    pub fn seed(&self) -> u64 {
+        self.options.seed
+    }
+
     /// The hash of `key` under this filter's seed, for the `_hash` methods.
     #[inline(always)]
     #[must_use]
@@ -167,6 +173,12 @@ impl AtomicScalableFilter {
             .for_each(|layer| layer.filter.prefetch(hash));
     }
 
+    /// How many inserts found their key new. Unlike [`info`](Self::info), it reads no bits.
+    #[must_use]
+    pub fn count(&self) -> u64 {
+        self.first.and_later().map(Layer::count).sum()
+    }
+
     /// Capacity, count, memory and rates, in all and for each layer. Reads the whole filter.
     #[must_use]
     pub fn info(&self) -> ScalableInfo {
@@ -182,21 +194,17 @@ impl AtomicScalableFilter {
 }
 
 impl From<ScalableFilter> for AtomicScalableFilter {
-    fn from(
-        ScalableFilter {
-            options,
-            layers,
-            mut room,
-        }: ScalableFilter,
-    ) -> Self {
-        let newest_first = layers.into_iter().enumerate().rev().map(|(index, filter)| {
-            Layer::new(
-                &options,
-                index,
-                filter,
-                options.capacity(index) - std::mem::take(&mut room),
-            )
-        });
+    fn from(chain: ScalableFilter) -> Self {
+        let (options, mut room) = (chain.options, chain.room);
+        let newest_first = chain
+            .layers
+            .into_iter()
+            .enumerate()
+            .rev()
+            .map(|(index, filter)| {
+                let count = options.capacity(index) - std::mem::take(&mut room);
+                Layer::new(&options, index, filter, count)
+            });
         let link = |next: Layer, layer| Layer {
             next: Box::new(next).into(),
             ..layer

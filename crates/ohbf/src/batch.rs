@@ -1,7 +1,7 @@
 //! Runs ahead of a stream of lookups or inserts, so that their cache misses overlap.
 
 /// How many hashes are in flight. Enough to cover a miss to memory; more gains nothing.
-const DEPTH: usize = 32;
+const DEPTH: usize = 64;
 
 /// Hands on the hashes of `source` in order, each some steps after it was announced.
 pub(crate) struct Lookahead<I> {
@@ -36,5 +36,11 @@ impl<I: Iterator<Item = u64>> Lookahead<I> {
         let oldest = self.ring[self.slot.wrapping_sub(self.waiting) % DEPTH];
         self.waiting = self.waiting.checked_sub(1)?;
         Some(oldest)
+    }
+
+    pub fn size_hint(&self) -> (usize, Option<usize>) {
+        let (least, most) = self.source.size_hint();
+        let most = most.and_then(|most| most.checked_add(self.waiting));
+        (least.saturating_add(self.waiting), most)
     }
 }

@@ -85,6 +85,17 @@ impl Blocks {
         blocks.copy_from_slice(source);
         Ok(blocks)
     }
+
+    /// For `Clone`, which cannot report a refused allocation, and so does what `Vec` does.
+    fn same_size_with(&self, contents: impl Iterator<Item = Block>) -> Self {
+        let mut blocks = Self::zeroed(self.len as u64).unwrap_or_else(|_| {
+            alloc::handle_alloc_error(padded_layout(self.len).expect("it was allocated before"))
+        });
+        for (block, content) in blocks.iter_mut().zip(contents) {
+            *block = content;
+        }
+        blocks
+    }
 }
 
 fn padded_layout(blocks: usize) -> Option<Layout> {
@@ -111,9 +122,7 @@ impl DerefMut for Blocks {
 
 impl Clone for Blocks {
     fn clone(&self) -> Self {
-        // `Clone` cannot report a failure; this is what `Vec` does.
-        Self::copy_of(self)
-            .unwrap_or_else(|_| alloc::handle_alloc_error(Layout::for_value(&**self)))
+        self.same_size_with(self.iter().copied())
     }
 }
 
@@ -136,6 +145,12 @@ impl AtomicBlocks {
 
     pub fn into_inner(self) -> Blocks {
         self.0
+    }
+}
+
+impl Clone for AtomicBlocks {
+    fn clone(&self) -> Self {
+        Self(self.0.same_size_with(self.iter().map(load)))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The filter of fixed size.
 
-use std::{fmt, iter};
+use std::fmt;
 
 use crate::batch::Lookahead;
 use crate::blocks::{Blocks, block_of, block_of_mut, prefetch};
@@ -40,21 +40,57 @@ impl Filter {
     /// The size allows for an unlucky set of keys, so the rate holds for each filter and not
     /// only on average. That allowance is large for a few hundred keys and vanishes for many.
     ///
+    /// ```
+    /// let filter = ohbf::Filter::with_rate(1_000_000, 0.001)?;
+    /// assert!(filter.as_blocks().len() < 2_000_000);
+    /// # Ok::<(), ohbf::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// [`Error::ZeroCapacity`], [`Error::OutOfRange`] unless `0 < rate < 1`,
     /// [`Error::RateTooLow`] (from about 10⁻¹²), [`Error::TooLarge`] or [`Error::OutOfMemory`].
     pub fn with_rate(keys: u64, rate: f64) -> Result<Self, Error> {
-        Self::with_shape(Shape::for_rate(keys, rate)?, 0)
+        Self::with_rate_and_seed(keys, rate, 0)
     }
 
     /// A filter of `keys * bits` bits, rounded up to whole blocks of 512. Ten bits a key give a
     /// rate of 1%, and 16 give 0.1%.
     ///
+    /// ```
+    /// let filter = ohbf::Filter::with_bits_per_key(1024, 10.0)?;
+    /// assert_eq!(filter.as_blocks().len(), 1280);
+    /// # Ok::<(), ohbf::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// [`Error::ZeroCapacity`], [`Error::OutOfRange`] unless `1 <= bits <= 64`,
     /// [`Error::TooLarge`] or [`Error::OutOfMemory`].
     pub fn with_bits_per_key(keys: u64, bits: f64) -> Result<Self, Error> {
-        Self::with_shape(Shape::for_bits_per_key(keys, bits)?, 0)
+        Self::with_bits_per_key_and_seed(keys, bits, 0)
+    }
+
+    /// [`with_rate`](Self::with_rate), hashing keys with `seed` in place of 0. Filters with
+    /// different seeds err on different keys.
+    ///
+    /// ```
+    /// let mut filter = ohbf::Filter::with_rate_and_seed(1000, 0.01, 7)?;
+    /// filter.insert("fig");
+    /// assert!(filter.contains_hash(filter.hash("fig")));
+    /// # Ok::<(), ohbf::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Those of [`with_rate`](Self::with_rate).
+    pub fn with_rate_and_seed(keys: u64, rate: f64, seed: u64) -> Result<Self, Error> {
+        Self::with_shape(Shape::for_rate(keys, rate)?, seed)
+    }
+
+    /// [`with_bits_per_key`](Self::with_bits_per_key), hashing keys with `seed` in place of 0.
+    ///
+    /// # Errors
+    /// Those of [`with_bits_per_key`](Self::with_bits_per_key).
+    pub fn with_bits_per_key_and_seed(keys: u64, bits: f64, seed: u64) -> Result<Self, Error> {
+        Self::with_shape(Shape::for_bits_per_key(keys, bits)?, seed)
     }
 
     pub(crate) fn with_shape(shape: Shape, seed: u64) -> Result<Self, Error> {
@@ -63,22 +99,6 @@ impl Filter {
             prober: Prober::new(shape.layout),
             seed,
         })
-    }
-
-    /// An **empty** filter of this size that hashes keys with `seed`. The default seed is 0.
-    /// Filters with different seeds err on different keys.
-    ///
-    /// ```
-    /// let mut filter = ohbf::Filter::with_rate(1000, 0.01)?.with_seed(7);
-    /// filter.insert("fig");
-    /// assert!(filter.contains_hash(filter.hash("fig")));
-    /// # Ok::<(), ohbf::Error>(())
-    /// ```
-    #[must_use]
-    pub fn with_seed(mut self, seed: u64) -> Self {
-        self.clear();
-        self.seed = seed;
-        self
     }
 
     /// The seed that keys are hashed with.
@@ -96,12 +116,30 @@ impl Filter {
     }
 
     /// Adds a key. For many keys and a large filter, [`extend`](Extend::extend) is faster.
+    ///
+    /// ```
+    /// let mut filter = ohbf::Filter::with_rate(1000, 0.01)?;
+    /// filter.insert("text");
+    /// filter.insert(vec![0xff, 0x00]);
+    /// filter.insert(42u64.to_le_bytes());
+    /// # Ok::<(), ohbf::Error>(())
+    /// ```
     #[inline(always)]
     pub fn insert(&mut self, key: impl AsRef<[u8]>) {
         self.insert_hash(self.hash(key));
     }
 
     /// Adds a key by its [hash](Self::hash).
+    ///
+    /// ```
+    /// let mut today = ohbf::Filter::with_rate(1000, 0.01)?;
+    /// let mut ever = ohbf::Filter::with_rate(1_000_000, 0.01)?;
+    /// let hash = ohbf::hash(b"fig");
+    /// today.insert_hash(hash);
+    /// ever.insert_hash(hash);
+    /// assert!(today.contains_hash(hash) && ever.contains("fig"));
+    /// # Ok::<(), ohbf::Error>(())
+    /// ```
     #[inline(always)]
     pub fn insert_hash(&mut self, hash: u64) {
         self.prober
@@ -118,6 +156,14 @@ impl Filter {
     }
 
     /// Whether `key` may have been inserted. `false` is certain.
+    ///
+    /// ```
+    /// let mut filter = ohbf::Filter::with_rate(1000, 0.01)?;
+    /// assert!(!filter.contains("fig"));
+    /// filter.insert("fig");
+    /// assert!(filter.contains("fig") && filter.contains(b"fig"));
+    /// # Ok::<(), ohbf::Error>(())
+    /// ```
     #[inline(always)]
     #[must_use]
     pub fn contains(&self, key: impl AsRef<[u8]>) -> bool {
@@ -155,11 +201,10 @@ impl Filter {
         &self,
         hashes: impl IntoIterator<Item = u64>,
     ) -> impl Iterator<Item = bool> {
-        let mut hashes = Lookahead::new(hashes.into_iter());
-        iter::from_fn(
-            #[inline(always)]
-            move || Some(self.contains_hash(hashes.next(|ahead| self.prefetch(ahead))?)),
-        )
+        Answers {
+            filter: self,
+            hashes: Lookahead::new(hashes.into_iter()),
+        }
     }
 
     /// Starts to load this hash's block, so that a lookup shortly after does not wait for memory.
@@ -232,6 +277,15 @@ impl Filter {
 
     /// The chance that an absent key tests positive now, from the bits that are set. Reads the
     /// whole filter.
+    ///
+    /// ```
+    /// let mut filter = ohbf::Filter::with_rate(1000, 0.01)?;
+    /// filter.extend((0..1000u32).map(u32::to_le_bytes));
+    /// assert!(filter.predicted_rate() <= 0.01);
+    /// filter.extend((1000..2000u32).map(u32::to_le_bytes));
+    /// assert!(filter.predicted_rate() > 0.05);
+    /// # Ok::<(), ohbf::Error>(())
+    /// ```
     #[must_use]
     pub fn predicted_rate(&self) -> f64 {
         self.view().predicted_rate()
@@ -262,6 +316,25 @@ impl Filter {
             blocks: self.blocks.len() as u64,
             layout: self.prober.layout(),
         }
+    }
+}
+
+struct Answers<'a, I> {
+    filter: &'a Filter,
+    hashes: Lookahead<I>,
+}
+
+impl<I: Iterator<Item = u64>> Iterator for Answers<'_, I> {
+    type Item = bool;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<bool> {
+        let hash = self.hashes.next(|ahead| self.filter.prefetch(ahead))?;
+        Some(self.filter.contains_hash(hash))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.hashes.size_hint()
     }
 }
 

@@ -54,6 +54,12 @@ impl ScalableFilter {
         })
     }
 
+    /// The seed that keys are hashed with.
+    #[must_use]
+    pub fn seed(&self) -> u64 {
+        self.options.seed
+    }
+
     /// The hash of `key` under this filter's seed, for the `_hash` methods.
     #[inline(always)]
     #[must_use]
@@ -63,6 +69,18 @@ impl ScalableFilter {
 
     /// Adds a key, and returns whether it was new. One that already tests positive, rightly or
     /// not, changes nothing and uses no capacity.
+    ///
+    /// ```
+    /// let mut seen = ohbf::ScalableFilter::new(100, 0.001)?;
+    /// let mut fresh = Vec::new();
+    /// for url in ["/a", "/b", "/a"] {
+    ///     if seen.insert(url)? {
+    ///         fresh.push(url);
+    ///     }
+    /// }
+    /// assert_eq!(fresh, ["/a", "/b"]);
+    /// # Ok::<(), ohbf::Error>(())
+    /// ```
     ///
     /// # Errors
     /// If the key needs a further layer: [`Error::Full`], [`Error::RateTooLow`],
@@ -110,25 +128,48 @@ impl ScalableFilter {
             .any(|layer| layer.contains_hash(hash))
     }
 
-    /// Capacity, count, memory and rates, in all and for each layer. Reads the whole filter.
+    /// How many inserts found their key new. Unlike [`info`](Self::info), it reads no bits.
     #[must_use]
-    pub fn info(&self) -> ScalableInfo {
-        self.options
-            .describe(self.layers.iter().enumerate().map(|(index, layer)| {
-                (
-                    self.count_in(index),
-                    layer.as_blocks().len(),
-                    layer.predicted_rate(),
-                )
-            }))
+    pub fn count(&self) -> u64 {
+        (0..self.layers.len())
+            .map(|layer| self.count_in(layer))
+            .sum()
     }
 
-    pub(crate) fn count_in(&self, layer: usize) -> u64 {
-        self.options.capacity(layer)
-            - if layer + 1 == self.layers.len() {
-                self.room
-            } else {
-                0
-            }
+    /// Removes all keys and frees all layers but the first, keeping the options.
+    pub fn clear(&mut self) {
+        self.layers.truncate(1);
+        self.layers[0].clear();
+        self.room = self.options.capacity(0);
+    }
+
+    /// Capacity, count, memory and rates, in all and for each layer. Reads the whole filter.
+    ///
+    /// ```
+    /// let mut filter = ohbf::ScalableFilter::new(2, 0.01)?;
+    /// for key in ["a", "b", "c"] {
+    ///     filter.insert(key)?;
+    /// }
+    /// let info = filter.info();
+    /// assert_eq!((info.layers.len(), info.capacity, info.count), (2, 6, 3));
+    /// assert!(info.layers.iter().all(|layer| layer.predicted_rate <= layer.budget));
+    /// # Ok::<(), ohbf::Error>(())
+    /// ```
+    #[must_use]
+    pub fn info(&self) -> ScalableInfo {
+        let state = |(index, layer): (usize, &Filter)| {
+            let bytes = layer.as_blocks().len();
+            (self.count_in(index), bytes, layer.predicted_rate())
+        };
+        self.options
+            .describe(self.layers.iter().enumerate().map(state))
+    }
+
+    fn count_in(&self, layer: usize) -> u64 {
+        let is_last = layer + 1 == self.layers.len();
+        self.options.capacity(layer) - if is_last { self.room } else { 0 }
     }
 }
+
+/// Options that hold a NaN are refused, so every filter equals itself.
+impl Eq for ScalableFilter {}

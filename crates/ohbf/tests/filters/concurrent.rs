@@ -1,9 +1,12 @@
 //! The atomic filters under threads.
 
+use std::panic::RefUnwindSafe;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
 
-use ohbf::{AtomicFilter, AtomicScalableFilter, Filter, ScalableFilter, ScalableOptions};
+use ohbf::{
+    AtomicFilter, AtomicScalableFilter, Error, Filter, FilterView, ScalableFilter, ScalableOptions,
+};
 
 use crate::hashes;
 
@@ -27,6 +30,12 @@ fn insert_and_chase(insert: impl Fn(u64) + Sync, contains: impl Fn(u64) -> bool 
     assert!(hashes(0..KEYS).all(&contains));
 }
 
+const _: () = {
+    const fn crosses_threads<T: Send + Sync + RefUnwindSafe>() {}
+    crosses_threads::<(Filter, FilterView<&[u8]>, ScalableFilter, Error)>();
+    crosses_threads::<(AtomicFilter, AtomicScalableFilter)>();
+};
+
 #[test]
 fn threads_build_the_bits_of_a_plain_filter() {
     for bits in [1.0, 10.0, 30.0] {
@@ -44,14 +53,28 @@ fn threads_build_the_bits_of_a_plain_filter() {
 }
 
 #[test]
+fn a_clone_taken_during_inserts_has_every_finished_one() {
+    let shared = AtomicFilter::with_rate(KEYS, 0.01).unwrap();
+    let insert = |keys| hashes(keys).for_each(|hash| _ = shared.insert_hash(hash));
+    insert(0..KEYS_EACH);
+    let copy = thread::scope(|scope| {
+        scope.spawn(|| insert(KEYS_EACH..KEYS));
+        Filter::from(shared.clone())
+    });
+    assert!(hashes(0..KEYS_EACH).all(|hash| copy.contains_hash(hash)));
+    assert_eq!(Filter::from(shared.clone()), Filter::from(shared));
+}
+
+#[test]
 fn converting_keeps_keys_and_seed() {
-    let mut plain = Filter::with_rate(100, 0.01).unwrap().with_seed(5);
+    let mut plain = Filter::with_bits_per_key_and_seed(100, 10.0, 5).unwrap();
     plain.insert("before");
     let shared = AtomicFilter::from(plain);
     assert_eq!(
         ["before", "after", "after"].map(|key| shared.insert(key)),
         [false, true, false]
     );
+    assert_eq!(shared.seed(), 5);
     let plain = Filter::from(shared);
     assert!(plain.contains("before") && plain.contains("after") && plain.seed() == 5);
 }
@@ -68,7 +91,7 @@ fn a_chain_that_grows_under_threads_loses_nothing_and_keeps_its_budget() {
         insert_and_chase(insert, |hash| shared.contains_hash(hash));
 
         let info = shared.info();
-        assert_eq!(info.count, new_keys.into_inner());
+        assert_eq!([info.count, shared.count()], [new_keys.into_inner(); 2]);
         assert!(info.predicted_rate <= 0.01);
         assert_eq!(info.layers.len() == 1, first_capacity == KEYS);
         assert_eq!(ScalableFilter::from(shared).info(), info);

@@ -59,21 +59,27 @@ fn impossible_sizes_and_rates_are_typed_errors() {
 
 #[test]
 fn batches_of_any_length_equal_single_calls() {
-    for count in (0..100).chain([5000]) {
+    for count in (0..200).chain([5000]) {
         let mut batched = holding(0..0);
         batched.extend((0..count).map(u64::to_le_bytes));
         assert_eq!(batched, holding(0..count));
 
         let asked = (0..count).map(|n| (n * 7 % (2 * count)).to_le_bytes());
         let singly: Vec<_> = asked.clone().map(|key| batched.contains(key)).collect();
-        assert_eq!(batched.contains_batch(asked).collect::<Vec<_>>(), singly);
+        let mut answers = batched.contains_batch(asked);
+        for (index, &expected) in singly.iter().enumerate() {
+            let left = singly.len() - index;
+            assert_eq!(answers.size_hint(), (left, Some(left)));
+            assert_eq!(answers.next(), Some(expected));
+        }
+        assert_eq!(answers.next(), None);
     }
 }
 
 #[test]
 fn a_seed_changes_the_bits_and_every_call_follows_it() {
-    let mut seeded = holding(0..100).with_seed(9);
-    assert_eq!((seeded.fill(), seeded.seed()), (0.0, 9));
+    let mut seeded = Filter::with_rate_and_seed(10_000, 0.01, 9).unwrap();
+    assert_eq!(seeded.seed(), 9);
     let keys = || (0..100u64).map(u64::to_le_bytes);
     seeded.extend(keys());
     assert_ne!(seeded.as_blocks(), holding(0..100).as_blocks());
@@ -100,7 +106,7 @@ fn a_union_equals_one_filter_of_both_sets() {
     assert_eq!(same_size.as_blocks().len(), union.as_blocks().len());
     for other in [
         same_size,
-        holding(0..0).with_seed(1),
+        Filter::with_rate_and_seed(10_000, 0.01, 1).unwrap(),
         Filter::with_rate(20_000, 0.01).unwrap(),
     ] {
         assert_eq!(union.union_with(&other), Err(Error::Incompatible));

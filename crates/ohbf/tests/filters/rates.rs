@@ -81,7 +81,7 @@ fn structured_keys_have_the_rate_of_random_ones() {
         |n| (0..20).map(|bit| (n >> bit & 1) as u8).collect(),
     ];
     for (seed, key) in (0..).zip(shapes) {
-        let mut filter = Filter::with_rate(50_000, 0.01).unwrap().with_seed(seed % 2);
+        let mut filter = Filter::with_rate_and_seed(50_000, 0.01, seed % 2).unwrap();
         filter.extend((0..50_000).map(|n| key(4 * n)));
         let between = (0..200_000).filter(|n| n % 4 != 0).map(key);
         let measured = Measured::of(filter.contains_batch(between));

@@ -5,7 +5,7 @@ use ohbf::{Error, Filter, ScalableFilter, ScalableOptions};
 use crate::hashes;
 
 fn filter() -> Filter {
-    let mut filter = Filter::with_rate(200, 0.01).unwrap().with_seed(11);
+    let mut filter = Filter::with_rate_and_seed(200, 0.01, 11).unwrap();
     filter.insert_hashes(hashes(0..200));
     filter
 }

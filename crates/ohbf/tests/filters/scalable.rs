@@ -25,7 +25,7 @@ fn grow_checked(options: ScalableOptions, keys: u64) -> (ScalableFilter, u64) {
     while inserted < keys {
         fill_a_layer(&mut chain, &mut inserted);
         let info = chain.info();
-        assert_eq!(info.count, info.capacity);
+        assert_eq!([info.count, chain.count()], [info.capacity; 2]);
         assert!(info.predicted_rate <= info.budget, "{info:?}");
         assert!(
             info.layers
@@ -99,6 +99,15 @@ fn a_key_that_tests_positive_uses_no_capacity() {
     let answers = ["a", "a", "b", "a", "b"].map(|key| chain.insert(key).unwrap());
     assert_eq!(answers, [true, false, true, false, false]);
     assert_eq!((chain.info().count, chain.info().layers.len()), (2, 1));
+}
+
+#[test]
+fn a_cleared_chain_equals_a_new_one() {
+    let options = ScalableOptions::new(10, 0.01).seed(4);
+    let (mut chain, _) = grow_checked(options, 1000);
+    chain.clear();
+    assert_eq!((chain.count(), chain.seed()), (0, 4));
+    assert_eq!(chain, ScalableFilter::with_options(options).unwrap());
 }
 
 #[test]

@@ -1,7 +1,39 @@
-//! Workloads, measurement and reports for naydb.
+//! The read-path laboratory behind `naydb bench`: workloads, measurement and reports.
+//!
+//! This crate serves the `naydb` command and the project's benchmarks. Its Rust interface follows
+//! their needs; the command's flags and JSON fields are the stable way in.
+//!
+//! ```
+//! use naydb_bench::keys::KeyShape;
+//! use naydb_bench::{Experiment, KeySource, Settings};
+//!
+//! let mut settings = Settings::new(Experiment::Compare);
+//! settings.lookups = Some(100);
+//! let keys = KeySource::Generated { shape: KeyShape::Url, count: Some(200), key_bytes: None };
+//! let report = naydb_bench::run(settings, keys, &false.into())?;
+//! assert!(report.text().contains("ohbf"));
+//! # Ok::<(), naydb_bench::Error>(())
+//! ```
 
 pub mod keys;
 pub mod ladder;
+pub mod text;
 pub mod ycsb;
 
-pub mod text;
+mod dataset;
+mod error;
+mod experiments;
+mod lab;
+mod meter;
+mod progress;
+mod report;
+mod results;
+mod scratch;
+mod script;
+mod settings;
+mod system;
+
+pub use error::Error;
+pub use experiments::{run, run_ladder, visit_stores};
+pub use report::Report;
+pub use settings::{Allocation, Experiment, KeySource, Settings};

@@ -1,0 +1,91 @@
+//! Point lookups with the tables evicted from the page cache and only their filters loaded.
+
+use naydb::Db;
+
+use super::{meters, mixes, passes};
+use crate::error::{Error, Result};
+use crate::lab::{Lab, Store};
+use crate::meter::Average;
+use crate::results::{PAGE_BYTES, Pass, Row};
+use crate::script::Lookups;
+use crate::system;
+
+const ROUNDS: u64 = 5;
+/// Every read warms a page, so a round reads at most this share of the store.
+const BLOCKS_PER_READ: u64 = 64;
+const MAX_READS: u64 = 400;
+const MIN_READS: u64 = 4;
+const NOTHING_READ: &str = "present keys read little or nothing from the device after eviction: \
+    the store is tiny, or its file system keeps a cache of its own (try another --dir)";
+
+/// Gives each row its cold figures, or says why there are none. The stores must be closed.
+pub(super) fn add_to(rows: &mut [Row], lab: &Lab) -> Result<Option<&'static str>> {
+    if let Some(reason) = system::why_never_cold(lab.scratch.path()) {
+        return Ok(Some(reason));
+    }
+    let mixes = mixes(lab);
+    lab.progress.phase(
+        "Cold lookups",
+        ROUNDS * (mixes.len() * lab.stores.len()) as u64,
+    );
+    let blocks = lab
+        .data
+        .count()
+        .min(lab.data.count() * lab.data.entry_bytes() / PAGE_BYTES);
+    let reads = (blocks / BLOCKS_PER_READ).clamp(MIN_READS, MAX_READS);
+
+    let mut lookups = Lookups::new(lab.data, !lab.settings.seed);
+    let mut meters = meters(lab, mixes.len());
+    for round in 0..ROUNDS {
+        for (mix, &miss_ratio) in mixes.iter().enumerate() {
+            for at in lab.turns(round) {
+                let store = &lab.stores[at];
+                let steps = reads as f64 / reads_per_lookup(rows, store, miss_ratio);
+                let most = lab.script_steps(1).min(lab.max_script_steps());
+                let script = lookups.script(miss_ratio, (steps as u64).clamp(2, most));
+                meters[at][mix].measure(&open_cold(store)?, &[script])?;
+                lab.progress.advance(1)?;
+            }
+        }
+    }
+
+    let present = meters
+        .iter()
+        .filter_map(|meters| passes(lab, meters, 0.0, Average::AllRounds).present);
+    let (kernel, store) = present.fold((0.0, 0.0), |(kernel, store), pass| {
+        (
+            kernel + pass.kernel_pages().unwrap_or(0.0),
+            store + pass.blocks_read,
+        )
+    });
+    if kernel <= store / 2.0 {
+        return Ok(Some(NOTHING_READ));
+    }
+    for (store, meters) in lab.stores.iter().zip(&meters) {
+        for row in rows.iter_mut().filter(|row| row.variant == store.variant) {
+            row.cold = Some(passes(lab, meters, row.miss_ratio, Average::AllRounds));
+        }
+    }
+    Ok(None)
+}
+
+/// The block reads that the warm passes lead one to expect.
+fn reads_per_lookup(rows: &[Row], store: &Store, miss_ratio: f64) -> f64 {
+    let row = rows
+        .iter()
+        .find(|row| row.variant == store.variant)
+        .expect("each store has a row");
+    let reads = |pass: &Option<Pass>| pass.as_ref().map_or(1.0, |pass| pass.blocks_read);
+    miss_ratio * reads(&row.warm.absent) + (1.0 - miss_ratio) * reads(&row.warm.present).max(1.0)
+}
+
+fn open_cold(store: &Store) -> Result<Db> {
+    // Tables are mapped at first use, and mapped pages cannot be evicted.
+    let db = store.open_to_read()?;
+    for table in db.tables() {
+        system::evict(&table.path).map_err(Error::io("evict", &table.path))?;
+        // Loads the filter and fences, and no data block.
+        db.inspect_table(table.number)?;
+    }
+    Ok(db)
+}

@@ -1,0 +1,206 @@
+//! YCSB workloads, and reads beside a steady writer, with flushes and compaction running.
+
+use std::time::{Duration, Instant};
+
+use naydb::{Db, Options};
+
+use crate::dataset::Dataset;
+use crate::error::Result;
+use crate::lab::Lab;
+use crate::meter::{Average, Meter, join};
+use crate::results::{Measured, Passes, Row, Tree};
+use crate::script::{Action, Script};
+use crate::ycsb::{Operation, Operations, Workload};
+
+/// The loaded keys would fill this many memtables, so that a short workload still causes flushes.
+const MEMTABLES: u64 = 32;
+const WRITER_PAUSE: Duration = Duration::from_micros(100);
+
+#[derive(Clone, Copy)]
+struct Case {
+    workload: Workload,
+    with_writer: bool,
+    miss_ratio: f64,
+    threads: usize,
+}
+
+pub(super) fn run(lab: &Lab) -> Result<Measured> {
+    lab.load()?;
+    let budget = lab.data.count() * lab.data.memtable_entry_bytes() / MEMTABLES;
+    let budget = budget.clamp(64 << 10, 64 << 20) as usize;
+    let dbs = lab.open_checked(|store| {
+        let db = store.open(Options::new().memtable_bytes(budget).table_bytes(budget))?;
+        db.wait_for_compaction()?;
+        Ok(db)
+    })?;
+    let tree = Tree::new(&dbs[0].stats());
+
+    let cases = cases(lab);
+    lab.progress.phase(
+        "Running workloads",
+        lab.rounds() * (cases.len() * dbs.len()) as u64,
+    );
+    let (mut rows, mut inserted) = (Vec::new(), 0);
+    for case in cases {
+        rows.extend(run_case(lab, &dbs, case, &mut inserted)?);
+    }
+    Ok(Measured {
+        tree,
+        rows,
+        not_cold: None,
+    })
+}
+
+fn cases(lab: &Lab) -> Vec<Case> {
+    let settings = lab.settings;
+    let plain = settings.workloads.iter().map(|&workload| (workload, false));
+    let mut cases = Vec::new();
+    for (workload, with_writer) in
+        plain.chain((settings.write_rate > 0).then_some((Workload::C, true)))
+    {
+        for &miss_ratio in &settings.miss_ratios {
+            let case = |&threads| Case {
+                workload,
+                with_writer,
+                miss_ratio,
+                threads,
+            };
+            cases.extend(settings.threads.iter().map(case));
+        }
+    }
+    cases
+}
+
+/// `inserted` counts the indexes that earlier cases have used for their inserts.
+fn run_case(lab: &Lab, dbs: &[Db], case: Case, inserted: &mut u64) -> Result<Vec<Row>> {
+    let Case {
+        workload,
+        with_writer,
+        miss_ratio,
+        threads,
+    } = case;
+    let (data, seed) = (lab.data, lab.settings.seed);
+    let operations = Operations::new(workload, data.count(), seed).absent_share(miss_ratio);
+    let mut clients: Vec<_> = (0..threads)
+        .map(|at| operations.clone().client(at as u64, threads as u64))
+        .collect();
+    let largest_key = dbs[0]
+        .last_key_value()?
+        .map(|(key, _)| key.to_vec())
+        .unwrap_or_default();
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let mut meters: Vec<_> = dbs
+        .iter()
+        .map(|_| (Meter::default(), Writer::default()))
+        .collect();
+
+    for round in 0..lab.rounds() {
+        let steps = lab.script_steps(threads) as usize;
+        let next_script = |client: &mut Operations| {
+            let mut script = script(data, client.take(steps), *inserted);
+            script.largest_key.clone_from(&largest_key);
+            script
+        };
+        let scripts: Vec<_> = clients.iter_mut().map(next_script).collect();
+        let overwrites = with_writer.then(|| {
+            let indexes: Vec<_> = (0..lab.script_steps(1))
+                .map(|_| rng.u64(..data.count()))
+                .collect();
+            Script::of(data, Action::Put, &indexes)
+        });
+        for store in lab.turns(round) {
+            let (db, (meter, writer)) = (&dbs[store], &mut meters[store]);
+            let mut measure = || meter.measure(db, &scripts);
+            match &overwrites {
+                Some(puts) => writer.write_during(db, puts, lab.settings.write_rate, measure)?,
+                None => measure()?,
+            }
+            // One store's background work must not run in another's turn.
+            db.wait_for_compaction()?;
+            lab.progress.advance(1)?;
+        }
+    }
+    *inserted += clients
+        .iter()
+        .map(|client| client.records() - data.count())
+        .max()
+        .unwrap_or(0);
+
+    let rows = lab
+        .stores
+        .iter()
+        .zip(dbs)
+        .zip(meters)
+        .map(|((store, db), (meter, writer))| {
+            let passes = Passes {
+                mixed: meter.pass(Average::AllRounds),
+                ..Passes::default()
+            };
+            Row {
+                workload: Some(format!(
+                    "{workload}{}",
+                    if with_writer { "+writer" } else { "" }
+                )),
+                miss_ratio,
+                threads,
+                writes_per_second: with_writer
+                    .then(|| writer.puts as f64 / writer.time.as_secs_f64()),
+                ..Row::new(store.variant, &db.stats(), passes)
+            }
+        });
+    Ok(rows.collect())
+}
+
+fn script(data: &Dataset, operations: impl Iterator<Item = Operation>, inserted: u64) -> Script {
+    let (mut script, mut key) = (Script::new(data.value_bytes), Vec::new());
+    for operation in operations {
+        let (action, index) = match operation {
+            Operation::Read(index) => (Action::Hit, index),
+            Operation::ReadAbsent(index) => (Action::Miss, index),
+            Operation::Update(index) | Operation::Insert(index) => (Action::Put, index),
+            Operation::Scan { start, rows } => (Action::Scan(rows), start),
+            Operation::ReadModifyWrite(index) => (Action::HitThenPut, index),
+        };
+        match action {
+            Action::Miss => data.absent(index, &mut key),
+            _ if index < data.count() => data.present(index, &mut key),
+            _ => data.present(index + inserted, &mut key),
+        }
+        script.push(action, &key);
+    }
+    script
+}
+
+/// The puts that a paced writer achieved, and in what time.
+#[derive(Default)]
+struct Writer {
+    puts: u64,
+    time: Duration,
+}
+
+impl Writer {
+    fn write_during(
+        &mut self,
+        db: &Db,
+        puts: &Script,
+        per_second: u64,
+        work: impl FnOnce() -> Result<()> + Send,
+    ) -> Result<()> {
+        std::thread::scope(|scope| {
+            let worker = scope.spawn(work);
+            let (start, mut written) = (Instant::now(), 0);
+            let mut steps = puts.steps().iter().cycle();
+            while !worker.is_finished() {
+                if written as f64 > start.elapsed().as_secs_f64() * per_second as f64 {
+                    std::thread::sleep(WRITER_PAUSE);
+                } else if let Some(step) = steps.next() {
+                    puts.perform(db, step)?;
+                    written += 1;
+                }
+            }
+            self.puts += written;
+            self.time += start.elapsed();
+            join(worker)
+        })
+    }
+}

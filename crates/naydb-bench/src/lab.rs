@@ -1,0 +1,218 @@
+//! What every experiment on stores works with: the data, the stores and the size of a round.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use naydb::{Db, FilterBits, FilterKind, Options};
+
+use crate::dataset::Dataset;
+use crate::error::Result;
+use crate::progress::Progress;
+use crate::results::Variant;
+use crate::scratch::Scratch;
+use crate::script::{Action, Script};
+use crate::settings::{Allocation, Experiment, Settings};
+
+/// The sizes at which [`Experiment::Compare`] also runs OHBF.
+pub(crate) const CURVE_BITS: [f64; 5] = [4.0, 8.0, 12.0, 16.0, 20.0];
+const MIN_ROUNDS: u64 = 11;
+/// Bounds the memory of a script, and the wait after Ctrl-C.
+const MAX_SCRIPT_BYTES: u64 = 16 << 20;
+const MAX_SCRIPT_STEPS: u64 = 100_000;
+/// Each level holds this many times the keys of the one above.
+const LEVEL_RATIO: u64 = 10;
+
+pub(crate) struct Lab<'a> {
+    pub(crate) settings: &'a Settings,
+    pub(crate) data: &'a Dataset,
+    pub(crate) progress: &'a Progress<'a>,
+    pub(crate) stores: Vec<Store>,
+    pub(crate) scratch: Scratch,
+}
+
+/// The same data under one filter setting.
+pub(crate) struct Store {
+    pub(crate) variant: Variant,
+    dir: PathBuf,
+}
+
+impl Store {
+    pub(crate) fn open(&self, options: Options) -> Result<Db> {
+        let Variant {
+            filter,
+            bits_per_key,
+            allocation,
+        } = self.variant;
+        let options = options.filter(filter);
+        let options = match allocation {
+            _ if filter == FilterKind::None => options,
+            Allocation::Uniform => options.filter_bits(FilterBits::Uniform(bits_per_key)),
+            Allocation::PerLevel => options.filter_bits(FilterBits::Average(bits_per_key)),
+        };
+        Ok(options.open(&self.dir)?)
+    }
+
+    pub(crate) fn open_to_read(&self) -> Result<Db> {
+        Ok(Options::new().read_only(true).open(&self.dir)?)
+    }
+}
+
+impl<'a> Lab<'a> {
+    pub(crate) fn new(
+        settings: &'a Settings,
+        data: &'a Dataset,
+        progress: &'a Progress<'a>,
+    ) -> Result<Self> {
+        let variants = variants(settings);
+        // A merge holds its input and output at once, and YCSB's overwrites take room too.
+        let copies = match settings.experiment {
+            Experiment::Ycsb => 2 * variants.len() + 1,
+            _ => variants.len() + 1,
+        };
+        let needed_bytes = data.count() * (data.entry_bytes() + 16);
+        let scratch = Scratch::new(&settings.dir, needed_bytes.saturating_mul(copies as u64))?;
+        let store = |(at, variant): (usize, _)| Store {
+            variant,
+            dir: scratch.path().join(at.to_string()),
+        };
+        let stores = variants.into_iter().enumerate().map(store).collect();
+        Ok(Self {
+            settings,
+            data,
+            progress,
+            stores,
+            scratch,
+        })
+    }
+
+    pub(crate) fn max_script_steps(&self) -> u64 {
+        (MAX_SCRIPT_BYTES / self.data.entry_bytes()).clamp(2, MAX_SCRIPT_STEPS)
+    }
+
+    /// The operations in each timed measurement.
+    pub(crate) fn lookups(&self) -> u64 {
+        let most = match self.settings.experiment {
+            Experiment::Compare => 1_000_000,
+            _ => 400_000,
+        };
+        let default = self
+            .data
+            .count()
+            .clamp(20_000, most)
+            .min(MIN_ROUNDS * self.max_script_steps());
+        self.settings.lookups.unwrap_or(default)
+    }
+
+    pub(crate) fn rounds(&self) -> u64 {
+        self.lookups()
+            .div_ceil(self.max_script_steps())
+            .max(MIN_ROUNDS)
+    }
+
+    /// The length of each thread's script in a round.
+    pub(crate) fn script_steps(&self, threads: usize) -> u64 {
+        self.lookups()
+            .div_ceil(self.rounds() * threads as u64)
+            .max(2)
+    }
+
+    /// The stores' indexes, starting at another each round so that none is always first.
+    pub(crate) fn turns(&self, round: u64) -> impl Iterator<Item = usize> + use<> {
+        let stores = self.stores.len();
+        (0..stores).map(move |turn| (turn + round as usize) % stores)
+    }
+
+    /// Fills every store with three runs that span the whole key range, and part of a memtable.
+    pub(crate) fn load(&self) -> Result<()> {
+        let steps = self.data.count() * self.stores.len() as u64;
+        self.progress
+            .phase(format!("Loading {} stores", self.stores.len()), steps);
+        let [runs @ .., memtable] = layers(self.data);
+        for store in &self.stores {
+            let db = store.open(Options::new().auto_compaction(false))?;
+            for run in runs.clone() {
+                self.apply(&db, Action::Put, run)?;
+                naydb::unstable::stack_level(&db)?;
+            }
+            self.apply(&db, Action::Put, memtable.clone())?;
+        }
+        Ok(())
+    }
+
+    /// Opens every store and gets every key, which rules out false negatives and maps each page.
+    pub(crate) fn open_checked(&self, open: impl Fn(&Store) -> Result<Db>) -> Result<Vec<Db>> {
+        self.progress.phase(
+            "Checking every key",
+            self.data.count() * self.stores.len() as u64,
+        );
+        let checked = |store| {
+            let db = open(store)?;
+            self.apply(&db, Action::Hit, 0..self.data.order.len())?;
+            Ok(db)
+        };
+        self.stores.iter().map(checked).collect()
+    }
+
+    fn apply(&self, db: &Db, action: Action, places: Range<usize>) -> Result<()> {
+        for indexes in self.data.order[places].chunks(self.max_script_steps() as usize) {
+            Script::of(self.data, action, indexes).run(db)?;
+            self.progress.advance(indexes.len() as u64)?;
+        }
+        Ok(())
+    }
+}
+
+/// The places in the load order of each run, oldest first, and of the memtable's keys.
+fn layers(data: &Dataset) -> [Range<usize>; 4] {
+    const MAX_MEMTABLE_BYTES: u64 = 32 << 20;
+    let count = data.count();
+    let top = (count / (LEVEL_RATIO * LEVEL_RATIO + LEVEL_RATIO + 2)).max(1);
+    let middle = (count / (LEVEL_RATIO + 1)).min(top * LEVEL_RATIO).max(1);
+    let memtable = top
+        .min(MAX_MEMTABLE_BYTES / data.memtable_entry_bytes())
+        .max(1);
+    let [third, second, first] =
+        [memtable, memtable + top, memtable + top + middle].map(|above| (count - above) as usize);
+    [
+        0..first,
+        first..second,
+        second..third,
+        third..count as usize,
+    ]
+}
+
+fn variants(settings: &Settings) -> Vec<Variant> {
+    let mut wanted = Vec::new();
+    for &filter in &settings.filters {
+        for &allocation in &settings.allocations {
+            wanted.extend(
+                settings
+                    .bits_per_key
+                    .iter()
+                    .map(|&bits| (filter, bits, allocation)),
+            );
+        }
+    }
+    if settings.experiment == Experiment::Compare && settings.filters.contains(&FilterKind::Ohbf) {
+        wanted.extend(CURVE_BITS.map(|bits| (FilterKind::Ohbf, bits, settings.allocations[0])));
+    }
+    let mut variants = Vec::new();
+    for (filter, bits_per_key, allocation) in wanted {
+        let variant = match filter {
+            FilterKind::None => Variant {
+                filter,
+                bits_per_key: 0.0,
+                allocation: Allocation::Uniform,
+            },
+            _ => Variant {
+                filter,
+                bits_per_key,
+                allocation,
+            },
+        };
+        if !variants.contains(&variant) {
+            variants.push(variant);
+        }
+    }
+    variants
+}

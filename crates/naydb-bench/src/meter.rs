@@ -1,0 +1,237 @@
+//! Times scripts against a store, round after round, and sums what the store counted meanwhile.
+
+use std::time::{Duration, Instant};
+
+use hdrhistogram::Histogram;
+use naydb::{Db, Stats};
+
+use crate::error::Result;
+use crate::results::{Ended, Pass};
+use crate::script::Script;
+use crate::system::kernel_bytes_read;
+
+/// How the rounds' times become one figure.
+#[derive(Clone, Copy)]
+pub(crate) enum Average {
+    /// For rounds of like work, where a slow one is the machine's noise.
+    MedianRound,
+    /// For rounds that differ, where a slow one is part of the workload.
+    AllRounds,
+}
+
+/// The operations that one round ran back to back, with no clock between them.
+#[derive(Clone, Copy, Default)]
+struct Batch {
+    operations: u64,
+    /// Summed over threads.
+    busy: Duration,
+    wall: Duration,
+}
+
+impl Batch {
+    fn mean_ns(&self) -> f64 {
+        self.busy.as_nanos() as f64 / self.operations as f64
+    }
+}
+
+/// One thread's part of a round.
+struct Timing {
+    batch_operations: u64,
+    batch_start: Instant,
+    batch_end: Instant,
+    calls: Vec<Duration>,
+}
+
+pub(crate) struct Meter {
+    batches: Vec<Batch>,
+    calls: Histogram<u64>,
+    operations: u64,
+    kernel_bytes: Option<u64>,
+    counts: Counts,
+}
+
+#[derive(Default)]
+struct Counts {
+    lookups: u64,
+    memtable_hits: u64,
+    level_hits: Vec<u64>,
+    range_skips: u64,
+    negatives: u64,
+    false_positives: u64,
+    predicted_false_positives: f64,
+    blocks_read: u64,
+    scan_blocks_read: u64,
+    bytes_read: u64,
+}
+
+impl Default for Meter {
+    fn default() -> Self {
+        Self {
+            batches: Vec::new(),
+            calls: Histogram::new(3).expect("three significant digits are allowed"),
+            operations: 0,
+            kernel_bytes: Some(0),
+            counts: Counts::default(),
+        }
+    }
+}
+
+impl Meter {
+    /// Runs one round, a thread for each script.
+    pub(crate) fn measure(&mut self, db: &Db, scripts: &[Script]) -> Result<()> {
+        let (stats, kernel_before) = (db.stats(), kernel_bytes_read());
+        let timings = time_together(db, scripts)?;
+        let kernel_read = kernel_bytes_read()
+            .zip(kernel_before)
+            .map(|(now, then)| now - then);
+        self.kernel_bytes = self
+            .kernel_bytes
+            .zip(kernel_read)
+            .map(|(sum, read)| sum + read);
+        self.counts.add(&db.stats().since(&stats));
+
+        let mut batch = Batch::default();
+        for timing in &timings {
+            batch.operations += timing.batch_operations;
+            batch.busy += timing.batch_end - timing.batch_start;
+            for other in &timings {
+                batch.wall = batch.wall.max(timing.batch_end - other.batch_start);
+            }
+            self.operations += timing.batch_operations + timing.calls.len() as u64;
+            for call in &timing.calls {
+                self.calls
+                    .record(call.as_nanos() as u64)
+                    .expect("the histogram grows to fit");
+            }
+        }
+        if batch.operations > 0 {
+            self.batches.push(batch);
+        }
+        Ok(())
+    }
+
+    /// `None` if nothing was run.
+    pub(crate) fn pass(&self, average: Average) -> Option<Pass> {
+        let mut batches = self.batches.clone();
+        batches.sort_by(|a, b| a.mean_ns().total_cmp(&b.mean_ns()));
+        let last = batches.len().checked_sub(1)?;
+        let quartile = |quarters: usize| batches[(last * quarters + 2) / 4];
+        let typical = match average {
+            Average::MedianRound => quartile(2),
+            Average::AllRounds => batches.iter().fold(Batch::default(), |sum, batch| Batch {
+                operations: sum.operations + batch.operations,
+                busy: sum.busy + batch.busy,
+                wall: sum.wall + batch.wall,
+            }),
+        };
+        let percentile =
+            |quantile| (!self.calls.is_empty()).then(|| self.calls.value_at_quantile(quantile));
+        let each = |total: u64| total as f64 / self.operations as f64;
+        let counts = &self.counts;
+        let probes = counts.negatives + counts.false_positives;
+        let futile_reads = counts
+            .blocks_read
+            .saturating_sub(counts.level_hits.iter().sum());
+        Some(Pass {
+            operations: self.operations,
+            mean_ns: typical.mean_ns(),
+            mean_low_ns: quartile(1).mean_ns(),
+            mean_high_ns: quartile(3).mean_ns(),
+            p50_ns: percentile(0.5),
+            p99_ns: percentile(0.99),
+            p999_ns: percentile(0.999),
+            per_second: typical.operations as f64 / typical.wall.as_secs_f64(),
+            blocks_read: each(counts.blocks_read + counts.scan_blocks_read),
+            bytes_read: each(counts.bytes_read),
+            kernel_bytes_read: self.kernel_bytes.map(each),
+            range_skips: each(counts.range_skips),
+            filter_negatives: counts.negatives,
+            false_positives: counts.false_positives,
+            skipped_share: share(counts.negatives as f64, counts.negatives + futile_reads),
+            predicted_rate: share(counts.predicted_false_positives, probes),
+            measured_rate: share(counts.false_positives as f64, probes),
+            ended: counts.ended(),
+        })
+    }
+}
+
+impl Counts {
+    fn add(&mut self, change: &Stats) {
+        self.lookups += change.lookups;
+        self.memtable_hits += change.memtable.hits;
+        self.scan_blocks_read += change.scan_blocks_read;
+        self.level_hits
+            .resize(self.level_hits.len().max(change.levels.len()), 0);
+        for (level, hits) in change.levels.iter().zip(&mut self.level_hits) {
+            *hits += level.hits;
+            self.range_skips += level.range_skips;
+            self.negatives += level.filter_negatives;
+            self.false_positives += level.false_positives;
+            self.blocks_read += level.blocks_read;
+            self.bytes_read += level.bytes_read;
+            // Levels differ in rate, so each counts by the absent keys that it was asked for.
+            let probes = (level.filter_negatives + level.false_positives) as f64;
+            self.predicted_false_positives += probes * level.predicted_rate.unwrap_or(0.0);
+        }
+    }
+
+    fn ended(&self) -> Ended {
+        let of_lookups = |count: u64| share(count as f64, self.lookups).unwrap_or(0.0);
+        let found = self.memtable_hits + self.level_hits.iter().sum::<u64>();
+        Ended {
+            memtable: of_lookups(self.memtable_hits),
+            levels: self
+                .level_hits
+                .iter()
+                .map(|&hits| of_lookups(hits))
+                .collect(),
+            not_found: of_lookups(self.lookups.saturating_sub(found)),
+        }
+    }
+}
+
+fn share(part: f64, whole: u64) -> Option<f64> {
+    (whole > 0).then(|| part / whole as f64)
+}
+
+fn time_together(db: &Db, scripts: &[Script]) -> Result<Vec<Timing>> {
+    if let [script] = scripts {
+        return Ok(vec![time(db, script)?]);
+    }
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = scripts
+            .iter()
+            .map(|script| scope.spawn(|| time(db, script)))
+            .collect();
+        threads.into_iter().map(join).collect()
+    })
+}
+
+pub(crate) fn join<T>(thread: std::thread::ScopedJoinHandle<'_, T>) -> T {
+    thread
+        .join()
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+/// The first half of the script gives the mean and the second the percentiles: reading the clock
+/// around every call costs as much as a filtered lookup, and keeps calls from overlapping.
+fn time(db: &Db, script: &Script) -> Result<Timing> {
+    let (batch, singles) = script.steps().split_at(script.steps().len().div_ceil(2));
+    let mut calls = Vec::with_capacity(singles.len());
+    let batch_start = Instant::now();
+    for step in batch {
+        script.perform(db, step)?;
+    }
+    let batch_end = Instant::now();
+    for step in singles {
+        let start = Instant::now();
+        script.perform(db, step)?;
+        calls.push(start.elapsed());
+    }
+    Ok(Timing {
+        batch_operations: batch.len() as u64,
+        batch_start,
+        batch_end,
+        calls,
+    })
+}

@@ -1,0 +1,180 @@
+//! The sentences that open a report, each computed from its rows.
+
+use indicatif::HumanBytes;
+use naydb::FilterKind;
+
+use super::format::{self, duration, high_percent, number};
+use super::stores::Stores;
+use crate::results::{Pass, Row};
+use crate::settings::{Allocation, Experiment};
+
+/// Latency within this factor of the best counts as no longer improving.
+const PLATEAU: f64 = 1.1;
+
+pub(super) fn of(stores: &Stores) -> Vec<String> {
+    let headline = stores.headline();
+    let of_kind = |kind| {
+        headline
+            .iter()
+            .copied()
+            .find(|row| row.variant.filter == kind)
+    };
+    let Some(best) = of_kind(FilterKind::Ohbf).or(of_kind(FilterKind::Bloom)) else {
+        return Vec::new();
+    };
+    let rivals: Vec<_> = headline
+        .iter()
+        .copied()
+        .filter(|row| row.variant != best.variant)
+        .collect();
+    if stores.settings.experiment == Experiment::Ycsb {
+        return rivals
+            .iter()
+            .filter_map(|rival| workloads(stores, best, rival))
+            .collect();
+    }
+    let curve = stores.curve(best.variant.filter, best.variant.allocation);
+    let sentences = [
+        skipped(best),
+        latency("Warm", best, &rivals, warm_absent),
+        latency("Cold", best, &rivals, cold_absent),
+        plateau("Warm", &curve, warm_absent),
+        plateau("Cold", &curve, cold_absent),
+        allocation(stores, best),
+        prediction(stores),
+    ];
+    sentences.into_iter().flatten().collect()
+}
+
+pub(super) fn warm_absent(row: &Row) -> Option<&Pass> {
+    row.warm.absent.as_ref()
+}
+
+pub(super) fn cold_absent(row: &Row) -> Option<&Pass> {
+    row.cold.as_ref()?.absent.as_ref()
+}
+
+fn skipped(row: &Row) -> Option<String> {
+    Some(format!(
+        "At {} bits a key ({}), {} skipped {} of the block reads that absent keys would cause.",
+        row.variant.bits_per_key,
+        HumanBytes(row.filter_bytes),
+        row.variant.family(),
+        high_percent(row.rates.skipped_share?),
+    ))
+}
+
+fn latency(
+    state: &str,
+    best: &Row,
+    rivals: &[&Row],
+    pass: fn(&Row) -> Option<&Pass>,
+) -> Option<String> {
+    let ns = pass(best)?.mean_ns;
+    let mut sentence = format!(
+        "{state}, an absent key took {} with {}",
+        duration(ns),
+        best.variant.filter
+    );
+    for rival in rivals {
+        sentence += &format!(
+            "; {}x that with {}",
+            number(pass(rival)?.mean_ns / ns),
+            rival.variant.family()
+        );
+    }
+    Some(sentence + ".")
+}
+
+fn plateau(state: &str, curve: &[&Row], pass: fn(&Row) -> Option<&Pass>) -> Option<String> {
+    let point = |row: &&Row| Some((row.variant.bits_per_key, pass(row)?.mean_ns));
+    let points: Vec<_> = curve.iter().filter_map(point).collect();
+    let (bits, is_last) = knee(&points)?;
+    Some(if is_last {
+        format!(
+            "{state}, absent lookups were still getting faster at {bits} bits a key, the most tried."
+        )
+    } else {
+        let gain = format::short(100.0 * (PLATEAU - 1.0));
+        format!(
+            "{state}, absent lookups stopped improving at {bits} bits a key: more gained under {gain}%."
+        )
+    })
+}
+
+/// The fewest bits whose latency is near the best, and whether no more were tried.
+fn knee(points: &[(f64, f64)]) -> Option<(f64, bool)> {
+    let best = points
+        .iter()
+        .map(|&(_, ns)| ns)
+        .fold(f64::INFINITY, f64::min);
+    let at = points.iter().position(|&(_, ns)| ns <= best * PLATEAU)?;
+    (points.len() > 2).then(|| (points[at].0, at + 1 == points.len()))
+}
+
+fn allocation(stores: &Stores, best: &Row) -> Option<String> {
+    let reads = |allocation| {
+        let curve = stores.curve(best.variant.filter, allocation);
+        let row = curve
+            .iter()
+            .find(|row| row.variant.bits_per_key == best.variant.bits_per_key)?;
+        Some((
+            number(warm_absent(row)?.blocks_read),
+            number(row.actual_bits_per_key),
+        ))
+    };
+    let (uniform, per_level) = (reads(Allocation::Uniform)?, reads(Allocation::PerLevel)?);
+    Some(format!(
+        "An absent key read {} blocks with {} bits a key in every level, and {} with {} shared per level.",
+        uniform.0, uniform.1, per_level.0, per_level.1,
+    ))
+}
+
+fn prediction(stores: &Stores) -> Option<String> {
+    let agrees = |row: &&Row| {
+        Some((row.rates.rate_low?..=row.rates.rate_high?).contains(&row.rates.predicted_rate?))
+    };
+    let verdicts: Vec<_> = stores.each_store().iter().filter_map(agrees).collect();
+    let agreed = verdicts.iter().filter(|&&agrees| agrees).count();
+    (!verdicts.is_empty()).then(|| {
+        let filters = verdicts.len();
+        format!(
+            "The predicted rate lay in the measured 95% interval for {agreed} of {filters} filters."
+        )
+    })
+}
+
+fn workloads(stores: &Stores, best: &Row, rival: &Row) -> Option<String> {
+    let of = |of: &Row| {
+        let variant = of.variant;
+        stores
+            .results
+            .iter()
+            .filter(move |row| row.variant == variant)
+    };
+    let speed = |row: &Row| Some(row.warm.mixed.as_ref()?.per_second);
+    let ratio = |(ours, theirs)| Some((speed(ours)? / speed(theirs)?, format::mix(ours)));
+    let mut ratios: Vec<_> = of(best).zip(of(rival)).filter_map(ratio).collect();
+    ratios.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let [low, high] = [ratios.first()?, ratios.last()?]
+        .map(|(ratio, name)| format!("{}x (workload {name})", number(*ratio)));
+    Some(format!(
+        "Against {}, {} ran at {low} to {high} the speed.",
+        rival.variant.family(),
+        best.variant.filter
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::knee;
+
+    #[test]
+    fn the_knee_is_the_first_size_near_the_best() {
+        let curve =
+            |ns: [f64; 4]| knee(&[(4.0, ns[0]), (8.0, ns[1]), (12.0, ns[2]), (16.0, ns[3])]);
+        assert_eq!(curve([300.0, 108.0, 100.0, 120.0]), Some((8.0, false)));
+        assert_eq!(curve([300.0, 200.0, 150.0, 100.0]), Some((16.0, true)));
+        assert_eq!(knee(&[(12.0, 100.0)]), None);
+    }
+}

@@ -1,0 +1,67 @@
+//! The report as one page. `maud` escapes every value; only our own SVG and CSS go in as they are.
+
+use maud::{Markup, PreEscaped, html};
+use plotters::style::RGBColor;
+
+use super::Report;
+use super::plot::{Chart, Mark};
+use super::table::Table;
+
+pub(super) fn page(report: &Report) -> String {
+    let page = html! {
+        (PreEscaped(Report::HTML_START))
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { "naydb read-path report" }
+                style { (PreEscaped(include_str!("page.css"))) }
+            }
+            body {
+                h1 { "naydb read-path report" }
+                ul { @for finding in report.findings() { li { (finding) } } }
+                @for note in report.notes() { p.note { (note) } }
+                div.charts { @for chart in report.charts() { (figure(&chart)) } }
+                h2 { "Figures" }
+                @for table in report.tables() { (grid(&table)) }
+                h2 { "Settings and machine" }
+                dl { @for (name, value) in report.facts() { dt { (name) } dd { (value) } } }
+            }
+        }
+    };
+    page.into_string()
+}
+
+fn figure(chart: &Chart) -> Markup {
+    html! {
+        figure {
+            figcaption { (chart.title) }
+            div role="img" aria-label=(chart.title) { (PreEscaped(&chart.svg)) }
+            ul.legend {
+                @for key in &chart.legend {
+                    @let RGBColor(red, green, blue) = key.rgb();
+                    li {
+                        span.solid[key.mark == Mark::Solid].dashed[key.mark == Mark::Dashed]
+                            .dot[key.mark == Mark::Dots]
+                            style={ "color:rgb(" (red) "," (green) "," (blue) ")" } {}
+                        (key.name)
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn grid(table: &Table) -> Markup {
+    html! {
+        h3 { (table.title) }
+        div.scroll tabindex="0" {
+            table {
+                tr { @for column in &table.columns { th.numeric[column.numeric] { (column.heading) } } }
+                @for line in 0..table.lines() {
+                    tr { @for column in &table.columns { td.numeric[column.numeric] { (column.cells[line]) } } }
+                }
+            }
+        }
+    }
+}

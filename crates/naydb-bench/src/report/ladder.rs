@@ -1,0 +1,140 @@
+//! The filter ladder's part of a report.
+
+use indicatif::{HumanBytes, HumanCount};
+use serde::Serialize;
+
+use super::format::{number, percent};
+use super::plot::{self, Chart, Key, Mark};
+use super::table::{Table, TableOf};
+use crate::ladder::{LadderReport, LadderSettings, LookupRow};
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Ladder {
+    pub(crate) settings: LadderSettings,
+    #[serde(flatten)]
+    pub(crate) rows: LadderReport,
+}
+
+impl Ladder {
+    /// The rungs at each size of filter, with that size in words.
+    fn climbs(&self) -> impl Iterator<Item = (String, &[LookupRow])> {
+        let first = self.rows.rungs.first().map(|rung| rung.filter);
+        self.rows
+            .rungs
+            .chunk_by(move |_, next| Some(next.filter) != first)
+            .map(|rungs| {
+                let bytes = HumanBytes((rungs[0].keys as f64 * rungs[0].bits_per_key / 8.0) as u64);
+                (
+                    format!("{} keys in {bytes}", HumanCount(rungs[0].keys)),
+                    rungs,
+                )
+            })
+    }
+
+    pub(super) fn facts(&self) -> Vec<(&'static str, String)> {
+        let LadderSettings {
+            bits_per_key,
+            lookups,
+            seed,
+            ..
+        } = self.settings;
+        let lookups = HumanCount(lookups);
+        let work = format!("{lookups} lookups of random 16-byte keys a row");
+        vec![(
+            "Ladder",
+            format!("{bits_per_key} bits a key, {work}; seed {seed}"),
+        )]
+    }
+
+    pub(super) fn findings(&self) -> Vec<String> {
+        let finding = |(size, rungs): (String, &[LookupRow])| {
+            let best = rungs
+                .iter()
+                .max_by(|a, b| a.speedup.total_cmp(&b.speedup))?;
+            Some(format!(
+                "For {size}, the fastest rung was \"{}\": {} ns, {}x the speed of \"{}\".",
+                best.filter,
+                number(best.absent_ns),
+                number(best.speedup),
+                rungs[0].filter,
+            ))
+        };
+        self.climbs().filter_map(finding).collect()
+    }
+
+    pub(super) fn tables(&self) -> Vec<Table> {
+        let climb = |(size, rungs): (String, &[LookupRow])| {
+            TableOf::new(rungs)
+                .label("rung", |row| row.filter.into())
+                .figure("bits a key", |row| Some(number(row.bits_per_key)))
+                .figure("measured", |row| Some(percent(row.measured_rate)))
+                .figure("absent ns", |row| Some(number(row.absent_ns)))
+                .figure("present ns", |row| Some(number(row.present_ns)))
+                .figure("speed-up", |row| Some(format!("{}x", number(row.speedup))))
+                .figure("quartiles", |row| {
+                    Some(format!(
+                        "{}-{}",
+                        number(row.speedup_low),
+                        number(row.speedup_high)
+                    ))
+                })
+                .titled(format!("The filter ladder: {size}"))
+        };
+        self.climbs()
+            .map(climb)
+            .chain([self.sharing(), self.chains()])
+            .flatten()
+            .collect()
+    }
+
+    fn sharing(&self) -> Option<Table> {
+        TableOf::new(&self.rows.sharing)
+            .label("sharing", |row| row.sharing.into())
+            .figure("threads", |row| Some(row.threads.to_string()))
+            .figure("insert ns", |row| Some(number(row.insert_ns)))
+            .figure("lookup ns", |row| Some(number(row.lookup_ns)))
+            .titled("One filter shared by threads")
+    }
+
+    fn chains(&self) -> Option<Table> {
+        TableOf::new(&self.rows.chains)
+            .label("growth", |row| {
+                format!("x{}, r = {}", row.expansion, row.tightening)
+            })
+            .figure("keys", |row| Some(HumanCount(row.keys).to_string()))
+            .figure("layers", |row| Some(row.layers.to_string()))
+            .figure("bits a key", |row| Some(number(row.bits_per_key)))
+            .figure("budget", |row| Some(percent(row.budget)))
+            .figure("predicted", |row| Some(percent(row.predicted_rate)))
+            .figure("measured", |row| Some(percent(row.measured_rate)))
+            .figure("absent ns", |row| Some(number(row.absent_ns)))
+            .figure("present ns", |row| Some(number(row.present_ns)))
+            .titled("A scalable filter as it grows, by capacity expansion and tightening ratio")
+    }
+
+    pub(super) fn charts(&self) -> Vec<Chart> {
+        let chart = |(size, rungs): (String, &[LookupRow])| {
+            let bar = |row: &LookupRow| {
+                let (ns, rate) = (number(row.absent_ns), percent(row.measured_rate));
+                (
+                    format!("{}: {ns} ns, {rate}", row.filter),
+                    vec![row.absent_ns],
+                )
+            };
+            let name = "hash included; each label ends with the false-positive rate".into();
+            let legend = vec![Key {
+                name,
+                colour: 0,
+                mark: Mark::Dots,
+            }];
+            let bars: Vec<_> = rungs.iter().map(bar).collect();
+            plot::bars(
+                &format!("The filter ladder: {size}"),
+                "absent lookup (ns)",
+                legend,
+                &bars,
+            )
+        };
+        self.climbs().filter_map(chart).collect()
+    }
+}

@@ -1,0 +1,295 @@
+//! Line and bar charts as inline SVG. Titles and legends are left to the page, where they wrap.
+
+use std::ops::Range;
+
+use plotters::coord::Shift;
+use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, ValueFormatter};
+use plotters::coord::types::RangedCoordf64;
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
+
+use super::format::short;
+
+/// Narrow enough that a phone shrinks the text only a little.
+const WIDTH: u32 = 400;
+const LINES_HEIGHT: u32 = 290;
+const BAR_HEIGHT: u32 = 36;
+const X_LABEL_HEIGHT: u32 = 46;
+const FONT: (&str, u32) = ("sans-serif", 16);
+const GRID: RGBColor = RGBColor(228, 228, 228);
+/// Okabe and Ito's colours, which colour-blind readers can tell apart, and a grey.
+const COLOURS: [RGBColor; 8] = [
+    RGBColor(0, 114, 178),
+    RGBColor(213, 94, 0),
+    RGBColor(0, 158, 115),
+    RGBColor(230, 159, 0),
+    RGBColor(204, 121, 167),
+    RGBColor(86, 180, 233),
+    RGBColor(240, 228, 66),
+    RGBColor(120, 120, 120),
+];
+pub(super) const GREY: usize = 7;
+
+type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
+
+pub(super) struct Chart {
+    pub(super) title: String,
+    pub(super) legend: Vec<Key>,
+    pub(super) svg: String,
+}
+
+/// An entry in a legend.
+#[derive(Clone)]
+pub(super) struct Key {
+    pub(super) name: String,
+    pub(super) colour: usize,
+    pub(super) mark: Mark,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Mark {
+    Dots,
+    Solid,
+    Dashed,
+}
+
+impl Key {
+    pub(super) fn rgb(&self) -> RGBColor {
+        COLOURS[self.colour % COLOURS.len()]
+    }
+}
+
+pub(super) struct Series {
+    pub(super) key: Key,
+    pub(super) points: Vec<(f64, f64)>,
+}
+
+/// An axis, with its label.
+#[derive(Clone, Copy)]
+pub(super) enum Scale<'a> {
+    Linear(&'a str),
+    Log(&'a str),
+    /// Names at 0, 1, 2 and so on.
+    Named(&'a str, &'a [&'a str]),
+}
+
+/// `None` if there is nothing to draw.
+pub(super) fn lines(title: &str, x: Scale, y: Scale, mut series: Vec<Series>) -> Option<Chart> {
+    for series in &mut series {
+        series
+            .points
+            .retain(|point| x.can_show(point.0) && y.can_show(point.1));
+        series.points.sort_by(|a, b| a.0.total_cmp(&b.0));
+    }
+    series.retain(|series| !series.points.is_empty());
+    let points = || series.iter().flat_map(|series| &series.points);
+    let x_axis = x.fit(points().map(|point| point.0))?;
+    let y_axis = y.fit(points().map(|point| point.1))?;
+    let widest_label = y_axis
+        .ticks
+        .iter()
+        .map(|(_, label)| label.len() as u32)
+        .max()?;
+    let svg = svg(LINES_HEIGHT, |area| {
+        let mut chart = builder(area)
+            .y_label_area_size(30 + 8 * widest_label)
+            .build_cartesian_2d(x_axis, y_axis)?;
+        let mut mesh = chart.configure_mesh();
+        mesh.light_line_style(GRID)
+            .bold_line_style(GRID)
+            .label_style(FONT);
+        mesh.x_desc(x.label()).y_desc(y.label()).draw()?;
+        for Series { key, points } in &series {
+            let (points, stroke) = (points.iter().copied(), key.rgb().stroke_width(2));
+            match key.mark {
+                Mark::Dots => {}
+                Mark::Solid => _ = chart.draw_series(LineSeries::new(points.clone(), stroke))?,
+                Mark::Dashed => {
+                    _ = chart.draw_series(DashedLineSeries::new(points.clone(), 5, 4, stroke))?
+                }
+            }
+            let style = if key.mark == Mark::Dashed {
+                key.rgb().stroke_width(1)
+            } else {
+                key.rgb().filled()
+            };
+            chart.draw_series(points.map(|point| Circle::new(point, 4, style)))?;
+        }
+        Ok(())
+    });
+    Some(Chart {
+        title: title.into(),
+        legend: series.into_iter().map(|series| series.key).collect(),
+        svg,
+    })
+}
+
+/// Horizontal bars, each under its label and made of one part for each entry of `legend`.
+pub(super) fn bars(
+    title: &str,
+    x_label: &str,
+    legend: Vec<Key>,
+    bars: &[(String, Vec<f64>)],
+) -> Option<Chart> {
+    let totals = bars.iter().flat_map(|(_, parts)| [0.0, parts.iter().sum()]);
+    let x_axis = Scale::Linear(x_label).fit(totals)?;
+    let count = bars.len() as f64;
+    let svg = svg(
+        bars.len() as u32 * BAR_HEIGHT + X_LABEL_HEIGHT + 10,
+        |area| {
+            let mut chart = builder(area)
+                .margin_left(10)
+                .build_cartesian_2d(x_axis, 0.0..count)?;
+            let mut mesh = chart.configure_mesh();
+            mesh.light_line_style(GRID)
+                .bold_line_style(GRID)
+                .label_style(FONT);
+            mesh.disable_y_mesh().x_desc(x_label).draw()?;
+            for ((label, parts), place) in bars.iter().zip(0..) {
+                let top = count - f64::from(place);
+                let font = TextStyle::from(FONT).pos(Pos::new(HPos::Left, VPos::Center));
+                chart.draw_series([Text::new(label.clone(), (0.0, top - 0.24), font)])?;
+                let mut left = 0.0;
+                for (part, key) in parts.iter().zip(&legend).filter(|(part, _)| **part > 0.0) {
+                    let corners = [(left, top - 0.48), (left + part, top - 0.88)];
+                    chart.draw_series([Rectangle::new(corners, key.rgb().filled())])?;
+                    left += part;
+                }
+            }
+            Ok(())
+        },
+    );
+    Some(Chart {
+        title: title.into(),
+        legend,
+        svg,
+    })
+}
+
+fn svg(height: u32, draw: impl FnOnce(&DrawingArea<SVGBackend, Shift>) -> Drawn) -> String {
+    let mut svg = String::new();
+    let area = SVGBackend::with_string(&mut svg, (WIDTH, height)).into_drawing_area();
+    draw(&area)
+        .and_then(|()| area.present())
+        .expect("drawing into a string cannot fail");
+    drop(area);
+    svg
+}
+
+fn builder<'a, 'b, B: DrawingBackend>(area: &'a DrawingArea<B, Shift>) -> ChartBuilder<'a, 'b, B> {
+    let mut builder = ChartBuilder::on(area);
+    builder
+        .margin_top(10)
+        .margin_right(20)
+        .x_label_area_size(X_LABEL_HEIGHT);
+    builder
+}
+
+impl<'a> Scale<'a> {
+    fn label(self) -> &'a str {
+        let (Self::Linear(label) | Self::Log(label) | Self::Named(label, _)) = self;
+        label
+    }
+
+    fn can_show(self, value: f64) -> bool {
+        value.is_finite() && (value > 0.0 || !matches!(self, Self::Log(_)))
+    }
+
+    fn fit(self, values: impl Iterator<Item = f64> + Clone) -> Option<Axis> {
+        let (low, high) = (values.clone().reduce(f64::min)?, values.reduce(f64::max)?);
+        let labelled = |ticks: Vec<f64>| ticks.into_iter().map(|at| (at, tick_label(at))).collect();
+        Some(match self {
+            Self::Named(_, names) => Axis {
+                range: -0.3..names.len() as f64 - 0.7,
+                log: false,
+                ticks: (0..)
+                    .map(f64::from)
+                    .zip(names.iter().map(|&name| name.into()))
+                    .collect(),
+            },
+            Self::Linear(_) => {
+                let pad = if high > low {
+                    (high - low) * 0.04
+                } else {
+                    (high * 0.1).max(1.0)
+                };
+                let range = (low - pad).max(0.0)..high + pad;
+                let ticks = labelled(RangedCoordf64::from(range.clone()).key_points(7));
+                Axis {
+                    range,
+                    log: false,
+                    ticks,
+                }
+            }
+            Self::Log(_) => {
+                let pad = (high / low)
+                    .powf(0.04)
+                    .max(if high / low < 3.0 { 1.7 } else { 1.0 });
+                let range = low / pad..high * pad;
+                Axis {
+                    ticks: labelled(log_ticks(&range)),
+                    range,
+                    log: true,
+                }
+            }
+        })
+    }
+}
+
+fn tick_label(value: f64) -> String {
+    if value > 0.0 && value < 1e-3 {
+        format!("{value:.0e}")
+    } else {
+        short(value)
+    }
+}
+
+/// Powers of ten, with 2 and 5 between them if there is room, or thinned out if there is not.
+fn log_ticks(range: &Range<f64>) -> Vec<f64> {
+    let (low, high) = (range.start.log10(), range.end.log10());
+    let steps: &[f64] = if high - low < 2.2 {
+        &[1.0, 2.0, 5.0]
+    } else {
+        &[1.0]
+    };
+    let powers =
+        (low.floor() as i32..=high.ceil() as i32).step_by(((high - low) / 7.0).ceil() as usize);
+    let ticks = powers.flat_map(|power| steps.iter().map(move |step| step * 10f64.powi(power)));
+    ticks.filter(|tick| range.contains(tick)).collect()
+}
+
+/// One coordinate type for every scale, so that one function draws every line chart.
+struct Axis {
+    range: Range<f64>,
+    log: bool,
+    ticks: Vec<(f64, String)>,
+}
+
+impl Ranged for Axis {
+    type FormatOption = NoDefaultFormatting;
+    type ValueType = f64;
+
+    fn map(&self, value: &f64, pixels: (i32, i32)) -> i32 {
+        let scale = |value: f64| if self.log { value.ln() } else { value };
+        RangedCoordf64::from(scale(self.range.start)..scale(self.range.end))
+            .map(&scale(*value), pixels)
+    }
+
+    fn key_points<Hint: KeyPointHint>(&self, _hint: Hint) -> Vec<f64> {
+        self.ticks.iter().map(|(at, _)| *at).collect()
+    }
+
+    fn range(&self) -> Range<f64> {
+        self.range.clone()
+    }
+}
+
+impl ValueFormatter<f64> for Axis {
+    fn format_ext(&self, value: &f64) -> String {
+        self.ticks
+            .iter()
+            .find(|(at, _)| at == value)
+            .map(|(_, label)| label.clone())
+            .unwrap_or_default()
+    }
+}

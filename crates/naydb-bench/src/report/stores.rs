@@ -1,0 +1,140 @@
+//! The results of an experiment on stores, and the selections of rows that reports draw on.
+
+use indicatif::HumanCount;
+use naydb::FilterKind;
+use serde::Serialize;
+
+use super::format::list;
+use crate::lab::Lab;
+use crate::results::{Measured, Row, Tree, Variant};
+use crate::settings::{Allocation, Experiment, Settings};
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Stores {
+    pub(super) settings: Settings,
+    keys: KeysUsed,
+    tree: Tree,
+    pub(super) results: Vec<Row>,
+    cold_unavailable: Option<&'static str>,
+}
+
+#[derive(Debug, Serialize)]
+struct KeysUsed {
+    source: String,
+    count: u64,
+    mean_bytes: usize,
+}
+
+impl Stores {
+    pub(crate) fn new(lab: &Lab, measured: Measured) -> Self {
+        let data = lab.data;
+        let mut settings = lab.settings.clone();
+        settings.lookups = Some(match settings.experiment {
+            Experiment::Trace => data.accesses.len() as u64,
+            _ => lab.lookups(),
+        });
+        Self {
+            settings,
+            keys: KeysUsed {
+                source: data.name.clone(),
+                count: data.count(),
+                mean_bytes: data.key_bytes,
+            },
+            tree: measured.tree,
+            results: measured.rows,
+            cold_unavailable: measured.not_cold,
+        }
+    }
+
+    /// The first row of each store.
+    pub(super) fn each_store(&self) -> Vec<&Row> {
+        let mut rows: Vec<&Row> = Vec::new();
+        for row in &self.results {
+            if rows.iter().all(|other| other.variant != row.variant) {
+                rows.push(row);
+            }
+        }
+        rows
+    }
+
+    /// Whether the settings named this store, which the bits-a-key table's extra ones are not.
+    pub(super) fn was_asked_for(&self, variant: Variant) -> bool {
+        variant.filter == FilterKind::None
+            || self.settings.bits_per_key.contains(&variant.bits_per_key)
+    }
+
+    /// One store for each filter kind, at the size asked for that is nearest the store's default.
+    pub(super) fn headline(&self) -> Vec<&Row> {
+        let distance = |bits: f64| (bits - 12.0).abs();
+        let asked = self.settings.bits_per_key.iter().copied();
+        let bits = asked.min_by(|a, b| distance(*a).total_cmp(&distance(*b)));
+        let mut rows = self.each_store();
+        rows.retain(|Row { variant, .. }| {
+            variant.filter == FilterKind::None
+                || (Some(variant.bits_per_key) == bits
+                    && variant.allocation == self.settings.allocations[0])
+        });
+        rows
+    }
+
+    /// One filter kind and allocation at each size, smallest first.
+    pub(super) fn curve(&self, filter: FilterKind, allocation: Allocation) -> Vec<&Row> {
+        let mut rows = self.each_store();
+        rows.retain(|row| (row.variant.filter, row.variant.allocation) == (filter, allocation));
+        rows.sort_by(|a, b| a.variant.bits_per_key.total_cmp(&b.variant.bits_per_key));
+        rows
+    }
+
+    pub(super) fn facts(&self) -> Vec<(&'static str, String)> {
+        let Settings {
+            experiment,
+            value_bytes,
+            seed,
+            threads,
+            ..
+        } = &self.settings;
+        let KeysUsed {
+            source,
+            count,
+            mean_bytes,
+        } = &self.keys;
+        let keys = format!(
+            "{} distinct ({source}) of {mean_bytes} bytes, with {value_bytes}-byte values; seed {seed}",
+            HumanCount(*count)
+        );
+        let mut tree = format!("memtable {} keys", HumanCount(self.tree.memtable_entries));
+        for level in &self.tree.levels {
+            tree += &format!(", level {}: {}", level.level, HumanCount(level.entries));
+        }
+        let runs: u64 = self.tree.levels.iter().map(|level| level.runs).sum();
+        let tables: u64 = self.tree.levels.iter().map(|level| level.tables).sum();
+        tree += &format!(" ({runs} runs, {tables} tables)");
+        let lookups = HumanCount(self.settings.lookups.unwrap_or(0));
+        let work = match experiment {
+            Experiment::Trace => format!("{lookups} accesses, each a get, and a put if absent"),
+            _ => format!(
+                "{lookups} operations a measurement; threads: {}",
+                list(threads)
+            ),
+        };
+        vec![("Keys", keys), ("Tree", tree), ("Work", work)]
+    }
+
+    pub(super) fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        if let Some(reason) = self.cold_unavailable {
+            notes.push(format!("No cold figures: {reason}."));
+        }
+        let present = self
+            .results
+            .iter()
+            .filter_map(|row| row.warm.present.as_ref()?.kernel_pages());
+        let pages = present.fold(0.0, f64::max);
+        if pages > 0.01 {
+            notes.push(format!(
+                "The stores did not all stay in memory: warm lookups read up to {pages:.2} pages each."
+            ));
+        }
+        notes
+    }
+}

@@ -1,0 +1,242 @@
+//! The tables of each experiment on stores.
+
+use indicatif::{HumanBytes, HumanCount};
+use naydb::FilterKind;
+
+use super::format::{self, high_percent, number, percent};
+use super::stores::Stores;
+use super::table::{Table, TableOf};
+use crate::results::{Pass, Passes, Row};
+use crate::settings::Experiment;
+
+const NS: f64 = 1.0;
+const US: f64 = 1e3;
+
+pub(super) fn of(stores: &Stores) -> Vec<Table> {
+    let tables = match stores.settings.experiment {
+        Experiment::Compare => vec![rates(stores), warm(stores), cold(stores), curve(stores)],
+        Experiment::Trace => vec![replay(stores), rates(stores), warm(stores), cold(stores)],
+        Experiment::Ycsb => vec![workloads(stores)],
+        Experiment::Sweep => vec![
+            rates(stores),
+            means(stores, &warm_lines(stores), NS).titled("Warm: mean ns a lookup"),
+            means(stores, &cold_lines(stores), US).titled("Cold: mean µs a lookup"),
+        ],
+    };
+    tables.into_iter().flatten().collect()
+}
+
+/// One pass of a row.
+struct Line<'a> {
+    row: &'a Row,
+    keys: String,
+    pass: &'a Pass,
+}
+
+impl Line<'_> {
+    fn shares_store(&self, row: &Row) -> bool {
+        (self.row.variant, self.row.threads) == (row.variant, row.threads)
+    }
+}
+
+/// Rows that differ only in miss ratio share their absent and present passes, listed once here.
+fn lines<'a>(stores: &'a Stores, passes: impl Fn(&'a Row) -> Option<&'a Passes>) -> Vec<Line<'a>> {
+    let mut lines: Vec<Line> = Vec::new();
+    for row in stores
+        .results
+        .iter()
+        .filter(|row| stores.was_asked_for(row.variant))
+    {
+        for (keys, pass) in passes(row)
+            .into_iter()
+            .flat_map(|passes| format::named(row, passes))
+        {
+            if !lines
+                .iter()
+                .any(|line| line.shares_store(row) && line.keys == keys)
+            {
+                lines.push(Line { row, keys, pass });
+            }
+        }
+    }
+    lines
+}
+
+fn warm_lines(stores: &Stores) -> Vec<Line<'_>> {
+    lines(stores, |row| Some(&row.warm))
+}
+
+/// Cold lookups run on one thread, whatever the row's count.
+fn cold_lines(stores: &Stores) -> Vec<Line<'_>> {
+    lines(stores, |row| {
+        row.cold
+            .as_ref()
+            .filter(|_| row.threads == stores.settings.threads[0])
+    })
+}
+
+fn threads(stores: &Stores, row: &Row) -> Option<String> {
+    (stores.settings.threads != [1]).then(|| row.threads.to_string())
+}
+
+fn count(value: f64) -> String {
+    HumanCount(value.round() as u64).to_string()
+}
+
+impl<'a> TableOf<&'a Row> {
+    fn stores(rows: impl IntoIterator<Item = &'a Row>) -> Self {
+        Self::new(rows)
+            .label("filter", |row| row.variant.to_string())
+            .figure("size", |row| Some(HumanBytes(row.filter_bytes).to_string()))
+    }
+
+    fn rates(self) -> Self {
+        self.figure("skipped", |row| row.rates.skipped_share.map(high_percent))
+            .figure("predicted", |row| row.rates.predicted_rate.map(percent))
+            .figure("measured", |row| row.rates.measured_rate.map(percent))
+    }
+}
+
+impl<'a> TableOf<Line<'a>> {
+    fn passes(lines: Vec<Line<'a>>, heading: &str) -> Self {
+        Self::new(lines)
+            .label("filter", |line| line.row.variant.to_string())
+            .label(heading, |line| line.keys.clone())
+    }
+
+    fn mean(self, unit_ns: f64) -> Self {
+        self.figure("mean", |line| Some(number(line.pass.mean_ns / unit_ns)))
+    }
+
+    fn percentiles(self, unit_ns: f64) -> Self {
+        let scaled = |ns: Option<u64>| ns.map(|ns| number(ns as f64 / unit_ns));
+        self.figure("p50", |line| scaled(line.pass.p50_ns))
+            .figure("p99", |line| scaled(line.pass.p99_ns))
+            .figure("p99.9", |line| scaled(line.pass.p999_ns))
+    }
+
+    fn block_reads(self) -> Self {
+        self.figure("block reads", |line| Some(number(line.pass.blocks_read)))
+    }
+
+    fn throughput(self, heading: &str) -> Self {
+        self.figure(heading, |line| Some(count(line.pass.per_second)))
+    }
+}
+
+fn rates(stores: &Stores) -> Option<Table> {
+    TableOf::stores(
+        stores
+            .each_store()
+            .into_iter()
+            .filter(|row| stores.was_asked_for(row.variant)),
+    )
+    .figure("range skips", |row| {
+        Some(format!("{:.3}", row.warm.absent.as_ref()?.range_skips))
+    })
+    .figure("block reads", |row| {
+        Some(number(row.warm.absent.as_ref()?.blocks_read))
+    })
+    .rates()
+    .figure("95% interval", |row| {
+        Some(format!(
+            "{}-{}",
+            number(100.0 * row.rates.rate_low?),
+            percent(row.rates.rate_high?)
+        ))
+    })
+    .titled("An absent key: reads, the share that the filter skipped, and its false-positive rate")
+}
+
+fn warm(stores: &Stores) -> Option<Table> {
+    TableOf::passes(warm_lines(stores), "keys")
+        .figure("threads", |line| threads(stores, line.row))
+        .block_reads()
+        .mean(NS)
+        .figure("quartiles", |line| {
+            Some(format!(
+                "{:.0}-{:.0}",
+                line.pass.mean_low_ns, line.pass.mean_high_ns
+            ))
+        })
+        .percentiles(NS)
+        .throughput("a second")
+        .titled("Warm: ns a lookup")
+}
+
+fn cold(stores: &Stores) -> Option<Table> {
+    TableOf::passes(cold_lines(stores), "keys")
+        .mean(US)
+        .percentiles(US)
+        .figure("store bytes", |line| Some(count(line.pass.bytes_read)))
+        .figure("kernel bytes", |line| {
+            line.pass.kernel_bytes_read.map(count)
+        })
+        .figure("kernel pages", |line| line.pass.kernel_pages().map(number))
+        .titled("Cold: µs a lookup, and what it read by the store's count and the kernel's")
+}
+
+fn curve(stores: &Stores) -> Option<Table> {
+    let mean = |pass: &Option<Pass>, unit_ns: f64| Some(number(pass.as_ref()?.mean_ns / unit_ns));
+    TableOf::stores(stores.curve(FilterKind::Ohbf, stores.settings.allocations[0]))
+        .rates()
+        .figure("absent ns", |row| mean(&row.warm.absent, NS))
+        .figure("present ns", |row| mean(&row.warm.present, NS))
+        .figure("cold absent µs", |row| {
+            mean(&row.cold.as_ref()?.absent, US)
+        })
+        .titled("OHBF by bits a key")
+}
+
+/// A line for each store and a column for each kind of key.
+fn means<'a>(stores: &Stores, lines: &[Line<'a>], unit_ns: f64) -> TableOf<&'a Row> {
+    let by_store: Vec<_> = lines.chunk_by(|a, b| a.shares_store(b.row)).collect();
+    let mut table = TableOf::new(by_store.iter().map(|lines| lines[0].row))
+        .label("filter", |row| row.variant.to_string());
+    if unit_ns == NS {
+        table = table.figure("threads", |row| threads(stores, row));
+    }
+    for column in by_store.first().copied().unwrap_or_default() {
+        table = table.figure(&column.keys, |row| {
+            let line = lines
+                .iter()
+                .find(|line| line.shares_store(row) && line.keys == column.keys)?;
+            Some(number(line.pass.mean_ns / unit_ns))
+        });
+    }
+    table
+}
+
+fn replay(stores: &Stores) -> Option<Table> {
+    let mixed = stores
+        .results
+        .iter()
+        .filter_map(|row| Some((row, row.warm.mixed.as_ref()?)));
+    TableOf::new(mixed)
+        .label("filter", |(row, _)| row.variant.to_string())
+        .figure("absent", |(row, _)| Some(percent(row.miss_ratio)))
+        .figure("in memtable", |(_, pass)| {
+            Some(percent(pass.ended.memtable))
+        })
+        .figure("in tables", |(_, pass)| {
+            Some(percent(pass.ended.levels.iter().sum()))
+        })
+        .figure("block reads", |(_, pass)| Some(number(pass.blocks_read)))
+        .figure("futile reads skipped", |(_, pass)| {
+            pass.skipped_share.map(high_percent)
+        })
+        .titled("An access of the trace")
+}
+
+fn workloads(stores: &Stores) -> Option<Table> {
+    TableOf::passes(warm_lines(stores), "workload")
+        .figure("threads", |line| Some(line.row.threads.to_string()))
+        .throughput("a second")
+        .mean(NS)
+        .percentiles(NS)
+        .block_reads()
+        .figure("writer's puts/s", |line| {
+            line.row.writes_per_second.map(count)
+        })
+        .titled("Workloads: operations a second, and ns an operation")
+}

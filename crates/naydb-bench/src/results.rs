@@ -1,0 +1,232 @@
+//! The figures of a run. Field names here are the JSON and CSV formats.
+
+use std::f64::consts::LN_2;
+use std::fmt;
+
+use naydb::{FilterKind, Stats};
+use serde::Serialize;
+
+use crate::settings::Allocation;
+
+/// The filter settings of one store.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub(crate) struct Variant {
+    pub(crate) filter: FilterKind,
+    /// As asked for; 0 with no filter.
+    pub(crate) bits_per_key: f64,
+    pub(crate) allocation: Allocation,
+}
+
+impl Variant {
+    /// The filter kind, and the allocation where it is not uniform.
+    pub(crate) fn family(self) -> String {
+        match (self.filter, self.allocation) {
+            (FilterKind::None, _) => "no filter".into(),
+            (filter, Allocation::Uniform) => filter.to_string(),
+            (filter, allocation) => format!("{filter} {allocation}"),
+        }
+    }
+}
+
+impl fmt::Display for Variant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.filter {
+            FilterKind::None => f.write_str(&self.family()),
+            _ => write!(f, "{}, {} bits", self.family(), self.bits_per_key),
+        }
+    }
+}
+
+/// One store under one load.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Row {
+    #[serde(flatten)]
+    pub(crate) variant: Variant,
+    pub(crate) workload: Option<String>,
+    pub(crate) miss_ratio: f64,
+    pub(crate) threads: usize,
+    pub(crate) writes_per_second: Option<f64>,
+    pub(crate) filter_bytes: u64,
+    pub(crate) actual_bits_per_key: f64,
+    #[serde(flatten)]
+    pub(crate) rates: Rates,
+    #[serde(flatten)]
+    pub(crate) warm: Passes,
+    pub(crate) cold: Option<Passes>,
+}
+
+impl Row {
+    pub(crate) fn new(variant: Variant, stats: &Stats, warm: Passes) -> Self {
+        let tables = stats.total();
+        Self {
+            variant,
+            workload: None,
+            miss_ratio: 0.0,
+            threads: 1,
+            writes_per_second: None,
+            filter_bytes: tables.filter_bytes,
+            actual_bits_per_key: tables.bits_per_key().unwrap_or(0.0),
+            rates: Rates::new(variant, &warm),
+            warm,
+            cold: None,
+        }
+    }
+}
+
+/// What the filters did for keys that their tables lack.
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct Rates {
+    pub(crate) skipped_share: Option<f64>,
+    pub(crate) predicted_rate: Option<f64>,
+    pub(crate) measured_rate: Option<f64>,
+    pub(crate) rate_low: Option<f64>,
+    pub(crate) rate_high: Option<f64>,
+    pub(crate) ideal_rate: f64,
+}
+
+impl Rates {
+    fn new(variant: Variant, passes: &Passes) -> Self {
+        let ideal_rate = (-variant.bits_per_key * LN_2 * LN_2).exp();
+        let mut rates = Self {
+            ideal_rate,
+            ..Self::default()
+        };
+        if variant.filter == FilterKind::None {
+            // No filter is a filter that lets everything through.
+            rates.skipped_share = Some(0.0);
+            (rates.predicted_rate, rates.measured_rate) = (Some(1.0), Some(1.0));
+        } else if let Some(pass) = passes.absent.as_ref().or(passes.mixed.as_ref()) {
+            rates.skipped_share = pass.skipped_share;
+            (rates.predicted_rate, rates.measured_rate) = (pass.predicted_rate, pass.measured_rate);
+            // Other passes repeat keys, so their probes are not independent trials.
+            let trials = passes
+                .absent
+                .as_ref()
+                .map(|p| p.false_positives + p.filter_negatives);
+            let interval = pass
+                .measured_rate
+                .zip(trials)
+                .map(|(rate, n)| wilson(rate, n as f64));
+            (rates.rate_low, rates.rate_high) = interval.unzip();
+        }
+        rates
+    }
+}
+
+/// The 95% Wilson score interval, which stays sound when successes are few or none.
+fn wilson(rate: f64, trials: f64) -> (f64, f64) {
+    const Z: f64 = 1.959_964;
+    let spread = Z * Z / trials;
+    let centre = rate + spread / 2.0;
+    let half = (spread * rate * (1.0 - rate) + spread * spread / 4.0).sqrt();
+    (
+        ((centre - half) / (1.0 + spread)).max(0.0),
+        ((centre + half) / (1.0 + spread)).min(1.0),
+    )
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct Passes {
+    pub(crate) absent: Option<Pass>,
+    pub(crate) present: Option<Pass>,
+    /// Lookups at the row's miss ratio, or the row's workload.
+    pub(crate) mixed: Option<Pass>,
+}
+
+/// One kind of operation, over all rounds. Reads and skips are per operation.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Pass {
+    pub(crate) operations: u64,
+    pub(crate) mean_ns: f64,
+    /// The quartiles of the rounds' means.
+    pub(crate) mean_low_ns: f64,
+    pub(crate) mean_high_ns: f64,
+    pub(crate) p50_ns: Option<u64>,
+    pub(crate) p99_ns: Option<u64>,
+    pub(crate) p999_ns: Option<u64>,
+    pub(crate) per_second: f64,
+    pub(crate) blocks_read: f64,
+    pub(crate) bytes_read: f64,
+    pub(crate) kernel_bytes_read: Option<f64>,
+    pub(crate) range_skips: f64,
+    pub(crate) filter_negatives: u64,
+    pub(crate) false_positives: u64,
+    pub(crate) skipped_share: Option<f64>,
+    pub(crate) predicted_rate: Option<f64>,
+    pub(crate) measured_rate: Option<f64>,
+    pub(crate) ended: Ended,
+}
+
+pub(crate) const PAGE_BYTES: u64 = 4096;
+
+impl Pass {
+    pub(crate) fn kernel_pages(&self) -> Option<f64> {
+        Some(self.kernel_bytes_read? / PAGE_BYTES as f64)
+    }
+}
+
+/// The shares of lookups that ended in each place.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Ended {
+    pub(crate) memtable: f64,
+    pub(crate) levels: Vec<f64>,
+    pub(crate) not_found: f64,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Tree {
+    pub(crate) memtable_entries: u64,
+    pub(crate) levels: Vec<Level>,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Level {
+    pub(crate) level: usize,
+    pub(crate) runs: u64,
+    pub(crate) tables: u64,
+    pub(crate) entries: u64,
+    pub(crate) bytes: u64,
+}
+
+impl Tree {
+    pub(crate) fn new(stats: &Stats) -> Self {
+        let filled = stats
+            .levels
+            .iter()
+            .enumerate()
+            .filter(|(_, level)| level.tables > 0);
+        let levels = filled.map(|(level, stats)| Level {
+            level,
+            runs: stats.runs,
+            tables: stats.tables,
+            entries: stats.entries,
+            bytes: stats.bytes,
+        });
+        Self {
+            memtable_entries: stats.memtable.entries,
+            levels: levels.collect(),
+        }
+    }
+}
+
+/// What an experiment on stores hands back.
+pub(crate) struct Measured {
+    pub(crate) tree: Tree,
+    pub(crate) rows: Vec<Row>,
+    /// Why the rows have no cold figures, if they should have had.
+    pub(crate) not_cold: Option<&'static str>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::wilson;
+
+    #[test]
+    fn the_interval_matches_worked_examples() {
+        for (rate, trials, expected) in [(0.5, 100.0, (0.4038, 0.5962)), (0.0, 20.0, (0.0, 0.1611))]
+        {
+            let (low, high) = wilson(rate, trials);
+            assert!((low - expected.0).abs() < 1e-4 && (high - expected.1).abs() < 1e-4);
+        }
+    }
+}

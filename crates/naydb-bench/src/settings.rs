@@ -1,0 +1,233 @@
+//! What to measure, with the defaults and limits of each experiment.
+
+use std::fmt::{self, Display};
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use naydb::FilterKind;
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::keys::{KeyShape, MIN_KEY_BYTES};
+use crate::ycsb::Workload;
+
+/// Leaves room, under the store's limit, for the suffix that some absent keys take.
+pub(crate) const MAX_KEY_BYTES: usize = 65_000;
+const MAX_COUNT: u64 = 200_000_000;
+const MAX_LOOKUPS: u64 = 10_000_000_000;
+const MAX_THREADS: usize = 256;
+const MAX_WRITE_RATE: u64 = 10_000_000;
+const MAX_LIST_LEN: usize = 64;
+
+/// A kind of benchmark.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Experiment {
+    /// Each filter in detail, then OHBF at 4 to 20 bits a key.
+    Compare,
+    /// Every combination of filter, bits, allocation and miss ratio, in brief.
+    Sweep,
+    /// The listed keys replayed in order as "get, and put if absent".
+    Trace,
+    /// YCSB workloads, then reads beside a steady writer.
+    Ycsb,
+}
+
+/// How a budget of filter bits is shared among the levels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Allocation {
+    /// The same bits a key in every level.
+    Uniform,
+    /// More bits for smaller levels at the same average, as the store does by default.
+    PerLevel,
+}
+
+impl Display for Allocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Uniform => "uniform",
+            Self::PerLevel => "per-level",
+        })
+    }
+}
+
+/// Where the keys come from.
+#[derive(Clone, Debug)]
+pub enum KeySource {
+    /// Keys made from the seed.
+    Generated {
+        /// What they look like.
+        shape: KeyShape,
+        /// How many to load; by default as many as keep the run short.
+        count: Option<u64>,
+        /// Their length, if not the shape's own.
+        key_bytes: Option<usize>,
+    },
+    /// The user's keys.
+    Listed {
+        /// What to call them in the report.
+        name: String,
+        /// The keys, with any repeats. None may hold a line feed.
+        keys: Vec<Vec<u8>>,
+    },
+}
+
+/// Everything but the keys. Each combination of the lists gives a row of results.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Settings {
+    /// What to run.
+    pub experiment: Experiment,
+    /// The filters to compare.
+    pub filters: Vec<FilterKind>,
+    /// Their sizes.
+    pub bits_per_key: Vec<f64>,
+    /// How those bits are shared among levels.
+    pub allocations: Vec<Allocation>,
+    /// Shares of reads that ask for an absent key.
+    pub miss_ratios: Vec<f64>,
+    /// Counts of concurrent clients.
+    pub threads: Vec<usize>,
+    /// The length of every value.
+    pub value_bytes: usize,
+    /// Operations in each timed measurement; by default as many as keep the run short.
+    pub lookups: Option<u64>,
+    /// The workloads of [`Experiment::Ycsb`].
+    pub workloads: Vec<Workload>,
+    /// Puts a second by the writer of [`Experiment::Ycsb`]; 0 leaves that part out.
+    pub write_rate: u64,
+    /// Decides keys and their order.
+    pub seed: u64,
+    /// Whether to climb the in-cache part of the filter ladder too.
+    #[serde(skip)]
+    pub with_ladder: bool,
+    /// Where to make the scratch directory.
+    #[serde(skip)]
+    pub dir: PathBuf,
+}
+
+impl Settings {
+    /// The defaults of `experiment`.
+    pub fn new(experiment: Experiment) -> Self {
+        let mut settings = Self {
+            experiment,
+            filters: vec![FilterKind::None, FilterKind::Bloom, FilterKind::Ohbf],
+            bits_per_key: vec![12.0],
+            allocations: vec![Allocation::Uniform],
+            miss_ratios: vec![0.5],
+            threads: vec![1],
+            value_bytes: 100,
+            lookups: None,
+            workloads: Vec::new(),
+            write_rate: 0,
+            seed: 1,
+            with_ladder: false,
+            dir: std::env::temp_dir(),
+        };
+        match experiment {
+            Experiment::Compare => {}
+            Experiment::Trace => settings.miss_ratios.clear(),
+            Experiment::Sweep => {
+                settings.bits_per_key = vec![4.0, 6.0, 8.0, 10.0, 12.0, 16.0, 20.0];
+                settings.allocations.push(Allocation::PerLevel);
+                settings.miss_ratios = vec![0.1, 0.5, 0.9];
+            }
+            Experiment::Ycsb => {
+                let cores = std::thread::available_parallelism().map_or(2, usize::from);
+                settings.threads.push(cores.clamp(2, 4));
+                settings.miss_ratios = vec![0.0];
+                settings.workloads = Workload::ALL.to_vec();
+                settings.write_rate = 100_000;
+            }
+        }
+        settings
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        distinct("filter", &self.filters)?;
+        distinct("allocation", &self.allocations)?;
+        all_within("bits a key", &self.bits_per_key, 1.0..=64.0)?;
+        all_within("threads", &self.threads, 1..=MAX_THREADS)?;
+        if self.experiment != Experiment::Trace {
+            all_within("miss ratio", &self.miss_ratios, 0.0..=1.0)?;
+        }
+        if self.experiment == Experiment::Ycsb {
+            distinct("workload", &self.workloads)?;
+        }
+        within(
+            "value bytes",
+            Some(self.value_bytes),
+            0..=naydb::MAX_VALUE_BYTES,
+        )?;
+        within("lookups", self.lookups, 1..=MAX_LOOKUPS)?;
+        within("write rate", Some(self.write_rate), 0..=MAX_WRITE_RATE)
+    }
+}
+
+impl KeySource {
+    /// One key for each of three runs and the memtable.
+    pub(crate) const MIN_COUNT: u64 = 4;
+
+    pub(crate) fn check(&self) -> Result<()> {
+        match *self {
+            Self::Generated {
+                shape: KeyShape::Url,
+                key_bytes: Some(_),
+                ..
+            } => Err(Error::Settings(
+                "URL keys are 60 to 100 bytes; their length cannot be set".into(),
+            )),
+            Self::Generated {
+                count, key_bytes, ..
+            } => {
+                within("the count of keys", count, Self::MIN_COUNT..=MAX_COUNT)?;
+                within("key bytes", key_bytes, MIN_KEY_BYTES..=MAX_KEY_BYTES)
+            }
+            Self::Listed { .. } => Ok(()),
+        }
+    }
+}
+
+pub(crate) fn within<T: PartialOrd + Display>(
+    name: &str,
+    value: Option<T>,
+    range: RangeInclusive<T>,
+) -> Result<()> {
+    let Some(value) = value.filter(|value| !range.contains(value)) else {
+        return Ok(());
+    };
+    let (low, high) = range.into_inner();
+    Err(Error::Settings(format!(
+        "{name} must be from {low} to {high}, not {value}"
+    )))
+}
+
+fn all_within<T: Copy + PartialOrd + Display>(
+    name: &str,
+    values: &[T],
+    range: RangeInclusive<T>,
+) -> Result<()> {
+    values
+        .iter()
+        .try_for_each(|&value| within(name, Some(value), range.clone()))?;
+    distinct(name, values)
+}
+
+fn distinct<T: PartialEq + Display>(name: &str, values: &[T]) -> Result<()> {
+    within(
+        &format!("the number of values for {name}"),
+        Some(values.len()),
+        1..=MAX_LIST_LEN,
+    )?;
+    match values
+        .iter()
+        .enumerate()
+        .find(|(at, value)| values[..*at].contains(value))
+    {
+        Some((_, value)) => Err(Error::Settings(format!(
+            "{value} is given twice for {name}"
+        ))),
+        None => Ok(()),
+    }
+}

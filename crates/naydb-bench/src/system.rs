@@ -1,0 +1,118 @@
+//! What the operating system can tell and do: the machine, its page cache and its disks.
+
+use std::time::Instant;
+
+use serde::Serialize;
+use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
+
+pub(crate) use platform::{evict, free_bytes, kernel_bytes_read, why_never_cold};
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Machine {
+    pub(crate) cpu: String,
+    pub(crate) cores: usize,
+    pub(crate) memory_bytes: u64,
+    pub(crate) os: String,
+    pub(crate) vector_path: String,
+    /// What reading the clock adds to each percentile.
+    pub(crate) clock_ns: f64,
+    pub(crate) debug_build: bool,
+    pub(crate) version: &'static str,
+}
+
+impl Machine {
+    pub(crate) fn this() -> Self {
+        let wanted = RefreshKind::nothing()
+            .with_cpu(CpuRefreshKind::nothing())
+            .with_memory(MemoryRefreshKind::nothing().with_ram());
+        let system = System::new_with_specifics(wanted).ok();
+        let brand = system
+            .as_ref()
+            .and_then(|system| Some(system.cpus().first()?.brand().trim()));
+        Self {
+            cpu: brand
+                .filter(|brand| !brand.is_empty())
+                .unwrap_or(std::env::consts::ARCH)
+                .into(),
+            cores: std::thread::available_parallelism().map_or(1, usize::from),
+            memory_bytes: system.as_ref().map_or(0, System::total_memory),
+            os: System::long_os_version().unwrap_or_else(|_| std::env::consts::OS.into()),
+            vector_path: ohbf::CodePath::current().to_string(),
+            clock_ns: clock_ns(),
+            debug_build: cfg!(debug_assertions),
+            version: env!("CARGO_PKG_VERSION"),
+        }
+    }
+}
+
+/// The median time of nothing at all.
+fn clock_ns() -> f64 {
+    let mut samples: Vec<_> = (0..1_001).map(|_| Instant::now().elapsed()).collect();
+    samples.sort();
+    samples[samples.len() / 2].as_nanos() as f64
+}
+
+#[cfg(target_os = "linux")]
+mod platform {
+    use std::fs::{self, File};
+    use std::io;
+    use std::path::Path;
+
+    use rustix::fs::{Advice, FsWord, fadvise, statfs, statvfs};
+
+    const TMPFS_MAGIC: FsWord = 0x0102_1994;
+
+    /// The bytes that this process has had fetched from storage devices.
+    pub(crate) fn kernel_bytes_read() -> Option<u64> {
+        let counts = fs::read_to_string("/proc/self/io").ok()?;
+        counts
+            .lines()
+            .find_map(|line| line.strip_prefix("read_bytes: "))?
+            .parse()
+            .ok()
+    }
+
+    pub(crate) fn why_never_cold(dir: &Path) -> Option<&'static str> {
+        if statfs(dir).is_ok_and(|filesystem| filesystem.f_type == TMPFS_MAGIC) {
+            Some("the scratch directory is in memory (tmpfs); give --dir a place on a disk")
+        } else if kernel_bytes_read().is_none() {
+            Some("this kernel does not count a process's reads in /proc/self/io")
+        } else {
+            None
+        }
+    }
+
+    /// Drops a file from the page cache, except for pages that are mapped.
+    pub(crate) fn evict(path: &Path) -> io::Result<()> {
+        Ok(fadvise(File::open(path)?, 0, None, Advice::DontNeed)?)
+    }
+
+    pub(crate) fn free_bytes(dir: &Path) -> Option<u64> {
+        let filesystem = statvfs(dir)
+            .ok()
+            .filter(|filesystem| filesystem.f_blocks > 0)?;
+        Some(filesystem.f_bavail.saturating_mul(filesystem.f_frsize))
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod platform {
+    use std::io;
+    use std::path::Path;
+
+    pub(crate) fn kernel_bytes_read() -> Option<u64> {
+        None
+    }
+
+    pub(crate) fn why_never_cold(_dir: &Path) -> Option<&'static str> {
+        Some("evicting files from the page cache needs Linux")
+    }
+
+    pub(crate) fn evict(_path: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub(crate) fn free_bytes(_dir: &Path) -> Option<u64> {
+        None
+    }
+}

@@ -1,0 +1,64 @@
+//! The warm lookups of `naydb bench`, on the same stores, under criterion.
+
+use criterion::{BatchSize, BenchmarkId, Criterion, criterion_group, criterion_main};
+use naydb::Db;
+use naydb_bench::keys::{KeyShape, Keys, fill_value};
+use naydb_bench::{Experiment, KeySource, Settings};
+
+/// `cargo test --benches` runs this file too, unoptimised, and needs no more than a smoke test.
+const COUNT: u64 = if cfg!(debug_assertions) {
+    1_000
+} else {
+    1_000_000
+};
+/// Keys are made a batch at a time, outside the clock, few enough to stay in the cache.
+const BATCH: BatchSize = BatchSize::NumIterations(2_000);
+
+fn read_path(criterion: &mut Criterion) {
+    let mut settings = Settings::new(Experiment::Compare);
+    settings.dir = env!("CARGO_TARGET_TMPDIR").into();
+    let shape = KeyShape::Random;
+    let keys = Keys::new(shape, COUNT, settings.seed);
+    let source = KeySource::Generated {
+        shape,
+        count: Some(COUNT),
+        key_bytes: None,
+    };
+
+    let mut group = criterion.benchmark_group("get");
+    let mut next_index = 0;
+    let measure = |name: &str, db: &Db| {
+        for (kind, value_bytes) in [("absent", None), ("present", Some(settings.value_bytes))] {
+            group.bench_function(BenchmarkId::new(kind, name), |bencher| {
+                let next_lookup = || {
+                    next_index += 1;
+                    lookup(&keys, next_index, value_bytes)
+                };
+                let get = |(key, expected): &mut Lookup| {
+                    assert_eq!(db.get(key).unwrap().as_deref(), expected.as_deref());
+                };
+                bencher.iter_batched_ref(next_lookup, get, BATCH);
+            });
+        }
+    };
+    naydb_bench::visit_stores(&settings, source, measure).unwrap();
+}
+
+/// A key and its right answer.
+type Lookup = (Vec<u8>, Option<Vec<u8>>);
+
+/// Neighbouring indexes give unrelated random keys, so counting upwards reads all over the tree.
+fn lookup(keys: &Keys, index: u64, value_bytes: Option<usize>) -> Lookup {
+    let mut key = Vec::new();
+    let Some(value_bytes) = value_bytes else {
+        keys.absent(index, &mut key);
+        return (key, None);
+    };
+    keys.present(index % COUNT, &mut key);
+    let mut value = vec![0; value_bytes];
+    fill_value(&key, &mut value);
+    (key, Some(value))
+}
+
+criterion_group!(benches, read_path);
+criterion_main!(benches);

@@ -1,5 +1,6 @@
 //! The `naydb` command: its subcommands, and how it ends.
 
+mod bench;
 mod completions;
 mod explain;
 mod import;
@@ -51,6 +52,7 @@ enum Command {
     Verify(maintain::Verify),
     Compact(maintain::Compact),
     Checkpoint(maintain::Checkpoint),
+    Bench(Box<bench::Bench>),
     Completions(completions::Completions),
 }
 
@@ -72,6 +74,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Verify(args) => args.run()?,
         Command::Compact(args) => args.run()?,
         Command::Checkpoint(args) => args.run()?,
+        Command::Bench(args) => args.run()?,
         Command::Completions(args) => args.run(Cli::command())?,
     }
     Ok(ExitCode::SUCCESS)

@@ -1,0 +1,145 @@
+//! `naydb bench`: the command line of the laboratory in `naydb-bench`.
+
+mod flags;
+mod interrupt;
+mod output;
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use naydb_bench::ycsb::Workload;
+use naydb_bench::{Experiment, Settings};
+
+use flags::{LadderFlags, StoreFlags, listed_keys, one_of};
+use output::Output;
+
+/// Measure point lookups with no filter, a standard Bloom filter and OHBF
+///
+/// Loads the same keys into one store for each filter, in a scratch directory that is removed
+/// afterwards, and checks every answer. Flags that end in `,...` take several values.
+#[derive(Args)]
+#[command(
+    args_conflicts_with_subcommands = true,
+    after_help = "Examples:
+  naydb bench
+  naydb bench --key-shape url --bits-per-key 10 --json
+  naydb bench --keys /usr/share/dict/words
+  xz -dc accesses.txt.xz | naydb bench --trace -
+  naydb bench sweep --report sweep.html"
+)]
+pub struct Bench {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// Replay these keys, one a line, as "get, and put if absent"; `-` is standard input
+    #[arg(long, value_name = "FILE", conflicts_with_all =
+        ["keys", "count", "key_shape", "key_bytes", "miss_ratio", "threads", "lookups"])]
+    trace: Option<PathBuf>,
+    #[command(flatten)]
+    stores: StoreFlags,
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Vary bits a key, miss ratio, filter and allocation, warm and cold
+    #[command(after_help = "Examples:
+  naydb bench sweep --report sweep.html
+  naydb bench sweep --filter ohbf --bits-per-key 8,10,12 --miss-ratio 0.5,0.99 --csv")]
+    Sweep {
+        #[command(flatten)]
+        stores: StoreFlags,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Run YCSB workloads A to F, then reads beside a steady writer
+    #[command(after_help = "Examples:
+  naydb bench ycsb
+  naydb bench ycsb --workload b,c --miss-ratio 0.5 --threads 1,2,4")]
+    Ycsb {
+        /// Which workloads to run [default: all]
+        #[arg(
+            long,
+            value_name = "LETTER,...",
+            value_delimiter = ',',
+            ignore_case = true
+        )]
+        #[arg(value_parser = one_of(Workload::ALL))]
+        workload: Option<Vec<Workload>>,
+        /// Puts a second beside workload C in the last rows; 0 leaves them out [default: 100000]
+        #[arg(long, value_name = "N")]
+        write_rate: Option<u64>,
+        #[command(flatten)]
+        stores: StoreFlags,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Time the filter alone, one design idea at a time, then under threads and as it grows
+    #[command(after_help = "Examples:
+  naydb bench filters
+  naydb bench filters --large-count 0 --bits-per-key 16 --report ladder.html")]
+    Filters {
+        #[command(flatten)]
+        ladder: LadderFlags,
+        #[command(flatten)]
+        output: Output,
+    },
+}
+
+impl Bench {
+    pub fn run(self) -> anyhow::Result<()> {
+        match self.command {
+            None => {
+                let experiment = if self.trace.is_some() {
+                    Experiment::Trace
+                } else {
+                    Experiment::Compare
+                };
+                on_stores(
+                    Settings::new(experiment),
+                    self.trace,
+                    self.stores,
+                    &self.output,
+                )
+            }
+            Some(Command::Sweep { stores, output }) => {
+                on_stores(Settings::new(Experiment::Sweep), None, stores, &output)
+            }
+            Some(Command::Ycsb {
+                workload,
+                write_rate,
+                stores,
+                output,
+            }) => {
+                let mut settings = Settings::new(Experiment::Ycsb);
+                settings.workloads = workload.unwrap_or(settings.workloads);
+                settings.write_rate = write_rate.unwrap_or(settings.write_rate);
+                on_stores(settings, None, stores, &output)
+            }
+            Some(Command::Filters { ladder, output }) => {
+                output.check()?;
+                output.write(&interrupt::after_cleanup(|stop| {
+                    naydb_bench::run_ladder(ladder.settings(), stop)
+                })?)
+            }
+        }
+    }
+}
+
+fn on_stores(
+    settings: Settings,
+    trace: Option<PathBuf>,
+    flags: StoreFlags,
+    output: &Output,
+) -> anyhow::Result<()> {
+    output.check()?;
+    let keys = match trace {
+        Some(path) => listed_keys(&path)?,
+        None => flags.key_source()?,
+    };
+    let mut settings = flags.apply(settings);
+    settings.with_ladder = output.report.is_some();
+    output.write(&interrupt::after_cleanup(|stop| {
+        naydb_bench::run(settings, keys, stop)
+    })?)
+}

@@ -1,0 +1,76 @@
+//! Where a benchmark's results go.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use clap::Args;
+use naydb_bench::Report;
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// Print JSON instead of tables
+    #[arg(long)]
+    json: bool,
+    /// Print CSV instead of tables
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
+    /// Also write a self-contained page with charts; only an earlier report is ever replaced
+    #[arg(long, value_name = "FILE.html")]
+    pub report: Option<PathBuf>,
+}
+
+impl Output {
+    /// Fails now, not after minutes of work, if the report has nowhere to go.
+    pub fn check(&self) -> anyhow::Result<()> {
+        self.at_report(|path| {
+            if !may_replace(path)? {
+                File::create_new(path)?;
+                fs::remove_file(path)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Tries both destinations, so that a closed pipe or a full disk costs only one.
+    pub fn write(&self, report: &Report) -> anyhow::Result<()> {
+        let saved = self.at_report(|path| {
+            may_replace(path)?;
+            Ok(fs::write(path, report.html())?)
+        });
+        let text = match (self.json, self.csv) {
+            (true, _) => report.json(),
+            (_, true) => report.csv(),
+            _ => report.text(),
+        };
+        let printed = io::stdout().write_all(text.as_bytes());
+        saved?;
+        printed.context("cannot write to standard output")
+    }
+
+    fn at_report(&self, action: impl FnOnce(&Path) -> anyhow::Result<()>) -> anyhow::Result<()> {
+        let Some(path) = &self.report else {
+            return Ok(());
+        };
+        action(path).with_context(|| format!("cannot write the report to {}", path.display()))
+    }
+}
+
+/// `false` if nothing is there, and an error if someone else's data is.
+fn may_replace(path: &Path) -> anyhow::Result<bool> {
+    if !path.try_exists()? {
+        return Ok(false);
+    }
+    ensure!(path.is_file(), "it is not a file");
+    let mut start = Vec::new();
+    let file = File::options().read(true).write(true).open(path)?;
+    file.take(Report::HTML_START.len() as u64)
+        .read_to_end(&mut start)?;
+    ensure!(
+        start.is_empty() || start == Report::HTML_START.as_bytes(),
+        "the file exists and is not a naydb report; remove it or choose another name"
+    );
+    Ok(true)
+}

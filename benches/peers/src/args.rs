@@ -1,0 +1,106 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Parser, ValueEnum, value_parser};
+use naydb_bench::keys::KeyShape;
+
+use crate::store::Engine;
+
+/// Measures naydb beside RocksDB, fjall, LMDB and redb, and prints a Markdown table.
+#[derive(Parser)]
+pub struct Args {
+    /// Rows to measure [default: all]
+    #[arg(long, value_delimiter = ',')]
+    rows: Vec<Row>,
+    /// Stores to measure [default: all]
+    #[arg(long, value_delimiter = ',')]
+    stores: Vec<Engine>,
+    /// Key shapes: `absent`, `present` and `size` run on each, the other rows on the first
+    #[arg(long, value_delimiter = ',', value_parser = shape, default_value = "random,sequential,url")]
+    pub shapes: Vec<KeyShape>,
+    /// Keys in each store
+    #[arg(long, default_value_t = 5_000_000, value_parser = value_parser!(u64).range(1_000..=100_000_000))]
+    pub keys: u64,
+    /// Where loaded stores are kept for later runs [default: a temporary directory]
+    #[arg(long)]
+    pub dir: Option<PathBuf>,
+    /// Stores to load afresh although `--dir` has them
+    #[arg(long, value_delimiter = ',')]
+    pub reload: Vec<Engine>,
+    /// Load the stores into `--dir` and measure nothing
+    #[arg(long, requires = "dir")]
+    pub prepare: bool,
+    /// Rounds of a row
+    #[arg(long, default_value_t = 7, value_parser = value_parser!(u64).range(1..=1_000))]
+    pub rounds: u64,
+    /// Rounds of `load`, `scan` and `busy`, which take seconds each
+    #[arg(long, default_value_t = 3, value_parser = value_parser!(u64).range(1..=1_000))]
+    pub long_rounds: u64,
+    /// Length of a store's turn in a round; rows with fixed work scale with it
+    #[arg(long, default_value_t = 200, value_parser = value_parser!(u64).range(1..=2_000))]
+    turn_ms: u64,
+    /// Puts a second beside the reader in `busy`
+    #[arg(long, default_value_t = 50_000, value_parser = value_parser!(u64).range(1_000..=500_000))]
+    pub write_rate: u64,
+}
+
+/// A row of the table, or a few that belong together.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Row {
+    /// Gets of absent keys, warm
+    Absent,
+    /// Gets of present keys, warm
+    Present,
+    /// Batched gets of 64 keys
+    MultiGet,
+    /// A seek and 50 rows
+    Seek,
+    /// A full scan
+    Scan,
+    /// Two reading threads against one
+    Threads,
+    /// Absent and present keys with naydb in pread mode
+    Pread,
+    /// Gets of keys still in the memtable
+    Memtable,
+    /// Gets that go to the device
+    Cold,
+    /// The 99th percentile of gets beside a writer
+    Busy,
+    /// YCSB A to F
+    Ycsb,
+    /// Loading until compaction settles
+    Load,
+    /// Size on disk
+    Size,
+}
+
+impl Args {
+    pub fn wants(&self, row: Row) -> bool {
+        self.rows.is_empty() || self.rows.contains(&row)
+    }
+
+    /// The chosen stores among those to which a row applies.
+    pub fn engines(&self, applicable: &[Engine]) -> Vec<Engine> {
+        let chosen = |engine: &Engine| self.stores.is_empty() || self.stores.contains(engine);
+        applicable.iter().copied().filter(chosen).collect()
+    }
+
+    pub fn turn(&self) -> Duration {
+        Duration::from_millis(self.turn_ms)
+    }
+
+    /// How many requests fill a turn at `nanos` each.
+    pub fn requests_per_turn(&self, nanos: u64) -> usize {
+        (self.turn_ms * 1_000_000).div_ceil(nanos) as usize
+    }
+}
+
+fn shape(name: &str) -> Result<KeyShape, &'static str> {
+    let mut shapes = KeyShape::ALL.iter().copied();
+    shapes
+        .find(|shape| shape.to_string() == name)
+        .ok_or("the shapes are random, sequential and url")
+}

@@ -1,0 +1,173 @@
+//! Rows that read and write, on copies of the loaded stores.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use naydb_bench::ycsb::{Operation, Operations, Workload};
+
+use super::Bench;
+use crate::data::{Dataset, Model};
+use crate::report::{count, print_figures, print_times};
+use crate::rounds::compete;
+use crate::script::{Script, uniform};
+use crate::shelf::Contender;
+use crate::store::{Engine, Store};
+
+/// A turn beside the writer lasts this many ordinary ones, so that the rounds take in a flush.
+const BUSY_TURNS: u32 = 12;
+/// The reader goes round a script of this many keys, which is more than a CPU's caches hold.
+const BUSY_GETS: usize = 2_000_000;
+/// A YCSB round has as many operations as would fill a turn at these speeds.
+const POINT_OPERATION_NANOS: u64 = 2_500;
+const SCAN_OPERATION_NANOS: u64 = 25_000;
+
+fn warm_copies(bench: &Bench) -> Result<Vec<Contender>> {
+    let Bench { shelf, data, .. } = bench;
+    bench.open(Engine::LSM, |engine| {
+        shelf.open_copy(engine, data)?.warmed(data)
+    })
+}
+
+struct BusyTurn {
+    p99_nanos: f64,
+    puts_per_second: f64,
+}
+
+pub fn gets_beside_writer(bench: &Bench) -> Result<()> {
+    let Bench { args, data, .. } = bench;
+    let puts = ((args.turn() * BUSY_TURNS).as_secs_f64() * args.write_rate as f64) as usize;
+    let (mut key, mut value) = (Vec::new(), Vec::new());
+    let scripts = || {
+        // The writer stores the values that the keys have already, so the reader's checks hold.
+        let mut writes = Script::default();
+        for index in uniform(data.count(), puts) {
+            data.entry(index, &mut key, &mut value);
+            writes.put(&key, &value);
+        }
+        (
+            Script::present(data, uniform(data.count(), BUSY_GETS)),
+            writes,
+        )
+    };
+    let turns = compete(
+        &warm_copies(bench)?,
+        args.long_rounds,
+        scripts,
+        |contender, (reads, writes)| busy_turn(&*contender.store, reads, writes, args.write_rate),
+    )?;
+    let label = format!(
+        "p99 of gets beside {} puts a second (ns)",
+        count(args.write_rate)
+    );
+    print_times(&label, &turns.map(|turn| turn.p99_nanos));
+    print_figures(
+        "Puts a second reached beside those gets",
+        &turns.map(|turn| turn.puts_per_second),
+    );
+    Ok(())
+}
+
+fn busy_turn(store: &dyn Store, reads: &Script, writes: &Script, rate: u64) -> Result<BusyTurn> {
+    let mut session = store.session()?;
+    let mut latencies = Vec::with_capacity(4 * BUSY_GETS);
+    let puts_per_second = thread::scope(|scope| {
+        let writer = scope.spawn(|| write_at_rate(store, writes, rate));
+        for request in reads.requests.iter().cycle() {
+            let start = Instant::now();
+            reads.perform(request, &mut *session)?;
+            latencies.push(start.elapsed().as_nanos() as u64);
+            if writer.is_finished() {
+                break;
+            }
+        }
+        writer.join().expect("the writer panicked")
+    })?;
+    store.settle()?;
+    let rank = latencies.len() * 99 / 100;
+    let p99_nanos = *latencies.select_nth_unstable(rank).1 as f64;
+    Ok(BusyTurn {
+        p99_nanos,
+        puts_per_second,
+    })
+}
+
+/// Writes a millisecond's share at a time, and returns the rate reached.
+fn write_at_rate(store: &dyn Store, writes: &Script, rate: u64) -> Result<f64> {
+    let mut session = store.session()?;
+    let (start, mut written) = (Instant::now(), 0.0);
+    for burst in writes.requests.chunks(rate as usize / 1_000) {
+        for request in burst {
+            writes.perform(request, &mut *session)?;
+        }
+        written += burst.len() as f64;
+        thread::sleep(
+            Duration::from_secs_f64(written / rate as f64).saturating_sub(start.elapsed()),
+        );
+    }
+    Ok(written / start.elapsed().as_secs_f64())
+}
+
+pub fn ycsb(bench: &Bench) -> Result<()> {
+    let Bench { args, data, .. } = bench;
+    let stores = warm_copies(bench)?;
+    let mut model = Model::new(data);
+    let mut records = data.count();
+    // YCSB's own order: the workloads that insert come last.
+    for workload in [
+        Workload::A,
+        Workload::B,
+        Workload::C,
+        Workload::F,
+        Workload::D,
+        Workload::E,
+    ] {
+        let per_round = args.requests_per_turn(match workload {
+            Workload::E => SCAN_OPERATION_NANOS,
+            _ => POINT_OPERATION_NANOS,
+        });
+        let mut operations = Operations::new(workload, records, fastrand::u64(..));
+        let script = || ycsb_script(data, &mut model, operations.by_ref().take(per_round));
+        let times = compete(&stores, args.rounds, script, |contender, script| {
+            let elapsed = script.play(&*contender.store)?;
+            // Or one store's compaction would take a core during the next store's turn.
+            contender.store.settle()?;
+            Ok(elapsed.as_nanos() as f64 / per_round as f64)
+        })?;
+        records = operations.records();
+        print_times(&format!("YCSB {workload} (ns an operation)"), &times);
+    }
+    Ok(())
+}
+
+fn ycsb_script(
+    data: &Dataset,
+    model: &mut Model,
+    operations: impl Iterator<Item = Operation>,
+) -> Script {
+    let (mut script, mut key, mut value) = (Script::default(), Vec::new(), Vec::new());
+    for operation in operations {
+        match operation {
+            Operation::ReadAbsent(index) => data.keys.absent(index, &mut key),
+            Operation::Read(index)
+            | Operation::Update(index)
+            | Operation::Insert(index)
+            | Operation::ReadModifyWrite(index)
+            | Operation::Scan { start: index, .. } => data.entry(index, &mut key, &mut value),
+        }
+        match operation {
+            Operation::Scan { rows, .. } => script.scan(&key, rows as u32, model.scan(&key, rows)),
+            Operation::Update(_) | Operation::Insert(_) => {}
+            _ => script.get(&key, model.get(&key)),
+        }
+        if let Operation::Update(_) | Operation::Insert(_) | Operation::ReadModifyWrite(_) =
+            operation
+        {
+            // Each write differs, so that a stale read is a wrong answer.
+            fastrand::fill(&mut value[..8]);
+            model.put(&key, &value);
+            script.put(&key, &value);
+        }
+    }
+    script
+}

@@ -1,0 +1,214 @@
+//! Stores on disk: loaded once, kept, and copied for the rows that write.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+use walkdir::WalkDir;
+
+use crate::args::Args;
+use crate::data::Dataset;
+use crate::script::Script;
+use crate::store::{self, Engine, Store};
+
+/// A block holds 20 or more entries, so gets of one key in four miss next to no block.
+const WARMING_STRIDE: usize = 4;
+
+pub struct Shelf {
+    root: PathBuf,
+    reload: Vec<Engine>,
+    loaded_in_this_run: RefCell<HashSet<PathBuf>>,
+    scratch: TempDir,
+}
+
+/// An open store.
+pub struct Contender {
+    pub engine: Engine,
+    pub store: Box<dyn Store>,
+    dir: PathBuf,
+    /// Removes a throwaway store; last, so that it outlives the store.
+    _scratch: Option<TempDir>,
+}
+
+impl Shelf {
+    pub fn new(args: &Args) -> Result<Self> {
+        let parent = args.dir.clone().unwrap_or_else(std::env::temp_dir);
+        fs::create_dir_all(&parent).with_context(|| format!("creating {}", parent.display()))?;
+        let scratch = TempDir::with_prefix_in("peers-scratch-", parent)?;
+        Ok(Self {
+            root: args
+                .dir
+                .clone()
+                .unwrap_or_else(|| scratch.path().to_owned()),
+            reload: args.reload.clone(),
+            loaded_in_this_run: RefCell::default(),
+            scratch,
+        })
+    }
+
+    /// An empty directory on the stores' file system, removed when dropped.
+    pub fn scratch(&self) -> Result<TempDir> {
+        Ok(TempDir::new_in(&self.scratch)?)
+    }
+
+    /// The directory of a closed store that holds `data`, loaded now unless it is there already.
+    pub fn loaded(&self, engine: Engine, data: &Dataset) -> Result<PathBuf> {
+        let name = format!("{}-{}-{engine}", data.shape, data.count()).to_lowercase();
+        let dir = self.root.join(&name);
+        let complete = dir.with_extension("loaded");
+        let mut loaded_in_this_run = self.loaded_in_this_run.borrow_mut();
+        let stale = self.reload.contains(&engine) && !loaded_in_this_run.contains(&dir);
+        if complete.exists() && !stale {
+            return Ok(dir);
+        }
+        if complete.exists() {
+            fs::remove_file(&complete)?;
+        }
+        if dir.exists() {
+            fs::remove_dir_all(&dir)?;
+        }
+        let start = Instant::now();
+        load(engine, &dir, data).with_context(|| format!("loading {name}"))?;
+        sync_files(&dir)?;
+        File::create(complete)?;
+        eprintln!("loaded {name} in {:.1?}", start.elapsed());
+        loaded_in_this_run.insert(dir.clone());
+        Ok(dir)
+    }
+
+    /// Reopens the kept store, for reading only.
+    pub fn open(&self, engine: Engine, data: &Dataset) -> Result<Contender> {
+        let dir = self.loaded(engine, data)?;
+        Contender::new(engine, engine.open(&dir, data)?, dir)
+    }
+
+    /// Reopens the kept naydb in pread mode.
+    pub fn open_pread(&self, data: &Dataset) -> Result<Contender> {
+        let dir = self.loaded(Engine::Naydb, data)?;
+        Contender::new(Engine::Naydb, store::open_pread(&dir, data)?, dir)
+    }
+
+    /// Opens a throwaway copy of the kept store.
+    pub fn open_copy(&self, engine: Engine, data: &Dataset) -> Result<Contender> {
+        let (original, copy) = (self.loaded(engine, data)?, self.scratch()?);
+        for entry in WalkDir::new(&original).min_depth(1) {
+            let entry = entry?;
+            let target = copy.path().join(entry.path().strip_prefix(&original)?);
+            if entry.file_type().is_dir() {
+                fs::create_dir(target)?;
+            } else {
+                fs::copy(entry.path(), target)?;
+            }
+        }
+        sync_files(copy.path())?;
+        Contender::throwaway(engine, copy, data)
+    }
+
+    /// Creates a throwaway store with room to cache `data`.
+    pub fn open_empty(&self, engine: Engine, data: &Dataset) -> Result<Contender> {
+        Contender::throwaway(engine, self.scratch()?, data)
+    }
+}
+
+impl Contender {
+    /// Waits for any work that opening the store began.
+    fn new(engine: Engine, store: Box<dyn Store>, dir: PathBuf) -> Result<Self> {
+        store.settle()?;
+        Ok(Self {
+            engine,
+            store,
+            dir,
+            _scratch: None,
+        })
+    }
+
+    fn throwaway(engine: Engine, dir: TempDir, data: &Dataset) -> Result<Self> {
+        let opened = Self::new(
+            engine,
+            engine.open(dir.path(), data)?,
+            dir.path().to_owned(),
+        )?;
+        Ok(Self {
+            _scratch: Some(dir),
+            ..opened
+        })
+    }
+
+    /// Brings all of `data` into the store's cache or memory map.
+    pub fn warmed(self, data: &Dataset) -> Result<Self> {
+        let engine = self.engine;
+        self.read_files()?;
+        let rows = self.store.session()?.scan(&[], usize::MAX)?.count;
+        ensure!(
+            rows == data.count(),
+            "{engine} holds {rows} of {} keys",
+            data.count()
+        );
+        // The peers' scans fill their caches; naydb's long scans may read past its cache and maps.
+        if engine == Engine::Naydb {
+            let sample = Script::present(data, (0..data.count()).step_by(WARMING_STRIDE));
+            sample.play(&*self.store).context("warming naydb")?;
+        }
+        Ok(self)
+    }
+
+    /// Reads the files of a store that maps them. Some systems drop pages that lie idle for a
+    /// minute, even with memory to spare; the other stores' caches are safe from that.
+    pub fn refill_page_cache(&self) -> Result<()> {
+        if matches!(self.engine, Engine::Naydb | Engine::Lmdb) {
+            self.read_files()?;
+        }
+        Ok(())
+    }
+
+    fn read_files(&self) -> Result<()> {
+        let mut buffer = vec![0; 1 << 20];
+        for (path, _) in files(&self.dir)? {
+            // Closing any descriptor of a file releases the POSIX locks on it.
+            if !path.ends_with("lock.mdb") && !path.ends_with("LOCK") {
+                // A file that is gone was one that the store no longer needed.
+                let Ok(mut file) = File::open(path) else {
+                    continue;
+                };
+                while file.read(&mut buffer)? > 0 {}
+            }
+        }
+        Ok(())
+    }
+}
+
+fn load(engine: Engine, dir: &Path, data: &Dataset) -> Result<()> {
+    let store = engine.open(dir, data)?;
+    store.load(data)?;
+    // The peers get empty memtables, at which they read best: fjall's has no filter, and a full
+    // one adds microseconds to every get. naydb keeps its memtable as loading left it.
+    if engine != Engine::Naydb {
+        store.flush()?;
+    }
+    store.settle()
+}
+
+/// Every file under `dir`, with its length.
+pub fn files(dir: &Path) -> Result<Vec<(PathBuf, u64)>> {
+    let mut files = Vec::new();
+    for entry in WalkDir::new(dir) {
+        let entry = entry?;
+        if entry.file_type().is_file() {
+            files.push((entry.path().to_owned(), entry.metadata()?.len()));
+        }
+    }
+    Ok(files)
+}
+
+/// Keeps the kernel from writing these files back while something else is being timed.
+pub fn sync_files(dir: &Path) -> Result<()> {
+    for (path, _) in files(dir)? {
+        File::options().write(true).open(path)?.sync_all()?;
+    }
+    Ok(())
+}

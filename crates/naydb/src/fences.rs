@@ -8,11 +8,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use crate::key::shared_len;
-
-const STEP_BYTES: usize = 7;
-/// A word's low byte is how many bytes it holds, or this if more follow.
-const MORE: u64 = 8;
+use crate::key::{WORD_BYTES, goes_on, shared_len, word_at};
 
 #[derive(Debug, Default)]
 pub(crate) struct Fences {
@@ -36,7 +32,7 @@ struct Node {
 struct Branch {
     /// The separators up to and including those with this word.
     rank: u32,
-    /// Where they go on, if the word says [`MORE`].
+    /// Where they go on, if the word [`goes_on`].
     child: u32,
 }
 
@@ -59,8 +55,8 @@ impl Fences {
             let mut rank = ranks.start;
             for tied in group.chunk_by(|a, b| word_at(a, depth) == word_at(b, depth)) {
                 let word = word_at(&tied[0], depth);
-                if word & 0xFF == MORE {
-                    waiting.push_back((rank..rank + tied.len(), depth + STEP_BYTES));
+                if goes_on(word) {
+                    waiting.push_back((rank..rank + tied.len(), depth + WORD_BYTES));
                 }
                 rank += tied.len();
                 fences.words.push(word);
@@ -105,28 +101,12 @@ impl Fences {
                 return node.ranks.start as usize;
             };
             let branch = self.branches[node.words.start as usize + last];
-            if words[last] != word || word & 0xFF != MORE {
+            if words[last] != word || !goes_on(word) {
                 return branch.rank as usize;
             }
-            (node, depth) = (&self.nodes[branch.child as usize], depth + STEP_BYTES);
+            (node, depth) = (&self.nodes[branch.child as usize], depth + WORD_BYTES);
         }
     }
-}
-
-/// Up to seven bytes from `depth`, zero-padded, then their count. Words sort as their bytes do.
-#[inline]
-fn word_at(key: &[u8], depth: usize) -> u64 {
-    let rest = &key[depth..];
-    if let Some(&bytes) = rest.first_chunk() {
-        return u64::from_be_bytes(bytes) & !0xFF | MORE;
-    }
-    let right_aligned = match key.last_chunk() {
-        Some(&bytes) => u64::from_be_bytes(bytes),
-        None => rest
-            .iter()
-            .fold(0, |word, &byte| word << 8 | u64::from(byte)),
-    };
-    right_aligned << 8 << (8 * (STEP_BYTES - rest.len())) | rest.len() as u64
 }
 
 #[cfg(test)]

@@ -34,9 +34,7 @@ pub(crate) fn build(kind: FilterKind, bits_per_key: f64, hashes: &[u64]) -> Resu
         FilterKind::Ohbf => {
             let mut filter =
                 ohbf::Filter::with_bits_per_key(keys, bits_per_key).map_err(Error::filter)?;
-            for &hash in hashes {
-                filter.insert_hash(hash);
-            }
+            filter.insert_hashes(hashes.iter().copied());
             let (probes, predicted_rate) = (filter.partition_count(), filter.predicted_rate());
             BuiltFilter {
                 bytes: filter.as_blocks().to_vec(),

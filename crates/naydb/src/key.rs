@@ -83,3 +83,30 @@ pub(crate) fn shared_len(a: &[u8], b: &[u8]) -> usize {
             .take_while(|(a, b)| a == b)
             .count()
 }
+
+/// How many bytes of a key one word holds.
+pub(crate) const WORD_BYTES: usize = 7;
+/// A word's low byte is how many bytes it holds, or this if more follow.
+const MORE: u64 = 8;
+
+/// Up to seven bytes from `depth`, zero-padded, then their count. Words sort as their bytes do.
+#[inline]
+pub(crate) fn word_at(key: &[u8], depth: usize) -> u64 {
+    let rest = &key[depth..];
+    if let Some(&bytes) = rest.first_chunk() {
+        return u64::from_be_bytes(bytes) & !0xFF | MORE;
+    }
+    let right_aligned = match key.last_chunk() {
+        Some(&bytes) => u64::from_be_bytes(bytes),
+        None => rest
+            .iter()
+            .fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    };
+    right_aligned << 8 << (8 * (WORD_BYTES - rest.len())) | rest.len() as u64
+}
+
+/// Whether the key has more bytes after this word.
+#[inline]
+pub(crate) fn goes_on(word: u64) -> bool {
+    word & 0xFF == MORE
+}

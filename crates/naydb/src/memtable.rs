@@ -3,21 +3,26 @@
 //!
 //! Each distinct key is one node with a chain of versions. Three structures lead to it: a filter
 //! says whether to look, a hash index finds it for a lookup or an overwrite, and a skip list
-//! keeps the order for scans and the flush.
+//! keeps the order for scans.
+//!
+//! Keeping the order costs a write more than all else together, and most memtables are never
+//! scanned. So a scan first links in the keys written since the last one, and a flush sorts.
 #![allow(unsafe_code)]
 
 mod index;
 mod node;
 mod skiplist;
+mod sort;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use bumpalo::Bump;
 use ohbf::AtomicScalableFilter;
 use parking_lot::Mutex;
 
 use self::index::Index;
-use self::node::{Arena, Node};
+use self::node::{Link, Node};
 use self::skiplist::SkipList;
 use crate::counters::Count;
 use crate::cursor::{Cursor, Direction};
@@ -42,11 +47,13 @@ pub(crate) fn counted_bytes(key: &[u8], value: Option<&[u8]>) -> usize {
 pub(crate) struct Memtable {
     filter: AtomicScalableFilter,
     index: Index<'static>,
+    /// The node added last, from which each leads to the one before.
+    newest: Link<'static>,
     list: SkipList<'static>,
     keys: Count,
     bytes: Count,
     tombstones: AtomicU64,
-    arena: Mutex<Arena>,
+    arena: Mutex<Bump>,
 }
 
 impl Memtable {
@@ -56,7 +63,8 @@ impl Memtable {
             filter: AtomicScalableFilter::new(expected_keys.max(64), FILTER_RATE)
                 .map_err(Error::filter)?,
             index: Index::new(),
-            list: SkipList::new(),
+            newest: Link::default(),
+            list: SkipList::default(),
             keys: Count::default(),
             bytes: Count::default(),
             tombstones: AtomicU64::new(0),
@@ -80,7 +88,7 @@ impl Memtable {
         let _writing = self.arena.lock();
         // SAFETY: the arena frees nothing until `self` is dropped, so what it allocates lives as
         // long as the index and list that point to it. This reference is used only under the lock.
-        let arena: &'static Arena = unsafe { &*self.arena.data_ptr() };
+        let arena: &'static Bump = unsafe { &*self.arena.data_ptr() };
 
         let hash = ohbf::hash(entry.key);
         self.index.prefetch(hash);
@@ -94,8 +102,8 @@ impl Memtable {
         if let Some(node) = existing {
             node.push_version(arena, entry);
         } else {
-            let node = Node::new(arena, entry, SkipList::random_height());
-            self.list.insert(node);
+            let node = Node::new(arena, entry, SkipList::random_height(), self.newest.get());
+            self.newest.set(Some(node));
             self.index.insert(node, hash, self.keys());
             self.keys.add(1);
         }
@@ -131,8 +139,15 @@ impl Memtable {
 
     /// Every version of every key, in order.
     pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
-        let nodes = std::iter::successors(self.list.first_from(&[]), |node| node.next());
-        nodes.flat_map(Node::versions).map(shorten)
+        const PREFETCH_NODES: usize = 16;
+        let nodes = sort::by_key(Node::back_from(self.newest.get()));
+        let fetch = move |index: usize| {
+            nodes
+                .get(index + PREFETCH_NODES)
+                .inspect(|ahead| ahead.prefetch());
+            nodes.get(index).copied()
+        };
+        (0..).map_while(fetch).flat_map(Node::versions).map(shorten)
     }
 
     pub fn add_shape_to(&self, stats: &mut MemtableStats) {
@@ -166,6 +181,7 @@ impl MemtableCursor {
         seq: SeqNo,
         direction: Direction,
     ) -> Self {
+        memtable.list.catch_up(&memtable.newest);
         let start = match direction {
             Direction::Forward => memtable.list.first_from(&range.start),
             Direction::Backward => memtable.list.last_before(range.end.as_deref()),

@@ -16,12 +16,17 @@ pub(crate) fn line<T>(address: *const T) {
     let _ = address;
 }
 
+/// Starts loading `len` bytes from `start`, which need not be valid.
+#[inline]
+pub(crate) fn lines(start: *const u8, len: usize) {
+    for offset in (0..len).step_by(LINE_BYTES) {
+        line(start.wrapping_add(offset));
+    }
+    line(start.wrapping_add(len).wrapping_sub(1));
+}
+
 /// Starts loading the first `limit` bytes of `bytes`.
 #[inline]
 pub(crate) fn head(bytes: &[u8], limit: usize) {
-    let skew = bytes.as_ptr().addr() % LINE_BYTES;
-    let first = bytes.as_ptr().wrapping_sub(skew);
-    for offset in (0..skew + bytes.len().min(limit)).step_by(LINE_BYTES) {
-        line(first.wrapping_add(offset));
-    }
+    lines(bytes.as_ptr(), bytes.len().min(limit));
 }

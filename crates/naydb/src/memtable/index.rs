@@ -42,6 +42,7 @@ impl<'a> Index<'a> {
             .load()
             .probe(hash)
             .map_while(Link::get)
+            .inspect(|node| node.prefetch())
             .find(|node| node.key() == key)
     }
 

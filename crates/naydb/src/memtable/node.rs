@@ -21,18 +21,16 @@ use bumpalo::Bump;
 use crate::key::{Entry, SeqNo};
 use crate::prefetch;
 
-/// Values lie apart from nodes, so that a walk down the skip list touches little memory.
-#[derive(Default)]
-pub(super) struct Arena {
-    nodes: Bump,
-    versions: Bump,
-}
+/// A node and its first value, for typical sizes.
+const PREFETCH_BYTES: usize = 192;
 
 /// Ties a pointer to exactly one arena lifetime, so a link cannot take a shorter-lived node.
 type InArena<'a> = PhantomData<fn(&'a ()) -> &'a ()>;
 
 struct NodeHeader {
     newest: AtomicPtr<VersionHeader>,
+    /// The node that was added just before.
+    earlier: Option<NonNull<NodeHeader>>,
     key_len: u32,
     height: u32,
 }
@@ -44,7 +42,7 @@ struct VersionHeader {
     value_len: Option<u32>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Node<'a>(NonNull<NodeHeader>, InArena<'a>);
 
 // SAFETY: a node is a shared reference to bytes that never change and to atomics.
@@ -74,33 +72,34 @@ impl<'a> Link<'a> {
 
 impl<'a> Node<'a> {
     /// A node with `entry` as its only version and `height` empty links.
-    pub fn new(arena: &'a Arena, entry: Entry<'_>, height: u32) -> Self {
+    pub fn new(arena: &'a Bump, entry: Entry<'_>, height: u32, earlier: Option<Self>) -> Self {
+        // The arena grows downwards, so the value follows the node and one prefetch brings both.
+        let newest = AtomicPtr::new(allocate_version(arena, entry, ptr::null()));
+        let (earlier, key_len) = (earlier.map(|node| node.0), entry.key.len() as u32);
         let header = NodeHeader {
-            newest: AtomicPtr::default(),
-            key_len: entry.key.len() as u32,
+            newest,
+            earlier,
+            key_len,
             height,
         };
-        let node = Self(
-            allocate(&arena.nodes, header, height as usize, entry.key),
+        Self(
+            allocate(arena, header, height as usize, entry.key),
             PhantomData,
-        );
-        node.push_version(arena, entry);
-        node
+        )
     }
 
     /// Makes `entry` the newest version.
-    pub fn push_version(self, arena: &'a Arena, entry: Entry<'_>) {
+    pub fn push_version(self, arena: &'a Bump, entry: Entry<'_>) {
         let newest = &self.header().newest;
-        let value_len = entry.value.map(|value| value.len() as u32);
-        let header = VersionHeader {
-            older: newest.load(Acquire),
-            seq: entry.seq,
-            value_len,
-        };
         newest.store(
-            allocate(&arena.versions, header, 0, entry.value.unwrap_or_default()).as_ptr(),
+            allocate_version(arena, entry, newest.load(Acquire)),
             Release,
         );
+    }
+
+    /// `last`, then the nodes added before it.
+    pub fn back_from(last: Option<Self>) -> impl Iterator<Item = Self> {
+        std::iter::successors(last, |node| Some(Self(node.header().earlier?, PhantomData)))
     }
 
     #[inline]
@@ -135,7 +134,7 @@ impl<'a> Node<'a> {
 
     #[inline]
     pub fn prefetch(self) {
-        prefetch::line(self.0.as_ptr());
+        prefetch::lines(self.0.as_ptr().cast(), PREFETCH_BYTES);
     }
 
     /// Newest first.
@@ -143,7 +142,7 @@ impl<'a> Node<'a> {
     pub fn versions(self) -> impl Iterator<Item = Entry<'a>> {
         let mut next = self.header().newest.load(Acquire).cast_const();
         std::iter::from_fn(move || {
-            // SAFETY: a version pointer is null or comes from `push_version`, which put the
+            // SAFETY: a version pointer is null or comes from `allocate_version`, which put the
             // header and `value_len` bytes after it in an arena that lives for `'a`.
             let (header, value) = unsafe {
                 let header = next.as_ref()?;
@@ -167,6 +166,20 @@ impl<'a> Node<'a> {
     pub fn visible_at(self, seq: SeqNo) -> Option<Entry<'a>> {
         self.versions().find(|entry| entry.seq <= seq)
     }
+}
+
+fn allocate_version(
+    arena: &Bump,
+    entry: Entry<'_>,
+    older: *const VersionHeader,
+) -> *mut VersionHeader {
+    let value_len = entry.value.map(|value| value.len() as u32);
+    let header = VersionHeader {
+        older,
+        seq: entry.seq,
+        value_len,
+    };
+    allocate(arena, header, 0, entry.value.unwrap_or_default()).as_ptr()
 }
 
 /// Lays out `header`, then `links` null pointers, then `bytes`.

@@ -1,6 +1,9 @@
-//! Keeps a memtable's nodes in key order. It only grows, and has one writer at a time.
+//! Keeps a memtable's nodes in key order. It only grows, and readers need no lock.
+
+use parking_lot::Mutex;
 
 use super::node::{Link, Node};
+use super::sort;
 
 /// A node reaches each further level with a chance of one in four, so this serves 16 million.
 const MAX_HEIGHT: usize = 12;
@@ -8,24 +11,37 @@ const MAX_HEIGHT: usize = 12;
 /// Two neighbours on one level; `None` is the head, or the end.
 type Gap<'a> = (Option<Node<'a>>, Option<Node<'a>>);
 
+#[derive(Default)]
 pub(super) struct SkipList<'a> {
     head: [Link<'a>; MAX_HEIGHT],
+    /// This node and all that were added before it are in the list.
+    linked: Link<'a>,
+    linking: Mutex<()>,
 }
 
 impl<'a> SkipList<'a> {
-    pub fn new() -> Self {
-        Self {
-            head: Default::default(),
-        }
-    }
-
     pub fn random_height() -> u32 {
         (fastrand::u32(..).trailing_zeros() / 2 + 1).min(MAX_HEIGHT as u32)
     }
 
-    /// Links in a node whose key is new. It goes in from the bottom up, so a reader that meets it
-    /// on one level finds it on all below.
-    pub fn insert(&self, node: Node<'a>) {
+    /// Links in the `newest` node and all before it.
+    pub fn catch_up(&self, newest: &Link<'a>) {
+        if newest.get() == self.linked.get() {
+            return;
+        }
+        let _linking = self.linking.lock();
+        let (newest, linked) = (newest.get(), self.linked.get());
+        let missing = Node::back_from(newest).take_while(|&node| Some(node) != linked);
+        // In key order, each search finds in the cache the path that the last one took.
+        sort::by_key(missing)
+            .into_iter()
+            .for_each(|node| self.insert(node));
+        self.linked.set(newest);
+    }
+
+    /// A node goes in from the bottom up, so a reader that meets it on one level finds it on all
+    /// below.
+    fn insert(&self, node: Node<'a>) {
         let gaps = self.gaps_before(Some(node.key()));
         for (level, (link, (before, after))) in node.links().iter().zip(gaps).enumerate() {
             link.set(after);

@@ -85,7 +85,7 @@ pub(crate) fn settle(store: &Store) -> Result<()> {
     if store
         .state()
         .views()
-        .any(|view| view.active.tombstones() >= MANY_TOMBSTONES)
+        .any(|view| view.active().tombstones() >= MANY_TOMBSTONES)
     {
         write::flush_all(store)?;
     }

@@ -3,110 +3,161 @@
 //! It is a trie that takes seven bytes at a step. A node stores once the prefix that all its
 //! separators share, then their next seven bytes as sorted words. Separators that tie on a word
 //! go on in a child node. Random keys need only the root; `user0000...` loses its zeroes to the
-//! root's prefix; URLs take a step or two more, each within a much smaller set.
+//! root's prefix; URLs take a few steps more, each within a much smaller set.
+//!
+//! A node is one stretch of 64-bit cells, so that a step costs one cache miss:
+//!
+//! ```text
+//! node   = header prefix_word* summary_word* word* branch*
+//! header = (first_rank, end_rank) (prefix_len, words)
+//! branch = (end_rank, child)
+//! ```
+//!
+//! The summary repeats the first word of each group but the first. There are no branches if each
+//! word is a whole separator.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 
 use crate::key::{WORD_BYTES, goes_on, shared_len, word_at};
+use crate::prefetch;
+
+/// A group is fetched at once. This many keep the summaries of a large store in the CPU's cache.
+const GROUP_WORDS: usize = 64;
+const GROUP_BYTES: usize = GROUP_WORDS * size_of::<u64>();
+/// A bit in the header's count of words.
+const HAS_BRANCHES: usize = 1 << 31;
 
 #[derive(Debug, Default)]
 pub(crate) struct Fences {
     /// The root is first.
-    nodes: Vec<Node>,
-    prefixes: Vec<u8>,
-    words: Vec<u64>,
-    /// One for each word.
-    branches: Vec<Branch>,
+    cells: Vec<u64>,
 }
 
-#[derive(Debug)]
-struct Node {
-    prefix: Range<u32>,
-    words: Range<u32>,
-    /// The separators under this node.
-    ranks: Range<u32>,
-}
-
-#[derive(Debug, Clone, Copy)]
-struct Branch {
-    /// The separators up to and including those with this word.
-    rank: u32,
-    /// Where they go on, if the word [`goes_on`].
-    child: u32,
+/// A node still to be written.
+struct Subtree {
+    ranks: Range<usize>,
+    depth: usize,
+    /// The cell that must point to it.
+    branch: Option<usize>,
 }
 
 impl Fences {
     /// `separators` must be sorted; they may repeat.
     pub fn new(separators: &[Vec<u8>]) -> Self {
         let mut fences = Self::default();
-        // A queue, since long keys could nest deeper than the stack allows.
-        let mut waiting = VecDeque::from([(0..separators.len(), 0)]);
-        while let Some((ranks, depth)) = waiting.pop_front() {
-            let group = &separators[ranks.clone()];
-            let [first, last] =
-                [group.first(), group.last()].map(|end| end.map_or(&[][..], |end| &end[depth..]));
-            let prefix = &first[..shared_len(first, last)];
-            let depth = depth + prefix.len();
-            let (prefix_start, words_start) =
-                (fences.prefixes.len() as u32, fences.words.len() as u32);
-            fences.prefixes.extend_from_slice(prefix);
-
-            let mut rank = ranks.start;
-            for tied in group.chunk_by(|a, b| word_at(a, depth) == word_at(b, depth)) {
-                let word = word_at(&tied[0], depth);
-                if goes_on(word) {
-                    waiting.push_back((rank..rank + tied.len(), depth + WORD_BYTES));
-                }
-                rank += tied.len();
-                fences.words.push(word);
-                fences.branches.push(Branch {
-                    rank: rank as u32,
-                    child: (fences.nodes.len() + waiting.len()) as u32,
-                });
-            }
-            fences.nodes.push(Node {
-                prefix: prefix_start..fences.prefixes.len() as u32,
-                words: words_start..fences.words.len() as u32,
-                ranks: ranks.start as u32..ranks.end as u32,
-            });
+        // A list, since long keys could nest deeper than the stack allows.
+        let mut waiting = vec![Subtree {
+            ranks: 0..separators.len(),
+            depth: 0,
+            branch: None,
+        }];
+        while let Some(subtree) = waiting.pop() {
+            fences.add_node(separators, subtree, &mut waiting);
         }
-        fences.nodes.shrink_to_fit();
-        fences.prefixes.shrink_to_fit();
-        fences.words.shrink_to_fit();
-        fences.branches.shrink_to_fit();
+        fences.cells.shrink_to_fit();
         fences
     }
 
-    /// How many separators are less than or equal to `key`.
-    #[inline]
-    pub fn rank(&self, key: &[u8]) -> usize {
-        let (mut node, mut depth) = (&self.nodes[0], 0);
-        loop {
-            if !node.prefix.is_empty() {
-                let prefix = &self.prefixes[node.prefix.start as usize..node.prefix.end as usize];
-                if !key[depth..].starts_with(prefix) {
-                    let rank = if &key[depth..] < prefix {
-                        node.ranks.start
-                    } else {
-                        node.ranks.end
-                    };
-                    return rank as usize;
-                }
-                depth += prefix.len();
+    fn add_node(&mut self, separators: &[Vec<u8>], subtree: Subtree, children: &mut Vec<Subtree>) {
+        let Subtree {
+            ranks,
+            depth,
+            branch,
+        } = subtree;
+        if let Some(branch) = branch {
+            self.cells[branch] |= pair(0, self.cells.len());
+        }
+        let separators = &separators[ranks.clone()];
+        let [first, last] = [separators.first(), separators.last()]
+            .map(|end| end.map_or(&[][..], |end| &end[depth..]));
+        let prefix = &first[..shared_len(first, last)];
+        let depth = depth + prefix.len();
+        let all_words: Vec<_> = separators.iter().map(|key| word_at(key, depth)).collect();
+        let ties: Vec<_> = all_words.chunk_by(u64::eq).collect();
+        let has_branches = ties.iter().any(|tied| tied.len() > 1 || goes_on(tied[0]));
+
+        let count = ties.len() | if has_branches { HAS_BRANCHES } else { 0 };
+        let words = ties.iter().map(|tied| tied[0]);
+        self.cells
+            .extend([pair(ranks.start, ranks.end), pair(prefix.len(), count)]);
+        self.cells.extend(
+            (0..prefix.len())
+                .step_by(WORD_BYTES)
+                .map(|at| word_at(prefix, at)),
+        );
+        self.cells
+            .extend(words.clone().step_by(GROUP_WORDS).skip(1));
+        self.cells.extend(words);
+        let mut rank = ranks.start;
+        for tied in ties.iter().filter(|_| has_branches) {
+            if goes_on(tied[0]) {
+                let (ranks, branch) = (rank..rank + tied.len(), Some(self.cells.len()));
+                children.push(Subtree {
+                    ranks,
+                    depth: depth + WORD_BYTES,
+                    branch,
+                });
             }
-            let word = word_at(key, depth);
-            let words = &self.words[node.words.start as usize..node.words.end as usize];
-            let Some(last) = words.partition_point(|&other| other <= word).checked_sub(1) else {
-                return node.ranks.start as usize;
-            };
-            let branch = self.branches[node.words.start as usize + last];
-            if words[last] != word || !goes_on(word) {
-                return branch.rank as usize;
-            }
-            (node, depth) = (&self.nodes[branch.child as usize], depth + WORD_BYTES);
+            rank += tied.len();
+            self.cells.push(pair(rank, 0));
         }
     }
+
+    /// How many separators are less than or equal to `key`.
+    #[inline(always)]
+    pub fn rank(&self, key: &[u8]) -> usize {
+        let (mut node, mut depth) = (&self.cells[..], 0);
+        loop {
+            let ((first_rank, end_rank), (prefix_len, count)) = (unpair(node[0]), unpair(node[1]));
+            node = &node[2..];
+            let prefix_end = depth + prefix_len;
+            while depth < prefix_end {
+                let word = word_at(&key[..key.len().min(prefix_end)], depth);
+                if word != node[0] {
+                    return if word < node[0] { first_rank } else { end_rank };
+                }
+                (node, depth) = (&node[1..], prefix_end.min(depth + WORD_BYTES));
+            }
+
+            let word = word_at(key, depth);
+            let (words, branches, passed) = search(node, count & !HAS_BRANCHES, word);
+            if passed == 0 || count & HAS_BRANCHES == 0 {
+                return first_rank + passed;
+            }
+            let (rank, child) = unpair(branches[passed - 1]);
+            if words[passed - 1] != word || !goes_on(word) {
+                return rank;
+            }
+            (node, depth) = (&self.cells[child..], depth + WORD_BYTES);
+            prefetch::lines(node.as_ptr().cast(), GROUP_BYTES);
+        }
+    }
+}
+
+/// Takes the cells from a node's summary on. Returns its words, the cells after them, and how many
+/// words are less than or equal to `word`.
+#[inline(always)]
+fn search(cells: &[u64], count: usize, word: u64) -> (&[u64], &[u64], usize) {
+    let passed = |words: &[u64]| words.partition_point(|&other| other <= word);
+    if count <= GROUP_WORDS {
+        let (words, rest) = cells.split_at(count);
+        return (words, rest, passed(words));
+    }
+    let (summary, cells) = cells.split_at((count - 1) / GROUP_WORDS);
+    let (words, rest) = cells.split_at(count);
+    let start = passed(summary) * GROUP_WORDS;
+    let group = &words[start..count.min(start + GROUP_WORDS)];
+    prefetch::lines(group.as_ptr().cast(), GROUP_BYTES);
+    (words, rest, start + passed(group))
+}
+
+fn pair(low: usize, high: usize) -> u64 {
+    low as u64 | (high as u64) << 32
+}
+
+#[inline]
+fn unpair(cell: u64) -> (usize, usize) {
+    (cell as u32 as usize, (cell >> 32) as usize)
 }
 
 #[cfg(test)]
@@ -127,6 +178,18 @@ mod tests {
             .flat_map(|_| pieces[rng.usize(..pieces.len())])
             .copied()
             .collect()
+    }
+
+    #[test]
+    fn rank_is_right_at_the_edges_of_groups() {
+        for (count, tail) in (60..200u16).flat_map(|count| [(count, ""), (count, "goes on and on")])
+        {
+            let key = |number: u16| [&number.to_be_bytes(), tail.as_bytes()].concat();
+            let fences = Fences::new(&(0..count).map(|n| key(2 * n + 1)).collect::<Vec<_>>());
+            for number in 0..=2 * count {
+                assert_eq!(fences.rank(&key(number)), usize::from(number.div_ceil(2)));
+            }
+        }
     }
 
     #[test]

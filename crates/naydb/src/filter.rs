@@ -81,7 +81,7 @@ impl TableFilter {
     }
 
     /// `false` is certain: the table lacks the key.
-    #[inline]
+    #[inline(always)]
     pub fn may_contain(&self, hash: u64) -> bool {
         match self {
             Self::None => true,

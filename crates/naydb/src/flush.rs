@@ -35,7 +35,7 @@ fn flush(store: &Store, log: u64) -> Result<()> {
     let start = Instant::now();
     let mut runs = Vec::new();
     for (&id, (_, view)) in &store.state().keyspaces {
-        if let Some((_, memtable)) = view.sealed.last().filter(|(number, _)| *number == log) {
+        if let Some(memtable) = view.sealed_with(log) {
             runs.push((id, write_run(store, id, view, memtable)?));
         }
     }
@@ -48,11 +48,8 @@ fn flush(store: &Store, log: u64) -> Result<()> {
     store.commit(&written, |state| {
         state.logs.remove(0);
         for (id, tables) in runs {
-            // A keyspace cleared or dropped meanwhile has no such memtable any more.
-            if let Some(view) = state.view_mut(id)
-                && view.sealed.pop_if(|(number, _)| *number == log).is_some()
-            {
-                view.version = view.version.with_flushed(tables);
+            if let Some(view) = state.view_mut(id) {
+                view.finish_flush(log, tables);
             }
         }
         Ok(())

@@ -85,10 +85,9 @@ pub struct PartitionFill {
 
 pub(crate) fn stats(tree: &Tree) -> Stats {
     let (mut stats, view) = (tree.counters.sum(), tree.view());
-    view.active.add_shape_to(&mut stats.memtable);
-    view.sealed
-        .iter()
-        .for_each(|(_, memtable)| memtable.add_shape_to(&mut stats.memtable));
+    for memtable in &view.memtables {
+        memtable.add_shape_to(&mut stats.memtable);
+    }
     let run_rate = |run: &Run| {
         mean_rate(
             run.tables
@@ -118,7 +117,8 @@ pub(crate) fn stats(tree: &Tree) -> Stats {
 /// Each tombstone is taken to cancel one entry, and each other entry to be a distinct key.
 pub(crate) fn approximate_len(view: &View) -> u64 {
     let memtables = view
-        .memtables()
+        .used_memtables()
+        .iter()
         .map(|memtable| (memtable.keys(), memtable.tombstones()));
     let tables = view
         .version

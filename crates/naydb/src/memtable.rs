@@ -123,7 +123,7 @@ impl Memtable {
         self.filter.prefetch(hash);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn may_contain(&self, hash: u64) -> bool {
         self.filter.contains_hash(hash)
     }

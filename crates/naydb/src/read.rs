@@ -1,4 +1,7 @@
 //! The point lookup: memtables, then runs, newest first, each behind its filter.
+//!
+//! The way to "absent" is inlined into one short function. The fewer its instructions, the more
+//! of one lookup's cache miss the CPU overlaps with the next.
 
 pub(crate) mod explain;
 pub(crate) mod multi;
@@ -29,7 +32,7 @@ pub(crate) struct Moment<'a> {
 impl<'a> Moment<'a> {
     /// The view comes first. The other way round, a compaction between the two loads could drop
     /// the version that the sequence number needs.
-    #[inline]
+    #[inline(always)]
     pub fn now(tree: &'a Tree, snapshots: &Snapshots) -> Result<Self> {
         let view = tree.live_view()?;
         Ok(Self {
@@ -76,7 +79,7 @@ impl<'a> Moment<'a> {
 }
 
 /// Finds the newest visible value of a key, and returns what `copy` makes of it.
-#[inline]
+#[inline(always)]
 fn lookup<T>(
     view: &View,
     query: &Query<'_>,
@@ -107,11 +110,12 @@ fn lookup<T>(
 }
 
 /// Finds each run's table, and starts loading all filter lines so that their misses overlap.
-#[inline]
+#[inline(always)]
 fn begin<'v>(view: &'v View, query: &Query<'_>, observer: &mut impl Observer) -> &'v [Candidate] {
     observer.lookup();
-    view.memtables()
-        .for_each(|memtable| memtable.prefetch_filter(query.hash));
+    for memtable in view.used_memtables() {
+        memtable.prefetch_filter(query.hash);
+    }
     let candidates = view.version.candidates(query.key);
     for table in candidates
         .iter()
@@ -122,13 +126,13 @@ fn begin<'v>(view: &'v View, query: &Query<'_>, observer: &mut impl Observer) ->
     candidates
 }
 
-#[inline]
+#[inline(always)]
 fn search_memtables<'v>(
     view: &'v View,
     query: &Query<'_>,
     observer: &mut impl Observer,
 ) -> Found<&'v [u8]> {
-    for memtable in view.memtables() {
+    for memtable in view.used_memtables() {
         if !memtable.may_contain(query.hash) {
             observer.memtable(Outcome::Filtered);
             continue;
@@ -143,7 +147,7 @@ fn search_memtables<'v>(
 }
 
 /// Passes over runs until one has a table whose filter says "maybe".
-#[inline]
+#[inline(always)]
 fn next_maybe<'v>(
     candidates: &mut std::slice::Iter<'v, Candidate>,
     query: &Query<'_>,
@@ -164,6 +168,7 @@ fn next_maybe<'v>(
 }
 
 /// Reads block `first`, and later ones only if a snapshot needs an older version of the key.
+#[inline(never)]
 fn search_table<T>(
     candidate: &Candidate,
     table: &TableReader,

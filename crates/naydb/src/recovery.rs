@@ -179,7 +179,7 @@ fn replay(state: &mut State, dir: &Directory, options: &Options) -> Result<Repla
                     .get(&write.keyspace)
                     .filter(|(_, view)| batch.seq > view.cleared_at)
                 {
-                    view.active.insert(Entry {
+                    view.active().insert(Entry {
                         key: write.key,
                         seq: batch.seq,
                         value: write.value,

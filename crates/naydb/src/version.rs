@@ -91,7 +91,7 @@ impl Version {
     }
 
     /// One candidate for each run, newest first.
-    #[inline]
+    #[inline(always)]
     pub fn candidates(&self, key: &[u8]) -> &[Candidate] {
         &self.candidates[self.boundaries.rank(key) * self.runs.len()..][..self.runs.len()]
     }

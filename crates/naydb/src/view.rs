@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::key::{KeyspaceId, SeqNo};
 use crate::memtable::Memtable;
 use crate::options::KeyspaceOptions;
+use crate::table::Table;
 use crate::version::Version;
 
 /// The name of the keyspace that [`Db`](crate::Db) itself reads and writes.
@@ -18,9 +19,10 @@ pub(crate) const DEFAULT_KEYSPACE_ID: KeyspaceId = 0;
 /// Memtables and tables that together hold a keyspace. Any change makes a new view.
 #[derive(Clone)]
 pub(crate) struct View {
-    pub active: Arc<Memtable>,
-    /// Waiting for their flush, newest first, each with the number of its log.
-    pub sealed: Vec<(u64, Arc<Memtable>)>,
+    /// Newest first: the one that takes writes, then those that wait for their flush.
+    pub memtables: Vec<Arc<Memtable>>,
+    /// The number of each waiting one's log.
+    pub sealed_logs: Vec<u64>,
     pub version: Arc<Version>,
     pub options: KeyspaceOptions,
     /// Writes up to here were cleared away.
@@ -30,37 +32,52 @@ pub(crate) struct View {
 
 impl View {
     pub fn empty(options: KeyspaceOptions, expected_keys: u64) -> Result<Self> {
-        let (active, version) = (Memtable::new(expected_keys)?, Version::new(Vec::new()));
         Ok(Self {
-            active,
-            sealed: Vec::new(),
-            version,
+            memtables: vec![Memtable::new(expected_keys)?],
+            sealed_logs: Vec::new(),
+            version: Version::new(Vec::new()),
             options,
             cleared_at: 0,
             dropped: false,
         })
     }
 
+    #[inline]
+    pub fn active(&self) -> &Memtable {
+        &self.memtables[0]
+    }
+
     /// Those that hold anything, newest first.
     #[inline]
-    pub fn memtables(&self) -> impl Iterator<Item = &Arc<Memtable>> {
-        let sealed = self.sealed.iter().map(|(_, memtable)| memtable);
-        (self.active.keys() > 0)
-            .then_some(&self.active)
-            .into_iter()
-            .chain(sealed)
+    pub fn used_memtables(&self) -> &[Arc<Memtable>] {
+        &self.memtables[usize::from(self.active().keys() == 0)..]
     }
 
     /// Ends the active memtable along with its log. The next one's filter is sized from it, with
     /// some room, so that one layer is the usual case.
     pub fn seal(&mut self, log: u64, least_keys: u64) -> Result<()> {
-        let keys = self.active.keys();
+        let keys = self.active().keys();
         if keys > 0 {
-            let next = Memtable::new(least_keys.max(keys + keys / 4))?;
-            self.sealed
-                .insert(0, (log, std::mem::replace(&mut self.active, next)));
+            self.memtables
+                .insert(0, Memtable::new(least_keys.max(keys + keys / 4))?);
+            self.sealed_logs.insert(0, log);
         }
         Ok(())
+    }
+
+    /// The memtable of `log`, which must be the store's oldest, if this keyspace has one.
+    pub fn sealed_with(&self, log: u64) -> Option<&Arc<Memtable>> {
+        self.memtables
+            .last()
+            .filter(|_| self.sealed_logs.last() == Some(&log))
+    }
+
+    /// Puts `tables` in the place of that memtable. A keyspace cleared meanwhile has none.
+    pub fn finish_flush(&mut self, log: u64, tables: Vec<Arc<Table>>) {
+        if self.sealed_logs.pop_if(|oldest| *oldest == log).is_some() {
+            self.memtables.pop();
+            self.version = self.version.with_flushed(tables);
+        }
     }
 }
 

@@ -60,7 +60,7 @@ fn apply(store: &Store, writer: &mut Writer, writes: &[Write<'_>]) -> Result<()>
         });
     writer.log()?.append(seq, logged)?;
     for &Write { tree, key, value } in writes {
-        writer.buffered_bytes += tree.view().active.insert(Entry { key, seq, value })?;
+        writer.buffered_bytes += tree.view().active().insert(Entry { key, seq, value })?;
     }
     store.snapshots.publish(seq);
     Ok(())

@@ -151,8 +151,8 @@ fn open(
     counters: &Arc<Counters>,
     direction: Direction,
 ) -> Result<Merge<Source>> {
-    let mut sources = Vec::with_capacity(1 + view.sealed.len() + view.version.runs().len());
-    for memtable in view.memtables() {
+    let mut sources = Vec::with_capacity(view.used_memtables().len() + view.version.runs().len());
+    for memtable in view.used_memtables() {
         sources.push(Source::Memtable(MemtableCursor::new(
             memtable.clone(),
             &span.range,

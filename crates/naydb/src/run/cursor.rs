@@ -11,13 +11,16 @@ use crate::counters::Counters;
 use crate::cursor::{Cursor, Direction};
 use crate::error::{Decoded, Result};
 use crate::key::{Entry, SeqNo};
+use crate::prefetch;
 use crate::range::KeyRange;
-use crate::table::Table;
+use crate::table::{PAGE_BYTES, Table};
 
 /// Read-ahead starts after this many blocks, so that a short scan makes no system call. It then
 /// doubles up to the maximum.
 const MIN_READ_AHEAD_BLOCKS: usize = 8;
 const MAX_READ_AHEAD_BLOCKS: usize = 512;
+
+const PREFETCH_BYTES: usize = 192;
 
 pub(crate) struct RunCursor {
     run: Arc<[Arc<Table>]>,
@@ -34,6 +37,8 @@ pub(crate) struct RunCursor {
     block: Option<Block<Bytes>>,
     blocks_read: usize,
     blocks_until_hint: usize,
+    /// How much of the next block has been asked for.
+    prefetched: usize,
     key: Vec<u8>,
     seq: SeqNo,
     value: Option<Range<usize>>,
@@ -60,6 +65,7 @@ impl RunCursor {
             block: None,
             blocks_read: 0,
             blocks_until_hint: MIN_READ_AHEAD_BLOCKS,
+            prefetched: 0,
             key: Vec::new(),
             seq: 0,
             value: None,
@@ -103,7 +109,7 @@ impl RunCursor {
             (Some(before), Direction::Forward) => before..block.count(),
             (Some(before), Direction::Backward) => 0..before,
         };
-        (self.block, self.block_index) = (Some(block), index);
+        (self.block, self.block_index, self.prefetched) = (Some(block), index, 0);
         if let Some(counters) = &self.counters {
             counters.local().scan_blocks_read.add(1);
         }
@@ -138,6 +144,13 @@ impl RunCursor {
             self.key.extend_from_slice(record.head);
             self.key.extend_from_slice(record.suffix);
             (self.seq, self.value) = (record.seq, record.value);
+            // In a mapped file the next block follows this one, but on another page, where the
+            // CPU's own prefetcher stops. So each record fetches its share of that page.
+            if self.direction == Direction::Forward && self.prefetched < PAGE_BYTES as usize {
+                let next_block = block.bytes().as_ptr_range().end;
+                prefetch::lines(next_block.wrapping_add(self.prefetched), PREFETCH_BYTES);
+                self.prefetched += PREFETCH_BYTES;
+            }
         }
         Ok(())
     }

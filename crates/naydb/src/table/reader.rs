@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::PAGE_BYTES;
 use super::fence_list::FenceList;
 use super::footer::{FOOTER_BYTES, Footer};
 use crate::block::{Block, frame};
@@ -26,6 +27,8 @@ pub(crate) struct TableReader {
     fences: Fences,
     /// Where each block starts, and where the last ends.
     offsets: Vec<u64>,
+    /// This many blocks from the start are one page each, which saves a cache miss in `offsets`.
+    paged_blocks: usize,
     mapped: Option<(Bytes, InFile)>,
     pub footer: Footer,
     number: u64,
@@ -91,10 +94,16 @@ impl TableReader {
             "the fences fail their checksum",
         )?;
         let fences = FenceList::decode(&fences, filter_offset).map_err(at(fences_offset))?;
+        let offsets = [&fences.offsets[..], &[filter_offset]].concat();
         Ok(Self {
             filter,
             fences: Fences::new(&fences.separators[1..]),
-            offsets: [&fences.offsets[..], &[filter_offset]].concat(),
+            paged_blocks: (0..)
+                .zip(&offsets)
+                .take_while(|&(page, &offset)| offset == page * PAGE_BYTES)
+                .skip(1)
+                .count(),
+            offsets,
             mapped: mapped.map(|bytes| (bytes, file)),
             footer,
             number,
@@ -108,7 +117,6 @@ impl TableReader {
     }
 
     /// The block that holds the newest version of `key`, if the table has it.
-    #[inline]
     pub fn block_for(&self, key: &[u8]) -> usize {
         self.fences.rank(key)
     }
@@ -116,6 +124,9 @@ impl TableReader {
     /// Where a block lies in the file, padding included.
     #[inline]
     pub fn span(&self, index: usize) -> Range<u64> {
+        if index < self.paged_blocks {
+            return index as u64 * PAGE_BYTES..(index as u64 + 1) * PAGE_BYTES;
+        }
         self.offsets[index]..self.offsets[index + 1]
     }
 
@@ -187,7 +198,7 @@ impl TableReader {
 
     #[inline]
     fn salt(&self, index: usize) -> Salt {
-        Salt::new(self.number, self.offsets[index])
+        Salt::new(self.number, self.span(index).start)
     }
 
     #[inline]

@@ -81,8 +81,8 @@ impl Table {
 
     /// Unmaps the file, then removes it.
     pub fn delete(self) {
-        let blocks = self.reader.into_inner().map_or(0, |reader| reader.blocks());
-        self.cache.forget(self.meta.number, blocks);
+        drop(self.reader);
+        self.cache.close_file(self.meta.number);
         self.cache.dir.discard(FileName::Table(self.meta.number));
     }
 }

@@ -6,8 +6,8 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 
-/// Makes a [`Value`] two cache lines.
-const INLINE_BYTES: usize = 126;
+/// Moving a larger [`Value`] about costs more than an allocation does.
+const INLINE_BYTES: usize = 24;
 
 /// A key returned by a scan.
 pub type Key = Value;
@@ -27,9 +27,14 @@ pub struct Value(Repr);
 
 #[derive(Clone)]
 enum Repr {
-    Inline { len: u8, bytes: [u8; INLINE_BYTES] },
+    Inline { len: u8, bytes: Aligned },
     Heap(Box<[u8]>),
 }
+
+/// The compiler then moves it in whole words.
+#[derive(Clone)]
+#[repr(align(8))]
+struct Aligned([u8; INLINE_BYTES]);
 
 impl From<&[u8]> for Value {
     #[inline]
@@ -41,7 +46,7 @@ impl From<&[u8]> for Value {
         bytes[..source.len()].copy_from_slice(source);
         Self(Repr::Inline {
             len: source.len() as u8,
-            bytes,
+            bytes: Aligned(bytes),
         })
     }
 }
@@ -73,7 +78,7 @@ impl Deref for Value {
     #[inline]
     fn deref(&self) -> &[u8] {
         match &self.0 {
-            Repr::Inline { len, bytes } => &bytes[..usize::from(*len)],
+            Repr::Inline { len, bytes } => &bytes.0[..usize::from(*len)],
             Repr::Heap(bytes) => bytes,
         }
     }

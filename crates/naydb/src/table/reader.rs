@@ -10,7 +10,7 @@ use super::PAGE_BYTES;
 use super::fence_list::FenceList;
 use super::footer::{FOOTER_BYTES, Footer};
 use crate::block::{Block, frame};
-use crate::cache::TableCache;
+use crate::cache::{CachedBlock, TableBlocks, TableCache};
 use crate::encoding::Salt;
 use crate::error::{Error, Malformed, Result, ensure};
 use crate::fences::Fences;
@@ -30,6 +30,8 @@ pub(crate) struct TableReader {
     /// This many blocks from the start are one page each, which saves a cache miss in `offsets`.
     paged_blocks: usize,
     mapped: Option<(Bytes, InFile)>,
+    /// It has no slots if blocks are read in place.
+    cached: TableBlocks,
     pub footer: Footer,
     number: u64,
     cache: Arc<TableCache>,
@@ -38,7 +40,7 @@ pub(crate) struct TableReader {
 /// A block in its mapped file, or in the cache.
 pub(crate) enum BlockBytes<'a> {
     InPlace(&'a [u8]),
-    Cached(Arc<[u8]>),
+    Cached(CachedBlock),
 }
 
 impl Deref for BlockBytes<'_> {
@@ -95,8 +97,12 @@ impl TableReader {
         )?;
         let fences = FenceList::decode(&fences, filter_offset).map_err(at(fences_offset))?;
         let offsets = [&fences.offsets[..], &[filter_offset]].concat();
+        let in_place = mapped.is_some() && footer.compression == Compression::None;
         Ok(Self {
             filter,
+            cached: cache
+                .blocks
+                .for_table(if in_place { 0 } else { fences.offsets.len() }),
             fences: Fences::new(&fences.separators[1..]),
             paged_blocks: (0..)
                 .zip(&offsets)
@@ -159,18 +165,21 @@ impl TableReader {
                     Cow::Owned(block) => block.into(),
                 })
             }
-            _ => Ok(Bytes::from_owner(self.cached_block(index, keep)?)),
+            _ => Ok(Bytes::from_owner(
+                self.cached_block(index, keep)?.detached(),
+            )),
         };
         bytes
             .and_then(|bytes| Block::new(bytes, self.salt(index)))
             .map_err(|problem| self.damage(index, problem))
     }
 
-    /// Starts loading a block's header into the CPU's cache.
+    /// Starts loading into the CPU's cache what [`block`](Self::block) reads first.
     #[inline]
     pub fn prefetch_block(&self, index: usize) {
-        if let Some(frame) = self.frame_in_place(index) {
-            prefetch::head(frame, BLOCK_HEAD_BYTES);
+        match self.frame_in_place(index) {
+            Some(frame) => prefetch::head(frame, BLOCK_HEAD_BYTES),
+            None => self.cached.prefetch_slot(index),
         }
     }
 
@@ -215,8 +224,8 @@ impl TableReader {
             .filter(|_| self.footer.compression == Compression::None)
     }
 
-    fn cached_block(&self, index: usize, keep: bool) -> Result<Arc<[u8]>> {
-        if let Some(block) = self.cache.block((self.number, index)) {
+    fn cached_block(&self, index: usize, keep: bool) -> Result<CachedBlock> {
+        if let Some(block) = self.cached.get(index) {
             return Ok(block);
         }
         let frame = match self.mapped_frame(index) {
@@ -225,9 +234,9 @@ impl TableReader {
         };
         let block =
             frame::open(&frame, self.salt(index)).map_err(|problem| self.damage(index, problem))?;
-        let block = Arc::<[u8]>::from(block);
+        let block = CachedBlock::new(&block);
         if keep {
-            self.cache.keep_block((self.number, index), block.clone());
+            self.cached.keep(index, &block);
         }
         Ok(block)
     }

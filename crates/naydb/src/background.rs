@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::error::{Error, Result};
 use crate::fs::{Directory, FileLock};
 use crate::options::Options;
-use crate::recovery::{self, Recovery};
+use crate::recovery::{self, RecoveryReport};
 use crate::store::Store;
 use crate::{compaction, flush, write};
 
@@ -22,7 +22,7 @@ const MANY_TOMBSTONES: u64 = 1024;
 /// An open store with its threads and its lock. Dropping it closes the store.
 pub(crate) struct Running {
     pub store: Arc<Store>,
-    pub recovery: Recovery,
+    pub recovery: RecoveryReport,
     threads: Vec<JoinHandle<()>>,
     _lock: FileLock,
 }

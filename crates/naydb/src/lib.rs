@@ -83,7 +83,7 @@ pub use options::{
 };
 pub use range::KeyRange;
 pub use read::explain::{BlockRead, Explanation, FilterProbe, Place, ProbedBit, Step};
-pub use recovery::Recovery;
+pub use recovery::RecoveryReport;
 pub use repair::{Damage, Loss, RepairReport, repair};
 pub use stats::{LevelStats, MemtableStats, Outcome, Stats};
 pub use value::{Key, Value};

@@ -13,7 +13,7 @@ use crate::key::successor;
 /// assert_eq!(KeyRange::from("a".."z"), KeyRange::from(b"a".to_vec()..b"z".to_vec()));
 /// assert_eq!(KeyRange::from(..="z"), KeyRange::from((Bound::Unbounded, Bound::Included("z"))));
 /// ```
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct KeyRange {
     pub(crate) start: Vec<u8>,
     /// Exclusive.

@@ -22,7 +22,7 @@ use crate::{flush, keyspaces, write};
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
-pub struct Recovery {
+pub struct RecoveryReport {
     /// Batches read back from the logs.
     pub replayed_batches: u64,
     /// The torn end of a log, which had never been synced and was left out.
@@ -32,7 +32,7 @@ pub struct Recovery {
 /// What replaying the logs came to.
 #[derive(Default)]
 struct Replay {
-    report: Recovery,
+    report: RecoveryReport,
     last_seq: u64,
     /// In the last log's memtables.
     buffered_bytes: usize,
@@ -40,7 +40,7 @@ struct Replay {
     was_interrupted: bool,
 }
 
-pub(crate) fn open(options: &Options, dir: Directory) -> Result<(Store, FileLock, Recovery)> {
+pub(crate) fn open(options: &Options, dir: Directory) -> Result<(Store, FileLock, RecoveryReport)> {
     options.validate()?;
     // Look before locking, so that no lock file is left in a directory that is refused.
     let listing = dir.list()?;

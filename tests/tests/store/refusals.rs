@@ -122,6 +122,7 @@ fn one_byte_past_a_limit_writes_nothing() {
     batch.put(&db, "before", "");
     batch.put(&db, long_key, "");
     batch.put(&db, "after", "");
+    assert_eq!(batch.len(), 3);
     assert_refused!(batch.commit(), TooLarge, "key");
 
     assert_eq!((db.iter().count(), db.get(long_key).unwrap()), (0, None));

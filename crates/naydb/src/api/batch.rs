@@ -39,6 +39,8 @@ pub struct Batch {
     bytes: Vec<u8>,
     /// The first write that cannot be taken.
     refusal: Option<Error>,
+    /// Counts that write and the ones after it too.
+    len: usize,
     running: Arc<Running>,
 }
 
@@ -54,6 +56,7 @@ impl Batch {
             writes: Vec::new(),
             bytes: Vec::new(),
             refusal: None,
+            len: 0,
             running,
         }
     }
@@ -68,16 +71,16 @@ impl Batch {
         self.add(keyspace, key.as_ref(), None);
     }
 
-    /// How many writes it has taken.
+    /// How many writes it was given.
     #[must_use]
     pub fn len(&self) -> usize {
-        self.writes.len()
+        self.len
     }
 
     /// Whether it was given no writes.
     #[must_use]
     pub fn is_empty(&self) -> bool {
-        self.writes.is_empty() && self.refusal.is_none()
+        self.len == 0
     }
 
     /// Applies the writes, with the store's [`Durability`].
@@ -114,6 +117,7 @@ impl Batch {
     }
 
     fn add(&mut self, keyspace: &Keyspace, key: &[u8], value: Option<&[u8]>) {
+        self.len += 1;
         if self.refusal.is_none() {
             self.refusal = self.try_add(keyspace, key, value).err();
         }

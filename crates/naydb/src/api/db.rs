@@ -5,13 +5,13 @@ use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Batch, Keyspace, Snapshot};
+use super::{Batch, Iter, Keyspace, Snapshot};
 use crate::background::Running;
 use crate::compaction::{self, plan::Plan};
 use crate::error::{Error, Result};
 use crate::fs::{Directory, OsFileSystem};
 use crate::options::{KeyspaceOptions, Options};
-use crate::recovery::Recovery;
+use crate::recovery::RecoveryReport;
 use crate::verify::{self, VerifyReport};
 use crate::view::{DEFAULT_KEYSPACE, Tree};
 use crate::{checkpoint, inspect, keyspaces, write};
@@ -83,6 +83,7 @@ impl Db {
     }
 
     /// The same, with `options` in place of any that the keyspace remembers.
+    /// [`KeyspaceOptions`] has an example.
     pub fn keyspace_with(&self, name: &str, options: KeyspaceOptions) -> Result<Keyspace> {
         keyspaces::open(self.store(), name, Some(&options)).map(|tree| self.handle_of(tree))
     }
@@ -128,7 +129,7 @@ impl Db {
         keyspaces::remove(self.store(), name)
     }
 
-    /// An empty [`Batch`].
+    /// An empty [`Batch`], for writes that happen together or not at all.
     pub fn batch(&self) -> Batch {
         Batch::new(self.running.clone())
     }
@@ -197,7 +198,7 @@ impl Db {
 
     /// What opening the store found in its logs.
     #[must_use]
-    pub fn recovery(&self) -> Recovery {
+    pub fn recovery(&self) -> RecoveryReport {
         self.running.recovery
     }
 
@@ -212,6 +213,15 @@ impl Deref for Db {
     #[inline]
     fn deref(&self) -> &Keyspace {
         &self.default
+    }
+}
+
+impl IntoIterator for &Db {
+    type Item = <Iter as Iterator>::Item;
+    type IntoIter = Iter;
+
+    fn into_iter(self) -> Iter {
+        self.iter()
     }
 }
 

@@ -73,6 +73,14 @@ impl Keyspace {
     }
 
     /// Whether `key` has a value. The value is not copied.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// db.put("k", "")?;
+    /// assert!(db.contains_key("k")?);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[inline]
     pub fn contains_key(&self, key: impl AsRef<[u8]>) -> Result<bool> {
         self.now()?.contains_key(key.as_ref())
@@ -97,6 +105,18 @@ impl Keyspace {
     }
 
     /// All entries, in order.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// db.put("b", "2")?;
+    /// db.put("a", "1")?;
+    /// for entry in db.iter() {
+    ///     let (key, value) = entry?;
+    ///     println!("{key:?} is {value:?}");
+    /// }
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn iter(&self) -> Iter {
         self.range(..)
     }
@@ -136,6 +156,16 @@ impl Keyspace {
     }
 
     /// The entry with the largest key.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// db.put(9u64.to_be_bytes(), "older")?;
+    /// db.put(10u64.to_be_bytes(), "newer")?;
+    /// let (key, _) = db.last_key_value()?.unwrap();
+    /// assert_eq!(u64::from_be_bytes(key[..].try_into()?), 10);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn last_key_value(&self) -> Result<Option<(Key, Value)>> {
         self.iter().next_back().transpose()
     }

@@ -41,6 +41,18 @@ impl Keyspace {
     }
 
     /// Returns once no flush or compaction is due in any keyspace.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// for value in ["a", "b", "c", "d"] {
+    ///     db.put("k", value)?;
+    ///     db.flush()?;
+    /// }
+    /// db.wait_for_compaction()?;
+    /// assert!(db.stats().total().runs < 4);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn wait_for_compaction(&self) -> Result<()> {
         self.tree().live_view()?;
         background::settle(self.store())

@@ -1,0 +1,53 @@
+//! The traits that users rely on. Losing one breaks their code, so it should break this first.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fmt::Debug;
+use std::iter::FusedIterator;
+
+use naydb::{
+    Batch, Conflict, Db, Error, Iter, KeyRange, Keyspace, KeyspaceOptions, Options, Snapshot,
+    Stats, Value,
+};
+
+use crate::support::{keys_of, scratch};
+
+const fn shared<T: Send + Sync + Debug + 'static>() {}
+const fn cloned<T: Clone + Send + Sync + Debug + 'static>() {}
+const fn plain_data<T: Clone + Default + PartialEq + Send + Sync + Debug>() {}
+const fn error<T: std::error::Error + Clone + Send + Sync + 'static>() {}
+const fn scan<T: DoubleEndedIterator + FusedIterator + Send + Debug + 'static>() {}
+
+const _: () = {
+    cloned::<(Db, Keyspace, Snapshot)>();
+    shared::<Batch>();
+    plain_data::<(Options, KeyspaceOptions, KeyRange, Stats, Value)>();
+    error::<Error>();
+    error::<Conflict>();
+    scan::<Iter>();
+};
+
+#[test]
+fn stores_and_keyspaces_can_be_looped_over() {
+    let (_dir, db) = scratch(Options::new());
+    let users = db.keyspace("users").unwrap();
+    db.put("a", "").unwrap();
+    users.put("b", "").unwrap();
+    assert_eq!(
+        keys_of(db.into_iter().chain(&users).chain(&db)),
+        [b"a", b"b", b"a"]
+    );
+}
+
+#[test]
+fn short_and_long_values_order_and_hash_as_their_bytes() {
+    let bytes = [vec![], vec![1; 500], vec![2], vec![2; 500]];
+    let values = || bytes.iter().map(|bytes| Value::from(&bytes[..]));
+    assert!(
+        BTreeSet::from_iter(values().rev())
+            .into_iter()
+            .map(Vec::from)
+            .eq(bytes.clone())
+    );
+    let set: HashSet<_> = values().collect();
+    assert!(bytes.iter().all(|bytes| set.contains(&bytes[..])));
+}

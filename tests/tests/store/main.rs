@@ -1,8 +1,11 @@
 //! The store as its users see it, on real files. Crashes and damage have tests of their own.
 
+mod api;
+mod events;
 mod filters;
 mod keyspaces;
 mod known_faults;
+mod loads;
 mod model;
 mod refusals;
 mod support;

@@ -84,6 +84,13 @@ pub fn open_unsynced(options: Options, dir: impl AsRef<Path>) -> Db {
     Unsynced(Arc::new(|| ())).open_store(options, dir)
 }
 
+/// A store without threads. Its jobs run on the caller's thread, when a write stalls or a call
+/// waits for them, so its shape is the same in every run.
+pub fn open_stepped(options: Options, dir: impl AsRef<Path>) -> Db {
+    let files = Arc::new(Unsynced(Arc::new(|| ())));
+    unstable::open_with(&options, files, dir.as_ref(), false).unwrap()
+}
+
 /// A new store. Bound as `(dir, db)`, the store closes before its directory goes.
 pub fn scratch(options: Options) -> (TempDir, Db) {
     let dir = TempDir::new().unwrap();

@@ -1,0 +1,32 @@
+//! What the store takes of memory, descriptors, threads and disk. These are counted for a whole
+//! process, so each test runs in one of its own.
+
+mod disk;
+#[cfg(target_os = "linux")]
+mod handles;
+mod memory;
+mod scale;
+
+use naydb::Db;
+use peak_alloc::PeakAlloc;
+
+#[global_allocator]
+static HEAP: PeakAlloc = PeakAlloc;
+
+/// The most heap that `work` holds at any moment, beyond what was held before.
+fn peak_heap_of(work: impl FnOnce()) -> usize {
+    HEAP.reset_peak_usage();
+    let before = HEAP.peak_usage();
+    work();
+    HEAP.peak_usage() - before
+}
+
+/// Distinct 16-byte keys in random order.
+fn key(number: u64) -> [u8; 16] {
+    (u128::from(ohbf::hash(&number.to_le_bytes())) << 64 | u128::from(number)).to_be_bytes()
+}
+
+fn settle(db: &Db) {
+    db.flush().unwrap();
+    db.wait_for_compaction().unwrap();
+}

@@ -25,6 +25,10 @@ impl Salt {
 
     #[inline]
     pub fn checksum(self, bytes: &[u8]) -> u32 {
+        // Lets our fuzzers through to the decoders. Programs that use the store lack the feature.
+        if cfg!(all(fuzzing, feature = "unstable")) {
+            return 0;
+        }
         let mut hasher = crc32fast::Hasher::new_with_initial(self.0);
         hasher.update(bytes);
         hasher.finalize()

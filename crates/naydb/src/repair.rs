@@ -124,6 +124,7 @@ fn copy_listed(
             }
             runs.push((*level, metas(&writer.finish()?)));
         }
+        runs.retain(|(_, tables)| !tables.is_empty());
         keyspace.runs = runs;
     }
     Ok(manifest)

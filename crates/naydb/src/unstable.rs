@@ -1,5 +1,7 @@
 //! What tests, fuzzers and benchmarks need beyond the public API. Any release may change it.
 
+pub mod decoders;
+
 use std::path::Path;
 use std::sync::Arc;
 

@@ -1,0 +1,192 @@
+//! A small store with some of everything, and what it should hold.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::LazyLock;
+
+use naydb::{Compression, Db, FilterKind, KeyspaceOptions, Options, TableLayout};
+use naydb_tests::sim::SimDisk;
+
+pub const DIR: &str = "/store";
+pub const MANIFEST: &str = "naydb.manifest";
+pub const KEYSPACES: [&str; 2] = ["default", "packed"];
+/// Keys are numbered below this. Every eighth is never written.
+const KEYS: usize = 48;
+
+pub type Files = BTreeMap<String, Vec<u8>>;
+pub type Rows = BTreeMap<Vec<u8>, Vec<u8>>;
+/// The rows of each of [`KEYSPACES`].
+pub type Contents = [Rows; 2];
+
+pub static SAMPLE: LazyLock<Sample> = LazyLock::new(Sample::build);
+
+#[derive(Default)]
+pub struct Sample {
+    /// After a clean close.
+    pub closed: Files,
+    /// As a killed process left it, with a log whose end was never synced.
+    pub killed: Files,
+    pub contents: Contents,
+    /// Every value ever put, with its keyspace and key.
+    pub written: BTreeSet<(usize, Vec<u8>, Vec<u8>)>,
+    pub keys: Vec<Vec<u8>>,
+    pub tables: Vec<TableLayout>,
+    pub log: String,
+    /// How much of the killed store's log was synced.
+    pub synced_len: usize,
+    /// The contents with none of the log's batches, then with each, by where it ends.
+    pub history: Vec<(usize, Contents)>,
+}
+
+impl Sample {
+    /// Each keyspace gets a table of two blocks, a newer table with the other kind of filter that
+    /// overwrites and deletes some of it, and more of both in the log.
+    fn build() -> Self {
+        let disk = SimDisk::default();
+        let db = disk.open_store(&options(), DIR).unwrap();
+        let mut sample = Self {
+            keys: (0..KEYS).map(key).collect(),
+            ..Self::default()
+        };
+        let every = |step| (0..KEYS).step_by(step).filter(|number| number % 8 != 7);
+
+        configure(&db, [FilterKind::Ohbf, FilterKind::Bloom]);
+        sample.write(&db, every(1), Some(&"first ".repeat(14)));
+        db.compact().unwrap();
+
+        configure(&db, [FilterKind::Bloom, FilterKind::Ohbf]);
+        sample.write(&db, every(10), Some("second"));
+        let keeps_old_versions = db.snapshot();
+        sample.write(&db, every(5), Some("third"));
+        sample.write(&db, every(6), None);
+        db.flush().unwrap();
+        drop(keeps_old_versions);
+
+        sample.log = disk
+            .files(DIR)
+            .into_keys()
+            .find(|name| name.ends_with(".wal"))
+            .unwrap();
+        sample.history.push((0, sample.contents.clone()));
+        for (batch, number) in [1, 2, 6, 5, 9, 10].into_iter().enumerate() {
+            sample.write(&db, [number], (batch % 2 == 0).then_some("logged"));
+            let len = disk.files(DIR)[&sample.log].len();
+            sample.history.push((len, sample.contents.clone()));
+            if batch == 1 || batch == 3 {
+                db.sync().unwrap();
+                sample.synced_len = len;
+            }
+        }
+
+        for keyspace in KEYSPACES.map(|name| db.keyspace(name).unwrap()) {
+            let layouts = keyspace
+                .tables()
+                .into_iter()
+                .map(|table| keyspace.inspect_table(table.number).unwrap());
+            sample.tables.extend(layouts);
+        }
+        sample.killed = disk.files(DIR);
+        drop(db);
+        sample.closed = disk.files(DIR);
+        sample
+    }
+
+    /// One batch, to both keyspaces.
+    fn write(&mut self, db: &Db, numbers: impl IntoIterator<Item = usize>, text: Option<&str>) {
+        let mut batch = db.batch();
+        for number in numbers {
+            for (index, name) in KEYSPACES.into_iter().enumerate() {
+                let (keyspace, key) = (db.keyspace(name).unwrap(), key(number));
+                if let Some(text) = text {
+                    let value = format!("{text} {name} {number}").into_bytes();
+                    batch.put(&keyspace, &key, &value);
+                    self.contents[index].insert(key.clone(), value.clone());
+                    self.written.insert((index, key, value));
+                } else {
+                    batch.delete(&keyspace, &key);
+                    self.contents[index].remove(&key);
+                }
+            }
+        }
+        batch.commit().unwrap();
+    }
+
+    /// The layout of the table in the file `name`, if it is one.
+    pub fn table(&self, name: &str) -> Option<&TableLayout> {
+        self.tables
+            .iter()
+            .find(|table| table.info.path.ends_with(name))
+    }
+}
+
+fn configure(db: &Db, [default, packed]: [FilterKind; 2]) {
+    let options = KeyspaceOptions::new().prefix_len(2);
+    db.keyspace_with(KEYSPACES[0], options.clone().filter(default))
+        .unwrap();
+    db.keyspace_with(
+        KEYSPACES[1],
+        options.filter(packed).compression(Compression::Lz4),
+    )
+    .unwrap();
+}
+
+fn key(number: usize) -> Vec<u8> {
+    format!("k{number:02}").into_bytes()
+}
+
+pub fn options() -> Options {
+    Options::new()
+        .memtable_bytes(64 << 10)
+        .cache_bytes(64 << 10)
+        .auto_compaction(false)
+}
+
+pub fn file_name(path: &Path) -> &str {
+    path.file_name().unwrap().to_str().unwrap()
+}
+
+/// `files`, with one of them changed.
+pub fn edited(files: &Files, name: &str, edit: impl FnOnce(&mut Vec<u8>)) -> Files {
+    let mut files = files.clone();
+    edit(files.get_mut(name).unwrap());
+    files
+}
+
+pub fn without(files: &Files, name: &str) -> Files {
+    let mut files = files.clone();
+    files.remove(name).unwrap();
+    files
+}
+
+pub fn disk_with(files: &Files) -> SimDisk {
+    SimDisk::with_files(DIR, files.clone())
+}
+
+pub fn rows(db: &Db, keyspace: &str) -> Rows {
+    let rows = db
+        .existing_keyspace(keyspace)
+        .unwrap()
+        .iter()
+        .map(Result::unwrap);
+    rows.map(|(key, value)| (key.to_vec(), value.to_vec()))
+        .collect()
+}
+
+pub fn contents(db: &Db) -> Contents {
+    KEYSPACES.map(|name| rows(db, name))
+}
+
+#[test]
+fn the_sample_has_every_kind_of_table() {
+    let kinds = SAMPLE
+        .tables
+        .iter()
+        .map(|table| (table.info.filter, table.compression, table.blocks));
+    let expected = [
+        (FilterKind::Bloom, Compression::None, 1),
+        (FilterKind::Ohbf, Compression::None, 2),
+        (FilterKind::Ohbf, Compression::Lz4, 1),
+        (FilterKind::Bloom, Compression::Lz4, 2),
+    ];
+    assert_eq!(kinds.collect::<Vec<_>>(), expected);
+}

@@ -1,0 +1,206 @@
+//! A committed store that every later version must read, on every code path of the filter.
+//!
+//! When the format gets a new version, keep the old directories and add one with
+//! `cargo test -p naydb-tests --test fixtures -- --ignored write_the_fixture`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use naydb::{Compression, Db, FilterBits, FilterKind, KeyspaceOptions, Options, Outcome, ReadMode};
+use naydb_tests::sim::SimDisk;
+use ohbf::CodePath;
+use tempfile::TempDir;
+
+const FIXTURE: &str = "store-v1";
+
+/// Each table's filter has another size, and so other partitions.
+const TABLE_BITS: [f64; 5] = [6.0, 10.0, 12.0, 16.0, 24.0];
+/// After the tables, one round is synced in the log and one is not.
+const ROUNDS: usize = TABLE_BITS.len() + 2;
+
+fn keyspaces() -> [(&'static str, KeyspaceOptions); 3] {
+    let plain = KeyspaceOptions::new;
+    [
+        ("bloom", plain().filter(FilterKind::Bloom)),
+        ("default", plain()),
+        (
+            "packed",
+            plain().compression(Compression::Lz4).prefix_len(3),
+        ),
+    ]
+}
+
+/// Keys of 1 to 40 bytes that end in 0x80 to 0xFF, which hashes have got wrong where `char` is signed.
+fn keys(round: usize) -> impl Iterator<Item = Vec<u8>> {
+    (1..=40).map(move |len| {
+        let mut key = vec![b'a' + len as u8 % 4; len];
+        key[len - 1] = 0x80 | (len * 3 + round * 16) as u8;
+        key
+    })
+}
+
+/// New keys, and for some keys of the round before, a new value or a delete.
+fn writes(round: usize) -> impl Iterator<Item = (Vec<u8>, Option<Vec<u8>>)> {
+    // The first round's values are long enough for several blocks.
+    let repeats = if round == 0 { 8 } else { 1 };
+    let value = move |key: &[u8]| [&[round as u8], key].concat().repeat(repeats);
+    let puts = keys(round).map(move |key| (key.clone(), Some(value(&key))));
+    let earlier = round
+        .checked_sub(1)
+        .into_iter()
+        .flat_map(|round| keys(round).step_by(5));
+    puts.chain(earlier.map(move |key| (key.clone(), (key.len() % 2 == 0).then(|| value(&key)))))
+}
+
+fn fixture_dir() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("fixtures")
+        .join(FIXTURE)
+}
+
+fn copy_of_fixture() -> TempDir {
+    let copy = tempfile::tempdir().unwrap();
+    for entry in fs::read_dir(fixture_dir()).unwrap().map(Result::unwrap) {
+        fs::copy(entry.path(), copy.path().join(entry.file_name())).unwrap();
+    }
+    copy
+}
+
+fn assert_holds_every_write(db: &Db) {
+    let expected: BTreeMap<_, _> = (0..ROUNDS).flat_map(writes).collect();
+    assert_eq!(db.keyspace_names(), keyspaces().map(|(name, _)| name));
+    for (name, options) in keyspaces() {
+        let keyspace = db.existing_keyspace(name).unwrap();
+        assert_eq!(keyspace.options(), options);
+        for (key, value) in &expected {
+            assert_eq!(
+                keyspace.get(key).unwrap().as_deref(),
+                value.as_deref(),
+                "{name}: {key:?}"
+            );
+        }
+        let found = keyspace.multi_get(expected.keys()).unwrap();
+        assert!(
+            found
+                .iter()
+                .map(Option::as_deref)
+                .eq(expected.values().map(Option::as_deref))
+        );
+        for prefix in [&b""[..], b"bbb"] {
+            let live = expected.iter().filter(|(key, _)| key.starts_with(prefix));
+            let live = live.filter_map(|(key, value)| Some((key.clone(), value.clone()?)));
+            let rows = keyspace.prefix(prefix).map(Result::unwrap);
+            assert!(
+                rows.map(|(key, value)| (key.to_vec(), value.to_vec()))
+                    .eq(live),
+                "{name}"
+            );
+        }
+    }
+    db.verify().unwrap();
+}
+
+#[test]
+fn the_committed_store_is_read_in_both_modes() {
+    println!("probing with {}", CodePath::current());
+    for mode in [ReadMode::Mmap, ReadMode::Pread] {
+        let db = Options::new()
+            .read_only(true)
+            .read_mode(mode)
+            .open(fixture_dir())
+            .unwrap();
+        assert_eq!(db.recovery().replayed_batches, 2);
+        assert_holds_every_write(&db);
+
+        // A filter that always said "maybe" would find every key too.
+        for (name, _) in keyspaces() {
+            let keyspace = db.existing_keyspace(name).unwrap();
+            let steps = keys(ROUNDS).flat_map(|absent| keyspace.explain(absent).unwrap().steps);
+            let filtered = steps
+                .filter(|step| step.outcome == Outcome::Filtered)
+                .count();
+            assert!(
+                filtered > 40 * TABLE_BITS.len() * 8 / 10,
+                "{name}: {filtered}"
+            );
+        }
+    }
+}
+
+#[test]
+fn filters_find_every_key_on_every_code_path() {
+    for path in [CodePath::Portable, CodePath::Avx2, CodePath::Avx512] {
+        let child = Command::new(env::current_exe().unwrap())
+            .args([
+                "--exact",
+                "the_committed_store_is_read_in_both_modes",
+                "--nocapture",
+            ])
+            .env("OHBF_PATH", path.to_string())
+            .output()
+            .unwrap();
+        let stdout = String::from_utf8_lossy(&child.stdout);
+        assert!(
+            child.status.success(),
+            "{path}: {}",
+            String::from_utf8_lossy(&child.stderr)
+        );
+        // A path that this CPU lacks gives way to the best that it has.
+        let ran = |path| stdout.contains(&format!("probing with {path}"));
+        assert!(
+            ran(path) || path != CodePath::Portable && ran(CodePath::current()),
+            "{stdout}"
+        );
+    }
+}
+
+#[test]
+fn the_committed_store_is_recovered_compacted_and_repaired() {
+    let (copy, repaired) = (copy_of_fixture(), tempfile::tempdir().unwrap());
+    assert_eq!(naydb::repair(&copy, &repaired).unwrap().damage, []);
+    assert_holds_every_write(&Db::open(&repaired).unwrap());
+    Db::open(&copy).unwrap().compact().unwrap();
+    assert_holds_every_write(&Db::open(&copy).unwrap());
+}
+
+#[test]
+#[ignore = "writes into the source tree"]
+fn write_the_fixture() {
+    let disk = SimDisk::default();
+    let db = disk
+        .open_store(&Options::new().auto_compaction(false), "/store")
+        .unwrap();
+    for round in 0..ROUNDS {
+        let bits = TABLE_BITS.get(round).map(|&bits| FilterBits::Uniform(bits));
+        let mut batch = db.batch();
+        for (name, options) in keyspaces() {
+            let options = options.filter_bits(bits.clone().unwrap_or_default());
+            let keyspace = db.keyspace_with(name, options).unwrap();
+            for (key, value) in writes(round) {
+                match value {
+                    Some(value) => batch.put(&keyspace, key, value),
+                    None => batch.delete(&keyspace, key),
+                }
+            }
+        }
+        batch.commit().unwrap();
+        match round {
+            0 => db.compact().unwrap(),
+            _ if bits.is_some() => db.flush().unwrap(),
+            _ if round + 1 < ROUNDS => db.sync().unwrap(),
+            _ => {}
+        }
+    }
+
+    // The store is still open, so its files are as a killed process leaves them.
+    fs::create_dir(fixture_dir()).expect("a fixture is never overwritten");
+    for (name, bytes) in disk
+        .files("/store")
+        .into_iter()
+        .filter(|(name, _)| name != "naydb.lock")
+    {
+        fs::write(fixture_dir().join(name), bytes).unwrap();
+    }
+}

@@ -199,3 +199,35 @@ fn writes_do_not_stall_after_a_crash_with_flushes_and_compactions_behind() {
         }
     });
 }
+
+/// If the simulated power loss were too gentle, every other test would pass for nothing.
+#[test]
+fn a_disk_that_ignores_syncs_is_found_out() {
+    for ignored in [".wal", ".table", ".tmp", STORE, "/var"] {
+        let mut run = Run::new(&Options::new());
+        run.disk.set_hook(move |_, step| {
+            step.path
+                .to_str()?
+                .ends_with(ignored)
+                .then_some(Fault::Ignored)
+        });
+        run.take_all(&[
+            Action::Open,
+            Action::put(0, "in a table", Durability::Synced),
+            Action::Compact,
+            Action::put(1, "in the log", Durability::Synced),
+        ]);
+        let written = read_contents(run.db()).unwrap();
+        let survives = |disk: SimDisk| {
+            let found = disk
+                .open_store(&run.options, STORE)
+                .and_then(|db| read_contents(&db));
+            found.is_ok_and(|found| found == written)
+        };
+        assert!(survives(run.disk.after_kill()));
+        assert!(
+            !(0..20).all(|seed| survives(run.disk.after_power_loss(seed))),
+            "{ignored}"
+        );
+    }
+}

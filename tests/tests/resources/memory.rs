@@ -38,7 +38,7 @@ fn lookups_allocate_nothing() {
     let options = Options::new().filter_bits(FilterBits::Uniform(4.0));
     let db = open_with(&options, Arc::new(OsFileSystem), dir.path(), false).unwrap();
     for number in 0..7000 {
-        db.put(key(number), [0; 100]).unwrap();
+        db.put(key(number), [0; 16]).unwrap();
         if number % 2000 == 1999 {
             settle(&db);
         }

@@ -164,6 +164,30 @@ impl Error {
             problem: cause.to_string(),
         }
     }
+
+    fn io_kind(&self) -> io::ErrorKind {
+        match self {
+            Self::Io { cause, .. } => cause.kind(),
+            Self::Halted { cause } => cause.io_kind(),
+            Self::Damaged { .. } | Self::NotAStore { .. } => io::ErrorKind::InvalidData,
+            Self::InUse { .. } => io::ErrorKind::ResourceBusy,
+            Self::NoStore { .. } | Self::NoKeyspace { .. } => io::ErrorKind::NotFound,
+            Self::NewerFormat { .. } => io::ErrorKind::Unsupported,
+            Self::Occupied { .. } => io::ErrorKind::AlreadyExists,
+            Self::ReadOnly => io::ErrorKind::PermissionDenied,
+            Self::TooLarge { .. } | Self::InvalidArgument { .. } => io::ErrorKind::InvalidInput,
+            Self::Filter { .. } => io::ErrorKind::OutOfMemory,
+            Self::Panicked { .. } => io::ErrorKind::Other,
+        }
+    }
+}
+
+/// For `?` in a function that returns [`io::Result`]. The kind is the operating system's, or the
+/// nearest one, and [`io::Error::downcast`] gives the original back.
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        Self::new(error.io_kind(), error)
+    }
 }
 
 /// What a decoder found wrong. Decoders see only bytes, so their caller adds the place.

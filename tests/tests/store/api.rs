@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::fmt::Debug;
+use std::io;
 use std::iter::FusedIterator;
 
 use naydb::{
@@ -50,4 +51,23 @@ fn short_and_long_values_order_and_hash_as_their_bytes() {
     );
     let set: HashSet<_> = values().collect();
     assert!(bytes.iter().all(|bytes| set.contains(&bytes[..])));
+}
+
+#[test]
+fn values_are_made_from_any_string_or_bytes() {
+    let made: [Value; 4] = [
+        "ab".into(),
+        b"ab".into(),
+        b"ab".to_vec().into(),
+        "ab".to_owned().into(),
+    ];
+    assert_eq!(made, ["ab"; 4]);
+}
+
+#[test]
+fn an_error_becomes_an_io_error_and_comes_back() {
+    let (dir, _db) = scratch(Options::new());
+    let error = io::Error::from(Db::open(&dir).unwrap_err());
+    assert_eq!(error.kind(), io::ErrorKind::ResourceBusy);
+    assert!(matches!(error.downcast(), Ok(Error::InUse { .. })));
 }

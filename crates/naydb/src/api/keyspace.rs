@@ -19,8 +19,8 @@ use crate::write::{self, Write};
 
 /// A named map from keys to values, ordered by the keys' bytes. Either may be empty.
 ///
-/// Clones are cheap, can go to other threads, and keep the store open. Reads take no lock and
-/// never wait for writes. Each call sees one point in time.
+/// Clones are cheap, can go to other threads, and keep the store open. Reads never wait for a
+/// write, flush or compaction. Each call sees one point in time.
 ///
 /// # Errors
 /// Any call may meet [`Error::Io`] or [`Error::Damaged`], and gives [`Error::NoKeyspace`] once the

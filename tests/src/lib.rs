@@ -1,3 +1,8 @@
 //! What the tests across crates share.
 
 pub mod sim;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/guide.md")]
+#[doc = include_str!("../../docs/options.md")]
+struct Manual;

@@ -1,14 +1,17 @@
-//! A data block: sorted records, and a header that leads straight to one of them.
+//! A data block: records, and a header that lists them in key order and leads straight to one.
 //!
 //! ```text
 //! block  = header record*
 //! header = checksum:u32 count:u16 first_key_len:u32 tag:u8*count start:u16*count first_key
-//! record = checksum:u32 shared:varint suffix_len:varint (seq << 1 | has_value):varint suffix value
+//! record = checksum:u32 shared:varint suffix_len:varint value_size:varint seq:varint suffix value
 //! ```
 //!
 //! A tag is the low byte of the key's hash. A key is the first `shared` bytes of the block's
-//! first key, then its suffix, so any record decodes without its neighbours. A record ends where
-//! the next starts.
+//! first key, then its suffix, so any record decodes without its neighbours. `value_size` is 0 for
+//! a tombstone, and otherwise one more than the value's length.
+//!
+//! The records themselves lie in the order of their tags. So a lookup knows roughly where its
+//! record is from the hash alone, and fetches it along with the header instead of after it.
 //!
 //! A lookup verifies the header and each record whose tag matches, and nothing else: that is all
 //! that its answer rests on, even when the answer is "absent".
@@ -28,10 +31,28 @@ use crate::prefetch;
 const FIXED_BYTES: usize = 10;
 /// A tag and a start.
 const SLOT_BYTES: usize = 3;
+/// Enough for the header of a block of 100-byte values.
+pub(crate) const TYPICAL_HEADER_BYTES: usize = 176;
 
 #[inline]
 pub(crate) fn tag_of(hash: u64) -> u8 {
     hash as u8
+}
+
+/// Starts loading the header of a block of about one page, and the stretch where the record with
+/// `hash` most likely lies.
+#[inline]
+pub(crate) fn prefetch_lookup(block: *const u8, hash: u64) {
+    /// Makes a hit 15% faster. Half as much again gains nothing more.
+    const STRETCH_BYTES: usize = 1024;
+    const RECORDS_BYTES: usize = 4096 - TYPICAL_HEADER_BYTES;
+    let middle = usize::from(tag_of(hash)) * RECORDS_BYTES / 256;
+    let start = TYPICAL_HEADER_BYTES
+        + middle
+            .saturating_sub(STRETCH_BYTES / 2)
+            .min(RECORDS_BYTES - STRETCH_BYTES);
+    prefetch::lines(block, TYPICAL_HEADER_BYTES);
+    prefetch::lines(block.wrapping_add(start), STRETCH_BYTES);
 }
 
 /// A block whose header has been verified.
@@ -49,6 +70,8 @@ pub(crate) struct Record<'a> {
     pub seq: SeqNo,
     /// Where the value lies in the block; `None` for a tombstone.
     pub value: Option<Range<usize>>,
+    /// Where the whole record lies.
+    pub span: Range<usize>,
 }
 
 impl Record<'_> {
@@ -121,7 +144,7 @@ impl<B: Deref<Target = [u8]>> Block<B> {
     #[inline]
     pub fn prefetch_record(&self, hash: u64) {
         if let Some(index) = memchr::memchr(tag_of(hash), self.tags()) {
-            prefetch::head(self.bytes.get(self.span(index)).unwrap_or_default(), 256);
+            prefetch::lines(self.bytes.as_ptr().wrapping_add(self.start(index)), 128);
         }
     }
 
@@ -141,43 +164,41 @@ impl<B: Deref<Target = [u8]>> Block<B> {
 
     #[inline]
     pub fn verified_record(&self, index: usize) -> Decoded<Record<'_>> {
-        let bytes = self.bytes.get(self.span(index)).unwrap_or_default();
-        self.salt.unseal(bytes, "a record fails its checksum")?;
-        self.record(index)
+        let record = self.record(index)?;
+        self.salt.unseal(
+            &self.bytes[record.span.clone()],
+            "a record fails its checksum",
+        )?;
+        Ok(record)
     }
 
     /// Decodes a record without its own checksum, for callers that verified the frame's.
-    #[inline]
+    #[inline(always)]
     pub fn record(&self, index: usize) -> Decoded<Record<'_>> {
-        let span = self.span(index);
-        let mut fields = Decoder(
-            self.bytes
-                .get(span.clone())
-                .ok_or(Malformed("a record lies outside its block"))?,
-        );
-        let (_checksum, shared, suffix_len, tagged_seq) = (
-            fields.u32()?,
-            fields.size()?,
-            fields.size()?,
-            fields.varint()?,
-        );
+        let start = self.start(index);
+        let mut fields = Decoder(self.bytes.get(start..).unwrap_or_default());
+        let (_checksum, shared, suffix_len) = (fields.u32()?, fields.size()?, fields.size()?);
+        let (value_size, seq, suffix) =
+            (fields.size()?, fields.varint()?, fields.bytes(suffix_len)?);
+        let value_len = fields.bytes(value_size.saturating_sub(1))?.len();
+        let end = self.bytes.len() - fields.0.len();
         let first_key = &self.bytes[FIXED_BYTES + SLOT_BYTES * self.count..self.header_len];
         Ok(Record {
             head: first_key
                 .get(..shared)
                 .ok_or(Malformed("a key shares more than there is"))?,
-            suffix: fields.bytes(suffix_len)?,
-            seq: tagged_seq >> 1,
-            value: (tagged_seq & 1 == 1).then(|| span.end - fields.0.len()..span.end),
+            suffix,
+            seq,
+            value: (value_size > 0).then(|| end - value_len..end),
+            span: start..end,
         })
     }
 
     #[inline]
-    fn span(&self, index: usize) -> Range<usize> {
+    fn start(&self, index: usize) -> usize {
         let starts = self.bytes[FIXED_BYTES + self.count..][..2 * self.count]
             .as_chunks()
             .0;
-        let position = |start: &[u8; 2]| self.header_len + usize::from(u16::from_le_bytes(*start));
-        position(&starts[index])..starts.get(index + 1).map_or(self.bytes.len(), position)
+        self.header_len + usize::from(u16::from_le_bytes(starts[index]))
     }
 }

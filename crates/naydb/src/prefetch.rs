@@ -24,9 +24,3 @@ pub(crate) fn lines(start: *const u8, len: usize) {
     }
     line(start.wrapping_add(len).wrapping_sub(1));
 }
-
-/// Starts loading the first `limit` bytes of `bytes`.
-#[inline]
-pub(crate) fn head(bytes: &[u8], limit: usize) {
-    lines(bytes.as_ptr(), bytes.len().min(limit));
-}

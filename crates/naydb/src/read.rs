@@ -93,14 +93,9 @@ fn lookup<T>(
         Found::TooNew | Found::Nothing => {}
     }
     while let Some((candidate, table)) = next_maybe(&mut candidates, query, observer)? {
-        match search_table(
-            candidate,
-            table,
-            table.block_for(query.key),
-            query,
-            observer,
-            &copy,
-        )? {
+        let block = table.block_for(query.key);
+        table.prefetch_lookup(block, query.hash);
+        match search_table(candidate, table, block, query, observer, &copy)? {
             Found::Value(value) => return Ok(Some(value)),
             Found::Tombstone => return Ok(None),
             Found::TooNew | Found::Nothing => {}
@@ -179,7 +174,6 @@ fn search_table<T>(
 ) -> Result<Found<T>> {
     let mut found = Found::Nothing;
     for index in first..table.blocks() {
-        table.prefetch_block(index);
         observer.block(candidate, index, table.span(index));
         match table
             .block(index)?

@@ -1,5 +1,7 @@
 //! Builds one data block.
 
+use std::ops::Range;
+
 use super::{FIXED_BYTES, SLOT_BYTES, tag_of};
 use crate::encoding::{Encode, Salt, varint_len};
 use crate::key::{Entry, shared_len};
@@ -7,7 +9,8 @@ use crate::key::{Entry, shared_len};
 #[derive(Default)]
 pub(crate) struct BlockBuilder {
     tags: Vec<u8>,
-    starts: Vec<u8>,
+    /// Where each record is in `records`, which are in key order until the block is finished.
+    spans: Vec<Range<usize>>,
     first_key: Vec<u8>,
     records: Vec<u8>,
 }
@@ -34,7 +37,8 @@ impl BlockBuilder {
         let numbers = [
             shared as u64,
             suffix.len() as u64,
-            entry.seq << 1 | u64::from(entry.value.is_some()),
+            entry.value.map_or(0, |value| value.len() as u64 + 1),
+            entry.seq,
         ];
         let record_len =
             4 + numbers.into_iter().map(varint_len).sum::<usize>() + suffix.len() + value.len();
@@ -44,7 +48,7 @@ impl BlockBuilder {
 
         let start = self.records.len();
         self.tags.push(tag_of(hash));
-        self.starts.extend_from_slice(&(start as u16).to_le_bytes());
+        self.spans.push(start..start + record_len);
         self.records.extend_from_slice(&[0; 4]);
         numbers
             .into_iter()
@@ -61,10 +65,24 @@ impl BlockBuilder {
         out.extend_from_slice(&[0; 4]);
         out.extend_from_slice(&(self.tags.len() as u16).to_le_bytes());
         out.extend_from_slice(&(self.first_key.len() as u32).to_le_bytes());
-        out.append(&mut self.tags);
-        out.append(&mut self.starts);
+        out.extend_from_slice(&self.tags);
+        let starts = out.len();
+        out.resize(starts + 2 * self.tags.len(), 0);
         out.append(&mut self.first_key);
-        salt.seal(&mut out[start..]);
-        out.append(&mut self.records);
+
+        let header_end = out.len();
+        let mut by_tag: Vec<_> = (0..)
+            .zip(self.tags.drain(..))
+            .map(|(index, tag)| u32::from(tag) << 16 | index)
+            .collect();
+        by_tag.sort_unstable();
+        for index in by_tag.into_iter().map(|both| usize::from(both as u16)) {
+            let position = (out.len() - header_end) as u16;
+            out[starts + 2 * index..][..2].copy_from_slice(&position.to_le_bytes());
+            out.extend_from_slice(&self.records[self.spans[index].clone()]);
+        }
+        salt.seal(&mut out[start..header_end]);
+        self.spans.clear();
+        self.records.clear();
     }
 }

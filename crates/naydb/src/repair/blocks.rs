@@ -59,11 +59,12 @@ impl<'a> Blocks<'a> {
         if let Ok(payload) = frame::payload(&self.bytes[offset..])
             && let Ok(block) = Block::new(payload, self.salt(offset))
         {
-            // The frame's length is believed if the last record, which ends with it, is intact.
+            // The frame's length is believed if an intact record ends with it.
             // A lone record may be a huge value, which is not worth searching if a block follows.
             let next = self.after(offset, payload);
             let is_followed = || next == self.bytes.len() || self.starts_block(next);
-            if block.verified_record(block.count() - 1).is_ok()
+            let mut intact = (0..block.count()).flat_map(|index| block.verified_record(index));
+            if intact.any(|record| record.span.end == payload.len())
                 || block.count() == 1 && is_followed()
             {
                 return (payload, next);

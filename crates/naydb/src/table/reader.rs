@@ -9,7 +9,7 @@ use bytes::Bytes;
 use super::PAGE_BYTES;
 use super::fence_list::FenceList;
 use super::footer::{FOOTER_BYTES, Footer};
-use crate::block::{Block, frame};
+use crate::block::{self, Block, TYPICAL_HEADER_BYTES, frame};
 use crate::cache::{CachedBlock, TableBlocks, TableCache};
 use crate::encoding::Salt;
 use crate::error::{Error, Malformed, Result, ensure};
@@ -18,9 +18,6 @@ use crate::filter::TableFilter;
 use crate::fs::{FileName, InFile};
 use crate::options::Compression;
 use crate::prefetch;
-
-/// The frame and block headers of typical records.
-const BLOCK_HEAD_BYTES: usize = 192;
 
 pub(crate) struct TableReader {
     pub filter: TableFilter,
@@ -178,8 +175,18 @@ impl TableReader {
     #[inline]
     pub fn prefetch_block(&self, index: usize) {
         match self.frame_in_place(index) {
-            Some(frame) => prefetch::head(frame, BLOCK_HEAD_BYTES),
+            Some(frame) => prefetch::lines(frame.as_ptr(), TYPICAL_HEADER_BYTES),
             None => self.cached.prefetch_slot(index),
+        }
+    }
+
+    /// Starts loading all that a lookup of `hash` is likely to read of a block.
+    #[inline]
+    pub fn prefetch_lookup(&self, index: usize, hash: u64) {
+        if let Some(frame) = self.frame_in_place(index) {
+            block::prefetch_lookup(frame.as_ptr(), hash);
+        } else if let Some(block) = self.cached.get(index) {
+            block::prefetch_lookup(block.as_ptr(), hash);
         }
     }
 

@@ -13,7 +13,7 @@ use criterion::{BatchSize, BenchmarkGroup, Criterion, Throughput};
 use naydb_bench::ladder::{self, Contender, KeySet, Sharing};
 use ohbf::{Filter, ScalableFilter};
 
-use self::peers::{CACHED_KEYS, LARGE_KEYS, PEERS};
+use self::peers::{CACHED_KEYS, LARGE_KEYS, LARGE_PEERS, PEERS};
 
 const LOOKUPS: u64 = 10_000;
 const SEED: u64 = 1;
@@ -27,13 +27,12 @@ fn main() {
         .sample_size(20)
         .configure_from_args();
     let rungs: Load = |keys| ladder::rungs(keys, 10.0, &mut |_, _| true).expect("the rungs fit");
-    for (size, count) in [("cached", CACHED_KEYS), ("large", LARGE_KEYS)] {
-        lookups(
-            &mut criterion,
-            &format!("peers/{size}"),
-            count,
-            peers::load_all,
-        );
+    let sizes: [(_, _, Load); 2] = [
+        ("cached", CACHED_KEYS, |keys| peers::load(&PEERS, keys)),
+        ("large", LARGE_KEYS, |keys| peers::load(&LARGE_PEERS, keys)),
+    ];
+    for (size, count, peers) in sizes {
+        lookups(&mut criterion, &format!("peers/{size}"), count, peers);
         lookups(&mut criterion, &format!("ladder/{size}"), count, rungs);
     }
     building(&mut criterion);

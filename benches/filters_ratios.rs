@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use naydb_bench::ladder::{KeySet, LadderError, Quartiles, compare, interleave};
 
-use self::peers::{CACHED_KEYS, LARGE_KEYS, PEERS};
+use self::peers::{Build, CACHED_KEYS, LARGE_KEYS, LARGE_PEERS, PEERS};
 
 fn main() -> Result<(), LadderError> {
     let large = std::env::args().any(|argument| argument == "large");
@@ -19,12 +19,15 @@ fn main() -> Result<(), LadderError> {
         keys.count(),
         ohbf::CodePath::current()
     );
-    lookups(&keys)?;
-    if large { Ok(()) } else { building(&keys) }
+    if large {
+        return lookups(&LARGE_PEERS, &keys);
+    }
+    lookups(&PEERS, &keys)?;
+    building(&keys)
 }
 
-fn lookups(keys: &KeySet) -> Result<(), LadderError> {
-    let rows = compare(&peers::load_all(keys), keys, 2_000_000, &mut |_, _| true)?;
+fn lookups(peers: &[Build], keys: &KeySet) -> Result<(), LadderError> {
+    let rows = compare(&peers::load(peers, keys), keys, 2_000_000, &mut |_, _| true)?;
     println!(
         "\n{:22} bits/key    rate  present ns  absent ns  absent time over ohbf's",
         "lookup"

@@ -4,6 +4,7 @@
 //! the others are handed `ohbf::hash`.
 
 use std::hash::{Hash, Hasher};
+use std::thread;
 
 use growable_bloom_filter::GrowableBloomBuilder;
 use naydb_bench::ladder::{Contender, Key, KeySet};
@@ -28,16 +29,28 @@ pub const PEERS: [Build; 7] = [
     growable,
 ];
 
-/// Every peer, holding `keys`.
-pub fn load_all(keys: &KeySet) -> Vec<Contender<'static>> {
-    let feed: Feed = &|insert| {
-        keys.load(&mut |_, _| true, insert)
-            .expect("nothing stops it")
-    };
-    PEERS
-        .iter()
-        .map(|build| build(keys.count() as usize, feed))
-        .collect()
+/// Leaves out the two that are slowest to load, and that cannot win: the atomic filter, and
+/// `growable-bloom-filter`.
+pub const LARGE_PEERS: [Build; 5] = [ohbf_single, ohbf_batch, sbbf, fastbloom, xorf];
+
+/// Each of `peers` holding `keys`. They load side by side.
+pub fn load(peers: &[Build], keys: &KeySet) -> Vec<Contender<'static>> {
+    thread::scope(|scope| {
+        let start = |&build: &Build| {
+            let keys = keys.clone();
+            scope.spawn(move || {
+                build(keys.count() as usize, &|insert| {
+                    keys.load(&mut |_, _| true, insert)
+                        .expect("nothing stops it")
+                })
+            })
+        };
+        let loading: Vec<_> = peers.iter().map(start).collect();
+        loading
+            .into_iter()
+            .map(|peer| peer.join().expect("the peer loads"))
+            .collect()
+    })
 }
 
 fn empty_ohbf(count: usize) -> (ohbf::Filter, u64) {

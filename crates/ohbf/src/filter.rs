@@ -149,10 +149,15 @@ impl Filter {
     /// Adds many keys by their hashes, fetching blocks ahead.
     #[inline]
     pub fn insert_hashes(&mut self, hashes: impl IntoIterator<Item = u64>) {
-        let mut hashes = Lookahead::new(hashes.into_iter());
-        while let Some(hash) = hashes.next(|ahead| self.prefetch(ahead)) {
-            self.insert_hash(hash);
-        }
+        Lookahead::new(hashes.into_iter()).fold(
+            self,
+            |filter, ahead| filter.prefetch(ahead),
+            #[inline(always)]
+            |filter, hash| {
+                filter.insert_hash(hash);
+                filter
+            },
+        );
     }
 
     /// Whether `key` may have been inserted. `false` is certain.
@@ -331,6 +336,17 @@ impl<I: Iterator<Item = u64>> Iterator for Answers<'_, I> {
     fn next(&mut self) -> Option<bool> {
         let hash = self.hashes.next(|ahead| self.filter.prefetch(ahead))?;
         Some(self.filter.contains_hash(hash))
+    }
+
+    #[inline(always)]
+    fn fold<S, F: FnMut(S, bool) -> S>(self, state: S, mut step: F) -> S {
+        let filter = self.filter;
+        self.hashes.fold(
+            state,
+            |_, ahead| filter.prefetch(ahead),
+            #[inline(always)]
+            |state, hash| step(state, filter.contains_hash(hash)),
+        )
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

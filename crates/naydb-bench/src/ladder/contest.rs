@@ -128,7 +128,7 @@ impl KeySet {
     }
 }
 
-type CountPositives<'a> = Box<dyn Fn(&[Key]) -> usize + 'a>;
+type CountPositives<'a> = Box<dyn Fn(&[Key]) -> usize + Send + 'a>;
 
 /// A loaded filter of any kind. Only whole rounds go through a dynamic call.
 pub struct Contender<'a> {
@@ -140,7 +140,11 @@ pub struct Contender<'a> {
 
 impl<'a> Contender<'a> {
     /// A filter of `bytes` bytes that is asked about one key at a time.
-    pub fn new(name: &'static str, bytes: u64, contains: impl Fn(&Key) -> bool + 'a) -> Self {
+    pub fn new(
+        name: &'static str,
+        bytes: u64,
+        contains: impl Fn(&Key) -> bool + Send + 'a,
+    ) -> Self {
         Self::batched(name, bytes, move |keys| {
             let mut positives = 0;
             for key in keys {
@@ -151,7 +155,11 @@ impl<'a> Contender<'a> {
     }
 
     /// A filter of `bytes` bytes that is given many keys, and counts those that test positive.
-    pub fn batched(name: &'static str, bytes: u64, count: impl Fn(&[Key]) -> usize + 'a) -> Self {
+    pub fn batched(
+        name: &'static str,
+        bytes: u64,
+        count: impl Fn(&[Key]) -> usize + Send + 'a,
+    ) -> Self {
         Self {
             name,
             bytes,

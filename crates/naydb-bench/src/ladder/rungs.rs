@@ -2,7 +2,7 @@
 //! and all have the same size and set the same number of bits a key.
 
 use std::ops::Deref;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use ohbf::{Filter, FilterView};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -26,8 +26,8 @@ pub fn rungs(
     let (bits, k) = (bytes * 8, u64::from(filter.partition_count()));
 
     let view = FilterView::new(PlainPages::copy_of(&filter), filter.partition_count())?;
-    let filter = Rc::new(filter);
-    let single = Rc::clone(&filter);
+    let filter = Arc::new(filter);
+    let single = Arc::clone(&filter);
     Ok(vec![
         unblocked("k hashes", KHashes { bits, k }, keys, progress)?,
         unblocked("double hashing", DoubleHashing { bits, k }, keys, progress)?,
@@ -49,7 +49,7 @@ pub fn rungs(
 }
 
 /// A way to spread a key's bits over one large array.
-trait Scatter: 'static {
+trait Scatter: Send + 'static {
     fn array_bits(&self) -> u64;
     fn positions(&self, key: &Key) -> impl Iterator<Item = u64>;
 }
@@ -149,7 +149,7 @@ fn unblocked(
 fn blocked(
     name: &'static str,
     filter: &Filter,
-    remainder: impl Fn(u64, &Partition) -> u64 + 'static,
+    remainder: impl Fn(u64, &Partition) -> u64 + Send + 'static,
 ) -> Contender<'static> {
     let sizes = filter
         .view()

@@ -66,6 +66,12 @@ fn batches_of_any_length_equal_single_calls() {
 
         let asked = (0..count).map(|n| (n * 7 % (2 * count)).to_le_bytes());
         let singly: Vec<_> = asked.clone().map(|key| batched.contains(key)).collect();
+        for skipped in [0, 1, singly.len() / 2] {
+            let mut rest = singly.iter().copied().skip(skipped);
+            let answers = batched.contains_batch(asked.clone()).skip(skipped);
+            answers.for_each(|answer| assert_eq!(Some(answer), rest.next()));
+            assert_eq!(rest.next(), None);
+        }
         let mut answers = batched.contains_batch(asked);
         for (index, &expected) in singly.iter().enumerate() {
             let left = singly.len() - index;

@@ -5,9 +5,12 @@ use indexmap::IndexSet;
 use crate::error::{Error, Result};
 use crate::keys::{KeyShape, Keys, shuffled};
 use crate::settings::{Experiment, KeySource, MAX_KEY_BYTES, Settings};
+use crate::text::escape_controls;
 
 /// Bytes of keys and values in each store when no count is given.
 const DEFAULT_STORE_BYTES: u64 = 128 << 20;
+/// A little more than the store adds to each entry of a memtable.
+const MEMTABLE_OVERHEAD_BYTES: u64 = 80;
 
 enum Source {
     Generated(Keys),
@@ -17,7 +20,7 @@ enum Source {
 
 pub(crate) struct Dataset {
     source: Source,
-    /// The key shape or the file's name.
+    /// The key shape, or the file's name with its control characters escaped.
     pub(crate) name: String,
     /// The index of every present key, in random order.
     pub(crate) order: Vec<u64>,
@@ -32,7 +35,7 @@ impl Dataset {
     pub(crate) fn new(source: KeySource, settings: &Settings) -> Result<Self> {
         source.check()?;
         match source {
-            KeySource::Listed { name, keys } => Self::listed(name, keys, settings),
+            KeySource::Listed { name, keys } => Self::listed(&name, keys, settings),
             KeySource::Generated { .. } if settings.experiment == Experiment::Trace => {
                 Err(Error::Settings("a trace needs a list of keys".into()))
             }
@@ -62,7 +65,8 @@ impl Dataset {
         }
     }
 
-    fn listed(name: String, keys: Vec<Vec<u8>>, settings: &Settings) -> Result<Self> {
+    fn listed(name: &str, keys: Vec<Vec<u8>>, settings: &Settings) -> Result<Self> {
+        let name = escape_controls(name).to_string();
         let mut distinct = IndexSet::new();
         let accesses = keys
             .into_iter()
@@ -99,7 +103,7 @@ impl Dataset {
 
     /// What an entry takes of a memtable's budget.
     pub(crate) fn memtable_entry_bytes(&self) -> u64 {
-        self.entry_bytes() + 80
+        self.entry_bytes() + MEMTABLE_OVERHEAD_BYTES
     }
 
     /// Indexes from `count` up give new keys to insert.

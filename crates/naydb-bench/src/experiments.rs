@@ -40,20 +40,27 @@ pub fn run(settings: Settings, keys: KeySource, stop: &AtomicBool) -> Result<Rep
     if settings.experiment != Experiment::Ycsb {
         measured.not_cold = cold::add_to(&mut measured.rows, &lab)?;
     }
+    let ladder = settings
+        .with_ladder
+        .then(|| climb_in_cache(&lab))
+        .transpose()?;
+    Ok(Report::new(Some(Stores::new(&lab, measured)), ladder))
+}
+
+/// Only the rungs that fit the cache, at no more than the experiment's own sizes.
+fn climb_in_cache(lab: &Lab) -> Result<Ladder, Error> {
     let in_cache = LadderSettings {
-        cached_keys: data.count().min(LadderSettings::default().cached_keys),
+        cached_keys: lab.data.count().min(LadderSettings::default().cached_keys),
         large_keys: 0,
         chain_keys: 0,
         lookups: lab.lookups().min(LadderSettings::default().lookups),
         threads: 1,
-        seed: settings.seed,
+        seed: lab.settings.seed,
         ..LadderSettings::default()
     };
-    let ladder = settings
-        .with_ladder
-        .then(|| climb(in_cache, &progress))
-        .transpose()?;
-    Ok(Report::new(Some(Stores::new(&lab, measured)), ladder))
+    let mut ladder = climb(in_cache, lab.progress)?;
+    ladder.rows.sharing.clear();
+    Ok(ladder)
 }
 
 /// Runs the filter ladder, with progress and `stop` as for [`run`].

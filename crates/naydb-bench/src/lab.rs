@@ -13,8 +13,8 @@ use crate::scratch::Scratch;
 use crate::script::{Action, Script};
 use crate::settings::{Allocation, Experiment, Settings};
 
-/// The sizes at which [`Experiment::Compare`] also runs OHBF.
-pub(crate) const CURVE_BITS: [f64; 5] = [4.0, 8.0, 12.0, 16.0, 20.0];
+/// The sizes at which a comparison or a trace also runs OHBF.
+const CURVE_BITS: [f64; 5] = [4.0, 8.0, 12.0, 16.0, 20.0];
 const MIN_ROUNDS: u64 = 11;
 /// Bounds the memory of a script, and the wait after Ctrl-C.
 const MAX_SCRIPT_BYTES: u64 = 16 << 20;
@@ -193,7 +193,8 @@ fn variants(settings: &Settings) -> Vec<Variant> {
             );
         }
     }
-    if settings.experiment == Experiment::Compare && settings.filters.contains(&FilterKind::Ohbf) {
+    let with_curve = matches!(settings.experiment, Experiment::Compare | Experiment::Trace);
+    if with_curve && settings.filters.contains(&FilterKind::Ohbf) {
         wanted.extend(CURVE_BITS.map(|bits| (FilterKind::Ohbf, bits, settings.allocations[0])));
     }
     let mut variants = Vec::new();
@@ -215,4 +216,80 @@ fn variants(settings: &Settings) -> Vec<Variant> {
         }
     }
     variants
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicBool;
+
+    use super::*;
+    use crate::keys::KeyShape;
+    use crate::script::Lookups;
+    use crate::settings::KeySource;
+
+    const COUNT: u64 = 12_000;
+
+    /// Every key shape, and a list that gives each key twice.
+    fn sources() -> Vec<KeySource> {
+        let generated = |&shape| KeySource::Generated {
+            shape,
+            count: Some(COUNT),
+            key_bytes: None,
+        };
+        let word = |at| format!("word{}", at % COUNT).into_bytes();
+        let listed = KeySource::Listed {
+            name: "words".into(),
+            keys: (0..2 * COUNT).map(word).collect(),
+        };
+        KeyShape::ALL
+            .iter()
+            .map(generated)
+            .chain([listed])
+            .collect()
+    }
+
+    #[test]
+    fn the_benchmark_does_not_mislead() {
+        let mut settings = Settings::new(Experiment::Compare);
+        settings.filters = vec![FilterKind::None];
+        let never = AtomicBool::new(false);
+        let progress = Progress::new(&never);
+        for source in sources() {
+            let data = Dataset::new(source, &settings).unwrap();
+            let lab = Lab::new(&settings, &data, &progress).unwrap();
+            lab.load().unwrap();
+            let db = lab.stores[0]
+                .open(Options::new().auto_compaction(false))
+                .unwrap();
+
+            // Loaded keys are distinct.
+            let (stats, name) = (db.stats(), &data.name);
+            assert_eq!(db.iter().count() as u64, COUNT, "{name}");
+            assert_eq!(
+                stats.memtable.entries + stats.total().entries,
+                COUNT,
+                "{name}"
+            );
+
+            // Absent keys lie inside the ranges of all three runs, so only a filter can spare a read.
+            Lookups::new(&data, 1).script(1.0, 2_000).run(&db).unwrap();
+            let cost = db.stats().since(&stats).total();
+            assert_eq!(
+                (cost.runs, cost.blocks_read + cost.range_skips),
+                (3, 3 * 2_000),
+                "{name}"
+            );
+            assert!(cost.range_skips < 150, "{name}: {cost:?}");
+
+            // One key too few is noticed.
+            let (key, _) = db.last_key_value().unwrap().unwrap();
+            db.delete(key).unwrap();
+            drop(db);
+            let error = lab.open_checked(Store::open_to_read).err().unwrap();
+            assert!(
+                error.to_string().ends_with("stored but not found"),
+                "{name}: {error}"
+            );
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! Times scripts against a store, round after round, and sums what the store counted meanwhile.
 
+use std::f64::consts::LN_2;
 use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
@@ -59,6 +60,7 @@ struct Counts {
     negatives: u64,
     false_positives: u64,
     predicted_false_positives: f64,
+    ideal_false_positives: f64,
     blocks_read: u64,
     scan_blocks_read: u64,
     bytes_read: u64,
@@ -124,8 +126,11 @@ impl Meter {
                 wall: sum.wall + batch.wall,
             }),
         };
-        let percentile =
-            |quantile| (!self.calls.is_empty()).then(|| self.calls.value_at_quantile(quantile));
+        // With fewer calls than that, the figure would only be the slowest call.
+        let slowest_one_in = |calls: u64| {
+            let quantile = 1.0 - 1.0 / calls as f64;
+            (self.calls.len() >= calls).then(|| self.calls.value_at_quantile(quantile))
+        };
         let each = |total: u64| total as f64 / self.operations as f64;
         let counts = &self.counts;
         let probes = counts.negatives + counts.false_positives;
@@ -137,9 +142,9 @@ impl Meter {
             mean_ns: typical.mean_ns(),
             mean_low_ns: quartile(1).mean_ns(),
             mean_high_ns: quartile(3).mean_ns(),
-            p50_ns: percentile(0.5),
-            p99_ns: percentile(0.99),
-            p999_ns: percentile(0.999),
+            p50_ns: slowest_one_in(2),
+            p99_ns: slowest_one_in(100),
+            p999_ns: slowest_one_in(1_000),
             per_second: typical.operations as f64 / typical.wall.as_secs_f64(),
             blocks_read: each(counts.blocks_read + counts.scan_blocks_read),
             bytes_read: each(counts.bytes_read),
@@ -150,6 +155,7 @@ impl Meter {
             skipped_share: share(counts.negatives as f64, counts.negatives + futile_reads),
             predicted_rate: share(counts.predicted_false_positives, probes),
             measured_rate: share(counts.false_positives as f64, probes),
+            ideal_rate: share(counts.ideal_false_positives, probes),
             ended: counts.ended(),
         })
     }
@@ -172,6 +178,7 @@ impl Counts {
             // Levels differ in rate, so each counts by the absent keys that it was asked for.
             let probes = (level.filter_negatives + level.false_positives) as f64;
             self.predicted_false_positives += probes * level.predicted_rate.unwrap_or(0.0);
+            self.ideal_false_positives += probes * level.bits_per_key().map_or(0.0, ideal_rate);
         }
     }
 
@@ -188,6 +195,11 @@ impl Counts {
             not_found: of_lookups(self.lookups.saturating_sub(found)),
         }
     }
+}
+
+/// The rate of an optimal unblocked Bloom filter.
+fn ideal_rate(bits_per_key: f64) -> f64 {
+    (-bits_per_key * LN_2 * LN_2).exp()
 }
 
 fn share(part: f64, whole: u64) -> Option<f64> {

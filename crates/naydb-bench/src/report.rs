@@ -15,7 +15,7 @@ use indicatif::HumanBytes;
 use serde::Serialize;
 
 use crate::system::Machine;
-use crate::text::escape_controls;
+
 pub(crate) use ladder::Ladder;
 use plot::Chart;
 pub(crate) use stores::Stores;
@@ -44,7 +44,7 @@ impl Report {
 
     /// The settings, tables and findings, for a terminal.
     pub fn text(&self) -> String {
-        let fact = |(name, value): &(_, String)| format!("{name:9}{}\n", escape_controls(value));
+        let fact = |(name, value): &(_, String)| format!("{name:9}{value}\n");
         let mut text: String = self.facts().iter().map(fact).collect();
         for table in self.tables() {
             text += &format!("\n{table}\n");

@@ -1,6 +1,5 @@
 //! The figures of a run. Field names here are the JSON and CSV formats.
 
-use std::f64::consts::LN_2;
 use std::fmt;
 
 use naydb::{FilterKind, Stats};
@@ -81,22 +80,18 @@ pub(crate) struct Rates {
     pub(crate) measured_rate: Option<f64>,
     pub(crate) rate_low: Option<f64>,
     pub(crate) rate_high: Option<f64>,
-    pub(crate) ideal_rate: f64,
+    pub(crate) ideal_rate: Option<f64>,
 }
 
 impl Rates {
     fn new(variant: Variant, passes: &Passes) -> Self {
-        let ideal_rate = (-variant.bits_per_key * LN_2 * LN_2).exp();
-        let mut rates = Self {
-            ideal_rate,
-            ..Self::default()
-        };
+        let mut rates = Self::default();
         if variant.filter == FilterKind::None {
             // No filter is a filter that lets everything through.
             rates.skipped_share = Some(0.0);
             (rates.predicted_rate, rates.measured_rate) = (Some(1.0), Some(1.0));
         } else if let Some(pass) = passes.absent.as_ref().or(passes.mixed.as_ref()) {
-            rates.skipped_share = pass.skipped_share;
+            (rates.skipped_share, rates.ideal_rate) = (pass.skipped_share, pass.ideal_rate);
             (rates.predicted_rate, rates.measured_rate) = (pass.predicted_rate, pass.measured_rate);
             // Other passes repeat keys, so their probes are not independent trials.
             let trials = passes
@@ -154,6 +149,7 @@ pub(crate) struct Pass {
     pub(crate) skipped_share: Option<f64>,
     pub(crate) predicted_rate: Option<f64>,
     pub(crate) measured_rate: Option<f64>,
+    pub(crate) ideal_rate: Option<f64>,
     pub(crate) ended: Ended,
 }
 

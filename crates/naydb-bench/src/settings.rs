@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::keys::{KeyShape, MIN_KEY_BYTES};
+use crate::system;
 use crate::ycsb::Workload;
 
 /// Leaves room, under the store's limit, for the suffix that some absent keys take.
@@ -123,7 +124,7 @@ impl Settings {
             write_rate: 0,
             seed: 1,
             with_ladder: false,
-            dir: std::env::temp_dir(),
+            dir: system::temp_dir(),
         };
         match experiment {
             Experiment::Compare => {}

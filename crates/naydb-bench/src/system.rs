@@ -1,5 +1,6 @@
 //! What the operating system can tell and do: the machine, its page cache and its disks.
 
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use serde::Serialize;
@@ -43,6 +44,16 @@ impl Machine {
             version: env!("CARGO_PKG_VERSION"),
         }
     }
+}
+
+/// The temporary directory. Many systems keep `/tmp` in memory, where no read is ever cold.
+pub(crate) fn temp_dir() -> PathBuf {
+    let (usual, on_disk) = (std::env::temp_dir(), Path::new("/var/tmp"));
+    let is_better = std::env::var_os("TMPDIR").is_none()
+        && why_never_cold(&usual).is_some()
+        && why_never_cold(on_disk).is_none()
+        && on_disk.is_dir();
+    if is_better { on_disk.into() } else { usual }
 }
 
 /// The median time of nothing at all.

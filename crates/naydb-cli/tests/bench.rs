@@ -182,7 +182,7 @@ fn a_trace_reaches_the_tables() {
     let report = json("--trace -", &trace);
     assert_eq!(
         (number(&report, "keys.count"), rows(&report).len()),
-        (6_000.0, 3)
+        (6_000.0, 7)
     );
     for row in rows(&report) {
         assert_eq!(number(row, "mixed.operations"), 12_000.0);
@@ -323,6 +323,7 @@ fn senseless_settings_are_refused_by_name() {
             "URL keys are 60 to 100 bytes",
         ),
         ("--value-bytes 999999999999", "value bytes must be from 0"),
+        ("--keys 5000", "write --count 5000"),
         ("--trace missing.txt", "missing.txt"),
         ("--trace - --count 5", "cannot be used with"),
         (

@@ -10,7 +10,8 @@ use crate::results::{PAGE_BYTES, Pass, Row};
 use crate::script::Lookups;
 use crate::system;
 
-const ROUNDS: u64 = 5;
+/// With [`MAX_READS`], enough single calls for a p99.9.
+const ROUNDS: u64 = 6;
 /// Every read warms a page, so a round reads at most this share of the store.
 const BLOCKS_PER_READ: u64 = 64;
 const MAX_READS: u64 = 400;
@@ -40,10 +41,14 @@ pub(super) fn add_to(rows: &mut [Row], lab: &Lab) -> Result<Option<&'static str>
         for (mix, &miss_ratio) in mixes.iter().enumerate() {
             for at in lab.turns(round) {
                 let store = &lab.stores[at];
-                let steps = reads as f64 / reads_per_lookup(rows, store, miss_ratio);
+                let each = reads_per_lookup(rows, store, miss_ratio);
                 let most = lab.script_steps(1).min(lab.max_script_steps());
-                let script = lookups.script(miss_ratio, (steps as u64).clamp(2, most));
-                meters[at][mix].measure(&open_cold(store)?, &[script])?;
+                let steps = ((reads as f64 / each) as u64).clamp(2, most);
+                // A store that reads more for each lookup gets as many lookups, over more evictions.
+                for _ in 0..each.round().max(1.0) as u64 {
+                    let script = lookups.script(miss_ratio, steps);
+                    meters[at][mix].measure(&open_cold(store)?, &[script])?;
+                }
                 lab.progress.advance(1)?;
             }
         }

@@ -1,6 +1,5 @@
 //! The charts of an experiment on stores. Those for which it has no figures are left out.
 
-use indicatif::HumanCount;
 use naydb::FilterKind;
 
 use super::findings::{cold_absent, warm_absent};
@@ -17,8 +16,8 @@ pub(super) fn of(stores: &Stores) -> Vec<Chart> {
         throughput(stores),
         rate_by_bits(stores),
         skipped_by_memory(stores),
-        latency_by_rate(stores, "Warm", warm_absent),
-        latency_by_rate(stores, "Cold", cold_absent),
+        warm_latency_by_rate(stores),
+        cold_latency_by_rate(stores),
         latency_by_miss_ratio(stores),
         percentiles(stores),
         where_lookups_ended(stores),
@@ -79,7 +78,9 @@ fn rate_by_bits(stores: &Stores) -> Option<Chart> {
             key: key("measured", Mark::Dots),
             points: points(|row| row.rates.measured_rate),
         });
-        ideal.extend(points(|row| Some(row.rates.ideal_rate)));
+        if ideal.is_empty() {
+            ideal = points(|row| row.rates.ideal_rate);
+        }
     }
     let key = Key {
         name: "unblocked ideal".into(),
@@ -110,17 +111,40 @@ fn skipped_by_memory(stores: &Stores) -> Option<Chart> {
     plot::lines("Skipped I/O against filter memory", x, y, series)
 }
 
-fn latency_by_rate(stores: &Stores, state: &str, pass: fn(&Row) -> Option<&Pass>) -> Option<Chart> {
+fn warm_latency_by_rate(stores: &Stores) -> Option<Chart> {
+    let first = stores.results.first()?;
+    let what = match first.warm.absent {
+        Some(_) => "absent lookup".into(),
+        None => format!("workload {}", format::mix(first)),
+    };
+    latency_by_rate(
+        stores,
+        "Warm",
+        &format!("{what} (mean ns, log scale)"),
+        |row| Some(warm_absent(row).or(row.warm.mixed.as_ref())?.mean_ns),
+    )
+}
+
+fn cold_latency_by_rate(stores: &Stores) -> Option<Chart> {
+    latency_by_rate(
+        stores,
+        "Cold",
+        "absent lookup (mean µs, log scale)",
+        |row| Some(cold_absent(row)?.mean_ns / 1e3),
+    )
+}
+
+fn latency_by_rate(
+    stores: &Stores,
+    state: &str,
+    label: &str,
+    latency: fn(&Row) -> Option<f64>,
+) -> Option<Chart> {
     let series = families(stores, |row| {
-        Some((100.0 * row.rates.measured_rate?, pass(row)?.mean_ns))
+        Some((100.0 * row.rates.measured_rate?, latency(row)?))
     });
     let title = format!("{state} read latency against false-positive rate");
-    plot::lines(
-        &title,
-        Scale::Log(RATE),
-        Scale::Log("mean absent lookup (ns, log scale)"),
-        series,
-    )
+    plot::lines(&title, Scale::Log(RATE), Scale::Log(label), series)
 }
 
 fn latency_by_miss_ratio(stores: &Stores) -> Option<Chart> {
@@ -238,37 +262,36 @@ fn where_lookups_ended(stores: &Stores) -> Option<Chart> {
 }
 
 fn throughput(stores: &Stores) -> Option<Chart> {
-    let headline = stores.headline();
-    let shown = stores.results.iter().filter(|row| {
-        stores.settings.experiment == Experiment::Ycsb && row.threads == stores.settings.threads[0]
-    });
+    if stores.settings.experiment != Experiment::Ycsb {
+        return None;
+    }
+    let (headline, threads) = (stores.headline(), stores.settings.threads[0]);
+    let shown = stores.results.iter().filter(|row| row.threads == threads);
     let bars = shown.filter_map(|row| {
-        let mut parts = vec![0.0; headline.len()];
-        let per_second = row.warm.mixed.as_ref()?.per_second;
-        parts[headline
+        let place = headline
             .iter()
-            .position(|first| first.variant == row.variant)?] = per_second / 1e6;
+            .position(|first| first.variant == row.variant)?;
+        let per_second = row.warm.mixed.as_ref()?.per_second;
+        let mut parts = vec![0.0; headline.len()];
+        parts[place] = per_second / 1e6;
+        let (load, filter) = (format::mix(row), row.variant.family());
         Some((
-            format!(
-                "{}, {}: {}",
-                format::mix(row),
-                row.variant.filter,
-                HumanCount(per_second as u64)
-            ),
+            format!("{load}, {filter}: {}", format::whole(per_second)),
             parts,
         ))
     });
+    let bars: Vec<_> = bars.collect();
     let legend = headline
         .iter()
         .map(|row| key(row.variant, row.variant.to_string(), Mark::Dots));
     let title = format!(
-        "Throughput by workload (threads: {})",
-        stores.settings.threads[0]
+        "Throughput by workload, on {}",
+        format::counted(threads as u64, "thread")
     );
     plot::bars(
         &title,
         "operations a second (millions)",
         legend.collect(),
-        &bars.collect::<Vec<_>>(),
+        &bars,
     )
 }

@@ -28,10 +28,10 @@ pub(super) fn of(stores: &Stores) -> Vec<String> {
         .filter(|row| row.variant != best.variant)
         .collect();
     if stores.settings.experiment == Experiment::Ycsb {
-        return rivals
+        let against = rivals
             .iter()
-            .filter_map(|rival| workloads(stores, best, rival))
-            .collect();
+            .filter_map(|rival| workloads(stores, best, rival));
+        return against.chain(fastest(stores, best)).collect();
     }
     let curve = stores.curve(best.variant.filter, best.variant.allocation);
     let sentences = [
@@ -71,19 +71,16 @@ fn latency(
     pass: fn(&Row) -> Option<&Pass>,
 ) -> Option<String> {
     let ns = pass(best)?.mean_ns;
-    let mut sentence = format!(
-        "{state}, an absent key took {} with {}",
-        duration(ns),
-        best.variant.filter
-    );
-    for rival in rivals {
-        sentence += &format!(
-            "; {}x that with {}",
-            number(pass(rival)?.mean_ns / ns),
-            rival.variant.family()
-        );
+    let mut times = vec![format!("{} with {}", duration(ns), best.variant.family())];
+    for rival in rivals.iter().rev() {
+        let (theirs, name) = (pass(rival)?.mean_ns, rival.variant.family());
+        let ratio = number(theirs / ns);
+        times.push(format!("{} with {name} ({ratio}x)", duration(theirs)));
     }
-    Some(sentence + ".")
+    Some(format!(
+        "{state}, an absent key took {}.",
+        format::list(&times)
+    ))
 }
 
 fn plateau(state: &str, curve: &[&Row], pass: fn(&Row) -> Option<&Pass>) -> Option<String> {
@@ -97,7 +94,7 @@ fn plateau(state: &str, curve: &[&Row], pass: fn(&Row) -> Option<&Pass>) -> Opti
     } else {
         let gain = format::short(100.0 * (PLATEAU - 1.0));
         format!(
-            "{state}, absent lookups stopped improving at {bits} bits a key: more gained under {gain}%."
+            "{state}, absent lookups stopped improving at {bits} bits a key: no larger filter was {gain}% faster."
         )
     })
 }
@@ -113,20 +110,20 @@ fn knee(points: &[(f64, f64)]) -> Option<(f64, bool)> {
 }
 
 fn allocation(stores: &Stores, best: &Row) -> Option<String> {
+    let bits = best.variant.bits_per_key;
     let reads = |allocation| {
         let curve = stores.curve(best.variant.filter, allocation);
-        let row = curve
-            .iter()
-            .find(|row| row.variant.bits_per_key == best.variant.bits_per_key)?;
+        let row = curve.iter().find(|row| row.variant.bits_per_key == bits)?;
         Some((
             number(warm_absent(row)?.blocks_read),
-            number(row.actual_bits_per_key),
+            HumanBytes(row.filter_bytes),
         ))
     };
-    let (uniform, per_level) = (reads(Allocation::Uniform)?, reads(Allocation::PerLevel)?);
+    let (uniform, uniform_bytes) = reads(Allocation::Uniform)?;
+    let (per_level, per_level_bytes) = reads(Allocation::PerLevel)?;
     Some(format!(
-        "An absent key read {} blocks with {} bits a key in every level, and {} with {} shared per level.",
-        uniform.0, uniform.1, per_level.0, per_level.1,
+        "Sharing {bits} bits a key per level took an absent key from {uniform} block reads to \
+         {per_level}, and the filters from {uniform_bytes} to {per_level_bytes}."
     ))
 }
 
@@ -145,23 +142,43 @@ fn prediction(stores: &Stores) -> Option<String> {
 }
 
 fn workloads(stores: &Stores, best: &Row, rival: &Row) -> Option<String> {
-    let of = |of: &Row| {
-        let variant = of.variant;
+    let rows = |variant| {
         stores
             .results
             .iter()
             .filter(move |row| row.variant == variant)
     };
     let speed = |row: &Row| Some(row.warm.mixed.as_ref()?.per_second);
-    let ratio = |(ours, theirs)| Some((speed(ours)? / speed(theirs)?, format::mix(ours)));
-    let mut ratios: Vec<_> = of(best).zip(of(rival)).filter_map(ratio).collect();
+    let pairs = rows(best.variant).zip(rows(rival.variant));
+    let mut ratios: Vec<_> = pairs
+        .filter_map(|(ours, theirs)| Some((speed(ours)? / speed(theirs)?, ours)))
+        .collect();
     ratios.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let [low, high] = [ratios.first()?, ratios.last()?]
-        .map(|(ratio, name)| format!("{}x (workload {name})", number(*ratio)));
+    let [low, high] = [ratios.first()?, ratios.last()?].map(|&(ratio, row)| {
+        let threads = format::counted(row.threads as u64, "thread");
+        format!("{}x ({}, {threads})", number(ratio), format::mix(row))
+    });
+    let (ours, theirs) = (best.variant.filter, rival.variant.family());
+    Some(if ratios.len() == 1 {
+        format!("Against {theirs}, the throughput of {ours} was {low}.")
+    } else {
+        format!("Against {theirs}, the throughput of {ours} ranged from {low} to {high}.")
+    })
+}
+
+fn fastest(stores: &Stores, best: &Row) -> Option<String> {
+    let rows = stores
+        .results
+        .iter()
+        .filter(|row| row.variant == best.variant);
+    let speeds = rows.filter_map(|row| Some((row.warm.mixed.as_ref()?.per_second, row)));
+    let (per_second, row) = speeds.max_by(|a, b| a.0.total_cmp(&b.0))?;
     Some(format!(
-        "Against {}, {} ran at {low} to {high} the speed.",
-        rival.variant.family(),
-        best.variant.filter
+        "With {}, the fastest load was {} on {}: {} operations a second.",
+        best.variant.filter,
+        format::mix(row),
+        format::counted(row.threads as u64, "thread"),
+        number(per_second),
     ))
 }
 

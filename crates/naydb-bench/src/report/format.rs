@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use indicatif::HumanCount;
+
 use crate::results::{Pass, Passes, Row};
 
 /// Three significant digits, or every digit before the point.
@@ -9,13 +11,21 @@ pub(super) fn number(value: f64) -> String {
     if value == 0.0 || !value.is_finite() {
         return value.to_string();
     }
+    if value >= 99.95 {
+        return whole(value);
+    }
     let decimals = (2.0 - value.abs().log10().floor()).clamp(0.0, 12.0) as usize;
     format!("{value:.decimals$}")
 }
 
+pub(super) fn whole(value: f64) -> String {
+    HumanCount(value.round() as u64).to_string()
+}
+
 /// As [`number`], without trailing zeros.
 pub(super) fn short(value: f64) -> String {
-    number(value).parse::<f64>().unwrap_or(value).to_string()
+    let text = number(value);
+    text.parse::<f64>().map_or(text, |value| value.to_string())
 }
 
 pub(super) fn percent(share: f64) -> String {
@@ -33,6 +43,10 @@ pub(super) fn duration(ns: f64) -> String {
     } else {
         format!("{} µs", number(ns / 1e3))
     }
+}
+
+pub(super) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 pub(super) fn list<T: Display>(items: &[T]) -> String {

@@ -80,6 +80,9 @@ pub(super) fn lines(title: &str, x: Scale, y: Scale, mut series: Vec<Series>) ->
             .points
             .retain(|point| x.can_show(point.0) && y.can_show(point.1));
         series.points.sort_by(|a, b| a.0.total_cmp(&b.0));
+        if series.points.len() == 1 && series.key.mark == Mark::Solid {
+            series.key.mark = Mark::Dots;
+        }
     }
     series.retain(|series| !series.points.is_empty());
     let points = || series.iter().flat_map(|series| &series.points);
@@ -99,7 +102,11 @@ pub(super) fn lines(title: &str, x: Scale, y: Scale, mut series: Vec<Series>) ->
             .bold_line_style(GRID)
             .label_style(FONT);
         mesh.x_desc(x.label()).y_desc(y.label()).draw()?;
-        for Series { key, points } in &series {
+        // A lone point is drawn large and first, so that it shows behind a line through the same place.
+        let (lone, others): (Vec<_>, Vec<_>) =
+            series.iter().partition(|series| series.points.len() == 1);
+        for Series { key, points } in lone.into_iter().chain(others) {
+            let radius = if points.len() == 1 { 7 } else { 4 };
             let (points, stroke) = (points.iter().copied(), key.rgb().stroke_width(2));
             match key.mark {
                 Mark::Dots => {}
@@ -113,7 +120,7 @@ pub(super) fn lines(title: &str, x: Scale, y: Scale, mut series: Vec<Series>) ->
             } else {
                 key.rgb().filled()
             };
-            chart.draw_series(points.map(|point| Circle::new(point, 4, style)))?;
+            chart.draw_series(points.map(|point| Circle::new(point, radius, style)))?;
         }
         Ok(())
     });
@@ -244,13 +251,13 @@ fn tick_label(value: f64) -> String {
     }
 }
 
-/// Powers of ten, with 2 and 5 between them if there is room, or thinned out if there is not.
+/// Powers of ten, with steps between them if there is room, or thinned out if there is not.
 fn log_ticks(range: &Range<f64>) -> Vec<f64> {
     let (low, high) = (range.start.log10(), range.end.log10());
-    let steps: &[f64] = if high - low < 2.2 {
-        &[1.0, 2.0, 5.0]
-    } else {
-        &[1.0]
+    let steps: &[f64] = match high - low {
+        ..1.0 => &[1.0, 1.5, 2.0, 3.0, 5.0, 7.0],
+        1.0..2.2 => &[1.0, 2.0, 5.0],
+        _ => &[1.0],
     };
     let powers =
         (low.floor() as i32..=high.ceil() as i32).step_by(((high - low) / 7.0).ceil() as usize);

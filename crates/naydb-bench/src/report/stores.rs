@@ -4,10 +4,12 @@ use indicatif::HumanCount;
 use naydb::FilterKind;
 use serde::Serialize;
 
-use super::format::list;
+use super::format::{counted, list};
 use crate::lab::Lab;
 use crate::results::{Measured, Row, Tree, Variant};
 use crate::settings::{Allocation, Experiment, Settings};
+
+const NOISY_SPREAD: f64 = 1.5;
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Stores {
@@ -99,7 +101,7 @@ impl Stores {
             mean_bytes,
         } = &self.keys;
         let keys = format!(
-            "{} distinct ({source}) of {mean_bytes} bytes, with {value_bytes}-byte values; seed {seed}",
+            "{} distinct ({source}), {mean_bytes} bytes on average; {value_bytes}-byte values; seed {seed}",
             HumanCount(*count)
         );
         let mut tree = format!("memtable {} keys", HumanCount(self.tree.memtable_entries));
@@ -108,7 +110,7 @@ impl Stores {
         }
         let runs: u64 = self.tree.levels.iter().map(|level| level.runs).sum();
         let tables: u64 = self.tree.levels.iter().map(|level| level.tables).sum();
-        tree += &format!(" ({runs} runs, {tables} tables)");
+        tree += &format!(" ({}, {})", counted(runs, "run"), counted(tables, "table"));
         let lookups = HumanCount(self.settings.lookups.unwrap_or(0));
         let work = match experiment {
             Experiment::Trace => format!("{lookups} accesses, each a get, and a put if absent"),
@@ -118,6 +120,32 @@ impl Stores {
             ),
         };
         vec![("Keys", keys), ("Tree", tree), ("Work", work)]
+    }
+
+    /// Whether rounding up to a block could add a tenth to the filter of some level's tables.
+    fn has_tiny_filters(&self) -> bool {
+        const BLOCK_BITS: f64 = 512.0;
+        let table_keys = self
+            .tree
+            .levels
+            .iter()
+            .map(|level| level.entries / level.tables);
+        let fewest = table_keys.min().unwrap_or(u64::MAX) as f64;
+        let is_tiny = |bits: &f64| bits * fewest < 10.0 * BLOCK_BITS;
+        self.settings.filters.contains(&FilterKind::Ohbf)
+            && self.settings.bits_per_key.iter().any(is_tiny)
+    }
+
+    /// The upper quartile of like rounds over the lower one, averaged over the warm passes.
+    fn spread(&self) -> f64 {
+        let plain = self.results.iter().filter(|row| row.workload.is_none());
+        let passes = plain
+            .flat_map(|row| [&row.warm.absent, &row.warm.present])
+            .flatten();
+        let logs: Vec<_> = passes
+            .map(|pass| (pass.mean_high_ns / pass.mean_low_ns).ln())
+            .collect();
+        (logs.iter().sum::<f64>() / logs.len().max(1) as f64).exp()
     }
 
     pub(super) fn notes(&self) -> Vec<String> {
@@ -133,7 +161,17 @@ impl Stores {
         if pages > 0.01 {
             notes.push(format!(
                 "The stores did not all stay in memory: warm lookups read up to {pages:.2} pages each."
-            ));
+));
+        }
+        if self.has_tiny_filters() {
+            notes.push(
+                "Some tables are so small that rounding up to whole blocks gives OHBF extra bits."
+                    .into(),
+            );
+        }
+        let spread = self.spread();
+        if spread > NOISY_SPREAD {
+            notes.push(format!("The machine was noisy: slow rounds took {spread:.1}x as long as fast ones. Counts are unaffected."));
         }
         notes
     }

@@ -1,9 +1,9 @@
 //! The tables of each experiment on stores.
 
-use indicatif::{HumanBytes, HumanCount};
+use indicatif::HumanBytes;
 use naydb::FilterKind;
 
-use super::format::{self, high_percent, number, percent};
+use super::format::{self, high_percent, number, percent, whole};
 use super::stores::Stores;
 use super::table::{Table, TableOf};
 use crate::results::{Pass, Passes, Row};
@@ -15,12 +15,22 @@ const US: f64 = 1e3;
 pub(super) fn of(stores: &Stores) -> Vec<Table> {
     let tables = match stores.settings.experiment {
         Experiment::Compare => vec![rates(stores), warm(stores), cold(stores), curve(stores)],
-        Experiment::Trace => vec![replay(stores), rates(stores), warm(stores), cold(stores)],
+        Experiment::Trace => vec![
+            replay(stores),
+            rates(stores),
+            warm(stores),
+            cold(stores),
+            curve(stores),
+        ],
         Experiment::Ycsb => vec![workloads(stores)],
         Experiment::Sweep => vec![
             rates(stores),
-            means(stores, &warm_lines(stores), NS).titled("Warm: mean ns a lookup"),
-            means(stores, &cold_lines(stores), US).titled("Cold: mean µs a lookup"),
+            means(stores, &warm_lines(stores), |pass| Some(pass.mean_ns))
+                .titled("Warm: mean ns a lookup"),
+            means(stores, &cold_lines(stores), |pass| Some(pass.mean_ns / US))
+                .titled("Cold: mean µs a lookup"),
+            means(stores, &cold_lines(stores), Pass::kernel_pages)
+                .titled("Cold: pages read a lookup, by the kernel's count"),
         ],
     };
     tables.into_iter().flatten().collect()
@@ -79,10 +89,6 @@ fn threads(stores: &Stores, row: &Row) -> Option<String> {
     (stores.settings.threads != [1]).then(|| row.threads.to_string())
 }
 
-fn count(value: f64) -> String {
-    HumanCount(value.round() as u64).to_string()
-}
-
 impl<'a> TableOf<&'a Row> {
     fn stores(rows: impl IntoIterator<Item = &'a Row>) -> Self {
         Self::new(rows)
@@ -120,7 +126,7 @@ impl<'a> TableOf<Line<'a>> {
     }
 
     fn throughput(self, heading: &str) -> Self {
-        self.figure(heading, |line| Some(count(line.pass.per_second)))
+        self.figure(heading, |line| Some(whole(line.pass.per_second)))
     }
 }
 
@@ -154,23 +160,29 @@ fn warm(stores: &Stores) -> Option<Table> {
         .block_reads()
         .mean(NS)
         .figure("quartiles", |line| {
-            Some(format!(
-                "{:.0}-{:.0}",
-                line.pass.mean_low_ns, line.pass.mean_high_ns
-            ))
+            let Pass {
+                mean_low_ns,
+                mean_high_ns,
+                ..
+            } = *line.pass;
+            Some(format!("{}-{}", whole(mean_low_ns), whole(mean_high_ns)))
         })
         .percentiles(NS)
         .throughput("a second")
-        .titled("Warm: ns a lookup")
+        .titled(match stores.settings.experiment {
+            Experiment::Trace => "Warm: ns a lookup; the trace rows include their puts",
+            _ => "Warm: ns a lookup",
+        })
 }
 
 fn cold(stores: &Stores) -> Option<Table> {
     TableOf::passes(cold_lines(stores), "keys")
+        .block_reads()
         .mean(US)
         .percentiles(US)
-        .figure("store bytes", |line| Some(count(line.pass.bytes_read)))
+        .figure("store bytes", |line| Some(whole(line.pass.bytes_read)))
         .figure("kernel bytes", |line| {
-            line.pass.kernel_bytes_read.map(count)
+            line.pass.kernel_bytes_read.map(whole)
         })
         .figure("kernel pages", |line| line.pass.kernel_pages().map(number))
         .titled("Cold: µs a lookup, and what it read by the store's count and the kernel's")
@@ -189,11 +201,18 @@ fn curve(stores: &Stores) -> Option<Table> {
 }
 
 /// A line for each store and a column for each kind of key.
-fn means<'a>(stores: &Stores, lines: &[Line<'a>], unit_ns: f64) -> TableOf<&'a Row> {
+fn means<'a>(
+    stores: &Stores,
+    lines: &[Line<'a>],
+    figure: fn(&Pass) -> Option<f64>,
+) -> TableOf<&'a Row> {
     let by_store: Vec<_> = lines.chunk_by(|a, b| a.shares_store(b.row)).collect();
     let mut table = TableOf::new(by_store.iter().map(|lines| lines[0].row))
         .label("filter", |row| row.variant.to_string());
-    if unit_ns == NS {
+    if lines
+        .iter()
+        .any(|line| line.row.threads != lines[0].row.threads)
+    {
         table = table.figure("threads", |row| threads(stores, row));
     }
     for column in by_store.first().copied().unwrap_or_default() {
@@ -201,17 +220,18 @@ fn means<'a>(stores: &Stores, lines: &[Line<'a>], unit_ns: f64) -> TableOf<&'a R
             let line = lines
                 .iter()
                 .find(|line| line.shares_store(row) && line.keys == column.keys)?;
-            Some(number(line.pass.mean_ns / unit_ns))
+            figure(line.pass).map(number)
         });
     }
     table
 }
 
 fn replay(stores: &Stores) -> Option<Table> {
-    let mixed = stores
+    let asked = stores
         .results
         .iter()
-        .filter_map(|row| Some((row, row.warm.mixed.as_ref()?)));
+        .filter(|row| stores.was_asked_for(row.variant));
+    let mixed = asked.filter_map(|row| Some((row, row.warm.mixed.as_ref()?)));
     TableOf::new(mixed)
         .label("filter", |(row, _)| row.variant.to_string())
         .figure("absent", |(row, _)| Some(percent(row.miss_ratio)))
@@ -235,8 +255,9 @@ fn workloads(stores: &Stores) -> Option<Table> {
         .mean(NS)
         .percentiles(NS)
         .block_reads()
+        .figure("skipped", |line| line.pass.skipped_share.map(high_percent))
         .figure("writer's puts/s", |line| {
-            line.row.writes_per_second.map(count)
+            line.row.writes_per_second.map(whole)
         })
         .titled("Workloads: operations a second, and ns an operation")
 }

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use anyhow::ensure;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use naydb::FilterKind;
@@ -57,21 +58,29 @@ pub struct StoreFlags {
 }
 
 impl StoreFlags {
-    pub fn key_source(&self) -> Result<KeySource, text::Error> {
+    pub fn key_source(&self) -> anyhow::Result<KeySource> {
         let Self {
             key_shape: shape,
             count,
             key_bytes,
             ..
         } = *self;
-        self.keys.as_deref().map_or(
-            Ok(KeySource::Generated {
+        let Some(path) = &self.keys else {
+            return Ok(KeySource::Generated {
                 shape,
                 count,
                 key_bytes,
-            }),
-            listed_keys,
-        )
+            });
+        };
+        let is_number = path
+            .to_str()
+            .is_some_and(|name| name.parse::<u64>().is_ok());
+        ensure!(
+            !is_number || path.exists(),
+            "--keys takes a file; for that many keys, write --count {}",
+            path.display()
+        );
+        Ok(listed_keys(path)?)
     }
 
     pub fn apply(self, mut settings: Settings) -> Settings {

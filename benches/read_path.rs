@@ -9,7 +9,7 @@ use naydb_bench::{Experiment, KeySource, Settings};
 const COUNT: u64 = if cfg!(debug_assertions) {
     1_000
 } else {
-    1_000_000
+    500_000
 };
 /// Keys are made a batch at a time, outside the clock, few enough to stay in the cache.
 const BATCH: BatchSize = BatchSize::NumIterations(2_000);

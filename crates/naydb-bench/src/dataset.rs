@@ -51,7 +51,7 @@ impl Dataset {
                     1
                 };
                 let fitting = DEFAULT_STORE_BYTES / (key_bytes + settings.value_bytes) as u64;
-                let count = count.unwrap_or(fitting.clamp(100, 1_000_000) / divisor);
+                let count = count.unwrap_or(fitting.clamp(100, 500_000) / divisor);
                 let keys = Keys::new(shape, count, settings.seed).key_bytes(key_bytes);
                 Ok(Self {
                     name: shape.to_string(),

@@ -69,6 +69,11 @@ fn climb_in_cache(lab: &Lab) -> Result<Ladder, Error> {
 ///
 /// Senseless settings, a filter that cannot be made or misses a key, or `stop`.
 pub fn run_ladder(settings: LadderSettings, stop: &AtomicBool) -> Result<Report, Error> {
+    if settings.cached_keys == 0 && settings.large_keys == 0 && settings.chain_keys == 0 {
+        return Err(Error::Settings(
+            "every count is 0, so there is nothing to measure".into(),
+        ));
+    }
     Ok(Report::new(
         None,
         Some(climb(settings, &Progress::new(stop))?),

@@ -91,14 +91,10 @@ impl<'a> Lab<'a> {
 
     /// The operations in each timed measurement.
     pub(crate) fn lookups(&self) -> u64 {
-        let most = match self.settings.experiment {
-            Experiment::Compare => 1_000_000,
-            _ => 400_000,
-        };
         let default = self
             .data
             .count()
-            .clamp(20_000, most)
+            .clamp(20_000, 400_000)
             .min(MIN_ROUNDS * self.max_script_steps());
         self.settings.lookups.unwrap_or(default)
     }
@@ -125,16 +121,15 @@ impl<'a> Lab<'a> {
     /// Fills every store with three runs that span the whole key range, and part of a memtable.
     pub(crate) fn load(&self) -> Result<()> {
         let steps = self.data.count() * self.stores.len() as u64;
-        self.progress
-            .phase(format!("Loading {} stores", self.stores.len()), steps);
+        self.progress.phase("Loading the stores", steps);
         let [runs @ .., memtable] = layers(self.data);
         for store in &self.stores {
             let db = store.open(Options::new().auto_compaction(false))?;
             for run in runs.clone() {
-                self.apply(&db, Action::Put, run)?;
+                self.apply(run, |script| script.load(&db))?;
                 naydb::unstable::stack_level(&db)?;
             }
-            self.apply(&db, Action::Put, memtable.clone())?;
+            self.apply(memtable.clone(), |script| script.load(&db))?;
         }
         Ok(())
     }
@@ -147,15 +142,16 @@ impl<'a> Lab<'a> {
         );
         let checked = |store| {
             let db = open(store)?;
-            self.apply(&db, Action::Hit, 0..self.data.order.len())?;
+            self.apply(0..self.data.order.len(), |script| script.run(&db))?;
             Ok(db)
         };
         self.stores.iter().map(checked).collect()
     }
 
-    fn apply(&self, db: &Db, action: Action, places: Range<usize>) -> Result<()> {
+    /// Hands out the keys at these places in the load order, as scripts that get them.
+    fn apply(&self, places: Range<usize>, each: impl Fn(&Script) -> Result<()>) -> Result<()> {
         for indexes in self.data.order[places].chunks(self.max_script_steps() as usize) {
-            Script::of(self.data, action, indexes).run(db)?;
+            each(&Script::of(self.data, Action::Hit, indexes))?;
             self.progress.advance(indexes.len() as u64)?;
         }
         Ok(())

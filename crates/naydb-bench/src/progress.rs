@@ -24,10 +24,10 @@ impl<'a> Progress<'a> {
         Self { bar, stop }
     }
 
-    pub(crate) fn phase(&self, name: impl Into<String>, steps: u64) {
-        self.bar.set_length(steps);
+    pub(crate) fn phase(&self, name: &str, steps: u64) {
+        self.bar.set_message(name.to_owned());
         self.bar.set_position(0);
-        self.bar.set_message(name.into());
+        self.bar.set_length(steps);
     }
 
     /// For work that knows its own phase and how much of it is done.

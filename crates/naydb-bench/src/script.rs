@@ -7,6 +7,8 @@ use crate::error::{Error, Result};
 use crate::keys::{fill_value, value_matches};
 use crate::text::escape;
 
+const LOAD_BATCH_STEPS: usize = 1_000;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Action {
     Miss,
@@ -80,10 +82,30 @@ impl Script {
             .try_for_each(|step| self.perform(db, step))
     }
 
+    /// Stores every key with its value in batches, which spares a system call for each.
+    pub(crate) fn load(&self, db: &Db) -> Result<()> {
+        for steps in self.steps.chunks(LOAD_BATCH_STEPS) {
+            let mut batch = db.batch();
+            for step in steps {
+                let (key, value) = self.entry(step);
+                batch.put(db, key, value);
+            }
+            batch.commit()?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn entry(&self, step: &Step) -> (&[u8], &[u8]) {
+        (
+            &self.bytes[step.start..step.value],
+            &self.bytes[step.value..step.end],
+        )
+    }
+
     #[inline]
     pub(crate) fn perform(&self, db: &Db, step: &Step) -> Result<()> {
-        let key = &self.bytes[step.start..step.value];
-        let value = &self.bytes[step.value..step.end];
+        let (key, value) = self.entry(step);
         match step.action {
             Action::Miss | Action::MissThenPut => get(db, key, None)?,
             Action::Hit | Action::HitThenPut => get(db, key, Some(value))?,

@@ -324,6 +324,10 @@ fn senseless_settings_are_refused_by_name() {
         ),
         ("--value-bytes 999999999999", "value bytes must be from 0"),
         ("--keys 5000", "write --count 5000"),
+        (
+            "filters -n 0 --large-count 0 --chain-count 0",
+            "nothing to measure",
+        ),
         ("--trace missing.txt", "missing.txt"),
         ("--trace - --count 5", "cannot be used with"),
         (

@@ -13,7 +13,7 @@ use crate::system;
 /// With [`MAX_READS`], enough single calls for a p99.9.
 const ROUNDS: u64 = 6;
 /// Every read warms a page, so a round reads at most this share of the store.
-const BLOCKS_PER_READ: u64 = 64;
+const BLOCKS_PER_READ: u64 = 32;
 const MAX_READS: u64 = 400;
 const MIN_READS: u64 = 4;
 const NOTHING_READ: &str = "present keys read little or nothing from the device after eviction: \

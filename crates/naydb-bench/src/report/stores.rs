@@ -104,7 +104,10 @@ impl Stores {
             "{} distinct ({source}), {mean_bytes} bytes on average; {value_bytes}-byte values; seed {seed}",
             HumanCount(*count)
         );
-        let mut tree = format!("memtable {} keys", HumanCount(self.tree.memtable_entries));
+        let mut tree = format!(
+            "keys in memtable: {}",
+            HumanCount(self.tree.memtable_entries)
+        );
         for level in &self.tree.levels {
             tree += &format!(", level {}: {}", level.level, HumanCount(level.entries));
         }

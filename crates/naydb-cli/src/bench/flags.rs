@@ -19,7 +19,7 @@ pub struct StoreFlags {
     /// Use these keys, one a line; `-` is standard input
     #[arg(long, value_name = "FILE", conflicts_with_all = ["count", "key_shape", "key_bytes"])]
     keys: Option<PathBuf>,
-    /// Keys to load [default: 1000000, sweep 500000; fewer if entries are large]
+    /// Keys to load [default: 500000, sweep 250000; fewer if entries are large]
     #[arg(long, short = 'n', value_name = "N")]
     count: Option<u64>,
     /// What the keys look like

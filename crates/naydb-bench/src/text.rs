@@ -1,6 +1,6 @@
 //! Users' text, on its way in from files and out to terminals.
 //!
-//! [`Lines`] is the only decoder: [`read_keys`] and `naydb import` both read through it, so they
+//! [`Lines`] is the only decoder: [`Keys`] and `naydb import` both read through it, so they
 //! accept the same files and word their complaints alike.
 
 mod decode;
@@ -9,7 +9,7 @@ mod keys;
 mod lines;
 
 pub use escape::{escape, escape_controls, steers_terminal};
-pub use keys::{MAX_LIST_BYTES, MAX_LIST_KEYS, read_keys};
+pub use keys::{Keys, MAX_LIST_BYTES, MAX_LIST_KEYS, read_keys};
 pub use lines::{Line, Lines};
 
 use std::fmt;

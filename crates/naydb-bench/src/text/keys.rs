@@ -1,6 +1,9 @@
 //! Reads a list of keys, one a line, as editors and spreadsheets save it.
 
+use std::fmt::Display;
 use std::path::Path;
+
+use naydb::MAX_KEY_BYTES;
 
 use super::{Error, Lines, excerpt};
 
@@ -9,59 +12,118 @@ pub const MAX_LIST_KEYS: usize = 100_000_000;
 /// The most bytes of keys that [`read_keys`] accepts.
 pub const MAX_LIST_BYTES: u64 = 8 << 30;
 
-const MAX_KEY_BYTES: usize = 64 << 10;
+/// Quoting can double a key, and so can hexadecimal.
+const MAX_LINE_BYTES: usize = 4 * MAX_KEY_BYTES;
 /// Enough to tell the first line from the rest, and a habit of the file from chance.
 const SAMPLED_LINES: usize = 1000;
 const MAX_TITLE_LINES: usize = 5;
 const SEPARATORS: [char; 3] = [',', ';', '\t'];
 
-/// The keys in the file at `path` (`-` for standard input), in order and with repeats.
+/// A list of keys, read as a stream. Yields each key with the number of its line.
 ///
 /// The file has one key a line, in any form that [`Lines`] reads. Dropped are: blank lines,
 /// spaces around a key, and a spreadsheet's empty rows and trailing empty columns. A key in
 /// double quotes is taken exactly, with `""` for a quote.
 ///
-/// # Errors
+/// Errors name the line and the cause for a title, a `key` heading, a code fence and a second
+/// tab-separated column. A list without keys is an error too.
 ///
-/// Names the line and the cause for a title, a `key` heading, a code fence, a second
-/// tab-separated column and a key over the store's limit. A list without keys is an error too.
-pub fn read_keys(path: &Path) -> Result<Vec<Vec<u8>>, Error> {
-    // Quoting can double a key.
-    keys_of(Lines::open(path, 4 * MAX_KEY_BYTES)?)
+/// ```
+/// use naydb_bench::text::{Keys, Lines};
+///
+/// let mut keys = Keys::new(Lines::new("example", &b"\r\n plum \r\n"[..], 100)?)?;
+/// assert_eq!(keys.next().transpose()?, Some((2, "plum".to_owned())));
+/// # Ok::<(), naydb_bench::text::Error>(())
+/// ```
+pub struct Keys {
+    lines: Lines,
+    empty_columns: bool,
 }
 
-fn keys_of(mut lines: Lines) -> Result<Vec<Vec<u8>>, Error> {
-    let sample: Vec<(u64, String)> = (0..SAMPLED_LINES)
-        .map_while(|at| {
-            lines
-                .peek(at)
-                .map(|line| (line.number, line.text.trim().to_owned()))
-        })
-        .filter(|(_, text)| !is_empty_row(text))
-        .collect();
-    if let Some((line, cause)) = find_preamble(&sample) {
-        let remedy = "remove the line, or put it in double quotes if it is a key";
-        return Err(lines.error(line, format!("{cause}; {remedy}")));
+impl Keys {
+    /// Reads the file at `path`, or standard input if that is `-`.
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        Self::new(Lines::open(path, MAX_LINE_BYTES)?)
     }
-    let empty_columns =
-        sample.len() > 1 && sample.iter().all(|(_, text)| text.ends_with(SEPARATORS));
 
-    let (mut keys, mut bytes) = (Vec::new(), 0);
-    while let Some(line) = lines.next().transpose()? {
-        if is_empty_row(&line.text) {
-            continue;
+    /// Reads what is left of `lines`.
+    pub fn new(mut lines: Lines) -> Result<Self, Error> {
+        while lines.peek(0).is_some_and(|line| is_empty_row(&line.text)) {
+            lines.next();
         }
-        let key = parse_key(&line.text, empty_columns)
-            .map_err(|cause| lines.error(line.number, cause))?;
+        let sample: Vec<(u64, String)> = (0..SAMPLED_LINES)
+            .map_while(|at| {
+                lines
+                    .peek(at)
+                    .map(|line| (line.number, line.text.trim().to_owned()))
+            })
+            .filter(|(_, text)| !is_empty_row(text))
+            .collect();
+        if sample.is_empty() {
+            lines.next().transpose()?;
+            return Err(lines.error(None, "there are no keys in it; expected one key a line"));
+        }
+        if let Some((line, cause)) = find_preamble(&sample) {
+            let remedy = "remove the line, or put it in double quotes if it is a key";
+            return Err(lines.error(line, format!("{cause}; {remedy}")));
+        }
+        let empty_columns =
+            sample.len() > 1 && sample.iter().all(|(_, text)| text.ends_with(SEPARATORS));
+        Ok(Self {
+            lines,
+            empty_columns,
+        })
+    }
+
+    /// An error that names a line of this file.
+    pub fn error(&self, line: u64, cause: impl Display) -> Error {
+        self.lines.error(line, cause)
+    }
+}
+
+impl Iterator for Keys {
+    type Item = Result<(u64, String), Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let line = self
+            .lines
+            .find(|line| !line.as_ref().is_ok_and(|line| is_empty_row(&line.text)))?;
+        Some(line.and_then(|line| {
+            let key = parse_key(&line.text, self.empty_columns);
+            Ok((
+                line.number,
+                key.map_err(|cause| self.error(line.number, cause))?,
+            ))
+        }))
+    }
+}
+
+/// All [`Keys`] in the file at `path` (`-` for standard input), in order and with repeats.
+///
+/// # Errors
+///
+/// Those of [`Keys`], a key over the store's limit, and a list over [`MAX_LIST_KEYS`] or
+/// [`MAX_LIST_BYTES`].
+pub fn read_keys(path: &Path) -> Result<Vec<Vec<u8>>, Error> {
+    collect(Keys::open(path)?)
+}
+
+fn collect(mut list: Keys) -> Result<Vec<Vec<u8>>, Error> {
+    let (mut keys, mut bytes) = (Vec::new(), 0);
+    while let Some((line, key)) = list.next().transpose()? {
+        if key.len() > MAX_KEY_BYTES {
+            let cause = format!(
+                "the key has {} bytes; the limit is {MAX_KEY_BYTES}",
+                key.len()
+            );
+            return Err(list.error(line, cause));
+        }
         bytes += key.len() as u64;
         if keys.len() == MAX_LIST_KEYS || bytes > MAX_LIST_BYTES {
             let limit = format!("{MAX_LIST_KEYS} keys or {} GiB", MAX_LIST_BYTES >> 30);
-            return Err(lines.error(line.number, format!("the list passes the limit of {limit}")));
+            return Err(list.error(line, format!("the list passes the limit of {limit}")));
         }
         keys.push(key.into_bytes());
-    }
-    if keys.is_empty() {
-        return Err(lines.error(None, "there are no keys in it; expected one key a line"));
     }
     Ok(keys)
 }
@@ -81,23 +143,14 @@ fn parse_key(text: &str, empty_columns: bool) -> Result<String, String> {
         text
     }
     .trim();
-    let key = match unquote(text) {
-        Some(key) => key,
-        None if text.contains('\t') => {
-            let shown = excerpt(text);
-            return Err(format!(
-                "{shown} has several columns; keep one, as with `cut -f1`"
-            ));
-        }
-        None => text.to_owned(),
-    };
-    if key.len() > MAX_KEY_BYTES {
-        return Err(format!(
-            "the key has {} bytes; the limit is {MAX_KEY_BYTES}",
-            key.len()
-        ));
+    match unquote(text) {
+        Some(key) => Ok(key),
+        None if text.contains('\t') => Err(format!(
+            "{} has several columns; keep one, as with `cut -f1`",
+            excerpt(text)
+        )),
+        None => Ok(text.to_owned()),
     }
-    Ok(key)
 }
 
 /// `None` unless `text` is one whole quoted field: `"Weird Al" Yankovic` is a key as it stands.
@@ -143,7 +196,9 @@ mod tests {
 
     fn keys(text: &str) -> Result<Vec<String>, String> {
         let lines = Lines::new("f", std::io::Cursor::new(text.to_owned()), usize::MAX).unwrap();
-        let keys = keys_of(lines).map_err(|error| error.to_string())?;
+        let keys = Keys::new(lines)
+            .and_then(collect)
+            .map_err(|error| error.to_string())?;
         Ok(keys
             .into_iter()
             .map(|key| String::from_utf8(key).unwrap())

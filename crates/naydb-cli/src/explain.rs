@@ -5,14 +5,15 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::Args;
-use naydb::{Explanation, FilterProbe, Outcome, Place, ProbedBit, Step};
+use naydb::{FilterProbe, Outcome, Place, ProbedBit, Step};
 use serde::Serialize;
 
 use crate::output::{Out, Style, counted, number, show_start};
 use crate::record::Record;
-use crate::store::{Dir, OneKeyspace, Spelling};
+use crate::spelling::Spelling;
+use crate::store::{Dir, OneKeyspace};
 
-/// Show every step of one lookup: the hash, each filter's bits and each block read
+/// Show one lookup: the hash, each filter's bits and each block read
 #[derive(Args)]
 #[command(after_help = "Exits with 0 whether or not the key is there.
 
@@ -41,6 +42,29 @@ struct Report<'a> {
     /// In hexadecimal, because many JSON readers round integers above 2^53.
     hash: String,
     steps: &'a [Step],
+    cost: Cost,
+}
+
+/// Sums over the steps, under the names that `stats` gives them.
+#[derive(Serialize, Default)]
+struct Cost {
+    filter_probes: u64,
+    false_positives: u64,
+    blocks_read: u64,
+    bytes_read: u64,
+}
+
+impl Cost {
+    fn of(steps: &[Step]) -> Self {
+        let mut cost = Self::default();
+        for step in steps {
+            cost.filter_probes += u64::from(step.filter.is_some());
+            cost.false_positives += u64::from(step.outcome == Outcome::FalsePositive);
+            cost.blocks_read += step.blocks.len() as u64;
+            cost.bytes_read += step.blocks.iter().map(|block| block.bytes).sum::<u64>();
+        }
+        cost
+    }
 }
 
 impl Explain {
@@ -53,6 +77,7 @@ impl Explain {
             found: value.is_some(),
             hash: format!("{:016x}", explanation.hash),
             steps: &explanation.steps,
+            cost: Cost::of(&explanation.steps),
         };
         self.style.print(&report, |out| {
             writeln!(out, "key     {}", show_start(&key, self.spelling))?;
@@ -72,7 +97,13 @@ impl Explain {
                 }
                 None => writeln!(out, "\nresult  not found")?,
             }
-            writeln!(out, "cost    {}", cost(&explanation))
+            writeln!(
+                out,
+                "cost    1 hash, {}, {} read, {}",
+                counted(report.cost.filter_probes, "filter probe"),
+                counted(report.cost.blocks_read, "data block"),
+                counted(report.cost.false_positives, "false positive"),
+            )
         })
     }
 }
@@ -87,8 +118,10 @@ fn write_step(out: &mut Out, step: &Step) -> io::Result<()> {
         Some(table) => writeln!(out, ", table {table}")?,
         None => writeln!(out)?,
     }
-    if let Some(probe) = &step.filter {
-        write_probe(out, probe)?;
+    match &step.filter {
+        Some(probe) => write_probe(out, probe)?,
+        None if step.table.is_some() => writeln!(out, "  filter   none")?,
+        None => {}
     }
     for block in &step.blocks {
         let (bytes, offset) = (counted(block.bytes, "byte"), number(block.offset));
@@ -111,8 +144,11 @@ fn write_step(out: &mut Out, step: &Step) -> io::Result<()> {
 }
 
 fn write_probe(out: &mut Out, probe: &FilterProbe) -> io::Result<()> {
-    if let (Some(block), Some(blocks)) = (probe.block, probe.blocks) {
-        writeln!(out, "  filter   {}, block {block} of {blocks}", probe.kind)?;
+    match probe.block.zip(probe.blocks) {
+        Some((block, blocks)) => {
+            writeln!(out, "  filter   {}, block {block} of {blocks}", probe.kind)?
+        }
+        None => writeln!(out, "  filter   {}", probe.kind)?,
     }
     if !probe.bits.is_empty() {
         let mut write_row = |label: &str, cell: fn(&ProbedBit) -> u64| {
@@ -131,18 +167,5 @@ fn write_probe(out: &mut Out, probe: &FilterProbe) -> io::Result<()> {
         out,
         "  verdict  {}",
         if probe.maybe { "maybe" } else { "absent" }
-    )
-}
-
-fn cost(explanation: &Explanation) -> String {
-    let sum = |count: fn(&Step) -> usize| explanation.steps.iter().map(count).sum::<usize>() as u64;
-    format!(
-        "1 hash, {}, {} read, {}",
-        counted(sum(|step| step.filter.iter().len()), "filter probe"),
-        counted(sum(|step| step.blocks.len()), "data block"),
-        counted(
-            sum(|step| (step.outcome == Outcome::FalsePositive).into()),
-            "false positive"
-        ),
     )
 }

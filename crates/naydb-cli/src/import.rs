@@ -1,12 +1,15 @@
 //! `naydb import`: its options, and the way from a file to the store.
 //!
-//! [`json`] and [`table`] turn lines into records; [`load`] stores them and keeps count.
+//! [`json`], [`table`] and [`list`] turn lines into records; [`load`] stores them and keeps count.
 
 mod columns;
 mod dialect;
 mod json;
+mod layout;
+mod list;
 mod load;
 mod rows;
+mod slips;
 mod source;
 mod table;
 
@@ -15,16 +18,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
-use naydb_bench::text::{Lines, escape_controls};
+use naydb_bench::text::{Keys, Line, Lines, escape_controls};
 use serde_json::json;
 
-use crate::output::{Style, counted};
-use crate::store::{Dir, OneKeyspace, Spelling};
+use crate::output::{Style, counted, tell};
+use crate::spelling::Spelling;
+use crate::store::{Dir, OneKeyspace};
 use columns::Choice;
-use dialect::Hints;
+use layout::Layout;
 use source::{MAX_RECORD_BYTES, Source};
 
-/// Store the records of a JSON Lines, CSV or TSV file, creating the store if need be
+/// Store a JSON Lines, CSV or TSV file, creating the store if need be
 #[derive(Args)]
 #[command(
     after_help = "The encoding (UTF-8 or UTF-16), line ends, format and delimiter are detected.
@@ -33,7 +37,8 @@ A failed import keeps the records before the fault, and says how many.
 Examples:
   naydb import data backup.jsonl
   naydb import data users.csv --key-column email --value-column name
-  zcat pairs.tsv.gz | naydb import data - --no-header"
+  zcat pairs.tsv.gz | naydb import data - --no-header
+  naydb import data words.txt --format keys"
 )]
 pub struct Import {
     #[command(flatten)]
@@ -47,37 +52,27 @@ pub struct Import {
     #[arg(long, value_name = "COUNT", default_value_t = 0)]
     skip_lines: usize,
     #[command(flatten)]
-    choice: Choice,
-    /// The character between columns, or `tab` [default: detected among , ; | and tab]
-    #[arg(short, long, value_name = "CHAR", value_parser = delimiter)]
-    delimiter: Option<u8>,
-    /// Take double quotes as ordinary text, as most Unix tools write TSV
-    #[arg(long)]
-    no_quotes: bool,
-    /// Drop the spaces around each column's text
-    #[arg(long)]
-    trim: bool,
-    #[command(flatten)]
     keyspace: OneKeyspace,
     #[command(flatten)]
     spelling: Spelling,
     #[command(flatten)]
     style: Style,
+    #[command(flatten)]
+    choice: Choice,
+    #[command(flatten)]
+    layout: Layout,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
+    /// One object a line, as `export` writes
     Jsonl,
+    /// Columns, usually separated by commas
     Csv,
+    /// Columns separated by tabs
     Tsv,
-}
-
-fn delimiter(argument: &str) -> Result<u8> {
-    match argument.as_bytes() {
-        b"tab" | br"\t" => Ok(b'\t'),
-        &[byte] if !b"\"\r\n".contains(&byte) => Ok(byte),
-        _ => bail!("expected `tab` or one ASCII character other than a quote"),
-    }
+    /// One key a line, stored with an empty value
+    Keys,
 }
 
 impl Import {
@@ -87,66 +82,87 @@ impl Import {
             Err(error) => bail!("{error:#}. {}", load::NOTHING_STORED),
         };
         let records = load::load(source.as_mut(), &self.dir, &self.keyspace.name)?;
-        let notes = source.notes();
-        self.style
-            .print(&json!({ "records": records, "notes": notes }), |out| {
-                writeln!(out, "imported {}", counted(records, "record"))?;
-                notes
-                    .iter()
-                    .try_for_each(|note| writeln!(out, "note: {}", escape_controls(note)))
-            })
+        let (notes, warnings) = (source.notes(), source.warnings());
+        let report = json!({ "records": records, "notes": notes, "warnings": warnings });
+        let printed = self.style.print(&report, |out| {
+            writeln!(out, "imported {}", counted(records, "record"))?;
+            notes
+                .iter()
+                .try_for_each(|note| writeln!(out, "note: {}", escape_controls(note)))
+        });
+        for warning in &warnings {
+            tell(&format!("warning: {warning}"));
+        }
+        printed
     }
 
     fn open(&self) -> Result<Box<dyn Source>> {
         let mut lines = Lines::open(&self.file, MAX_RECORD_BYTES)?;
+        let Some(first) = self.skip_to_data(&mut lines)? else {
+            return Ok(Box::new(source::Empty));
+        };
+        let format = self
+            .format
+            .or_else(|| format_by_name(&self.file))
+            .or_else(|| {
+                (self.layout.delimiter.is_none() && json::looks_like_json(&first.text))
+                    .then_some(Format::Jsonl)
+            });
+        if matches!(format, Some(Format::Jsonl | Format::Keys)) {
+            ensure!(
+                self.layout == Layout::default() && self.choice.has_header().is_none(),
+                "the options for CSV and TSV do not apply to this format; see --format"
+            );
+        }
+        let (choice, spelling, mut layout) = (&self.choice, self.spelling, self.layout);
+        let likely = match format {
+            Some(Format::Jsonl) => return Ok(Box::new(json::Json::new(lines, choice, spelling))),
+            Some(Format::Keys) => {
+                ensure!(
+                    choice.key_column.is_none() && choice.value_column.is_none(),
+                    "a list of keys has no columns to choose"
+                );
+                return Ok(Box::new(list::List {
+                    keys: Keys::new(lines)?,
+                    spelling,
+                }));
+            }
+            Some(Format::Csv) => Some(b','),
+            Some(Format::Tsv) => Some(b'\t'),
+            None => None,
+        };
+        if self.format == Some(Format::Tsv) {
+            layout.delimiter = layout.delimiter.or(likely);
+        }
+        if choice.has_header().is_none() && matches!(first.text.split(' ').next(), Some("#" | "##"))
+        {
+            let cause = "this looks like a comment; if so pass --comment '#', or else --header or --no-header";
+            bail!(lines.error(first.number, cause));
+        }
+        Ok(Box::new(table::Table::new(
+            lines, layout, likely, choice, spelling,
+        )?))
+    }
+
+    /// Consumes all before the first line that holds data, and returns a copy of that line.
+    fn skip_to_data(&self, lines: &mut Lines) -> Result<Option<Line>> {
         for skipped in lines.by_ref().take(self.skip_lines) {
             skipped?;
         }
-        while lines.peek(0).is_some_and(|line| line.is_blank()) {
+        while lines
+            .peek(0)
+            .is_some_and(|line| line.is_blank() || self.layout.is_comment(line))
+        {
             lines.next();
         }
         let Some(first) = lines.peek(0).cloned() else {
-            lines.next().transpose()?;
-            return Ok(Box::new(source::Empty));
+            return Ok(lines.next().transpose()?);
         };
         if first.text.starts_with("```") {
             let cause = "this is a code fence; remove it, and the one below the data";
             bail!(lines.error(first.number, cause));
         }
-        let format = self.format.or_else(|| format_by_name(&self.file));
-        let is_json = match format {
-            Some(format) => format == Format::Jsonl,
-            None => self.delimiter.is_none() && json::looks_like_json(&first.text),
-        };
-        if is_json {
-            let for_tables = self.delimiter.is_some()
-                || self.no_quotes
-                || self.trim
-                || self.choice.has_header().is_some();
-            ensure!(
-                !for_tables,
-                "--delimiter, --no-quotes, --trim, --header and --no-header do not apply to JSON Lines"
-            );
-            return Ok(Box::new(json::Json::new(
-                lines,
-                &self.choice,
-                self.spelling,
-            )));
-        }
-        let hints = Hints {
-            delimiter: self
-                .delimiter
-                .or((self.format == Some(Format::Tsv)).then_some(b'\t')),
-            likely: format.map(|format| if format == Format::Tsv { b'\t' } else { b',' }),
-            quotes: !self.no_quotes,
-            trim: self.trim,
-        };
-        Ok(Box::new(table::Table::new(
-            lines,
-            hints,
-            &self.choice,
-            self.spelling,
-        )?))
+        Ok(Some(first))
     }
 }
 

@@ -1,20 +1,22 @@
 //! `naydb inspect`: the tables of the tree, or the inside of one.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
-use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use naydb::{FilterKind, Keyspace, PartitionFill, TableInfo, TableLayout};
+use naydb::{Compression, FilterKind, Keyspace, PartitionFill, TableInfo, TableLayout};
 use naydb_bench::text::escape_controls;
 use serde::Serialize;
 
 use crate::output::{
-    Out, Style, counted, number, percent, show_start, size, write_keyspace_heading, write_table,
+    Out, Style, counted, file_name, number, percent, show_start, size, write_keyspace_heading,
+    write_table,
 };
-use crate::record::Field;
-use crate::store::{AnyKeyspace, Dir, Spelling};
+use crate::record::KeySpan;
+use crate::spelling::Spelling;
+use crate::store::{AnyKeyspace, Dir};
 
 /// List the tables in lookup order, or show one table's layout and filter
 #[derive(Args)]
@@ -47,17 +49,15 @@ fn table_number(argument: &str) -> Result<u64> {
 #[derive(Serialize)]
 struct Table<'a> {
     keyspace: &'a str,
-    number: u64,
-    file: String,
+    table: u64,
+    file: Cow<'a, str>,
     level: usize,
     run: usize,
     bytes: u64,
     entries: u64,
     tombstones: u64,
     #[serde(flatten)]
-    smallest_key: Field<'a>,
-    #[serde(flatten)]
-    largest_key: Field<'a>,
+    keys: KeySpan<'a>,
     filter: FilterKind,
     filter_bytes: u64,
     predicted_rate: Option<f64>,
@@ -74,16 +74,17 @@ struct Layout<'a> {
     #[serde(flatten)]
     table: Table<'a>,
     format_version: u32,
+    compression: Compression,
     blocks: u64,
-    sections: Vec<Section<'a>>,
+    sections: [Section; 4],
     partitions: &'a [PartitionFill],
 }
 
 #[derive(Serialize)]
-struct Section<'a> {
+struct Section {
     name: &'static str,
-    #[serde(flatten)]
-    range: &'a Range<u64>,
+    offset: u64,
+    bytes: u64,
 }
 
 impl Inspect {
@@ -127,7 +128,7 @@ impl Inspect {
         if tables.is_empty() {
             return writeln!(
                 out,
-                "  no tables; `naydb compact` writes one from the memtable's entries"
+                "  no tables; recent writes stay in the log until `naydb compact`"
             );
         }
         let rows = tables.iter().map(|table| {
@@ -166,17 +167,23 @@ impl Inspect {
         let report = Layout {
             table: self.table(keyspace, info),
             format_version: layout.format_version,
+            compression: layout.compression,
             blocks: layout.blocks as u64,
-            sections: sections.map(|(name, range)| Section { name, range }).into(),
+            sections: sections.map(|(name, range)| Section {
+                name,
+                offset: range.start,
+                bytes: range.end - range.start,
+            }),
             partitions: &layout.partitions,
         };
         self.style.print(&report, |out| {
             let (file, keyspace) = (&report.table.file, escape_controls(keyspace));
             writeln!(
                 out,
-                "file     {file}, {}, format {}",
+                "file     {file}, {}, format {}, compression {}",
                 size(info.bytes),
-                layout.format_version
+                layout.format_version,
+                layout.compression
             )?;
             writeln!(
                 out,
@@ -194,8 +201,13 @@ impl Inspect {
                 number(info.entries)
             )?;
             writeln!(out, "filter   {}\n", describe_filter(info))?;
-            let rows = sections
-                .map(|(name, at)| [name.to_owned(), number(at.start), number(at.end - at.start)]);
+            let rows = report.sections.iter().map(|section| {
+                [
+                    section.name.to_owned(),
+                    number(section.offset),
+                    number(section.bytes),
+                ]
+            });
             write_table(out, 2, ["<section", "offset", "bytes"], rows)?;
             write_partitions(out, &layout.partitions)
         })
@@ -210,20 +222,14 @@ impl Inspect {
     fn table<'a>(&self, keyspace: &'a str, info: &'a TableInfo) -> Table<'a> {
         Table {
             keyspace,
-            number: info.number,
-            file: info
-                .path
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned(),
+            table: info.number,
+            file: file_name(&info.path),
             level: info.level,
             run: info.run,
             bytes: info.bytes,
             entries: info.entries,
             tombstones: info.tombstones,
-            smallest_key: Field::new("smallest_key", &info.smallest_key, self.spelling),
-            largest_key: Field::new("largest_key", &info.largest_key, self.spelling),
+            keys: KeySpan::new(&info.smallest_key, &info.largest_key, self.spelling),
             filter: info.filter,
             filter_bytes: info.filter_bytes,
             predicted_rate: info.predicted_rate,
@@ -243,7 +249,7 @@ fn describe_filter(table: &TableInfo) -> String {
         length => format!(", holds {length}-byte prefixes too"),
     };
     format!(
-        "{}, {bits:.1} bits an entry, predicted false-positive rate {rate}{prefixes}",
+        "{}, {bits:.1} bits a key, predicted false-positive rate {rate}{prefixes}",
         table.filter
     )
 }
@@ -263,5 +269,5 @@ fn write_partitions(out: &mut Out, partitions: &[PartitionFill]) -> io::Result<(
         ]
     });
     writeln!(out)?;
-    write_table(out, 2, ["partition", "bits", "set", "<"], rows)
+    write_table(out, 2, ["partition", "size", "fill", "<"], rows)
 }

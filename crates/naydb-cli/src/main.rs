@@ -9,15 +9,16 @@ mod maintain;
 mod output;
 mod read;
 mod record;
+mod repair;
+mod spelling;
 mod stats;
 mod store;
 mod write;
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use naydb_bench::text::escape_controls;
 
 const EXIT_NOT_FOUND: u8 = 1;
 /// Also what clap exits with on a bad command line.
@@ -52,6 +53,7 @@ enum Command {
     Verify(maintain::Verify),
     Compact(maintain::Compact),
     Checkpoint(maintain::Checkpoint),
+    Repair(repair::Repair),
     Bench(Box<bench::Bench>),
     Completions(completions::Completions),
 }
@@ -74,6 +76,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Verify(args) => args.run()?,
         Command::Compact(args) => args.run()?,
         Command::Checkpoint(args) => args.run()?,
+        Command::Repair(args) => args.run()?,
         Command::Bench(args) => args.run()?,
         Command::Completions(args) => args.run(Cli::command())?,
     }
@@ -81,14 +84,15 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
 }
 
 fn main() -> ExitCode {
-    match run(Cli::parse().command) {
+    match run(Cli::parse().command).map_err(store::first_failure) {
         Ok(code) => code,
         // The reader has all that it wants, as in `naydb scan DIR | head`.
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            let message = format!("{error:#}");
-            // With standard error gone too, the exit status is all that is left.
-            let _ = writeln!(io::stderr(), "naydb: {}", escape_controls(&message));
+            output::tell(&format!("{error:#}"));
+            if let Some(naydb::Error::Damaged { .. }) = error.downcast_ref() {
+                output::tell("`naydb repair DIR NEW_DIR` copies what is readable into a new store");
+            }
             ExitCode::from(EXIT_ERROR)
         }
     }

@@ -5,14 +5,15 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use naydb::Keyspace;
+use naydb::{Keyspace, VerifyReport};
 use naydb_bench::text::escape_controls;
+use serde::Serialize;
 use serde_json::json;
 
-use crate::output::{Style, counted, size, with_spinner};
+use crate::output::{Style, counted, describe_torn_log, size, with_spinner};
 use crate::store::{AnyKeyspace, Dir};
 
-/// Read the whole store and check every checksum; exit with 2 if anything is damaged
+/// Check every checksum; exit with 2 if anything is damaged
 #[derive(Args)]
 #[command(after_help = "Example:
   naydb verify data")]
@@ -23,19 +24,31 @@ pub struct Verify {
     style: Style,
 }
 
+#[derive(Serialize)]
+struct Verified {
+    #[serde(flatten)]
+    checked: VerifyReport,
+    dropped_log_bytes: u64,
+}
+
 impl Verify {
     pub fn run(self) -> Result<()> {
-        let report = with_spinner("verifying", || Ok(self.dir.read()?.verify()?))?;
+        let db = self.dir.read()?;
+        let report = Verified {
+            checked: with_spinner("verifying", || Ok(db.verify()?))?,
+            dropped_log_bytes: db.recovery().dropped_log_bytes,
+        };
         self.style.print(&report, |out| {
+            let checked = report.checked;
             writeln!(
                 out,
-                "ok: {}, {}, {} ({}, {})",
-                counted(report.keyspaces, "keyspace"),
-                counted(report.logs, "log"),
-                counted(report.tables, "table"),
-                counted(report.entries, "entry"),
-                size(report.bytes),
-            )
+                "ok: checked {} and {}, {} in all",
+                counted(checked.tables, "table"),
+                counted(checked.logs, "log"),
+                size(checked.bytes),
+            )?;
+            describe_torn_log(report.dropped_log_bytes)
+                .map_or(Ok(()), |note| writeln!(out, "note: {note}"))
         })
     }
 }

@@ -1,7 +1,9 @@
 //! Results go to standard output; progress goes to standard error, and only if it is a terminal.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::io::{self, BufWriter, StdoutLock, Write};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,7 +12,7 @@ use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressFinish, ProgressSty
 use naydb_bench::text::{escape, escape_controls};
 use serde::Serialize;
 
-use crate::store::Spelling;
+use crate::spelling::Spelling;
 
 pub type Out = BufWriter<StdoutLock<'static>>;
 
@@ -19,6 +21,11 @@ pub fn print(write: impl FnOnce(&mut Out) -> Result<()>) -> Result<()> {
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     write(&mut out)?;
     Ok(out.flush()?)
+}
+
+/// Writes one line to standard error. If that is gone, there is no one left to tell.
+pub fn tell(message: &str) {
+    let _ = writeln!(io::stderr(), "naydb: {}", escape_controls(message));
 }
 
 /// `--json`.
@@ -98,6 +105,17 @@ pub fn show_start(bytes: &[u8], spelling: Spelling) -> String {
         .rfind(starts_character)
         .unwrap_or(SHOWN_BYTES);
     format!("{}...", show(&bytes[..end], spelling))
+}
+
+pub fn file_name(path: &Path) -> Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
+}
+
+pub fn describe_torn_log(dropped_bytes: u64) -> Option<String> {
+    let bytes = counted(dropped_bytes, "byte");
+    (dropped_bytes > 0).then(|| {
+        format!("left out {bytes} at the end of a log, from a write that was never synced")
+    })
 }
 
 /// `1 table`, `1,200 tables`.

@@ -10,7 +10,8 @@ use naydb::{DEFAULT_KEYSPACE, Key, Value};
 
 use crate::output::{self, Out, Style, counted, show, write_json};
 use crate::record::Record;
-use crate::store::{AnyKeyspace, Dir, OneKeyspace, Spelling};
+use crate::spelling::Spelling;
+use crate::store::{AnyKeyspace, Dir, OneKeyspace};
 
 /// Print a key's value; exit with 1 if it has none
 #[derive(Args)]
@@ -43,7 +44,7 @@ impl Get {
         let key = self.spelling.argument(&self.key)?;
         let Some(value) = self.keyspace.find(&self.dir.read()?)?.get(&key)? else {
             if io::stderr().is_terminal() {
-                writeln!(io::stderr(), "naydb: not found")?;
+                output::tell("not found");
             }
             return Ok(false);
         };
@@ -76,13 +77,13 @@ pub struct Scan {
     #[command(flatten)]
     dir: Dir,
     /// Only keys that start with this
-    #[arg(short, long, conflicts_with_all = ["from", "to"])]
+    #[arg(short, long, allow_negative_numbers = true, conflicts_with_all = ["from", "to"])]
     prefix: Option<OsString>,
     /// Only this key and greater ones
-    #[arg(long, value_name = "KEY")]
+    #[arg(long, value_name = "KEY", allow_negative_numbers = true)]
     from: Option<OsString>,
     /// Only keys less than this one
-    #[arg(long, value_name = "KEY")]
+    #[arg(long, value_name = "KEY", allow_negative_numbers = true)]
     to: Option<OsString>,
     /// Start with the greatest key
     #[arg(short, long)]

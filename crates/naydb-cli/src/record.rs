@@ -2,7 +2,7 @@
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use crate::store::Spelling;
+use crate::spelling::Spelling;
 
 /// Added to a field's name when it holds hexadecimal.
 pub const HEX_SUFFIX: &str = "_hex";
@@ -32,15 +32,33 @@ impl<'a> Record<'a> {
     }
 }
 
+/// The two ends of a range of keys, both within it.
+#[derive(serde::Serialize)]
+pub struct KeySpan<'a> {
+    #[serde(flatten)]
+    smallest: Field<'a>,
+    #[serde(flatten)]
+    largest: Field<'a>,
+}
+
+impl<'a> KeySpan<'a> {
+    pub fn new(smallest: &'a [u8], largest: &'a [u8], spelling: Spelling) -> Self {
+        Self {
+            smallest: Field::new("smallest_key", smallest, spelling),
+            largest: Field::new("largest_key", largest, spelling),
+        }
+    }
+}
+
 /// Bytes under a name, to be flattened into an object.
-pub struct Field<'a> {
+struct Field<'a> {
     name: &'static str,
     bytes: &'a [u8],
     spelling: Spelling,
 }
 
 impl<'a> Field<'a> {
-    pub fn new(name: &'static str, bytes: &'a [u8], spelling: Spelling) -> Self {
+    fn new(name: &'static str, bytes: &'a [u8], spelling: Spelling) -> Self {
         Self {
             name,
             bytes,

@@ -1,20 +1,21 @@
 //! `naydb stats`: sizes by level and, for a list of keys, where their lookups ended.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
-use naydb::{Keyspace, LevelStats};
-use naydb_bench::text::read_keys;
+use naydb::{Keyspace, LevelStats, MemtableStats};
+use naydb_bench::text::Keys;
 use serde::Serialize;
 
 use crate::output::{
     Out, Style, counted, number, percent, size, spinner, write_keyspace_heading, write_table,
 };
+use crate::spelling::Spelling;
 use crate::store::{AnyKeyspace, Dir};
 
-/// Show each keyspace's size and filters by level, and what they do for a list of keys
+/// Show sizes and filters by level, and what they do for a list of keys
 #[derive(Args)]
 #[command(after_help = "Examples:
   naydb stats data
@@ -23,84 +24,118 @@ use crate::store::{AnyKeyspace, Dir};
 pub struct Stats {
     #[command(flatten)]
     dir: Dir,
-    /// Look up these keys, one a line, and show where the lookups ended; `-` is standard input
+    /// Look up these keys, one a line; `-` is standard input
     #[arg(long, value_name = "FILE")]
     keys: Option<PathBuf>,
     #[command(flatten)]
     keyspace: AnyKeyspace,
     #[command(flatten)]
+    spelling: Spelling,
+    #[command(flatten)]
     style: Style,
 }
 
 #[derive(Serialize)]
-struct Report {
-    disk_bytes: u64,
-    keyspaces: Vec<KeyspaceReport>,
+struct Report<'a> {
+    bytes: u64,
+    keyspaces: Vec<KeyspaceReport<'a>>,
 }
 
 #[derive(Serialize)]
-struct KeyspaceReport {
-    name: String,
+struct KeyspaceReport<'a> {
+    keyspace: &'a str,
+    lookups: u64,
     found: u64,
+    memtable: MemtableStats,
+    levels: Vec<Level>,
+}
+
+#[derive(Serialize)]
+struct Level {
+    level: usize,
     #[serde(flatten)]
-    stats: naydb::Stats,
+    stats: LevelStats,
+    bits_per_key: Option<f64>,
+    measured_rate: Option<f64>,
 }
 
 impl Stats {
     pub fn run(self) -> Result<()> {
-        let keys = self
-            .keys
-            .as_deref()
-            .map(read_keys)
-            .transpose()?
-            .unwrap_or_default();
         let db = self.dir.read()?;
         let keyspaces = self.keyspace.find(&db)?;
+        let mut found = vec![0; keyspaces.len()];
+        if let Some(path) = &self.keys {
+            self.look_up(path, &keyspaces, &mut found)?;
+        }
         let report = Report {
-            disk_bytes: db.total_disk_bytes(),
+            bytes: db.total_disk_bytes(),
             keyspaces: keyspaces
                 .iter()
-                .map(|keyspace| measure(keyspace, &keys))
-                .collect::<Result<_>>()?,
+                .zip(found)
+                .map(|(keyspace, found)| describe(keyspace, found))
+                .collect(),
         };
         self.style.print(&report, |out| {
-            for (position, keyspace) in report.keyspaces.iter().enumerate() {
-                write_keyspace_heading(out, position, &keyspace.name)?;
-                write_sizes(out, &keyspace.stats)?;
-                if !keys.is_empty() {
-                    write_lookups(out, keyspace)?;
+            for (position, report) in report.keyspaces.iter().enumerate() {
+                write_keyspace_heading(out, position, report.keyspace)?;
+                write_sizes(out, report)?;
+                if self.keys.is_some() {
+                    write_lookups(out, report)?;
                 }
             }
-            writeln!(out, "\nthe store takes {} on disk", size(report.disk_bytes))
+            writeln!(out, "\nthe store takes {} on disk", size(report.bytes))
         })
     }
-}
 
-fn measure(keyspace: &Keyspace, keys: &[Vec<u8>]) -> Result<KeyspaceReport> {
-    let _spinner = (!keys.is_empty()).then(|| spinner("looking up"));
-    let mut found = 0;
-    for key in keys {
-        found += u64::from(keyspace.get(key)?.is_some());
+    /// Looks each listed key up in each keyspace, and counts how many each has.
+    fn look_up(&self, path: &Path, keyspaces: &[Keyspace], found: &mut [u64]) -> Result<()> {
+        let mut keys = Keys::open(path)?;
+        let _spinner = spinner("looking up");
+        while let Some((line, key)) = keys.next().transpose()? {
+            let key = self
+                .spelling
+                .field(key)
+                .map_err(|cause| keys.error(line, cause))?;
+            for (keyspace, found) in keyspaces.iter().zip(&mut *found) {
+                *found += u64::from(keyspace.get(&key)?.is_some());
+            }
+        }
+        Ok(())
     }
-    Ok(KeyspaceReport {
-        name: keyspace.name().to_owned(),
-        found,
-        stats: keyspace.stats(),
-    })
 }
 
-fn levels_in_use(stats: &naydb::Stats) -> impl Iterator<Item = (String, &LevelStats)> {
-    let levels = stats
+fn describe(keyspace: &Keyspace, found: u64) -> KeyspaceReport<'_> {
+    let stats = keyspace.stats();
+    let in_use = stats
+        .levels
+        .into_iter()
+        .enumerate()
+        .filter(|(_, stats)| stats.tables > 0);
+    let levels = in_use.map(|(level, stats)| Level {
+        level,
+        bits_per_key: stats.bits_per_key(),
+        measured_rate: stats.measured_rate(),
+        stats,
+    });
+    KeyspaceReport {
+        keyspace: keyspace.name(),
+        lookups: stats.lookups,
+        found,
+        memtable: stats.memtable,
+        levels: levels.collect(),
+    }
+}
+
+fn named_levels<'a>(report: &'a KeyspaceReport) -> impl Iterator<Item = (String, &'a LevelStats)> {
+    report
         .levels
         .iter()
-        .enumerate()
-        .filter(|(_, level)| level.tables > 0);
-    levels.map(|(depth, level)| (format!("level {depth}"), level))
+        .map(|Level { level, stats, .. }| (format!("level {level}"), stats))
 }
 
-fn write_sizes(out: &mut Out, stats: &naydb::Stats) -> io::Result<()> {
+fn write_sizes(out: &mut Out, report: &KeyspaceReport) -> io::Result<()> {
     let none = || "-".to_owned();
-    let memtable = &stats.memtable;
+    let memtable = &report.memtable;
     let in_memory = [
         "memtable".to_owned(),
         none(),
@@ -111,7 +146,7 @@ fn write_sizes(out: &mut Out, stats: &naydb::Stats) -> io::Result<()> {
         none(),
         none(),
     ];
-    let on_disk = levels_in_use(stats).map(|(name, level)| {
+    let on_disk = named_levels(report).map(|(name, level)| {
         [
             name,
             number(level.runs as u64),
@@ -139,14 +174,13 @@ fn write_sizes(out: &mut Out, stats: &naydb::Stats) -> io::Result<()> {
 }
 
 fn write_lookups(out: &mut Out, report: &KeyspaceReport) -> io::Result<()> {
-    let stats = &report.stats;
     writeln!(
         out,
         "\n  {}, {} found",
-        counted(stats.lookups, "lookup"),
+        counted(report.lookups, "lookup"),
         number(report.found)
     )?;
-    let memtable = &stats.memtable;
+    let memtable = &report.memtable;
     let absent = memtable.false_positives + memtable.filter_negatives;
     let in_memory = [
         "memtable".to_owned(),
@@ -157,7 +191,7 @@ fn write_lookups(out: &mut Out, report: &KeyspaceReport) -> io::Result<()> {
         "-".to_owned(),
         percent((absent > 0).then(|| memtable.false_positives as f64 / absent as f64)),
     ];
-    let on_disk = levels_in_use(stats).map(|(name, level)| {
+    let on_disk = named_levels(report).map(|(name, level)| {
         [
             name,
             number(level.range_skips),

@@ -1,18 +1,38 @@
 //! The arguments that commands share, and the three ways in which they open a store.
 
-use std::ffi::OsStr;
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
-use naydb::{DEFAULT_KEYSPACE, Db, Error, Keyspace, Options};
-use naydb_bench::text::excerpt;
+use clap::builder::{PathBufValueParser, TypedValueParser};
+use naydb::{DEFAULT_KEYSPACE, Db, Error, Keyspace, MAX_NAME_BYTES, Options};
+
+use crate::output::{describe_torn_log, tell};
 
 #[derive(Args)]
 pub struct Dir {
     /// The store's directory
     #[arg(value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    #[arg(value_parser = PathBufValueParser::new().try_map(not_a_file))]
     pub path: PathBuf,
+}
+
+/// Catches `naydb import FILE DIR`.
+fn not_a_file(path: PathBuf) -> Result<PathBuf> {
+    ensure!(
+        !path.is_file(),
+        "this is a file, but the store's directory comes first"
+    );
+    Ok(path)
+}
+
+/// The store checks too, but only once it has been created.
+pub fn keyspace_name(name: &str) -> Result<String> {
+    ensure!(
+        (1..=MAX_NAME_BYTES).contains(&name.len()),
+        "a keyspace's name must have 1 to {MAX_NAME_BYTES} bytes"
+    );
+    Ok(name.to_owned())
 }
 
 impl Dir {
@@ -23,11 +43,28 @@ impl Dir {
 
     /// For writing to a store that must exist already.
     pub fn change(&self) -> Result<Db> {
-        Ok(Options::new().create_if_missing(false).open(&self.path)?)
+        self.write(false)
     }
 
     pub fn create(&self) -> Result<Db> {
-        Ok(Db::open(&self.path)?)
+        self.write(true)
+    }
+
+    /// A writer removes the torn end of a log for good, so it is the one to mention it.
+    fn write(&self, create: bool) -> Result<Db> {
+        let db = Options::new().create_if_missing(create).open(&self.path)?;
+        if let Some(warning) = describe_torn_log(db.recovery().dropped_log_bytes) {
+            tell(&format!("warning: {warning}"));
+        }
+        Ok(db)
+    }
+}
+
+/// What halted a store, in place of the advice to reopen it, which every command does anyway.
+pub fn first_failure(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref() {
+        Some(Error::Halted { cause, .. }) => Error::clone(cause).into(),
+        _ => error,
     }
 }
 
@@ -36,6 +73,7 @@ impl Dir {
 pub struct OneKeyspace {
     /// The keyspace to use
     #[arg(short = 'k', long = "keyspace", value_name = "NAME", default_value = DEFAULT_KEYSPACE)]
+    #[arg(value_parser = keyspace_name)]
     pub name: String,
 }
 
@@ -72,42 +110,4 @@ fn find_keyspace(db: &Db, name: &str) -> Result<Keyspace> {
         }
         found => Ok(found?),
     }
-}
-
-/// `--hex`: how keys and values are spelled on the way in and out.
-#[derive(Args, Clone, Copy)]
-pub struct Spelling {
-    /// Give and show keys and values as hexadecimal
-    #[arg(short = 'x', long)]
-    pub hex: bool,
-}
-
-impl Spelling {
-    /// The bytes that a command-line argument stands for.
-    pub fn argument(self, argument: &OsStr) -> Result<Vec<u8>> {
-        if self.hex {
-            from_hex(&argument.to_string_lossy())
-        } else {
-            Ok(argument.as_encoded_bytes().to_vec())
-        }
-    }
-
-    /// The bytes that a field of a file stands for.
-    pub fn field(self, field: String) -> Result<Vec<u8>> {
-        if self.hex {
-            from_hex(&field)
-        } else {
-            Ok(field.into_bytes())
-        }
-    }
-}
-
-pub fn from_hex(text: &str) -> Result<Vec<u8>> {
-    let digits = text.trim();
-    hex::decode(digits.strip_prefix("0x").unwrap_or(digits)).map_err(|_| {
-        anyhow!(
-            "{} is not hexadecimal: expected two of 0-9 and a-f for each byte",
-            excerpt(text)
-        )
-    })
 }

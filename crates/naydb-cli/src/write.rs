@@ -9,7 +9,10 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use naydb::{MAX_KEY_BYTES, MAX_VALUE_BYTES};
 
-use crate::store::{Dir, OneKeyspace, Spelling};
+use crate::output::Style;
+use crate::record::Record;
+use crate::spelling::Spelling;
+use crate::store::{Dir, OneKeyspace};
 
 /// Set a key's value, creating the store and the keyspace if need be
 #[derive(Args)]
@@ -34,6 +37,8 @@ pub struct Put {
     keyspace: OneKeyspace,
     #[command(flatten)]
     spelling: Spelling,
+    #[command(flatten)]
+    style: Style,
 }
 
 impl Put {
@@ -47,8 +52,10 @@ impl Put {
         };
         check_sizes(&key, &value)?;
         let keyspace = self.dir.create()?.keyspace(&self.keyspace.name)?;
-        keyspace.put(key, value)?;
-        Ok(keyspace.sync()?)
+        keyspace.put(&key, value)?;
+        keyspace.sync()?;
+        self.style
+            .print(&Record::new(&key, None, self.spelling), |_| Ok(()))
     }
 }
 
@@ -94,13 +101,17 @@ pub struct Delete {
     keyspace: OneKeyspace,
     #[command(flatten)]
     spelling: Spelling,
+    #[command(flatten)]
+    style: Style,
 }
 
 impl Delete {
     pub fn run(self) -> Result<()> {
         let key = self.spelling.argument(&self.key)?;
         let keyspace = self.keyspace.find(&self.dir.change()?)?;
-        keyspace.delete(key)?;
-        Ok(keyspace.sync()?)
+        keyspace.delete(&key)?;
+        keyspace.sync()?;
+        self.style
+            .print(&Record::new(&key, None, self.spelling), |_| Ok(()))
     }
 }

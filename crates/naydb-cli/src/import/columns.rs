@@ -11,10 +11,10 @@ const MAX_TITLE_ROWS: usize = 10;
 
 #[derive(Args)]
 pub struct Choice {
-    /// The keys' column, by name or by number from 1; in JSON, their field [default: the first]
+    /// The keys' column, by name or number from 1, or their JSON field [default: 1, or key]
     #[arg(long, value_name = "COLUMN")]
     pub key_column: Option<String>,
-    /// The values' column or field [default: the second]
+    /// The values' column or JSON field [default: 2, or value]
     #[arg(long, value_name = "COLUMN")]
     pub value_column: Option<String>,
     /// The first row names the columns [default, unless it looks like the rows below it]
@@ -36,11 +36,11 @@ impl Choice {
     }
 }
 
-#[derive(Default)]
 pub struct Columns {
     pub key: usize,
     pub value: usize,
     pub has_header: bool,
+    pub header_was_guessed: bool,
 }
 
 impl Columns {
@@ -78,7 +78,7 @@ impl Columns {
         ensure!(
             key.max(value) < first.cells.len(),
             "{} is a single column, and a key and a value need two; name the character between \
-             them with --delimiter",
+             them with --delimiter, or pass --format keys for a list of keys",
             excerpt(&first.cells[0]),
         );
         let by_name = choice.names().next().is_some();
@@ -86,16 +86,16 @@ impl Columns {
             !(by_name && choice.no_header),
             "with --no-header, columns are chosen by number"
         );
-        let is_data = || {
-            [key, value]
-                .iter()
-                .any(|&column| looks_like_data(first, below, column))
-        };
-        let has_header = choice.has_header().unwrap_or_else(|| by_name || !is_data());
+        let names_itself =
+            is_named(&first.cells[key], "key") && is_named(&first.cells[value], "value");
+        let known = choice
+            .has_header()
+            .or((by_name || names_itself).then_some(true));
         Ok(Self {
             key,
             value,
-            has_header,
+            has_header: known.unwrap_or_else(|| !looks_like_data(first, below, [key, value])),
+            header_was_guessed: known.is_none(),
         })
     }
 }
@@ -141,13 +141,50 @@ fn has_digit(text: &str) -> bool {
     text.contains(|c: char| c.is_ascii_digit())
 }
 
-/// Names rarely are numbers, or differ from the cell below only in digits (`user:1`, `user:2`).
-fn looks_like_data(first: &Row, below: &[Row], column: usize) -> bool {
-    let cell = first.cells[column].trim();
-    let letters = |text: &str| text.trim().replace(|c: char| c.is_ascii_digit(), "");
-    let next = below.first().and_then(|row| row.cells.get(column));
-    has_digit(cell)
-        && (cell.parse::<f64>().is_ok() || next.is_some_and(|next| letters(next) == letters(cell)))
+/// Whether any cell of the `first` row is unlike a column's name.
+fn looks_like_data(first: &Row, below: &[Row], chosen: [usize; 2]) -> bool {
+    // Joined files repeat their header.
+    let records = below.iter().filter(|row| row.cells != first.cells);
+    first.cells.iter().enumerate().any(|(column, cell)| {
+        let cell = cell.trim();
+        let cells_below: Vec<_> = records
+            .clone()
+            .filter_map(|row| Some(row.cells.get(column)?.trim()))
+            .collect();
+        // Wide tables have a column for each year.
+        let names_a_year = !chosen.contains(&column) && matches!(cell.parse(), Ok(1000..3000));
+        !cell.is_empty() && !names_a_year && (is_no_name(cell) || belongs_with(cell, &cells_below))
+    })
+}
+
+/// A number, JSON, a URL or an e-mail address.
+fn is_no_name(cell: &str) -> bool {
+    (has_digit(cell) && cell.parse::<f64>().is_ok())
+        || cell.starts_with('{')
+        || cell.contains("://")
+        || (cell.contains('@') && cell.contains('.'))
+}
+
+/// Whether `cell` recurs `below`, differs from the next only in digits (`user:1`, `user:2`), or
+/// opens a sorted list of codes (`AD`, `AE`, ...).
+fn belongs_with(cell: &str, below: &[&str]) -> bool {
+    const MIN_CODES: usize = 20;
+    let Some(&next) = below.first() else {
+        return false;
+    };
+    let letters = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
+    let shape = |text: &str| {
+        (
+            text.len(),
+            has_digit(text),
+            text.contains(char::is_lowercase),
+        )
+    };
+    let opens_codes = below.len() >= MIN_CODES
+        && cell < next
+        && below.is_sorted()
+        && below.iter().all(|code| shape(code) == shape(cell));
+    below.contains(&cell) || (has_digit(cell) && letters(next) == letters(cell)) || opens_codes
 }
 
 /// The row at which the table seems to start, if that is not the `first`.

@@ -3,37 +3,34 @@
 use anyhow::{Result, bail};
 use naydb_bench::text::{Line, Lines, excerpt};
 
+use super::layout::Layout;
 use super::rows::{Dialect, Row, Rows};
 
 const DELIMITERS: [u8; 4] = *b"\t,;|";
 const SAMPLED_LINES: usize = 100;
 const SAMPLED_BYTES: usize = 1 << 20;
 
-/// What the command line and the file's name say.
-#[derive(Clone, Copy)]
-pub struct Hints {
-    pub delimiter: Option<u8>,
-    /// The delimiter that the format's name suggests. Many a `.csv` has another.
-    pub likely: Option<u8>,
-    pub quotes: bool,
-    pub trim: bool,
-}
-
 /// The dialect, and the first rows in it. Consumes only a spreadsheet's `sep=;` line.
-pub fn detect(lines: &mut Lines, hints: Hints) -> Result<(Dialect, Vec<Row>)> {
+///
+/// `likely` is the delimiter that the format's name suggests. Many a `.csv` has another.
+pub fn detect(
+    lines: &mut Lines,
+    layout: Layout,
+    likely: Option<u8>,
+) -> Result<(Dialect, Vec<Row>)> {
     let declared = take_declared_delimiter(lines);
     let sample = sample(lines);
     let read_with = |delimiter| {
-        let padded = delimiter != b'\t' && (hints.trim || is_padded(&sample, delimiter));
+        let padded = delimiter != b'\t' && (layout.trim || is_padded(&sample, delimiter));
         let dialect = Dialect {
             delimiter,
-            quotes: hints.quotes,
+            layout,
             padded,
         };
         let rows = Rows::new(sample.iter().cloned().map(Ok), dialect);
         (dialect, rows.map_while(Result::ok).collect::<Vec<_>>())
     };
-    if let Some(delimiter) = hints.delimiter.or(declared) {
+    if let Some(delimiter) = layout.delimiter.or(declared) {
         return Ok(read_with(delimiter));
     }
 
@@ -52,17 +49,16 @@ pub fn detect(lines: &mut Lines, hints: Hints) -> Result<(Dialect, Vec<Row>)> {
                     .first()
                     .is_some_and(|line| line.text.contains(char::from(delimiter)))
             };
-            hints
-                .likely
+            likely
                 .into_iter()
                 .chain(DELIMITERS)
                 .find(occurs)
                 .unwrap_or(b',')
         }
-        _ if hints.likely == Some(b'\t') && scores[0].1 > 0 => b'\t',
+        _ if likely == Some(b'\t') && scores[0].1 > 0 => b'\t',
         [only] => only,
         // Tabs are rarely text, while commas often are.
-        [b'\t', ..] if hints.likely != Some(b',') => b'\t',
+        [b'\t', ..] if likely != Some(b',') => b'\t',
         _ => {
             let names: Vec<_> = best.iter().map(|&delimiter| name_of(delimiter)).collect();
             let cause = format!(
@@ -121,7 +117,8 @@ fn regular_rows(rows: &[Row]) -> usize {
     widths.iter().filter(|&&width| Some(width) == usual).count()
 }
 
-/// Whether a space follows every delimiter outside quotes, as in `a, b, c`.
+/// Whether a space follows the delimiters outside quotes, as in `a, b, c`. A few may go without
+/// one if a quote or an empty column follows.
 fn is_padded(sample: &[Line], delimiter: u8) -> bool {
     let text: Vec<_> = sample
         .iter()
@@ -129,10 +126,8 @@ fn is_padded(sample: &[Line], delimiter: u8) -> bool {
         .collect();
     let text = text.join("\n");
     let unquoted = text.split('"').step_by(2);
-    let mut after_delimiters = unquoted
+    let (spaced, bare): (Vec<_>, Vec<_>) = unquoted
         .flat_map(|part| part.split(char::from(delimiter)).skip(1))
-        .peekable();
-    delimiter != b' '
-        && after_delimiters.peek().is_some()
-        && after_delimiters.all(|cell| cell.starts_with(' '))
+        .partition(|cell| cell.starts_with(' '));
+    delimiter != b' ' && spaced.len() > bare.len() && bare.iter().all(|cell| cell.is_empty())
 }

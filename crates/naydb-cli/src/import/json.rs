@@ -9,7 +9,8 @@ use serde_json::value::RawValue;
 use super::columns::Choice;
 use super::source::{Record, Source};
 use crate::record::HEX_SUFFIX;
-use crate::store::{Spelling, from_hex};
+use crate::spelling::{Spelling, from_hex};
+use crate::store::keyspace_name;
 
 type Object<'a> = BTreeMap<String, &'a RawValue>;
 
@@ -48,9 +49,10 @@ impl Json {
         let keyspace = object
             .get("keyspace")
             .map(|name| serde_json::from_str(name.get()));
-        let keyspace = keyspace
+        let keyspace: Option<String> = keyspace
             .transpose()
             .map_err(|_| anyhow!("\"keyspace\" is not a string"))?;
+        let keyspace = keyspace.as_deref().map(keyspace_name).transpose()?;
         Ok(Record {
             keyspace,
             ..Record::new(line.number, key, value)?

@@ -9,7 +9,7 @@ use naydb::{Batch, Db, Keyspace};
 
 use super::source::{Record, Source};
 use crate::output::{counted, spinner};
-use crate::store::Dir;
+use crate::store::{Dir, first_failure};
 
 pub const NOTHING_STORED: &str = "Nothing was stored.";
 
@@ -25,7 +25,7 @@ pub fn load(source: &mut dyn Source, dir: &Dir, keyspace: &str) -> Result<u64> {
         .map_err(|error| anyhow!("{error:#}. {NOTHING_STORED}"))?;
     let copied = loader.copy(first, source);
     let finished = loader.finish();
-    match copied.and(finished) {
+    match copied.and(finished).map_err(first_failure) {
         Ok(()) => Ok(loader.stored.records),
         Err(error) => Err(anyhow!("{error:#}. {}", loader.account())),
     }

@@ -7,12 +7,13 @@ use std::io::{self, Read};
 
 use naydb_bench::text::{Error, Line};
 
+use super::layout::Layout;
 use super::source::MAX_RECORD_BYTES;
 
 #[derive(Clone, Copy)]
 pub struct Dialect {
     pub delimiter: u8,
-    pub quotes: bool,
+    pub layout: Layout,
     /// Spaces after a delimiter belong to the delimiter.
     pub padded: bool,
 }
@@ -56,7 +57,7 @@ impl<L: Iterator<Item = Result<Line, Error>>> Rows<L> {
         };
         let reader = csv::ReaderBuilder::new()
             .delimiter(dialect.delimiter)
-            .quoting(dialect.quotes)
+            .quoting(!dialect.layout.no_quotes)
             .has_headers(false)
             .flexible(true)
             .from_reader(feed);
@@ -90,7 +91,8 @@ impl<L: Iterator<Item = Result<Line, Error>>> Iterator for Rows<L> {
             }
             match read {
                 Ok(false) => return None,
-                Ok(true) if !feed.dialect.quotes || is_well_quoted(&text, &self.record) => {}
+                Ok(true)
+                    if feed.dialect.layout.no_quotes || is_well_quoted(&text, &self.record) => {}
                 _ => return Some(Err(Fault::Quoting { line })),
             }
             let cells = self.record.iter().map(str::to_owned).collect();
@@ -154,6 +156,9 @@ impl<L: Iterator<Item = Result<Line, Error>>> Feed<L> {
                     self.row.after_gap = true;
                     continue;
                 }
+                if self.dialect.layout.is_comment(&line) {
+                    continue;
+                }
                 self.row.line = line.number;
             }
             self.append(&line.text);
@@ -176,7 +181,7 @@ impl<L: Iterator<Item = Result<Line, Error>>> Feed<L> {
                 .next_back()
                 .is_none_or(|last| last == dialect.delimiter);
             if c == '"'
-                && dialect.quotes
+                && !dialect.layout.no_quotes
                 && (starts_cell || row.in_quotes || row.text.ends_with('"'))
             {
                 row.in_quotes = !row.in_quotes;

@@ -34,8 +34,13 @@ pub trait Source {
     /// `None` at the end of the file.
     fn next_record(&mut self) -> Result<Option<Record>>;
 
-    /// Each guess that was made about the file, and what was stored though it looks like a slip.
+    /// Each guess that was made about the file.
     fn notes(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// What was stored though it looks like a slip.
+    fn warnings(&self) -> Vec<String> {
         Vec::new()
     }
 }
@@ -49,6 +54,6 @@ impl Source for Empty {
     }
 
     fn notes(&self) -> Vec<String> {
-        vec!["the file is empty".to_owned()]
+        vec!["the file has no records".to_owned()]
     }
 }

@@ -2,15 +2,17 @@
 
 use std::mem;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use naydb_bench::text::{Lines, excerpt};
 
 use super::columns::{Choice, Columns};
-use super::dialect::{self, Hints, name_of};
+use super::dialect::{self, name_of};
+use super::layout::Layout;
 use super::rows::{Dialect, Fault, Row, Rows};
+use super::slips::Slips;
 use super::source::{Record, Source};
 use crate::output::counted;
-use crate::store::Spelling;
+use crate::spelling::Spelling;
 
 pub struct Table {
     rows: Rows<Lines>,
@@ -19,43 +21,19 @@ pub struct Table {
     /// The header or the first record; every row must be as wide.
     first: Row,
     first_is_unread: bool,
-    header_was_guessed: bool,
-    trim: bool,
     spelling: Spelling,
-    outer_spaces: Oddity,
-    empty_keys: Oddity,
-    repeated_headers: Oddity,
-}
-
-/// Records that are stored as they stand, though they may be slips.
-#[derive(Default)]
-struct Oddity {
-    records: u64,
-    first_line: u64,
-}
-
-impl Oddity {
-    fn count(&mut self, applies: bool, line: u64) {
-        if applies && self.records == 0 {
-            self.first_line = line;
-        }
-        self.records += u64::from(applies);
-    }
-
-    fn note(&self, what: &str) -> Option<String> {
-        let (records, line) = (counted(self.records, "record"), self.first_line);
-        (self.records > 0).then(|| format!("stored {records} {what}, first on line {line}"))
-    }
+    slips: Slips,
 }
 
 impl Table {
     pub fn new(
         mut lines: Lines,
-        hints: Hints,
+        layout: Layout,
+        likely: Option<u8>,
         choice: &Choice,
         spelling: Spelling,
     ) -> Result<Self> {
-        let (dialect, sample) = dialect::detect(&mut lines, hints)?;
+        let (dialect, sample) = dialect::detect(&mut lines, layout, likely)?;
         let mut rows = Rows::new(lines, dialect);
         let Some(first) = next_row(&mut rows)? else {
             bail!(rows.lines().error(None, "every row is empty"));
@@ -68,48 +46,48 @@ impl Table {
             first,
             first_is_unread: !columns.has_header,
             columns,
-            header_was_guessed: choice.has_header().is_none(),
-            trim: hints.trim,
             spelling,
-            outer_spaces: Oddity::default(),
-            empty_keys: Oddity::default(),
-            repeated_headers: Oddity::default(),
+            slips: Slips::default(),
         })
     }
 
-    fn parse(&mut self, row: &Row) -> Result<Record> {
+    /// A row of the wrong width has usually lost or gained a delimiter, which shifts its columns.
+    fn check_width(&self, row: &Row) -> Result<()> {
         let width = self.first.cells.len();
-        ensure!(
-            row.filled() <= width
-                && row.cells.len()
-                    >= self
-                        .first
-                        .filled()
-                        .max(self.columns.key.max(self.columns.value) + 1),
-            "the row starting {} has {}, but line {} has {width}{}",
+        let remedy = if row.cells.len() <= self.columns.key.max(self.columns.value) {
+            String::new()
+        } else if self.dialect.layout.ragged {
+            return Ok(());
+        } else if row.filled() > width {
+            format!(
+                "; put text that contains {} in double quotes",
+                name_of(self.dialect.delimiter)
+            )
+        } else if row.cells.len() < self.first.filled() {
+            "; --ragged allows that".to_owned()
+        } else {
+            return Ok(());
+        };
+        bail!(
+            "the row starting {} has {}, but line {} has {width}{remedy}",
             excerpt(&row.cells[0]),
             counted(row.cells.len() as u64, "column"),
             self.first.line,
-            if row.cells.len() > width {
-                format!(
-                    "; text that contains {} needs double quotes around it",
-                    name_of(self.dialect.delimiter)
-                )
-            } else {
-                String::new()
-            },
-        );
+        )
+    }
+
+    fn parse(&mut self, row: &Row) -> Result<Record> {
+        self.check_width(row)?;
         let [key, value] = [self.columns.key, self.columns.value].map(|column| {
             let cell = &row.cells[column];
-            if self.trim { cell.trim() } else { cell }
+            if self.dialect.layout.trim {
+                cell.trim()
+            } else {
+                cell
+            }
         });
-        self.outer_spaces
-            .count(key.trim() != key || value.trim() != value, row.line);
-        self.empty_keys.count(key.is_empty(), row.line);
-        self.repeated_headers.count(
-            self.columns.has_header && row.cells == self.first.cells,
-            row.line,
-        );
+        let equals_header = self.columns.has_header && row.cells == self.first.cells;
+        self.slips.watch(row.line, key, value, equals_header);
         Record::new(
             row.line,
             self.spelling.field(key.to_owned())?,
@@ -146,16 +124,16 @@ impl Source for Table {
     }
 
     fn notes(&self) -> Vec<String> {
-        let padding = "every delimiter has a space after it, so those spaces were dropped";
+        let padding = "the delimiters have spaces after them, so those spaces were dropped";
         let notes = [
-            self.header_was_guessed.then(|| self.header_note()),
-            (self.dialect.padded && !self.trim).then(|| padding.to_owned()),
-            self.outer_spaces
-                .note("with spaces around the key or value (--trim drops them)"),
-            self.empty_keys.note("with an empty key"),
-            self.repeated_headers.note("equal to the header"),
+            self.columns.header_was_guessed.then(|| self.header_note()),
+            (self.dialect.padded && !self.dialect.layout.trim).then(|| padding.to_owned()),
         ];
         notes.into_iter().flatten().collect()
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.slips.warnings()
     }
 }
 

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::sandbox::Sandbox;
 
-const READING: [&str; 8] = [
+const READING: [&str; 9] = [
     "get db k0002",
     "scan db",
     "export db",
@@ -13,6 +13,7 @@ const READING: [&str; 8] = [
     "inspect db",
     "verify db",
     "checkpoint db copy",
+    "repair db repaired",
 ];
 
 #[test]
@@ -41,6 +42,11 @@ fn binary_goes_in_and_out_as_hex_or_as_a_file() {
     assert_eq!(
         sandbox.json("scan db"),
         json!({"key_hex": "00ff", "value_hex": "1b0a"})
+    );
+    sandbox.write("keys", "00ff\n01\n");
+    assert_eq!(
+        sandbox.json("stats db --keys keys --hex")["keyspaces"][0]["found"],
+        1
     );
     sandbox.fails("get db --hex 0g", &["\"0g\" is not hexadecimal"]);
 
@@ -83,6 +89,7 @@ fn scan_honours_bounds_direction_and_limit() {
         "k0008 k0004 k0002 "
     );
     assert_eq!(keys("--reverse --limit 2"), "k5998 k5996 ");
+    assert_eq!(keys("--from -5 --limit 1"), "k0000 ");
     assert_eq!(keys("--from k9 --to k0"), "");
     assert_eq!(
         sandbox.ok("scan db --hex --prefix 6b30303038"),
@@ -101,7 +108,15 @@ fn only_put_and_import_create_a_store() {
         &["limit"],
     );
     sandbox.fails("put db k --file missing", &["missing"]);
+    sandbox.fails("put db k v --keyspace=", &["keyspace's name"]);
     assert!(sandbox.files("").is_empty());
+}
+
+#[test]
+fn a_file_in_place_of_the_directory_is_named_as_such() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.csv", "1,2\n");
+    sandbox.fails("import in.csv db", &["directory comes first"]);
 }
 
 #[test]
@@ -119,7 +134,9 @@ fn a_store_in_use_is_refused() {
     let sandbox = Sandbox::new();
     let _writer = sandbox.open("db");
     sandbox.fails("put db k v", &["in use"]);
-    sandbox.fails("get db k", &["in use"]);
+    for command in READING {
+        sandbox.fails(command, &["in use"]);
+    }
 }
 
 #[test]

@@ -52,6 +52,10 @@ fn explain_counts_what_stats_counts_for_the_same_get() {
         let blocks = on_disk.iter().flat_map(|step| items(&step["blocks"]));
         let probes = on_disk.iter().filter(|step| !step["filter"].is_null());
 
+        for (name, cost) in explanation["cost"].as_object().unwrap() {
+            let in_memory = stats["memtable"][name].as_u64().unwrap_or(0);
+            assert_eq!(*cost, in_memory + counted(name), "{key}: {name}");
+        }
         assert_eq!(stats["lookups"], 1);
         assert_eq!(stats["found"] == 1, explanation["found"], "{key}");
         assert_eq!(stats["memtable"]["hits"], ended(&in_memory, "hit"), "{key}");
@@ -147,14 +151,15 @@ fn inspect_accounts_for_every_table_and_every_filter_bit() {
 
     let oldest = &tree["tables"][3];
     let file = format!("db/{}", oldest["file"].as_str().unwrap());
-    let layout = sandbox.json(&format!("inspect db {}", oldest["number"]));
+    let layout = sandbox.json(&format!("inspect db {}", oldest["table"]));
     assert_eq!(layout, sandbox.json(&format!("inspect db {file}")));
     assert_eq!(
         [&layout["smallest_key"], &layout["largest_key"]],
         ["k0000", "k5994"]
     );
     let length = sandbox.path(&file).metadata().unwrap().len();
-    assert_eq!(items(&layout["sections"]).last().unwrap()["end"], length);
+    let sections = items(&layout["sections"]).map(|section| section["bytes"].as_u64().unwrap());
+    assert_eq!(sections.sum::<u64>(), length);
     let bits = items(&layout["partitions"]).map(|partition| partition["size"].as_u64().unwrap());
     assert_eq!(bits.sum::<u64>(), 512);
     sandbox.fails("inspect db 999", &["no table 999"]);

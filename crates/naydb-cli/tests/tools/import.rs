@@ -12,7 +12,9 @@ const STORED: &str = "001\tZoë\n002\tSmith, \"J\"\n003\tBob\n";
 fn import(arguments: &str, content: impl AsRef<[u8]>) -> (String, String) {
     let sandbox = Sandbox::new();
     sandbox.write(arguments.split(' ').next().unwrap(), content);
-    let summary = sandbox.ok(&format!("import db {arguments}"));
+    let output = sandbox.run(&format!("import db {arguments}"));
+    let summary = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert!(output.status.success(), "{arguments}: {summary}");
     (sandbox.ok("scan db"), summary)
 }
 
@@ -104,6 +106,7 @@ fn untidy_tables_give_the_same_records() {
         separated_by("\t"),
         separated_by("|"),
         separated_by(", "),
+        separated_by(", ").replace("002, ", "002,"),
         format!("sep=:\n{}", separated_by(":")),
         CLEAN.replace("id,name,city\n", ""),
         CLEAN.replace("id,name", ",name"),
@@ -144,12 +147,28 @@ fn flags_and_content_decide_what_is_read() {
         ("a.csv --trim", "k,v\n a , \"b,c\"\n", "a\tb,c\n"),
         ("a.csv --hex", "k,v\n61,00\n", "a\t\\x00\n"),
         ("a.tsv --no-quotes", "k\tv\na\t\"b\" c\n", "a\t\"b\" c\n"),
-        ("a", "k1\t{\"a\":1,\"b\":2}\n", ""),
+        ("a", "k1\t{\"a\":1,\"b\":2}\n", "k1\t{\"a\":1,\"b\":2}\n"),
+        ("a.csv", "Boston,MA\nSalem,MA\n", "Boston\tMA\nSalem\tMA\n"),
         (
-            "a --no-header",
-            "k1\t{\"a\":1,\"b\":2}\n",
-            "k1\t{\"a\":1,\"b\":2}\n",
+            "a.csv",
+            "Bern,CH,134794\nGraz,AT,291072\n",
+            "Bern\tCH\nGraz\tAT\n",
         ),
+        ("a.csv", "al@example.com,Al\n", "al@example.com\tAl\n"),
+        ("a.csv", "land,code,2019,2020\nChad,TD,5,6\n", "Chad\tTD\n"),
+        ("a.csv", "key,value\nkey,x\n", "key\tx\n"),
+        ("a.csv --ragged", "k,v,w\na,1\nb,2,3,4\n", "a\t1\nb\t2\n"),
+        (
+            "a.csv --comment #",
+            "# a, b\nk,v\na,\"1\n#2\"\n# \"c\nb,#\n",
+            "a\t1\\n#2\nb\t#\n",
+        ),
+        (
+            "a --format keys",
+            "\u{feff}A\r\n\r\nb,c\r\n",
+            "A\t\nb,c\t\n",
+        ),
+        ("a --format keys --hex", "00ff\n", "\\x00\\xff\t\n"),
         (
             "a",
             "\n{\"value\":{\"n\": 1.50},\"key\":7,\"x\":0}\r\n \n",
@@ -163,6 +182,19 @@ fn flags_and_content_decide_what_is_read() {
         ("a.csv", "", ""),
     ] {
         assert_eq!(import(arguments, file).0, stored, "{arguments}: {file:?}");
+    }
+}
+
+#[test]
+fn a_list_of_codes_keeps_its_first_row_unless_that_is_a_header() {
+    let codes: String = ('A'..='Z')
+        .map(|letter| format!("A{letter},Land {letter}\n"))
+        .collect();
+    for header in ["", "CC,Name\n"] {
+        assert_eq!(
+            import("a.csv", format!("{header}{codes}")).0,
+            codes.replace(',', "\t")
+        );
     }
 }
 
@@ -187,7 +219,15 @@ fn guesses_and_likely_slips_are_reported() {
             "k,v\na,b\nk,v\n",
             "1 record equal to the header, first on line 3",
         ),
-        ("\n", "the file is empty"),
+        (
+            "k,v\na,1\nb,2\na,3\n",
+            "warning: 1 of the records replaced an earlier one with the same key, first on line 4",
+        ),
+        (
+            "k,v\na,1\nTotal,1\n",
+            "warning: stored \"Total\" from line 3",
+        ),
+        ("\n", "the file has no records"),
     ] {
         let (_, summary) = import("a.csv", file);
         assert!(summary.contains(note), "{file:?}: {summary}");
@@ -234,7 +274,17 @@ fn a_file_refused_at_its_start_creates_no_store() {
         ),
         ("a.csv --key-column a", "a,a\n1,2\n", 1, "several columns"),
         ("a.csv", "a;1,5\nb;2,5\n", 1, "choose with --delimiter"),
-        ("a.csv", "\nalpha\nbeta\n", 2, "single column"),
+        ("a.csv", "\nalpha\nbeta\n", 2, "--format keys"),
+        ("a.csv", "k,v,w\na,1\n", 2, "--ragged"),
+        ("a.csv --ragged", "k,v,w\na\n", 2, "has 1 column"),
+        ("a.csv", &titled("# made by hand\n"), 1, "--comment"),
+        ("a --format keys --hex", "\nxyz\n", 2, "not hexadecimal"),
+        (
+            "a",
+            "{\"key\":1,\"value\":1,\"keyspace\":\"\"}",
+            1,
+            "keyspace's name",
+        ),
         (
             "a.json",
             "[{\"key\":\"a\",\"value\":\"b\"}]",

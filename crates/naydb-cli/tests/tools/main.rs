@@ -2,6 +2,7 @@
 
 mod basics;
 mod explain;
+mod fields;
 mod import;
 mod maintain;
 #[cfg(unix)]

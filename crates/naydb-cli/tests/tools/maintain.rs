@@ -1,6 +1,7 @@
-//! `verify`, `compact` and `checkpoint`.
+//! `verify`, `compact`, `checkpoint` and `repair`.
 
 use std::fs;
+use std::io::Write;
 
 use crate::sandbox::Sandbox;
 
@@ -30,7 +31,7 @@ fn damage_is_an_error_that_names_the_file() {
         "export db",
         "compact db",
     ] {
-        sandbox.fails(command, &[&name]);
+        sandbox.fails(command, &[&name, "naydb repair"]);
     }
 }
 
@@ -58,4 +59,87 @@ fn a_checkpoint_is_a_store_of_its_own() {
     sandbox.ok("compact db");
     sandbox.fails("checkpoint db backups/copy", &["copy"]);
     assert_eq!(sandbox.ok("export backups/copy"), records);
+}
+
+#[test]
+fn repair_keeps_every_key_outside_the_range_that_it_reports() {
+    let sandbox = Sandbox::with_tree();
+    let records = sandbox.ok("scan db");
+    let name = damage_oldest_table(&sandbox);
+    let original = sandbox.files("db");
+
+    let report = sandbox.json("repair db repaired");
+    assert!(original == sandbox.files("db"));
+    let damage = &report["damage"][0];
+    assert_eq!(report["complete"], false);
+    assert_eq!(
+        [&damage["file"], &damage["loss"], &damage["keyspace"]],
+        [&name, "keys", "default"]
+    );
+    let at_risk =
+        damage["smallest_key"].as_str().unwrap()..=damage["largest_key"].as_str().unwrap();
+    sandbox.ok("verify repaired");
+    let kept = sandbox.ok("scan repaired");
+    let lost: Vec<_> = records
+        .lines()
+        .filter(|record| !kept.contains(record))
+        .collect();
+    assert_eq!(lost[0], "k0000\tv0");
+    assert!(
+        lost.iter().all(|record| at_risk.contains(&&record[..5])),
+        "{lost:?}"
+    );
+
+    let text = sandbox.ok("repair db again");
+    assert!(
+        text.starts_with(&name) && text.contains("may be missing"),
+        "{text}"
+    );
+    sandbox.fails("repair db again", &["occupied"]);
+    sandbox.fails("repair db db/inside", &["outside"]);
+}
+
+#[test]
+fn repair_copies_a_sound_store_whole_and_one_without_a_manifest_too() {
+    let sandbox = Sandbox::with_tree();
+    let records = sandbox.ok("export db");
+    assert!(
+        sandbox
+            .ok("repair db sound")
+            .contains("no damage was found")
+    );
+    fs::remove_file(sandbox.path("db/naydb.manifest")).unwrap();
+    sandbox.fails("get db k0000", &["naydb.manifest", "naydb repair"]);
+    assert_eq!(
+        sandbox.json("repair db found")["damage"][0]["loss"],
+        "any_key"
+    );
+    for copy in ["sound", "found"] {
+        assert_eq!(sandbox.ok(&format!("export {copy}")), records);
+    }
+}
+
+#[test]
+fn the_torn_end_of_a_log_is_reported() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("put db k v");
+    let mut paths = sandbox.files("db").into_keys();
+    let log = paths
+        .find(|path| path.extension().unwrap() == "wal")
+        .unwrap();
+    fs::File::options()
+        .append(true)
+        .open(log)
+        .unwrap()
+        .write_all(b"torn")
+        .unwrap();
+    assert_eq!(sandbox.json("verify db")["dropped_log_bytes"], 4);
+    let put = sandbox.run("put db other v");
+    assert!(
+        put.status.success()
+            && String::from_utf8(put.stderr)
+                .unwrap()
+                .contains("left out 4 bytes")
+    );
+    assert_eq!(sandbox.ok("get db k"), "v\n");
 }

@@ -68,6 +68,20 @@ fn stored_control_bytes_never_reach_a_terminal() {
 }
 
 #[test]
+fn progress_shows_on_a_terminal_only() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.csv", "key,value\na,1\n");
+    let mut import = sandbox.command("import db in.csv");
+    import.env("TERM", "xterm").env_remove("NO_COLOR");
+    let shown = on_terminal(import);
+    assert!(
+        shown.contains("importing") && shown.ends_with("imported 1 record\n"),
+        "{shown:?}"
+    );
+    assert_eq!(sandbox.ok("import db in.csv"), "imported 1 record\n");
+}
+
+#[test]
 fn a_closed_pipe_ends_a_command_quietly() {
     let sandbox = Sandbox::with_tree();
     for command in [

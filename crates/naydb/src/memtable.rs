@@ -137,6 +137,10 @@ impl Memtable {
         }
     }
 
+    pub fn explain_filter(&self, hash: u64) -> ohbf::Probe {
+        self.filter.explain_hash(hash)
+    }
+
     /// Every version of every key, in order.
     pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
         const PREFETCH_NODES: usize = 16;

@@ -129,11 +129,11 @@ fn search_memtables<'v>(
 ) -> Found<&'v [u8]> {
     for memtable in view.used_memtables() {
         if !memtable.may_contain(query.hash) {
-            observer.memtable(Outcome::Filtered);
+            observer.memtable(memtable, Outcome::Filtered);
             continue;
         }
         let found = memtable.find(query);
-        observer.memtable(outcome_of(&found, true));
+        observer.memtable(memtable, outcome_of(&found, true));
         if let Found::Value(_) | Found::Tombstone = found {
             return found;
         }

@@ -8,7 +8,7 @@ use crate::filter::Filter;
 use crate::hashing::seeded_hash;
 use crate::partitions::BLOCK_BYTES;
 use crate::probe::Prober;
-use crate::view::predicted_rate;
+use crate::view::{Probe, explain, predicted_rate};
 
 /// A [`Filter`] that takes inserts through `&self`, with atomic instructions and no lock.
 ///
@@ -110,6 +110,13 @@ impl AtomicFilter {
     #[inline(always)]
     pub fn prefetch(&self, hash: u64) {
         prefetch(block_of(&self.blocks, hash));
+    }
+
+    /// The block and the bits that a lookup of this hash tests.
+    #[must_use]
+    pub fn explain_hash(&self, hash: u64) -> Probe {
+        let block = load(block_of(&self.blocks, hash));
+        explain(self.prober.layout(), &block, self.blocks.len(), hash)
     }
 
     /// The chance that an absent key tests positive now, from the bits that are set. Reads the

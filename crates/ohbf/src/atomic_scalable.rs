@@ -11,6 +11,7 @@ use crate::filter::Filter;
 use crate::growth::{ScalableInfo, ScalableOptions};
 use crate::hashing::seeded_hash;
 use crate::scalable::ScalableFilter;
+use crate::view::Probe;
 
 /// A [`ScalableFilter`] that takes inserts through `&self`, with the same budget and limits.
 ///
@@ -177,6 +178,15 @@ impl AtomicScalableFilter {
     #[must_use]
     pub fn count(&self) -> u64 {
         self.first.and_later().map(Layer::count).sum()
+    }
+
+    /// The block and the bits that a lookup of this hash tests in the layer that says "maybe", or
+    /// in the first if none does.
+    #[must_use]
+    pub fn explain_hash(&self, hash: u64) -> Probe {
+        let mut layers = self.first.and_later();
+        let layer = layers.find(|layer| layer.filter.contains_hash(hash));
+        layer.unwrap_or(&self.first).filter.explain_hash(hash)
     }
 
     /// Capacity, count, memory and rates, in all and for each layer. Reads the whole filter.

@@ -57,6 +57,23 @@ pub struct ProbedBit {
     pub set: bool,
 }
 
+/// `block` is the one that `hash` chooses among `blocks`.
+pub(crate) fn explain(layout: Layout, block: &Block, blocks: usize, hash: u64) -> Probe {
+    let probed = |partition: Partition| {
+        let bit = partition.remainder(hash);
+        ProbedBit {
+            partition_size: partition.size,
+            bit,
+            set: is_set(block, partition.start + bit),
+        }
+    };
+    Probe {
+        block: block_index(hash, blocks) as u64,
+        blocks: blocks as u64,
+        bits: layout.partitions().map(probed).collect(),
+    }
+}
+
 /// How full one partition is, over all blocks.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
@@ -112,22 +129,12 @@ impl<B: Deref<Target = [u8]>> FilterView<B> {
     #[must_use]
     pub fn explain_hash(&self, hash: u64) -> Probe {
         let blocks = self.blocks();
-        let index = block_index(hash, blocks.len());
-        let probed = |partition: Partition| {
-            let bit = partition.remainder(hash);
-            let set = is_set(&blocks[index], partition.start + bit);
-            ProbedBit {
-                partition_size: partition.size,
-                bit,
-                set,
-            }
-        };
-        let bits = self.prober.layout().partitions().map(probed).collect();
-        Probe {
-            block: index as u64,
-            blocks: blocks.len() as u64,
-            bits,
-        }
+        explain(
+            self.prober.layout(),
+            block_of(blocks, hash),
+            blocks.len(),
+            hash,
+        )
     }
 
     /// The size and fill of each partition. Reads the whole filter.

@@ -123,7 +123,7 @@ fn the_bits_shown_follow_from_the_hash_shown() {
         .map(|step| &step["filter"])
         .filter(|probe| probe["block"].is_u64())
         .collect();
-    assert_eq!(probes.len(), 3);
+    assert_eq!(probes.len(), 4);
     for probe in probes {
         let blocks = u128::from(probe["blocks"].as_u64().unwrap());
         assert_eq!(probe["block"], ((u128::from(hash) * blocks) >> 64) as u64);

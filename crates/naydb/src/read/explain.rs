@@ -8,6 +8,7 @@ use crate::counters::Counts;
 use crate::error::Result;
 use crate::filter::TableFilter;
 use crate::key::Query;
+use crate::memtable::Memtable;
 use crate::options::FilterKind;
 use crate::stats::Outcome;
 use crate::value::Value;
@@ -75,7 +76,7 @@ pub struct FilterProbe {
     pub kind: FilterKind,
     /// Its verdict: `false` is "certainly not here".
     pub maybe: bool,
-    /// The 64-byte block that the hash chose. This and the rest are given for a table's OHBF.
+    /// The 64-byte block that the hash chose. This and the rest are given for an OHBF.
     pub block: Option<u64>,
     /// How many blocks the filter has.
     pub blocks: Option<u64>,
@@ -143,13 +144,13 @@ impl Observer for Recorder<'_> {
         self.counts.lookup();
     }
 
-    fn memtable(&mut self, outcome: Outcome) {
-        self.counts.memtable(outcome);
+    fn memtable(&mut self, memtable: &Memtable, outcome: Outcome) {
+        self.counts.memtable(memtable, outcome);
         let (place, filter) = (
             Place::Memtable {
                 index: self.steps.len(),
             },
-            Some(verdict(FilterKind::Ohbf, outcome)),
+            Some(with_bits(&memtable.explain_filter(self.hash), outcome)),
         );
         self.steps.push(Step {
             place,
@@ -201,20 +202,20 @@ fn describe(filter: &TableFilter, hash: u64, outcome: Outcome) -> Option<FilterP
     match filter {
         TableFilter::None => None,
         TableFilter::Bloom(_) => Some(verdict(FilterKind::Bloom, outcome)),
-        TableFilter::Ohbf(filter) => {
-            let probe = filter.explain_hash(hash);
-            let bits = probe.bits.iter().map(|bit| ProbedBit {
-                partition_size: bit.partition_size,
-                bit: bit.bit,
-                set: bit.set,
-            });
-            let (block, blocks) = (Some(probe.block), Some(probe.blocks));
-            Some(FilterProbe {
-                block,
-                blocks,
-                bits: bits.collect(),
-                ..verdict(FilterKind::Ohbf, outcome)
-            })
-        }
+        TableFilter::Ohbf(filter) => Some(with_bits(&filter.explain_hash(hash), outcome)),
+    }
+}
+
+fn with_bits(probe: &ohbf::Probe, outcome: Outcome) -> FilterProbe {
+    let bits = probe.bits.iter().map(|bit| ProbedBit {
+        partition_size: bit.partition_size,
+        bit: bit.bit,
+        set: bit.set,
+    });
+    FilterProbe {
+        block: Some(probe.block),
+        blocks: Some(probe.blocks),
+        bits: bits.collect(),
+        ..verdict(FilterKind::Ohbf, outcome)
     }
 }

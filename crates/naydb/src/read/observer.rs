@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use crate::counters::Counts;
+use crate::memtable::Memtable;
 use crate::options::FilterKind;
 use crate::stats::Outcome;
 use crate::version::Candidate;
@@ -12,7 +13,7 @@ pub(super) trait Observer {
     /// A lookup starts.
     fn lookup(&mut self);
     /// It is done with the next memtable.
-    fn memtable(&mut self, outcome: Outcome);
+    fn memtable(&mut self, memtable: &Memtable, outcome: Outcome);
     /// It reads a block of the candidate's table.
     fn block(&mut self, candidate: &Candidate, index: usize, span: Range<u64>);
     /// It is done with the next run.
@@ -26,7 +27,7 @@ impl Observer for &Counts {
     }
 
     #[inline]
-    fn memtable(&mut self, outcome: Outcome) {
+    fn memtable(&mut self, _memtable: &Memtable, outcome: Outcome) {
         self.memtables.outcome(outcome, true);
     }
 

@@ -83,6 +83,10 @@ pub(crate) fn varint_len(value: u64) -> usize {
     (value | 1).ilog2() as usize / 7 + 1
 }
 
+pub(crate) fn below(number: u64, limit: u64) -> Decoded<u64> {
+    ensure(number < limit, "a number is impossibly large").map(|()| number)
+}
+
 /// Takes fields off the front of a slice. It never panics.
 #[derive(Debug, Clone)]
 pub(crate) struct Decoder<'a>(pub &'a [u8]);
@@ -135,6 +139,10 @@ impl<'a> Decoder<'a> {
             shift += 7;
         }
         Err(Malformed("a number is too long"))
+    }
+
+    pub fn varint_below(&mut self, limit: u64) -> Decoded<u64> {
+        below(self.varint()?, limit)
     }
 
     /// A varint that counts things in memory.

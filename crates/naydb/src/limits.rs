@@ -14,6 +14,12 @@ pub const MAX_NAME_BYTES: usize = 255;
 /// Level 0 and the sorted levels under it. Each is eight times the last, so this is never tight.
 pub(crate) const MAX_LEVELS: usize = 12;
 
+/// No store gets this far, so decoders refuse these, and counting on from what they accept cannot
+/// overflow. The first bounds sequence numbers and other counters; the second bounds keyspace ids,
+/// and the sizes of a table, which are summed.
+pub(crate) const MAX_COUNTER: u64 = 1 << 62;
+pub(crate) const MAX_AMOUNT: u64 = 1 << 48;
+
 #[inline]
 pub(crate) fn check_size(what: &'static str, bytes: usize, limit: usize) -> Result<()> {
     if bytes > limit {

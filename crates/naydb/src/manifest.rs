@@ -19,7 +19,7 @@ use crate::encoding::{Decoder, Encode, FORMAT_VERSION, Salt};
 use crate::error::{Decoded, Error, Malformed, Result, ensure};
 use crate::fs::{Directory, FileName};
 use crate::key::{KeyspaceId, SeqNo};
-use crate::limits::MAX_LEVELS;
+use crate::limits::{MAX_AMOUNT, MAX_COUNTER, MAX_LEVELS};
 use crate::options::{Compression, FilterBits, FilterKind, KeyspaceOptions};
 use crate::table::TableMeta;
 use crate::view::{DEFAULT_KEYSPACE, DEFAULT_KEYSPACE_ID};
@@ -127,13 +127,13 @@ impl Manifest {
 
     fn decode_body(mut fields: Decoder<'_>) -> Decoded<Self> {
         let manifest = Self {
-            last_seq: fields.varint()?,
-            next_file: fields.varint()?,
-            next_keyspace: fields.varint()?,
+            last_seq: fields.varint_below(MAX_COUNTER)?,
+            next_file: fields.varint_below(MAX_COUNTER)?,
+            next_keyspace: fields.varint_below(MAX_COUNTER)?,
             logs: fields.list(|fields| {
                 Ok(LogMeta {
                     number: fields.varint()?,
-                    synced_len: fields.varint()?,
+                    synced_len: fields.varint_below(MAX_AMOUNT)?,
                 })
             })?,
             keyspaces: fields.list(decode_keyspace)?,
@@ -170,11 +170,11 @@ fn list<T>(out: &mut Vec<u8>, items: &[T], encode: impl Fn(&mut Vec<u8>, &T)) {
 
 fn decode_keyspace(fields: &mut Decoder<'_>) -> Decoded<KeyspaceMeta> {
     let keyspace = KeyspaceMeta {
-        id: fields.varint()?,
+        id: fields.varint_below(MAX_AMOUNT)?,
         name: str::from_utf8(fields.sized()?)
             .map_err(|_| Malformed("a keyspace's name is not UTF-8"))?
             .to_owned(),
-        cleared_at: fields.varint()?,
+        cleared_at: fields.varint_below(MAX_COUNTER)?,
         options: decode_options(fields)?,
         runs: fields.list(|fields| Ok((fields.size()?, fields.list(decode_table)?)))?,
     };
@@ -248,18 +248,22 @@ fn encode_table(out: &mut Vec<u8>, table: &TableMeta) {
 fn decode_table(fields: &mut Decoder<'_>) -> Decoded<TableMeta> {
     let table = TableMeta {
         number: fields.varint()?,
-        bytes: fields.varint()?,
-        entries: fields.varint()?,
-        tombstones: fields.varint()?,
-        tombstone_streak: fields.varint()?,
-        max_seq: fields.varint()?,
+        bytes: fields.varint_below(MAX_AMOUNT)?,
+        entries: fields.varint_below(MAX_AMOUNT)?,
+        tombstones: fields.varint_below(MAX_AMOUNT)?,
+        tombstone_streak: fields.varint_below(MAX_AMOUNT)?,
+        max_seq: fields.varint_below(MAX_COUNTER)?,
         smallest_key: fields.sized()?.to_vec(),
         largest_key: fields.sized()?.to_vec(),
         filter: FilterKind::decode(fields.u8()?)?,
-        filter_bytes: fields.varint()?,
+        filter_bytes: fields.varint_below(MAX_AMOUNT)?,
         predicted_rate: fields.f64()?,
         prefix_len: fields.size()?,
     };
+    ensure(
+        table.tombstones <= table.entries,
+        "a table has more tombstones than entries",
+    )?;
     ensure(
         table.smallest_key <= table.largest_key,
         "a table's key range is backwards",

@@ -14,13 +14,13 @@ use crate::sample::{
 };
 
 /// The files of a store that `fill` wrote to.
-fn store(options: &Options, fill: impl FnOnce(&Db)) -> Files {
+pub fn store(options: &Options, fill: impl FnOnce(&Db)) -> Files {
     let disk = SimDisk::default();
     fill(&disk.open_store(options, DIR).unwrap());
     disk.files(DIR)
 }
 
-fn first_table(files: &Files) -> &str {
+pub fn first_table(files: &Files) -> &str {
     files.keys().find(|name| name.ends_with(".table")).unwrap()
 }
 

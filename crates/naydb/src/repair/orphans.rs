@@ -143,12 +143,8 @@ pub(super) fn copy(
     }
 
     // Only now is it known which ids are free.
-    let free_id = |families: &BTreeMap<KeyspaceId, _>| {
-        families
-            .keys()
-            .next_back()
-            .map_or(0, |id| id.saturating_add(1))
-    };
+    let free_id =
+        |families: &BTreeMap<KeyspaceId, _>| families.keys().next_back().map_or(0, |id| id + 1);
     for number in strays {
         let id = free_id(&families);
         let mut family = Family::new(

@@ -10,7 +10,7 @@ use crate::cache::TableCache;
 use crate::error::{Error, Malformed, Result};
 use crate::fs::{Directory, FileName};
 use crate::key::{Entry, SeqNo};
-use crate::limits::check_entry;
+use crate::limits::{MAX_COUNTER, check_entry};
 use crate::options::{Options, ReadMode};
 use crate::run::RunWriter;
 use crate::table::footer::{FOOTER_BYTES, Footer};
@@ -160,7 +160,7 @@ impl Walk<'_> {
         let is_listed = self.listed.is_none_or(|Listed { meta, .. }| {
             [&meta.smallest_key, key, &meta.largest_key].is_sorted() && seq <= meta.max_seq
         });
-        if !in_order || !is_listed || check_entry(key, value).is_err() {
+        if !in_order || !is_listed || seq >= MAX_COUNTER || check_entry(key, value).is_err() {
             return false;
         }
         if let Some(gap) = self.gaps.last_mut() {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::cache::TableCache;
-use crate::error::Result;
+use crate::error::{Malformed, Result};
 use crate::fs::FileName;
 use crate::key::Entry;
 use crate::table::{Table, TableBuilder, TableMeta, TableSettings};
@@ -40,6 +40,15 @@ impl<'a> RunWriter<'a> {
     }
 
     pub fn add(&mut self, entry: Entry<'_>) -> Result<()> {
+        // An input can be out of order under good checksums, and a table made from it is useless.
+        if let (Some(table), Some(&number)) = (&self.builder, self.created.last())
+            && table.last_key() > Some(entry.key)
+        {
+            let path = self.cache.dir.path_of(FileName::Table(number));
+            return Err(
+                Malformed("the keys to be written are out of order").at(&path, table.size())
+            );
+        }
         // One key's versions stay in one table, or a compaction could take only the newer.
         let ends_here = |table: &mut TableBuilder| {
             table.size() >= self.table_bytes && table.last_key() != Some(entry.key)

@@ -6,9 +6,10 @@
 //!          version:u32 "naydbtbl"
 //! ```
 
-use crate::encoding::{Decoder, FORMAT_VERSION, Salt};
+use crate::encoding::{Decoder, FORMAT_VERSION, Salt, below};
 use crate::error::{Decoded, ensure};
 use crate::key::KeyspaceId;
+use crate::limits::MAX_AMOUNT;
 use crate::options::{Compression, FilterKind};
 
 pub(crate) const FOOTER_BYTES: u64 = 55;
@@ -63,7 +64,7 @@ impl Footer {
             filter_offset: fields.u64()?,
             fences_offset: fields.u64()?,
             offset,
-            keyspace: fields.u64()?,
+            keyspace: below(fields.u64()?, MAX_AMOUNT)?,
             filter_checksum: fields.u32()?,
             fences_checksum: fields.u32()?,
             prefix_len: fields.u32()?,

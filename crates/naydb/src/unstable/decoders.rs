@@ -6,9 +6,9 @@ use crate::block::{Block, frame};
 use crate::encoding::Salt;
 use crate::key::{Query, SeqNo};
 
-/// Gives the bytes of a manifest the checksum that they need.
-pub fn reseal_manifest(bytes: &mut [u8]) {
-    Salt::new(0, 0).seal(bytes);
+/// Fills the first four bytes with the checksum that the rest need at this place in this file.
+pub fn seal(file_number: u64, offset: u64, bytes: &mut [u8]) {
+    Salt::new(file_number, offset).seal(bytes);
 }
 
 /// Uses the block that starts `bytes` in each way that a read does, ignoring errors. Only a fuzzing

@@ -6,7 +6,7 @@ use super::{HEADER_BYTES, LogMeta, LoggedWrite};
 use crate::encoding::{Decoder, Salt};
 use crate::error::{Decoded, Malformed, Result, ensure};
 use crate::key::SeqNo;
-use crate::limits::check_entry;
+use crate::limits::{MAX_AMOUNT, MAX_COUNTER, check_entry};
 
 /// The writes of one record.
 #[derive(Debug)]
@@ -112,11 +112,11 @@ impl<'a> LogReader<'a> {
 fn decode_batch(payload: &[u8]) -> Decoded<LoggedBatch<'_>> {
     let mut fields = Decoder(payload);
     let mut batch = LoggedBatch {
-        seq: fields.varint()?,
+        seq: fields.varint_below(MAX_COUNTER)?,
         writes: Vec::new(),
     };
     while !fields.0.is_empty() {
-        let tag = fields.varint()?;
+        let tag = fields.varint_below(MAX_AMOUNT << 1)?;
         let key = fields.sized()?;
         let value = (tag & 1 == 1).then(|| fields.sized()).transpose()?;
         ensure(

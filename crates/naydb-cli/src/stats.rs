@@ -149,8 +149,8 @@ fn write_sizes(out: &mut Out, report: &KeyspaceReport) -> io::Result<()> {
     let on_disk = named_levels(report).map(|(name, level)| {
         [
             name,
-            number(level.runs as u64),
-            number(level.tables as u64),
+            number(level.runs),
+            number(level.tables),
             number(level.entries),
             size(level.bytes),
             size(level.filter_bytes),

@@ -113,22 +113,22 @@ fn skipped_by_memory(stores: &Stores) -> Option<Chart> {
 
 fn warm_latency_by_rate(stores: &Stores) -> Option<Chart> {
     let first = stores.results.first()?;
-    let what = match first.warm.absent {
-        Some(_) => "absent lookup".into(),
-        None => format!("workload {}", format::mix(first)),
+    let (state, label) = match first.warm.absent {
+        Some(_) => ("Warm read".into(), "absent lookup (mean ns, log scale)"),
+        None => (
+            format!("Workload {}:", format::mix(first)),
+            "operation (mean ns, log scale)",
+        ),
     };
-    latency_by_rate(
-        stores,
-        "Warm",
-        &format!("{what} (mean ns, log scale)"),
-        |row| Some(warm_absent(row).or(row.warm.mixed.as_ref())?.mean_ns),
-    )
+    latency_by_rate(stores, &state, label, |row| {
+        Some(warm_absent(row).or(row.warm.mixed.as_ref())?.mean_ns)
+    })
 }
 
 fn cold_latency_by_rate(stores: &Stores) -> Option<Chart> {
     latency_by_rate(
         stores,
-        "Cold",
+        "Cold read",
         "absent lookup (mean µs, log scale)",
         |row| Some(cold_absent(row)?.mean_ns / 1e3),
     )
@@ -143,7 +143,7 @@ fn latency_by_rate(
     let series = families(stores, |row| {
         Some((100.0 * row.rates.measured_rate?, latency(row)?))
     });
-    let title = format!("{state} read latency against false-positive rate");
+    let title = format!("{state} latency against false-positive rate");
     plot::lines(&title, Scale::Log(RATE), Scale::Log(label), series)
 }
 

@@ -8,7 +8,7 @@ use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::format::short;
+use super::format::whole;
 
 /// Narrow enough that a phone shrinks the text only a little.
 const WIDTH: u32 = 400;
@@ -243,11 +243,16 @@ impl<'a> Scale<'a> {
     }
 }
 
+/// Keeps every digit that tells a tick from its neighbours, and drops those of rounding.
 fn tick_label(value: f64) -> String {
+    let rounded = (value * 1e6).round() / 1e6;
     if value > 0.0 && value < 1e-3 {
-        format!("{value:.0e}")
+        let digits: f64 = format!("{value:.3e}").parse().unwrap_or(value);
+        format!("{digits:e}")
+    } else if rounded.fract() == 0.0 {
+        whole(rounded)
     } else {
-        short(value)
+        rounded.to_string()
     }
 }
 
@@ -298,5 +303,14 @@ impl ValueFormatter<f64> for Axis {
             .find(|(at, _)| at == value)
             .map(|(_, label)| label.clone())
             .unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn close_ticks_get_different_labels() {
+        let labels = [99.68, 99.7, 0.1 + 0.2, 15_000.0, 0.000_15].map(super::tick_label);
+        assert_eq!(labels, ["99.68", "99.7", "0.3", "15,000", "1.5e-4"]);
     }
 }

@@ -1,0 +1,140 @@
+//! What the fuzzers share: a small valid store, a way to edit its bytes, and a way to use it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use naydb::unstable::repair_with;
+use naydb::{Compression, Db, FilterKind, Keyspace, KeyspaceOptions, Options, ReadMode, Result};
+use naydb_tests::sim::SimDisk;
+
+const DIR: &str = "/store";
+const KEYS: [&str; 5] = ["", "apple", "apricot", "banana", "cherry"];
+
+/// As a killed process left them: tables of each kind, and a log.
+static FILES: LazyLock<BTreeMap<String, Vec<u8>>> = LazyLock::new(|| {
+    let disk = SimDisk::default();
+    let _open = fill(&disk).unwrap();
+    disk.files(DIR)
+});
+
+fn options() -> Options {
+    Options::new()
+        .memtable_bytes(16 << 10)
+        .cache_bytes(16 << 10)
+}
+
+fn fill(disk: &SimDisk) -> Result<Db> {
+    let db = disk.open_store(&options(), DIR)?;
+    let packed = KeyspaceOptions::new()
+        .filter(FilterKind::Bloom)
+        .compression(Compression::Lz4);
+    let keyspaces = [
+        db.keyspace("default")?,
+        db.keyspace_with("packed", packed.prefix_len(2))?,
+    ];
+    let write = |value: &str| {
+        let mut batch = db.batch();
+        for keyspace in &keyspaces {
+            KEYS.iter().for_each(|key| batch.put(keyspace, key, value));
+            batch.delete(keyspace, KEYS[value.len() % KEYS.len()]);
+        }
+        batch.commit()
+    };
+    // Two of these fill a block, so that the table has fences.
+    write(&"long".repeat(350))?;
+    db.compact()?;
+    write("older than a snapshot")?;
+    let _snapshot = db.snapshot();
+    write("newer than a snapshot!")?;
+    db.flush()?;
+    write("log")?;
+    db.sync()?;
+    write("tail")?;
+    Ok(db)
+}
+
+/// One of the files whose name ends with `suffix`.
+pub fn file(suffix: &str, choice: u8) -> (&'static str, &'static [u8]) {
+    let files: Vec<_> = FILES
+        .iter()
+        .filter(|(name, _)| name.ends_with(suffix))
+        .collect();
+    let (name, bytes) = files[usize::from(choice) % files.len()];
+    (name, bytes)
+}
+
+/// Applies an edit for every four bytes of `edits`: its kind, its place and a byte.
+pub fn edited(bytes: &[u8], edits: &[u8]) -> Vec<u8> {
+    let mut bytes = bytes.to_vec();
+    for &[kind, high, low, byte] in edits.as_chunks().0 {
+        let Some(last) = bytes.len().checked_sub(1) else {
+            break;
+        };
+        // Headers and footers matter most, so places count from either end.
+        let distance = usize::from(u16::from_be_bytes([high, low])) % bytes.len();
+        let place = if kind < 128 {
+            distance
+        } else {
+            last - distance
+        };
+        match kind % 8 {
+            0 => bytes.insert(place, byte),
+            1 => drop(bytes.remove(place)),
+            2 => bytes.truncate(place),
+            // A varint as large as there is.
+            3 => drop(bytes.splice(place..=place, [0xFF; 9].into_iter().chain([byte & 1]))),
+            4 => bytes[place] = bytes[place].wrapping_add(byte),
+            _ => bytes[place] = byte,
+        }
+    }
+    bytes
+}
+
+/// Edits one file of the store as `input` says, then repairs the store and uses it.
+pub fn use_edited_store(suffix: &str, input: &[u8]) {
+    let [choice, flags, edits @ ..] = input else {
+        return;
+    };
+    let (name, bytes) = file(suffix, *choice);
+    let mut files = FILES.clone();
+    if flags & 6 == 6 {
+        files.remove("naydb.manifest");
+    }
+    files.insert(name.to_owned(), edited(bytes, edits));
+    let disk = SimDisk::with_files(DIR, files);
+    let options = options().read_mode([ReadMode::Mmap, ReadMode::Pread][usize::from(flags & 1)]);
+
+    if repair_with(Arc::new(disk.clone()), Path::new(DIR), Path::new("/new")).is_ok() {
+        let repaired = disk.open_store(&options.clone().read_only(true), "/new");
+        repaired.unwrap().verify().unwrap();
+    }
+    // Errors are expected from here on. Panics are not, even those that the store would catch.
+    let Ok(db) = disk.open_store(&options, DIR) else {
+        return;
+    };
+    for name in db.keyspace_names() {
+        use_keyspace(&db.existing_keyspace(&name).unwrap());
+    }
+    let _ = (db.verify(), db.total_disk_bytes(), db.keyspace("new"));
+    let _ = (db.flush(), db.wait_for_compaction(), db.compact());
+}
+
+fn use_keyspace(keyspace: &Keyspace) {
+    for key in KEYS {
+        let _ = (keyspace.get(key), keyspace.explain(key));
+        let _ = (
+            keyspace.prefix(key).count(),
+            keyspace.prefix(key).rev().count(),
+        );
+    }
+    let _ = (
+        keyspace.multi_get(KEYS),
+        keyspace.stats().total(),
+        keyspace.approximate_len(),
+    );
+    for table in keyspace.tables() {
+        let _ = keyspace.inspect_table(table.number);
+    }
+    let _ = keyspace.put("avocado", "new");
+}

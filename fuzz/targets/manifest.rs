@@ -1,0 +1,4 @@
+//! The manifest.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| naydb_fuzz::use_edited_store(".manifest", input));

@@ -110,8 +110,8 @@ impl Explain {
 
 fn write_step(out: &mut Out, step: &Step) -> io::Result<()> {
     match step.place {
-        Place::Memtable { index } => write!(out, "\nmemtable {index}")?,
-        Place::Run { level, run } => write!(out, "\nlevel {level}, run {run}")?,
+        Place::Memtable { index, .. } => write!(out, "\nmemtable {index}")?,
+        Place::Run { level, run, .. } => write!(out, "\nlevel {level}, run {run}")?,
         ref other => write!(out, "\n{other:?}")?,
     }
     match step.table {

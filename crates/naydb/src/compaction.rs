@@ -11,15 +11,19 @@ use std::time::Instant;
 
 use self::plan::Plan;
 use self::retain::Retention;
-use crate::cursor::{Cursor, Direction, Merge};
+use crate::cursor::Cursor;
 use crate::error::Result;
 use crate::key::SeqNo;
-use crate::range::KeyRange;
+
 use crate::run::{Run, RunCursor};
 use crate::store::Store;
 use crate::table::TableSettings;
 use crate::version::Version;
 use crate::view::{Tree, View};
+
+/// Level 0 is merged at this many runs even without automatic compaction, since a version's index
+/// grows with the square of their number.
+pub(crate) const MAX_UNMERGED_RUNS: usize = 256;
 
 /// Compacts while some keyspace needs it and `wanted` says so.
 pub(crate) fn run_while(store: &Store, wanted: impl Fn() -> bool) -> Result<()> {
@@ -32,9 +36,9 @@ pub(crate) fn run_while(store: &Store, wanted: impl Fn() -> bool) -> Result<()> 
 pub(crate) fn step_if(store: &Store, wanted: impl Fn() -> bool) -> Result<bool> {
     let _compacting = store.compacting.lock();
     let compacted = store.guarded(|| {
-        let job = (store.options.auto_compaction && wanted())
-            .then(|| most_urgent(store))
-            .flatten();
+        let allowed =
+            store.options.auto_compaction || store.state().most_level0_runs() >= MAX_UNMERGED_RUNS;
+        let job = (allowed && wanted()).then(|| most_urgent(store)).flatten();
         job.map_or(Ok(false), |job| job.run(store).map(|()| true))
     });
     store.sweep();
@@ -102,19 +106,7 @@ impl Job {
 
     fn run(self, store: &Store) -> Result<()> {
         let start = Instant::now();
-        let open = |run: &Run| {
-            RunCursor::new(
-                run,
-                0..run.tables.len(),
-                &KeyRange::default(),
-                Direction::Forward,
-                None,
-            )
-        };
-        let mut merged = Merge::new(
-            self.plan.inputs.iter().map(open).collect::<Result<_>>()?,
-            Direction::Forward,
-        );
+        let mut merged = RunCursor::merge(&self.plan.inputs)?;
         let mut retention = Retention::new(store.snapshots.live(), self.is_bottom);
         let mut writer = store.run_writer(self.settings);
         while let Some(entry) = merged.entry() {

@@ -59,17 +59,11 @@ impl<C: Cursor> Cursor for Merge<C> {
             self.order.remove(0);
             return Ok(());
         }
-        for place in 1..self.order.len() {
-            if compare(
-                entry,
-                self.cursors[self.order[place]].entry(),
-                self.direction,
-            )
-            .is_le()
-            {
-                break;
-            }
-            self.order.swap(place - 1, place);
+        let is_ahead =
+            |&other: &usize| compare(self.cursors[other].entry(), entry, self.direction).is_lt();
+        if self.order.get(1).is_some_and(is_ahead) {
+            let place = 1 + self.order[2..].partition_point(is_ahead);
+            self.order[..=place].rotate_left(1);
         }
         Ok(())
     }

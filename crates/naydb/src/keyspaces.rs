@@ -66,7 +66,7 @@ pub(crate) fn open(
 
 /// A clear takes a sequence number. The logs still hold the older writes, and recovery skips them.
 pub(crate) fn clear(store: &Store, tree: &Tree) -> Result<()> {
-    let _writer = synced_writer(store)?;
+    let writer = synced_writer(store)?;
     tree.live_view()?;
     let seq = store.snapshots.published() + 1;
     store.commit(&[], |state| {
@@ -83,13 +83,14 @@ pub(crate) fn clear(store: &Store, tree: &Tree) -> Result<()> {
         Ok(())
     })?;
     store.snapshots.publish(seq);
+    drop(writer);
     store.snapshots.forget_cleared();
     store.sweep();
     Ok(())
 }
 
 pub(crate) fn remove(store: &Store, name: &str) -> Result<()> {
-    let _writer = synced_writer(store)?;
+    let writer = synced_writer(store)?;
     let tree = find(store, name)?;
     if tree.id == DEFAULT_KEYSPACE_ID {
         return Err(Error::invalid(
@@ -100,6 +101,7 @@ pub(crate) fn remove(store: &Store, name: &str) -> Result<()> {
         state.keyspaces.remove(&tree.id);
         Ok(())
     })?;
+    drop(writer);
     store.sweep();
     Ok(())
 }

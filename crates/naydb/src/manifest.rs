@@ -5,8 +5,8 @@
 //! log      = number synced_len
 //! keyspace = id name:sized cleared_at options list(level list(table))
 //! options  = filter:u8 compression:u8 filter_last_level:u8 prefix_len allocation:u8 list(bits:f64)
-//! table    = number bytes entries tombstones tombstone_streak max_seq smallest:sized largest:sized
-//!            filter:u8 filter_bytes predicted_rate:f64 prefix_len
+//! table    = number bytes entries tombstones tombstone_streak shadowed_bytes max_seq id:u64
+//!            smallest:sized largest:sized filter:u8 filter_bytes predicted_rate:f64 prefix_len
 //! ```
 //!
 //! Other numbers are varints. It is replaced whole, by rename, so it has no torn end that damage
@@ -234,9 +234,11 @@ fn encode_table(out: &mut Vec<u8>, table: &TableMeta) {
             table.entries,
             table.tombstones,
             table.tombstone_streak,
+            table.shadowed_bytes,
             table.max_seq,
         ],
     );
+    out.extend(table.id.to_le_bytes());
     out.sized(&table.smallest_key);
     out.sized(&table.largest_key);
     out.push(table.filter as u8);
@@ -252,7 +254,9 @@ fn decode_table(fields: &mut Decoder<'_>) -> Decoded<TableMeta> {
         entries: fields.varint_below(MAX_AMOUNT)?,
         tombstones: fields.varint_below(MAX_AMOUNT)?,
         tombstone_streak: fields.varint_below(MAX_AMOUNT)?,
+        shadowed_bytes: fields.varint_below(MAX_AMOUNT)?,
         max_seq: fields.varint_below(MAX_COUNTER)?,
+        id: fields.u64()?,
         smallest_key: fields.sized()?.to_vec(),
         largest_key: fields.sized()?.to_vec(),
         filter: FilterKind::decode(fields.u8()?)?,

@@ -173,15 +173,16 @@ fn shorten<'a>(entry: Entry<'static>) -> Entry<'a> {
 pub(crate) struct MemtableCursor {
     here: Option<(Node<'static>, Entry<'static>)>,
     memtable: Arc<Memtable>,
+    range: Arc<KeyRange>,
     seq: SeqNo,
     direction: Direction,
 }
 
 impl MemtableCursor {
-    /// Starts at the near end of `range`. It does not stop at the far end.
+    /// Starts at the near end of `range`. It need not stop at the far end.
     pub fn new(
         memtable: Arc<Memtable>,
-        range: &KeyRange,
+        range: &Arc<KeyRange>,
         seq: SeqNo,
         direction: Direction,
     ) -> Self {
@@ -193,6 +194,7 @@ impl MemtableCursor {
         let mut cursor = Self {
             here: None,
             memtable,
+            range: range.clone(),
             seq,
             direction,
         };
@@ -214,7 +216,11 @@ impl MemtableCursor {
                 self.here = Some((node, entry));
                 return;
             }
-            next = self.step(node);
+            // Any number of keys may be too new for an old snapshot.
+            let key = node.key();
+            next = self
+                .step(node)
+                .filter(|_| !self.range.starts_after(key) && !self.range.ends_before(key));
         }
     }
 }

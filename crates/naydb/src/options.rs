@@ -126,7 +126,7 @@ impl Options {
     }
 
     /// With `false`, flushed runs pile up in level 0 until [`compact`](crate::Db::compact) is
-    /// called. That suits a bulk load, or a study of a tree that holds still.
+    /// called, or there are 256. That suits a bulk load, or a study of a tree that holds still.
     pub fn auto_compaction(mut self, enabled: bool) -> Self {
         self.auto_compaction = enabled;
         self

@@ -35,26 +35,23 @@ impl<'a> Moment<'a> {
     #[inline(always)]
     pub fn now(tree: &'a Tree, snapshots: &Snapshots) -> Result<Self> {
         let view = tree.live_view()?;
-        Ok(Self {
-            tree,
-            view,
-            seq: snapshots.published(),
-        })
+        Ok(Self::new(tree, view, snapshots, snapshots.published()))
     }
 
     /// `seq` must be a registered snapshot.
     pub fn at(tree: &'a Tree, snapshots: &Snapshots, seq: SeqNo) -> Result<Self> {
-        let view = tree.live_view()?;
-        let before_clear = if seq < view.cleared_at {
-            snapshots.view_before_clear(tree.id, seq)
-        } else {
-            None
-        };
-        Ok(Self {
-            tree,
-            view: before_clear.map_or(view, Guard::from_inner),
-            seq,
-        })
+        Ok(Self::new(tree, tree.live_view()?, snapshots, seq))
+    }
+
+    /// A clear, like a write, is visible only from its sequence number on.
+    #[inline(always)]
+    fn new(tree: &'a Tree, mut view: Guard<Arc<View>>, snapshots: &Snapshots, seq: SeqNo) -> Self {
+        if seq < view.cleared_at
+            && let Some(earlier) = snapshots.view_before_clear(tree.id, seq)
+        {
+            view = Guard::from_inner(earlier);
+        }
+        Self { tree, view, seq }
     }
 
     #[inline]

@@ -73,25 +73,23 @@ impl Snapshots {
         self.registry.lock().cleared.push((keyspace, seq, view));
     }
 
+    /// Lets go of the views that no snapshot, present or future, can see.
     pub fn forget_cleared(&self) {
-        let mut registry = self.registry.lock();
-        let oldest = registry
-            .live
-            .keys()
-            .next()
-            .map_or(self.published(), |&seq| seq);
-        registry
-            .cleared
-            .retain(|&(_, cleared_at, _)| oldest < cleared_at);
+        let Registry { live, cleared } = &mut *self.registry.lock();
+        cleared.retain(|(_, cleared_at, view)| {
+            self.published() < *cleared_at
+                || live.range(view.cleared_at..*cleared_at).next().is_some()
+        });
     }
 
-    /// The keyspace as it was before the first clear after `seq`.
+    /// The keyspace as it was at `seq`, if it has been cleared since.
+    #[cold]
     pub fn view_before_clear(&self, keyspace: KeyspaceId, seq: SeqNo) -> Option<Arc<View>> {
         let registry = self.registry.lock();
-        let first = registry
-            .cleared
-            .iter()
-            .find(|&&(id, cleared_at, _)| id == keyspace && seq < cleared_at);
-        first.map(|(_, _, view)| view.clone())
+        let mut views = registry.cleared.iter();
+        let found = views.find(|(id, cleared_at, view)| {
+            *id == keyspace && (view.cleared_at..*cleared_at).contains(&seq)
+        });
+        found.map(|(_, _, view)| view.clone())
     }
 }

@@ -57,6 +57,8 @@ pub(crate) struct Store {
     next_file: AtomicU64,
     /// Tables that the manifest no longer lists, but a reader may still hold.
     obsolete: Mutex<Vec<Arc<Table>>>,
+    /// Held while those are deleted, so that a sweep returns only when they are gone.
+    sweeping: Mutex<()>,
     failure: OnceLock<Error>,
 }
 
@@ -81,6 +83,7 @@ impl Store {
             state: ArcSwap::from_pointee(state),
             next_file: AtomicU64::new(next_file),
             obsolete: Mutex::default(),
+            sweeping: Mutex::default(),
             failure: OnceLock::new(),
         }
     }
@@ -198,11 +201,12 @@ impl Store {
     pub fn sweep(&self) {
         // An error here means a halted store, which deletes nothing.
         let _ = self.guarded(|| {
-            let mut obsolete = self.obsolete.lock();
-            for table in std::mem::take(&mut *obsolete) {
+            let _sweeping = self.sweeping.lock();
+            let obsolete = std::mem::take(&mut *self.obsolete.lock());
+            for table in obsolete {
                 match Arc::try_unwrap(table) {
                     Ok(table) => table.delete(),
-                    Err(held) => obsolete.push(held),
+                    Err(held) => self.obsolete.lock().push(held),
                 }
             }
             Ok(())

@@ -18,20 +18,26 @@ use std::sync::{Arc, OnceLock};
 pub(crate) use self::builder::{MAX_PADDING_BYTES, PAGE_BYTES, TableBuilder, TableSettings};
 pub(crate) use self::reader::TableReader;
 use crate::cache::TableCache;
-use crate::error::Result;
+use crate::error::{Malformed, Result};
 use crate::fs::FileName;
 use crate::key::SeqNo;
 use crate::options::FilterKind;
+
+pub(crate) const FOREIGN: Malformed = Malformed("the table belongs to another store");
 
 /// What the manifest knows of a table, so that opening a store reads no table.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct TableMeta {
     pub number: u64,
+    /// Random, and in the footer too. It tells the table from another store's of the same number.
+    pub id: u64,
     pub bytes: u64,
     pub entries: u64,
     pub tombstones: u64,
-    /// The most tombstones in a row.
+    /// The most deleted keys in a row.
     pub tombstone_streak: u64,
+    /// Roughly the size of the older versions that were kept for snapshots.
+    pub shadowed_bytes: u64,
     pub max_seq: SeqNo,
     pub smallest_key: Vec<u8>,
     pub largest_key: Vec<u8>,
@@ -42,6 +48,16 @@ pub(crate) struct TableMeta {
 }
 
 impl TableMeta {
+    /// Opens the file, if it is the one described.
+    pub fn open(&self, cache: &Arc<TableCache>) -> Result<TableReader> {
+        let reader = TableReader::open(cache, self.number, self.bytes)?;
+        if reader.footer.id != self.id {
+            let path = cache.dir.path_of(FileName::Table(self.number));
+            return Err(FOREIGN.at(&path, reader.footer.offset));
+        }
+        Ok(reader)
+    }
+
     pub fn predicted_rate(&self) -> Option<f64> {
         (self.filter != FilterKind::None).then_some(self.predicted_rate)
     }
@@ -75,7 +91,7 @@ impl Table {
 
     #[cold]
     fn open(&self) -> Result<&TableReader> {
-        let reader = TableReader::open(&self.cache, self.meta.number, self.meta.bytes)?;
+        let reader = self.meta.open(&self.cache)?;
         Ok(self.reader.get_or_init(|| reader))
     }
 

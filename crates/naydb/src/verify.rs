@@ -64,10 +64,7 @@ pub(crate) fn verify(store: &Store) -> Result<VerifyReport> {
         &store.options.clone().cache_bytes(0).max_open_files(1),
     ));
     for table in state.tables() {
-        verify_table(
-            &TableReader::open(&uncached, table.meta.number, table.meta.bytes)?,
-            &table.meta,
-        )?;
+        verify_table(&table.meta.open(&uncached)?, &table.meta)?;
         report.tables += 1;
         report.entries += table.meta.entries;
         report.bytes += table.meta.bytes;

@@ -115,11 +115,12 @@ fn flush_is_behind(store: &Store) -> bool {
 }
 
 fn compaction_is_behind(store: &Store) -> bool {
-    store.options.auto_compaction
-        && store
-            .state()
-            .views()
-            .any(|view| view.version.level0().len() >= MAX_LEVEL0_RUNS)
+    let limit = if store.options.auto_compaction {
+        MAX_LEVEL0_RUNS
+    } else {
+        compaction::MAX_UNMERGED_RUNS
+    };
+    store.state().most_level0_runs() >= limit
 }
 
 /// Starts a new log, and with it new memtables in every keyspace. Sealing them all together

@@ -100,7 +100,9 @@ fn verify_checks_each_record_as_well_as_its_block() {
 }
 
 #[test]
-fn another_stores_table_is_neither_merged_out_of_order_nor_salvaged() {
+fn another_stores_table_under_our_id_is_neither_merged_out_of_order_nor_salvaged() {
+    const FOOTER_BYTES: usize = 63;
+    const ID_OFFSET: usize = 28;
     let [ours, theirs] = ['a', 'z'].map(|letter| {
         store(&options().table_bytes(1 << 10), |db| {
             for keys in [0..3, 1..2] {
@@ -111,7 +113,17 @@ fn another_stores_table_is_neither_merged_out_of_order_nor_salvaged() {
     });
     let name = first_table(&ours);
     let disk = disk_with(&edited(&ours, name, |bytes| {
-        bytes.clone_from(&theirs[name])
+        let (footer, id) = (
+            bytes.len() - FOOTER_BYTES,
+            bytes.len() - FOOTER_BYTES + ID_OFFSET,
+        );
+        bytes[..id].copy_from_slice(&theirs[name][..id]);
+        bytes[id + 8..].copy_from_slice(&theirs[name][id + 8..]);
+        seal(
+            name[..6].parse().unwrap(),
+            footer as u64,
+            &mut bytes[footer..],
+        );
     }));
     let (report, copy) = repaired(&disk);
     assert!(!report.is_complete() && rows(&copy, "default").keys().eq([b"a1", b"a2"]));

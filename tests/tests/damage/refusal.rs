@@ -129,3 +129,25 @@ fn repair_writes_into_nothing_that_exists_and_reads_nothing_that_is_being_writte
         Err(Error::InUse { .. })
     ));
 }
+
+#[test]
+fn a_table_of_another_store_is_not_taken_for_ours() {
+    let root = tempfile::tempdir().unwrap();
+    let [ours, theirs] = ["old", "new"].map(|value| {
+        let db = naydb::Db::open(root.path().join(value)).unwrap();
+        db.put("k", value).unwrap();
+        db.flush().unwrap();
+        db.tables().remove(0)
+    });
+    assert_eq!((ours.number, ours.bytes), (theirs.number, theirs.bytes));
+    std::fs::copy(&theirs.path, &ours.path).unwrap();
+
+    let dir = root.path().join("old");
+    let db = naydb::Db::open(&dir).unwrap();
+    for error in [db.get("k").unwrap_err(), db.verify().unwrap_err()] {
+        assert!(matches!(error, naydb::Error::Damaged { path, .. } if path == ours.path));
+    }
+    drop(db);
+    let report = naydb::repair(&dir, root.path().join("repaired")).unwrap();
+    assert!(!report.is_complete());
+}

@@ -86,9 +86,9 @@ impl Batch {
     /// Applies the writes, with the store's [`Durability`].
     ///
     /// # Errors
-    /// Those of a write to a [`Keyspace`]. After [`Error::Io`], [`Error::Panicked`] or
-    /// [`Error::Halted`], the whole batch may or may not be there when the store is reopened;
-    /// after any other, nothing was written.
+    /// Those of a write to a [`Keyspace`]. After [`Error::Io`], [`Error::Filter`],
+    /// [`Error::Panicked`] or [`Error::Halted`], the whole batch may or may not be there when the
+    /// store is reopened; after any other, nothing was written.
     pub fn commit(self) -> Result<()> {
         let durability = self.running.store.options.durability;
         self.commit_with(durability)

@@ -25,6 +25,10 @@ impl BlockBuilder {
         FIXED_BYTES + SLOT_BYTES * self.tags.len() + self.first_key.len() + self.records.len()
     }
 
+    pub fn last_record_len(&self) -> usize {
+        self.spans.last().map_or(0, Range::len)
+    }
+
     /// Adds `entry`, unless that would take a block that has records past `limit` bytes. The
     /// limit must be under 64 KiB, since starts are 16 bits.
     #[inline]

@@ -64,8 +64,10 @@ pub(crate) struct BlockCache {
 #[derive(Default)]
 struct Clock {
     used_bytes: usize,
-    /// Every full slot, next to be looked at first.
+    /// Every full slot, next to be looked at first, and some emptied ones of closed tables.
     queue: VecDeque<(Arc<[Slot]>, usize)>,
+    /// How many were emptied since the queue was last tidied.
+    emptied: usize,
 }
 
 /// One table's part of the cache. Dropping it frees the table's blocks.
@@ -127,16 +129,21 @@ impl TableBlocks {
 
 impl Drop for TableBlocks {
     fn drop(&mut self) {
-        if Arc::strong_count(&self.slots) > 1 {
-            let mut clock = self.cache.clock.lock();
+        // Each place in the queue holds a reference.
+        let queued = Arc::strong_count(&self.slots) - 1;
+        if queued == 0 {
+            return;
+        }
+        let mut clock = self.cache.clock.lock();
+        for slot in self.slots.iter().filter(|slot| slot.load().is_some()) {
+            clock.used_bytes -= cost_of(&slot.swap(None));
+        }
+        clock.emptied += queued;
+        if clock.emptied > clock.queue.len() / 2 {
             clock
                 .queue
-                .retain(|(slots, _)| !Arc::ptr_eq(slots, &self.slots));
-            clock.used_bytes -= self
-                .slots
-                .iter()
-                .map(|slot| cost_of(&slot.load()))
-                .sum::<usize>();
+                .retain(|(slots, index)| slots[*index].load().is_some());
+            clock.emptied = 0;
         }
     }
 }

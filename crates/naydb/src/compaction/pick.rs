@@ -18,6 +18,8 @@ const MAX_UPPER_SHARE: f64 = 0.5;
 const MIN_TOMBSTONE_STREAK: u64 = 32;
 /// if it rewrites no more than this many entries for each.
 const REWRITES_PER_TOMBSTONE: u64 = 64;
+/// A table is rewritten if more than this share of it was kept for snapshots that are now gone.
+const MAX_SHADOWED_SHARE: f64 = 0.125;
 
 pub(super) struct Pick {
     /// At least 1.
@@ -35,7 +37,7 @@ pub(super) fn pick(version: &Version, table_bytes: u64, oldest_snapshot: SeqNo) 
     picker.by_size(last, upper).or_else(|| {
         Some(Pick {
             urgency: 1.0,
-            plan: picker.by_tombstones(oldest_snapshot)?,
+            plan: picker.by_garbage(oldest_snapshot)?,
         })
     })
 }
@@ -73,7 +75,7 @@ impl Picker<'_> {
         }
     }
 
-    fn by_tombstones(&self, oldest_snapshot: SeqNo) -> Option<Plan> {
+    fn by_garbage(&self, oldest_snapshot: SeqNo) -> Option<Plan> {
         let levels = self.version.sorted_levels();
         let tables = self
             .version
@@ -82,18 +84,21 @@ impl Picker<'_> {
             .flat_map(|run| (0..run.tables.len()).map(move |index| (run, index)));
         tables.into_iter().find_map(|(run, index)| {
             let meta = &run.tables[index].meta;
-            // While a snapshot needs them, rewriting would keep the tombstones and start over.
-            if meta.tombstone_streak < MIN_TOMBSTONE_STREAK || meta.max_seq > oldest_snapshot {
+            let is_bloated = meta.shadowed_bytes as f64 > meta.bytes as f64 * MAX_SHADOWED_SHARE;
+            let has_streak = meta.tombstone_streak >= MIN_TOMBSTONE_STREAK;
+            // While a snapshot needs the garbage, rewriting would keep it and start over.
+            if !(is_bloated || has_streak) || meta.max_seq > oldest_snapshot {
                 return None;
             }
             let plan = match (run.level, levels.get(run.level)) {
                 (0, _) => self.level0()?,
-                (_, Some(lower)) => {
+                (_, Some(lower)) if !is_bloated => {
                     Plan::merge(&[run.slice(index..index + 1)], lower, self.small_bytes)
                 }
-                (_, None) => Plan::rewrite(run.slice(index..index + 1)),
+                _ => Plan::rewrite(run.slice(index..index + 1)),
             };
-            (plan.entries() / REWRITES_PER_TOMBSTONE <= meta.tombstone_streak).then_some(plan)
+            let is_cheap = plan.entries() / REWRITES_PER_TOMBSTONE <= meta.tombstone_streak;
+            (is_bloated || is_cheap).then_some(plan)
         })
     }
 

@@ -16,7 +16,8 @@ use super::{FileLock, FileSystem, ReadFile, WriteFile};
 use crate::options::ReadMode;
 
 /// Linux allows a process 65,530 maps, and the allocator needs some. Past this, files are read.
-const MAX_MAPS: usize = 32_000;
+/// On 32 bits, maps would leave the allocator no addresses.
+const MAX_MAPS: usize = if usize::BITS < 64 { 0 } else { 32_000 };
 static LIVE_MAPS: AtomicUsize = AtomicUsize::new(0);
 
 /// Linux cuts one hint down to the device's read-ahead window, which is 128 KiB by default.

@@ -54,11 +54,13 @@ pub struct Step {
 #[non_exhaustive]
 pub enum Place {
     /// A memtable that holds anything.
+    #[non_exhaustive]
     Memtable {
         /// 0 is the newest.
         index: usize,
     },
     /// A sorted run of tables.
+    #[non_exhaustive]
     Run {
         /// Its level.
         level: usize,

@@ -41,7 +41,7 @@ impl Cursor for Source {
 
 /// Which keys a scan is after.
 pub(crate) struct Span {
-    range: KeyRange,
+    range: Arc<KeyRange>,
     /// Whether the range is exactly the keys that start with `range.start`.
     is_prefix: bool,
 }
@@ -49,14 +49,14 @@ pub(crate) struct Span {
 impl Span {
     pub fn range(range: KeyRange) -> Self {
         Self {
-            range,
+            range: range.into(),
             is_prefix: false,
         }
     }
 
     pub fn prefix(prefix: &[u8]) -> Self {
         Self {
-            range: KeyRange::of_prefix(prefix),
+            range: KeyRange::of_prefix(prefix).into(),
             is_prefix: true,
         }
     }

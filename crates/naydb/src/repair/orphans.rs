@@ -12,13 +12,13 @@ use super::report::RepairReport;
 use super::table::SourceTable;
 use crate::compaction::filter_bits::Placement;
 use crate::compaction::retain::Retention;
-use crate::cursor::{Cursor, Direction, Merge};
+use crate::cursor::Cursor;
 use crate::error::Result;
 use crate::fs::{Directory, FileName};
 use crate::key::KeyspaceId;
 use crate::manifest::{KeyspaceMeta, Manifest};
 use crate::options::KeyspaceOptions;
-use crate::range::KeyRange;
+
 use crate::recovery::first_manifest;
 use crate::run::{Run, RunCursor};
 use crate::table::Table;
@@ -73,20 +73,7 @@ impl Family {
     }
 
     fn merge(mut self, output: &Output) -> Result<KeyspaceMeta> {
-        let open = |run: &Run| {
-            RunCursor::new(
-                run,
-                0..run.tables.len(),
-                &KeyRange::default(),
-                Direction::Forward,
-                None,
-            )
-        };
-        let cursors = runs_of(&self.tables)
-            .iter()
-            .map(open)
-            .collect::<Result<_>>()?;
-        let mut merged = Merge::new(cursors, Direction::Forward);
+        let mut merged = RunCursor::merge(&runs_of(&self.tables))?;
         let mut retention = Retention::new(Vec::new(), true);
         let mut writer = output.run_writer(&self.keyspace, &ONLY_RUN);
         while let Some(entry) = merged.entry() {

@@ -14,7 +14,7 @@ use crate::limits::{MAX_COUNTER, check_entry};
 use crate::options::{Options, ReadMode};
 use crate::run::RunWriter;
 use crate::table::footer::{FOOTER_BYTES, Footer};
-use crate::table::{TableMeta, TableReader};
+use crate::table::{FOREIGN, TableMeta, TableReader};
 
 /// What the manifest says of a table.
 #[derive(Clone, Copy)]
@@ -106,6 +106,16 @@ impl<'a> SourceTable<'a> {
         let cache = Arc::new(TableCache::new(self.dir.clone(), &options));
         let size = listed.map_or(self.source.bytes.len() as u64, |listed| listed.meta.bytes);
         let damage = match TableReader::open(&cache, self.number, size) {
+            Ok(reader) if listed.is_some_and(|listed| listed.meta.id != reader.footer.id) => {
+                let all = Gap {
+                    offset: reader.footer.offset,
+                    problem: FOREIGN,
+                    after: None,
+                    before: None,
+                };
+                self.source
+                    .damage(all.offset, all.problem.0, all.loss(listed))
+            }
             Ok(_) => return Ok(()),
             Err(Error::Io { .. }) if self.source.unread.is_some() => {
                 let offset = self

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use super::Run;
 use crate::block::Block;
 use crate::counters::Counters;
-use crate::cursor::{Cursor, Direction};
+use crate::cursor::{Cursor, Direction, Merge};
 use crate::error::{Decoded, Result};
 use crate::key::{Entry, SeqNo};
 use crate::prefetch;
@@ -77,6 +77,16 @@ impl RunCursor {
         cursor.next_block(bound)?;
         cursor.advance()?;
         Ok(cursor)
+    }
+
+    /// All entries of `runs`, forwards, without filling the cache.
+    pub fn merge(runs: &[Run]) -> Result<Merge<Self>> {
+        let (all, direction) = (KeyRange::default(), Direction::Forward);
+        let open = |run: &Run| Self::new(run, 0..run.tables.len(), &all, direction, None);
+        Ok(Merge::new(
+            runs.iter().map(open).collect::<Result<_>>()?,
+            direction,
+        ))
     }
 
     /// Moves to the next block, passing over whatever lies before `bound` in our direction.

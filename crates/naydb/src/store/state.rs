@@ -37,6 +37,13 @@ impl State {
         self.views().flat_map(|view| view.version.tables())
     }
 
+    pub fn most_level0_runs(&self) -> usize {
+        self.views()
+            .map(|view| view.version.level0().len())
+            .max()
+            .unwrap_or(0)
+    }
+
     pub fn view_mut(&mut self, id: KeyspaceId) -> Option<&mut View> {
         self.keyspaces
             .get_mut(&id)

@@ -48,6 +48,7 @@ impl TableBuilder {
             settings,
             meta: TableMeta {
                 number,
+                id: fastrand::u64(..),
                 filter: settings.filter,
                 prefix_len: settings.prefix_len,
                 ..TableMeta::default()
@@ -81,8 +82,11 @@ impl TableBuilder {
             self.start_block(entry, hash);
         }
 
-        if self.last_key() != Some(entry.key) {
+        if self.last_key() == Some(entry.key) {
+            self.meta.shadowed_bytes += self.block.last_record_len() as u64;
+        } else {
             self.hashes.push(hash);
+            self.count_streak(entry.value.is_none());
         }
         if let Some(prefix) = entry.key.get(..self.settings.prefix_len)
             && !prefix.is_empty()
@@ -110,6 +114,7 @@ impl TableBuilder {
             fences_offset,
             offset: self.offset(),
             keyspace: self.settings.keyspace,
+            id: self.meta.id,
             filter_checksum,
             fences_checksum,
             prefix_len: self.settings.prefix_len as u32,
@@ -204,11 +209,14 @@ impl TableBuilder {
         meta.entries += 1;
         meta.max_seq = meta.max_seq.max(entry.seq);
         meta.tombstones += u64::from(entry.value.is_none());
-        self.tombstones_in_a_row = if entry.value.is_none() {
+    }
+
+    fn count_streak(&mut self, is_deleted: bool) {
+        self.tombstones_in_a_row = if is_deleted {
             self.tombstones_in_a_row + 1
         } else {
             0
         };
-        meta.tombstone_streak = meta.tombstone_streak.max(self.tombstones_in_a_row);
+        self.meta.tombstone_streak = self.meta.tombstone_streak.max(self.tombstones_in_a_row);
     }
 }

@@ -1,9 +1,9 @@
 //! The fixed-size end of a table, which says where everything else is.
 //!
 //! ```text
-//! footer = checksum:u32 filter_offset:u64 fences_offset:u64 keyspace:u64 filter_checksum:u32
-//!          fences_checksum:u32 prefix_len:u32 filter_kind:u8 filter_probes:u8 compression:u8
-//!          version:u32 "naydbtbl"
+//! footer = checksum:u32 filter_offset:u64 fences_offset:u64 keyspace:u64 id:u64
+//!          filter_checksum:u32 fences_checksum:u32 prefix_len:u32 filter_kind:u8
+//!          filter_probes:u8 compression:u8 version:u32 "naydbtbl"
 //! ```
 
 use crate::encoding::{Decoder, FORMAT_VERSION, Salt, below};
@@ -12,7 +12,7 @@ use crate::key::KeyspaceId;
 use crate::limits::MAX_AMOUNT;
 use crate::options::{Compression, FilterKind};
 
-pub(crate) const FOOTER_BYTES: u64 = 55;
+pub(crate) const FOOTER_BYTES: u64 = 63;
 const MAGIC: &[u8; 8] = b"naydbtbl";
 
 #[derive(Debug, Clone, Copy)]
@@ -23,6 +23,7 @@ pub(crate) struct Footer {
     pub offset: u64,
     /// Whose table this is, which only a repair without a manifest needs to be told.
     pub keyspace: KeyspaceId,
+    pub id: u64,
     pub filter_checksum: u32,
     pub fences_checksum: u32,
     pub prefix_len: u32,
@@ -36,9 +37,14 @@ impl Footer {
     pub fn encode(&self, number: u64) -> Vec<u8> {
         let mut bytes = vec![0; 4];
         bytes.extend(
-            [self.filter_offset, self.fences_offset, self.keyspace]
-                .map(u64::to_le_bytes)
-                .as_flattened(),
+            [
+                self.filter_offset,
+                self.fences_offset,
+                self.keyspace,
+                self.id,
+            ]
+            .map(u64::to_le_bytes)
+            .as_flattened(),
         );
         bytes.extend(
             [self.filter_checksum, self.fences_checksum, self.prefix_len]
@@ -65,6 +71,7 @@ impl Footer {
             fences_offset: fields.u64()?,
             offset,
             keyspace: below(fields.u64()?, MAX_AMOUNT)?,
+            id: fields.u64()?,
             filter_checksum: fields.u32()?,
             fences_checksum: fields.u32()?,
             prefix_len: fields.u32()?,

@@ -19,6 +19,9 @@ use crate::fs::{FileName, InFile};
 use crate::options::Compression;
 use crate::prefetch;
 
+/// From here on, a hint to the kernel costs little beside reading the block from memory.
+const LARGE_BLOCK_BYTES: u64 = 32 << 10;
+
 pub(crate) struct TableReader {
     pub filter: TableFilter,
     fences: Fences,
@@ -144,6 +147,7 @@ impl TableReader {
     /// A block for a point lookup, which must verify the records that it uses.
     #[inline]
     pub fn block(&self, index: usize) -> Result<Block<BlockBytes<'_>>> {
+        self.announce(index);
         let bytes = match self.frame_in_place(index) {
             Some(frame) => frame::payload(frame).map(BlockBytes::InPlace),
             None => Ok(BlockBytes::Cached(self.cached_block(index, true)?)),
@@ -155,6 +159,7 @@ impl TableReader {
 
     /// A block verified as a whole, for a cursor to hold. With `keep`, it may enter the cache.
     pub fn whole_block(&self, index: usize, keep: bool) -> Result<Block<Bytes>> {
+        self.announce(index);
         let bytes = match (self.frame_in_place(index), &self.mapped) {
             (Some(frame), Some((file, _))) => {
                 frame::open(frame, self.salt(index)).map(|block| match block {
@@ -223,6 +228,18 @@ impl TableReader {
         self.mapped
             .as_ref()
             .map(|(file, _)| &file[start as usize..end as usize])
+    }
+
+    /// Announces that a whole block is about to be read. A map would otherwise fetch a large one
+    /// from the device one page at a time.
+    #[inline]
+    fn announce(&self, index: usize) {
+        let span = self.span(index);
+        if span.end - span.start > LARGE_BLOCK_BYTES
+            && let Some((_, file)) = &self.mapped
+        {
+            file.read_ahead(span);
+        }
     }
 
     #[inline]

@@ -1,4 +1,4 @@
-//! What a run was made with: the machine, the versions and the sizes.
+//! The machine: what it is, what it has read, and what it keeps in memory.
 
 use std::{env, fs, thread};
 
@@ -71,4 +71,20 @@ fn locked_version(package: &str) -> &'static str {
         .split_once(&format!("name = \"{package}\""))
         .and_then(|(_, rest)| rest.split('"').nth(1))
         .unwrap_or("of unknown version")
+}
+
+/// Some systems drop mapped pages that lie idle for a minute, even with memory to spare. That
+/// would hit naydb and LMDB, and spare the other stores' caches. Without the right to lock memory
+/// this does nothing, and a turn that reads from the device gives a warning.
+pub fn pin_resident_pages() {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::mm::{MlockAllFlags, mlockall};
+        let _ = mlockall(MlockAllFlags::CURRENT | MlockAllFlags::ONFAULT);
+    }
+}
+
+pub fn unpin_pages() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::mm::munlockall();
 }

@@ -55,9 +55,7 @@ pub fn compete<W, T>(
         .iter()
         .map(|contender| contender.engine)
         .collect();
-    contenders
-        .iter()
-        .try_for_each(Contender::refill_page_cache)?;
+
     interleave(&engines, 1, &mut prepare, |at, work| {
         turn(&contenders[at], work)
     })?;

@@ -13,6 +13,7 @@ use walkdir::WalkDir;
 
 use crate::args::Args;
 use crate::data::Dataset;
+use crate::machine;
 use crate::script::Script;
 use crate::store::{self, Engine, Store};
 
@@ -111,6 +112,7 @@ impl Shelf {
 
     /// Creates a throwaway store with room to cache `data`.
     pub fn open_empty(&self, engine: Engine, data: &Dataset) -> Result<Contender> {
+        machine::unpin_pages();
         Contender::throwaway(engine, self.scratch()?, data)
     }
 }
@@ -154,16 +156,8 @@ impl Contender {
             let sample = Script::present(data, (0..data.count()).step_by(WARMING_STRIDE));
             sample.play(&*self.store).context("warming naydb")?;
         }
+        machine::pin_resident_pages();
         Ok(self)
-    }
-
-    /// Reads the files of a store that maps them. Some systems drop pages that lie idle for a
-    /// minute, even with memory to spare; the other stores' caches are safe from that.
-    pub fn refill_page_cache(&self) -> Result<()> {
-        if matches!(self.engine, Engine::Naydb | Engine::Lmdb) {
-            self.read_files()?;
-        }
-        Ok(())
     }
 
     fn read_files(&self) -> Result<()> {

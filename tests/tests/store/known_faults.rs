@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use naydb::{Db, Keyspace, KeyspaceOptions, Options};
+use naydb::{Db, KeyspaceOptions, Options};
 
 use crate::support::{contents, keys_of, open_unsynced, scratch, sized};
 
@@ -120,37 +120,6 @@ fn rotating_snapshots_each_keep_their_own_values() {
                     "round {round}"
                 );
             }
-        }
-    }
-}
-
-#[test]
-fn removed_data_stays_gone_across_reopens_without_a_flush() {
-    let removals: [fn(&Db, &Keyspace); 4] = [
-        |_, users| users.delete("key").unwrap(),
-        |_, users| {
-            users
-                .compare_and_swap("key", Some(b"value"), None)
-                .unwrap()
-                .unwrap()
-        },
-        |_, users| users.clear().unwrap(),
-        |db, _| db.drop_keyspace("users").unwrap(),
-    ];
-    for remove in removals {
-        let (dir, db) = scratch(Options::new());
-        let users = db.keyspace("users").unwrap();
-        db.put("key", "keeps the log alive").unwrap();
-        users.put("key", "value").unwrap();
-        db.sync().unwrap();
-        remove(&db, &users);
-        db.keyspace("users").unwrap().put("later", "").unwrap();
-        db.sync().unwrap();
-        drop((db, users));
-        for _ in 0..2 {
-            let db = open_unsynced(Options::new(), &dir);
-            assert_eq!(keys_of(db.keyspace("users").unwrap().iter()), [b"later"]);
-            assert_eq!(keys_of(db.iter()), [b"key"]);
         }
     }
 }

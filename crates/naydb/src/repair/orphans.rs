@@ -18,7 +18,6 @@ use crate::fs::{Directory, FileName};
 use crate::key::KeyspaceId;
 use crate::manifest::{KeyspaceMeta, Manifest};
 use crate::options::KeyspaceOptions;
-
 use crate::recovery::first_manifest;
 use crate::run::{Run, RunCursor};
 use crate::table::Table;

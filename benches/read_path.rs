@@ -1,6 +1,6 @@
 //! The warm lookups of `naydb bench`, on the same stores, under criterion.
 
-use criterion::{BatchSize, BenchmarkId, Criterion, criterion_group, criterion_main};
+use criterion::{BatchSize, BenchmarkId, Criterion};
 use naydb::Db;
 use naydb_bench::keys::{KeyShape, Keys, fill_value};
 use naydb_bench::{Experiment, KeySource, Settings};
@@ -60,5 +60,8 @@ fn lookup(keys: &Keys, index: u64, value_bytes: Option<usize>) -> Lookup {
     (key, Some(value))
 }
 
-criterion_group!(benches, read_path);
-criterion_main!(benches);
+fn main() {
+    let mut criterion = Criterion::default().configure_from_args();
+    read_path(&mut criterion);
+    criterion.final_summary();
+}

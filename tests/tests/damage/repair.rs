@@ -250,9 +250,17 @@ fn a_repair_that_fails_or_loses_power_leaves_no_partial_store() {
             None
         });
         repair_on(&disk).unwrap();
+        for seed in 0..8 {
+            let db = disk
+                .after_power_loss(seed)
+                .open_store(&options(), REPAIRED)
+                .unwrap();
+            assert!(contents(&db) == SAMPLE.contents, "power lost at the end");
+        }
 
         for (index, crashed) in std::mem::take(&mut *crashes.lock()) {
-            if let Ok(db) = crashed.open_store(&options().create_if_missing(false), REPAIRED) {
+            if crashed.files(REPAIRED).contains_key(MANIFEST) {
+                let db = crashed.open_store(&options(), REPAIRED).unwrap();
                 assert!(
                     contents(&db) == SAMPLE.contents,
                     "power lost at step {index}"

@@ -38,16 +38,17 @@ pub(super) fn copy(
                 } else {
                     report.dropped_log_bytes += rest;
                 }
-                return copy.seal();
+                break;
             }
             Err(error) => {
                 let damage = source.damage_from(error, Loss::AnyKey)?;
                 let goes_on = reader.skip_damage(damage.offset);
                 report.damage.push(damage);
                 if !goes_on {
-                    return copy.seal();
+                    break;
                 }
             }
         }
     }
+    copy.seal()
 }

@@ -151,10 +151,10 @@ impl Contender {
             "{engine} holds {rows} of {} keys",
             data.count()
         );
-        // The peers' scans fill their caches; naydb's long scans may read past its cache and maps.
-        if engine == Engine::Naydb {
+        // A scan fills a cache, but leaves filters and branch pages unmapped.
+        if matches!(engine, Engine::Naydb | Engine::Lmdb) {
             let sample = Script::present(data, (0..data.count()).step_by(WARMING_STRIDE));
-            sample.play(&*self.store).context("warming naydb")?;
+            sample.play(&*self.store).context("warming")?;
         }
         machine::pin_resident_pages();
         Ok(self)

@@ -55,6 +55,24 @@ pub(crate) fn prefetch_lookup(block: *const u8, hash: u64) {
     prefetch::lines(block.wrapping_add(start), STRETCH_BYTES);
 }
 
+/// Starts loading the record that a lookup of `hash` will read first. This is only a hint, so the
+/// header is not verified.
+#[inline]
+pub(crate) fn prefetch_record(block: &[u8], hash: u64) -> Decoded<()> {
+    let mut fields = Decoder(block);
+    let (_checksum, count, first_key_len) =
+        (fields.u32()?, usize::from(fields.u16()?), fields.u32()?);
+    let (tags, starts) = (fields.bytes(count)?, fields.bytes(2 * count)?.as_chunks().0);
+    if let Some(index) = memchr::memchr(tag_of(hash), tags) {
+        let records = fields.0.as_ptr().wrapping_add(first_key_len as usize);
+        prefetch::lines(
+            records.wrapping_add(u16::from_le_bytes(starts[index]).into()),
+            128,
+        );
+    }
+    Ok(())
+}
+
 /// A block whose header has been verified.
 pub(crate) struct Block<B> {
     bytes: B,
@@ -138,14 +156,6 @@ impl<B: Deref<Target = [u8]>> Block<B> {
             }
         }
         Ok(found)
-    }
-
-    /// Starts loading the record that [`find`](Self::find) will read first.
-    #[inline]
-    pub fn prefetch_record(&self, hash: u64) {
-        if let Some(index) = memchr::memchr(tag_of(hash), self.tags()) {
-            prefetch::lines(self.bytes.as_ptr().wrapping_add(self.start(index)), 128);
-        }
     }
 
     /// How many records sort before `key`. The frame must have been verified.

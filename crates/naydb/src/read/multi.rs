@@ -13,10 +13,12 @@ use crate::version::Candidate;
 
 /// Enough to keep memory and the device busy, and few enough that what was prefetched stays.
 const GROUP_KEYS: usize = 64;
+/// Blocks asked for together overlap their page-table walks, and arrive while the next are found.
+const BURST_BLOCKS: usize = 16;
 
 /// A hint to the kernel costs more than a warm lookup, so hints start only once this many blocks
 /// have taken longer than memory could.
-const TIMED_BLOCKS: usize = 4;
+const TIMED_BLOCKS: usize = 8;
 const DEVICE_TIME: Duration = Duration::from_micros(25);
 
 struct Pending<'a> {
@@ -74,9 +76,7 @@ impl Moment<'_> {
                     });
                 }
             }
-            reading
-                .iter_mut()
-                .for_each(|read| read.block = read.table.block_for(read.lookup.query.key));
+            reading.chunks_mut(BURST_BLOCKS).for_each(locate);
             fetch(&reading)?;
             for Reading {
                 lookup,
@@ -108,17 +108,23 @@ fn goes_on(found: Found<Value>, answer: &mut Option<Value>) -> bool {
     undecided
 }
 
-/// Brings each block's header, then each record, close to the CPU.
-fn fetch(reading: &[Reading<'_>]) -> Result<()> {
-    reading
+/// Finds each key's block, and starts loading its header.
+fn locate(reads: &mut [Reading<'_>]) {
+    for read in reads.iter_mut() {
+        read.block = read.table.block_for(read.lookup.query.key);
+    }
+    reads
         .iter()
         .for_each(|read| read.table.prefetch_block(read.block));
+}
+
+/// Brings each record close to the CPU.
+fn fetch(reading: &[Reading<'_>]) -> Result<()> {
     let mut clock = Some(Instant::now());
     for (done, reads) in reading.chunks(TIMED_BLOCKS).enumerate() {
         for read in reads {
             read.table
-                .block(read.block)?
-                .prefetch_record(read.lookup.query.hash);
+                .prefetch_record(read.block, read.lookup.query.hash)?;
         }
         clock = clock.and_then(|before| {
             let now = Instant::now();

@@ -185,6 +185,19 @@ impl TableReader {
         }
     }
 
+    /// Waits for a block's header, from the device if need be, and starts loading the record that
+    /// it names for `hash`. Damage is left for the lookup itself to report.
+    #[inline]
+    pub fn prefetch_record(&self, index: usize, hash: u64) -> Result<()> {
+        let _ = match self.frame_in_place(index) {
+            Some(frame) => {
+                frame::payload(frame).and_then(|block| block::prefetch_record(block, hash))
+            }
+            None => block::prefetch_record(&self.cached_block(index, true)?, hash),
+        };
+        Ok(())
+    }
+
     /// Starts loading all that a lookup of `hash` is likely to read of a block.
     #[inline]
     pub fn prefetch_lookup(&self, index: usize, hash: u64) {

@@ -94,11 +94,11 @@ pub struct AnyKeyspace {
 impl AnyKeyspace {
     /// In order of name, so that equal stores print alike.
     pub fn find(&self, db: &Db) -> Result<Vec<Keyspace>> {
-        let mut names = self
+        let names = self
             .name
             .clone()
             .map_or_else(|| db.keyspace_names(), |name| vec![name]);
-        names.sort();
+
         names.iter().map(|name| find_keyspace(db, name)).collect()
     }
 }

@@ -39,6 +39,13 @@ pub(crate) fn tag_of(hash: u64) -> u8 {
     hash as u8
 }
 
+/// The count of records and the length of the first key, unverified.
+#[inline(always)]
+fn decode_fixed(fields: &mut Decoder<'_>) -> Decoded<(usize, usize)> {
+    let _checksum = fields.u32()?;
+    Ok((fields.u16()?.into(), fields.u32()? as usize))
+}
+
 /// Starts loading the header of a block of about one page, and the stretch where the record with
 /// `hash` most likely lies.
 #[inline]
@@ -60,11 +67,10 @@ pub(crate) fn prefetch_lookup(block: *const u8, hash: u64) {
 #[inline]
 pub(crate) fn prefetch_record(block: &[u8], hash: u64) -> Decoded<()> {
     let mut fields = Decoder(block);
-    let (_checksum, count, first_key_len) =
-        (fields.u32()?, usize::from(fields.u16()?), fields.u32()?);
+    let (count, first_key_len) = decode_fixed(&mut fields)?;
     let (tags, starts) = (fields.bytes(count)?, fields.bytes(2 * count)?.as_chunks().0);
     if let Some(index) = memchr::memchr(tag_of(hash), tags) {
-        let records = fields.0.as_ptr().wrapping_add(first_key_len as usize);
+        let records = fields.0.as_ptr().wrapping_add(first_key_len);
         prefetch::lines(
             records.wrapping_add(u16::from_le_bytes(starts[index]).into()),
             128,
@@ -107,12 +113,7 @@ impl Record<'_> {
 impl<B: Deref<Target = [u8]>> Block<B> {
     #[inline]
     pub fn new(bytes: B, salt: Salt) -> Decoded<Self> {
-        let mut fields = Decoder(&bytes);
-        let (_checksum, count, first_key_len) = (
-            fields.u32()?,
-            usize::from(fields.u16()?),
-            fields.u32()? as usize,
-        );
+        let (count, first_key_len) = decode_fixed(&mut Decoder(&bytes))?;
         let header_len = (FIXED_BYTES + SLOT_BYTES * count).saturating_add(first_key_len);
         salt.unseal(
             bytes.get(..header_len).unwrap_or_default(),

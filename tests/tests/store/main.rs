@@ -7,6 +7,7 @@ mod keyspaces;
 mod known_faults;
 mod loads;
 mod model;
+mod reads;
 mod reclaim;
 mod refusals;
 mod support;

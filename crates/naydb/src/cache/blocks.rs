@@ -111,15 +111,20 @@ impl TableBlocks {
         Some(CachedBlock(guard))
     }
 
+    #[inline]
+    pub fn can_keep(&self, block_bytes: usize) -> bool {
+        block_bytes + OVERHEAD_BYTES <= self.cache.capacity_bytes
+    }
+
     pub fn keep(&self, index: usize, block: &CachedBlock) {
-        let cost = block.len() + OVERHEAD_BYTES;
-        let Some(room) = self.cache.capacity_bytes.checked_sub(cost) else {
+        if !self.can_keep(block.len()) {
             return;
-        };
+        }
+        let cost = block.len() + OVERHEAD_BYTES;
         let mut clock = self.cache.clock.lock();
         // Another reader may have missed at the same moment.
         if self.slots[index].load().is_none() {
-            clock.shrink_to(room);
+            clock.shrink_to(self.cache.capacity_bytes - cost);
             clock.used_bytes += cost;
             clock.queue.push_back((self.slots.clone(), index));
             self.slots[index].store(block.0.clone());

@@ -20,7 +20,7 @@ use crate::options::Compression;
 use crate::prefetch;
 
 /// From here on, a hint to the kernel costs little beside reading the block from memory.
-const LARGE_BLOCK_BYTES: u64 = 32 << 10;
+const LARGE_BLOCK_BYTES: usize = 32 << 10;
 
 pub(crate) struct TableReader {
     pub filter: TableFilter,
@@ -147,9 +147,8 @@ impl TableReader {
     /// A block for a point lookup, which must verify the records that it uses.
     #[inline]
     pub fn block(&self, index: usize) -> Result<Block<BlockBytes<'_>>> {
-        self.announce(index);
         let bytes = match self.frame_in_place(index) {
-            Some(frame) => frame::payload(frame).map(BlockBytes::InPlace),
+            Some(frame) => frame::payload(self.announced(index, frame)).map(BlockBytes::InPlace),
             None => Ok(BlockBytes::Cached(self.cached_block(index, true)?)),
         };
         bytes
@@ -159,10 +158,10 @@ impl TableReader {
 
     /// A block verified as a whole, for a cursor to hold. With `keep`, it may enter the cache.
     pub fn whole_block(&self, index: usize, keep: bool) -> Result<Block<Bytes>> {
-        self.announce(index);
         let bytes = match (self.frame_in_place(index), &self.mapped) {
             (Some(frame), Some((file, _))) => {
-                frame::open(frame, self.salt(index)).map(|block| match block {
+                frame::open(self.announced(index, frame), self.salt(index)).map(|block| match block
+                {
                     Cow::Borrowed(block) => file.slice_ref(block),
                     Cow::Owned(block) => block.into(),
                 })
@@ -189,11 +188,19 @@ impl TableReader {
     /// it names for `hash`. Damage is left for the lookup itself to report.
     #[inline]
     pub fn prefetch_record(&self, index: usize, hash: u64) -> Result<()> {
+        let span = self.span(index);
         let _ = match self.frame_in_place(index) {
             Some(frame) => {
                 frame::payload(frame).and_then(|block| block::prefetch_record(block, hash))
             }
-            None => block::prefetch_record(&self.cached_block(index, true)?, hash),
+            None if self.cached.can_keep((span.end - span.start) as usize) => {
+                block::prefetch_record(&self.cached_block(index, true)?, hash)
+            }
+            // The cache would not keep it, so the lookup would read it again.
+            None => {
+                self.read_ahead(index..index + 1);
+                Ok(())
+            }
         };
         Ok(())
     }
@@ -243,16 +250,14 @@ impl TableReader {
             .map(|(file, _)| &file[start as usize..end as usize])
     }
 
-    /// Announces that a whole block is about to be read. A map would otherwise fetch a large one
-    /// from the device one page at a time.
+    /// A mapped frame that is about to be read whole. The map would fetch a large one from the
+    /// device one page at a time, so that is asked for at once.
     #[inline]
-    fn announce(&self, index: usize) {
-        let span = self.span(index);
-        if span.end - span.start > LARGE_BLOCK_BYTES
-            && let Some((_, file)) = &self.mapped
-        {
-            file.read_ahead(span);
+    fn announced<'a>(&self, index: usize, frame: &'a [u8]) -> &'a [u8] {
+        if frame.len() > LARGE_BLOCK_BYTES {
+            self.read_ahead(index..index + 1);
         }
+        frame
     }
 
     #[inline]
@@ -266,7 +271,7 @@ impl TableReader {
             return Ok(block);
         }
         let frame = match self.mapped_frame(index) {
-            Some(frame) => Cow::Borrowed(frame),
+            Some(frame) => Cow::Borrowed(self.announced(index, frame)),
             None => Cow::Owned(self.cache.file(self.number)?.read(self.span(index))?),
         };
         let block =

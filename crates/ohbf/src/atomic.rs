@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::blocks::{AtomicBlocks, block_of, load, prefetch};
+use crate::blocks::{AtomicBlocks, block_of, load, prefetch_line};
 use crate::error::Error;
 use crate::filter::Filter;
 use crate::hashing::seeded_hash;
@@ -109,7 +109,7 @@ impl AtomicFilter {
     /// Starts to load this hash's block, so that a lookup shortly after does not wait for memory.
     #[inline(always)]
     pub fn prefetch(&self, hash: u64) {
-        prefetch(block_of(&self.blocks, hash));
+        prefetch_line(block_of(&self.blocks, hash));
     }
 
     /// The block and the bits that a lookup of this hash tests.

@@ -206,10 +206,11 @@ fn checked_index<B>(blocks: &[B], hash: u64) -> usize {
     index
 }
 
-/// Starts to load the cache line of `block`, where the CPU has an instruction for that.
+/// Starts to load the cache line at `address`, where the CPU has an instruction for that. The
+/// address need not be valid: a prefetch is a hint, and never faults.
 #[inline(always)]
-pub(crate) fn prefetch<B>(block: &B) {
-    let address = std::ptr::from_ref(block).cast::<i8>();
+pub fn prefetch_line<T>(address: *const T) {
+    let address = address.cast::<i8>();
     cfg_select! {
         all(target_arch = "x86_64", target_feature = "sse") => {
             use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::batch::Lookahead;
-use crate::blocks::{Blocks, block_of, block_of_mut, prefetch};
+use crate::blocks::{Blocks, block_of, block_of_mut, prefetch_line};
 use crate::error::Error;
 use crate::hashing::seeded_hash;
 use crate::model::Shape;
@@ -215,7 +215,7 @@ impl Filter {
     /// Starts to load this hash's block, so that a lookup shortly after does not wait for memory.
     #[inline(always)]
     pub fn prefetch(&self, hash: u64) {
-        prefetch(block_of(&self.blocks, hash));
+        prefetch_line(block_of(&self.blocks, hash));
     }
 
     /// Adds every key of `other`. The rate is that of one filter holding both sets, so size

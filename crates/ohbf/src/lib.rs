@@ -24,6 +24,8 @@ mod saved;
 
 pub use atomic::AtomicFilter;
 pub use atomic_scalable::AtomicScalableFilter;
+#[doc(hidden)]
+pub use blocks::prefetch_line;
 pub use code_path::CodePath;
 pub use error::Error;
 pub use filter::Filter;

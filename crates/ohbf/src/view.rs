@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Deref;
 
-use crate::blocks::{block_of, prefetch};
+use crate::blocks::{block_of, prefetch_line};
 use crate::error::{Error, damaged};
 use crate::hashing::block_index;
 use crate::partitions::{BLOCK_BYTES, Block, Layout, Partition, is_set};
@@ -113,7 +113,7 @@ impl<B: Deref<Target = [u8]>> FilterView<B> {
     /// Starts to load this hash's block, so that a lookup shortly after does not wait for memory.
     #[inline(always)]
     pub fn prefetch(&self, hash: u64) {
-        prefetch(block_of(self.blocks(), hash));
+        prefetch_line(block_of(self.blocks(), hash));
     }
 
     /// The block and the bits that a lookup of this hash tests.

@@ -312,11 +312,8 @@ fn an_explanation_counts_what_the_same_get_adds_to_the_stats() {
                 .iter_mut()
                 .zip(added)
                 .for_each(|(count, added)| *count += added);
-            if let Some(probe) = &step.filter {
-                assert_eq!(probe.maybe, step.outcome != Outcome::Filtered);
-                assert!(
-                    probe.bits.is_empty() || probe.maybe == probe.bits.iter().all(|bit| bit.set)
-                );
+            if let (Some(probe), Place::Run { .. }) = (&step.filter, step.place) {
+                assert_eq!(probe.maybe, blocks > 0, "a block is read only on a maybe");
             }
             outcomes.insert(step.outcome);
         }
@@ -336,6 +333,52 @@ fn an_explanation_counts_what_the_same_get_adds_to_the_stats() {
         );
     }
     assert_eq!(outcomes.len(), 6, "every outcome must occur: {outcomes:?}");
+}
+
+/// The expected bits are read from the table file by the rules of `docs/format.md`.
+#[test]
+fn an_explanation_shows_the_bits_that_are_in_the_table_file() {
+    const PARTITIONS: [u64; 3] = [169, 171, 172];
+    let (_dir, db, stored) = tree(
+        KeyspaceOptions::new().filter_bits(FilterBits::Uniform(4.0)),
+        &[2000],
+    );
+    let table = &db.tables()[0];
+    let span = db.inspect_table(table.number).unwrap().filter;
+    let file = std::fs::read(&table.path).unwrap();
+    let (blocks, _) = file[span.start as usize..span.end as usize].as_chunks::<64>();
+
+    let mut outcomes = HashSet::new();
+    let keys = stored.iter().flat_map(|&number| [number, number + 1]);
+    for key in keys.map(key).filter(|key| key[..] <= table.largest_key[..]) {
+        let hash = ohbf::hash(&key);
+        let block = ((u128::from(hash) * blocks.len() as u128) >> 64) as usize;
+        let (mut start, mut expected) = (0, Vec::new());
+        for size in PARTITIONS {
+            let bit = hash % (1 << 48) % size;
+            let position = (start + bit) as usize;
+            let set = blocks[block][position / 8] >> (position % 8) & 1 == 1;
+            expected.push((size as u32, bit as u32, set));
+            start += size;
+        }
+        let maybe = expected.iter().all(|&(_, _, set)| set);
+        let outcome = match (key[7] % 2 == 0, maybe) {
+            (true, _) => Outcome::Hit,
+            (false, true) => Outcome::FalsePositive,
+            (false, false) => Outcome::Filtered,
+        };
+
+        let step = db.explain(key).unwrap().steps.pop().unwrap();
+        let probe = step.filter.unwrap();
+        let bits = probe.bits.iter();
+        let bits: Vec<_> = bits.map(|b| (b.partition_size, b.bit, b.set)).collect();
+        assert_eq!(bits, expected);
+        assert_eq!(probe.block, Some(block as u64));
+        assert_eq!(probe.blocks, Some(blocks.len() as u64));
+        assert_eq!((probe.maybe, step.outcome), (maybe, outcome));
+        outcomes.insert(outcome);
+    }
+    assert_eq!(outcomes.len(), 3, "every outcome must occur: {outcomes:?}");
 }
 
 #[test]

@@ -1,6 +1,5 @@
 //! What the store keeps for snapshots and bulk loads, and that it lets go again.
 
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::thread;
 
 use naydb::Options;
@@ -51,24 +50,17 @@ fn a_snapshot_keeps_only_the_cleared_data_that_it_sees() {
 
 #[test]
 fn a_key_seen_cleared_is_in_no_later_snapshot() {
-    const ROUNDS: u64 = 300;
     let (_dir, db) = scratch(sized(64 << 10));
-    let written = AtomicU64::new(0);
-    thread::scope(|scope| {
-        let writer = scope.spawn(|| {
-            for round in 1..=ROUNDS {
-                db.put(round.to_be_bytes(), "").unwrap();
-                written.store(round, SeqCst);
-                db.clear().unwrap();
-            }
+    for key in (0..300u32).map(u32::to_be_bytes) {
+        db.put(key, "").unwrap();
+        assert!(db.snapshot().contains_key(&db, key).unwrap());
+        thread::scope(|scope| {
+            let clear = scope.spawn(|| db.clear().unwrap());
+            // Take the snapshot as soon as the key is seen to go, without waiting for `clear`.
+            while db.contains_key(key).unwrap() && !clear.is_finished() {}
+            assert!(!db.snapshot().contains_key(&db, key).unwrap());
         });
-        while !writer.is_finished() {
-            let key = written.load(SeqCst).to_be_bytes();
-            if !db.contains_key(key).unwrap() {
-                assert!(!db.snapshot().contains_key(&db, key).unwrap());
-            }
-        }
-    });
+    }
 }
 
 #[test]

@@ -17,6 +17,46 @@ fn number(value: Option<Value>) -> u64 {
     value.map_or(0, |value| u64::from_be_bytes(value[..].try_into().unwrap()))
 }
 
+/// A step that a thread repeats. It is given the number of the round, from 1.
+type Task<'a> = &'a (dyn Fn(u64) + Sync);
+
+/// Repeats every task on a thread of its own. Writers do at least `rounds`, and go on until each
+/// rival has had several rounds that a write overlapped, so the threads race however they are
+/// scheduled.
+fn race(writers: &[Task], rounds: u64, rivals: &[Task]) {
+    const RACING_ROUNDS: usize = 5;
+    let writes = &AtomicU64::new(0);
+    // Each rival holds a clone until it has raced enough, or has panicked.
+    let unfinished = Arc::new(());
+    let tickets = vec![unfinished.clone(); rivals.len()];
+    let write = |writer: Task| {
+        let mut round = 0;
+        while round < rounds || Arc::strong_count(&unfinished) > 1 {
+            round += 1;
+            writer(round);
+            writes.fetch_add(1, SeqCst);
+        }
+    };
+    thread::scope(|scope| {
+        let spawn = |&writer| scope.spawn(move || write(writer));
+        let writers: Vec<_> = writers.iter().map(spawn).collect();
+        let writing = || writers.iter().any(|writer| !writer.is_finished());
+        thread::scope(|scope| {
+            for (rival, ticket) in rivals.iter().zip(tickets) {
+                scope.spawn(move || {
+                    let (mut ticket, mut raced) = (Some(ticket), 0);
+                    for round in (1..).take_while(|_| writing()) {
+                        let before = writes.load(SeqCst);
+                        rival(round);
+                        raced += usize::from(writes.load(SeqCst) > before);
+                        ticket.take_if(|_| raced == RACING_ROUNDS);
+                    }
+                });
+            }
+        });
+    });
+}
+
 /// Each writer stamps all its keys, in two keyspaces, with the number of its batch.
 struct Stamps {
     db: Db,
@@ -78,53 +118,49 @@ fn readers_see_whole_batches_and_all_acknowledged_writes(options: Options) {
     let (_dir, db) = scratch(options);
     let stamps = &Stamps::new(db);
     let acknowledged = &[const { AtomicU64::new(0) }; WRITERS];
-    thread::scope(|scope| {
-        let write = |writer: usize| {
-            scope.spawn(move || {
-                for stamp in 1..=1500 {
-                    stamps.write(writer, stamp);
-                    acknowledged[writer].store(stamp, SeqCst);
-                }
-            })
-        };
-        let writers: Vec<_> = (0..WRITERS).map(write).collect();
-        let writing = || writers.iter().any(|writer| !writer.is_finished());
-        let read = || {
-            let mut seen = [0; WRITERS];
-            for way in (0..).take_while(|_| writing()) {
-                let writer = way / 10 % WRITERS;
-                let floor = acknowledged[writer].load(SeqCst);
-                let stamp = stamps.read(writer, way);
-                assert!(
-                    stamp >= floor.max(seen[writer]),
-                    "read {stamp} after {floor} and {seen:?}, by way {way}"
-                );
-                seen[writer] = stamp;
-                let old = floor / 2;
-                assert_eq!(
-                    number(stamps.spaces[0].get(format!("log{writer}/{old}")).unwrap()),
-                    old
-                );
-            }
-        };
-        thread::scope(|scope| {
-            scope.spawn(read);
-            scope.spawn(read);
-            while writing() {
-                stamps.spaces[1].compact().unwrap();
-                let (copy, floor) = (TempDir::new().unwrap(), acknowledged[0].load(SeqCst));
-                stamps.db.checkpoint(&copy).unwrap();
-                assert!(Stamps::new(open_unsynced(Options::new(), &copy)).read(0, 4) >= floor);
-                stamps.db.verify().unwrap();
-            }
-        });
-    });
+    let write = |writer: usize, stamp| {
+        stamps.write(writer, stamp);
+        acknowledged[writer].store(stamp, SeqCst);
+    };
+    let seen = [const { AtomicU64::new(0) }; WRITERS];
+    let read = |_| {
+        for way in 0..60 {
+            let writer = way / 10 % WRITERS;
+            let floor = acknowledged[writer].load(SeqCst);
+            let earlier = seen[writer].load(SeqCst);
+            let stamp = stamps.read(writer, way);
+            assert!(
+                stamp >= floor.max(earlier),
+                "read {stamp} after {floor} was written and {earlier} read, by way {way}"
+            );
+            seen[writer].fetch_max(stamp, SeqCst);
+            let old = floor / 2;
+            assert_eq!(
+                number(stamps.spaces[0].get(format!("log{writer}/{old}")).unwrap()),
+                old
+            );
+        }
+    };
+    let maintain = |_| {
+        stamps.spaces[1].compact().unwrap();
+        let (copy, floor) = (TempDir::new().unwrap(), acknowledged[0].load(SeqCst));
+        stamps.db.checkpoint(&copy).unwrap();
+        assert!(Stamps::new(open_unsynced(Options::new(), &copy)).read(0, 4) >= floor);
+        stamps.db.verify().unwrap();
+    };
+    race(
+        &[&|stamp| write(0, stamp), &|stamp| write(1, stamp)],
+        1500,
+        &[&read, &read, &maintain],
+    );
     stamps.db.wait_for_compaction().unwrap();
     assert!(
         stamps.spaces[0].stats().levels.len() > 1,
         "the test must reach compaction"
     );
-    assert_eq!([stamps.read(0, 4), stamps.read(1, 4)], [1500; WRITERS]);
+    for (writer, last) in acknowledged.iter().enumerate() {
+        assert_eq!(stamps.read(writer, 4), last.load(SeqCst));
+    }
 }
 
 #[test]
@@ -144,23 +180,17 @@ fn pread_readers_see_whole_batches_and_all_acknowledged_writes() {
 #[test]
 fn compare_and_swap_loses_no_increment() {
     let (_dir, db) = scratch(sized(4 << 10));
-    let increment = || loop {
+    let increments = AtomicU64::new(0);
+    let increment: Task = &|_| {
         let old = db.get("count").unwrap();
         let new = (number(old.clone()) + 1).to_be_bytes();
-        if db
-            .compare_and_swap("count", old.as_deref(), Some(&new))
-            .unwrap()
-            .is_ok()
-        {
-            break;
-        }
+        let swapped = db.compare_and_swap("count", old.as_deref(), Some(&new));
+        increments.fetch_add(swapped.unwrap().is_ok().into(), SeqCst);
     };
-    thread::scope(|scope| {
-        for _ in 0..4 {
-            scope.spawn(|| (0..1000).for_each(|_| increment()));
-        }
-    });
-    assert_eq!(number(db.get("count").unwrap()), 4000);
+    race(&[increment], 1000, &[increment; 3]);
+    let increments = increments.into_inner();
+    assert!(increments >= 1000, "{increments}");
+    assert_eq!(number(db.get("count").unwrap()), increments);
 }
 
 #[test]
@@ -227,31 +257,23 @@ fn keyspaces_can_be_cleared_and_dropped_under_writers_and_compactions() {
             "{result:?}"
         )
     };
-    thread::scope(|scope| {
-        let writer = scope.spawn(|| {
-            for key in 0..3000_u32 {
-                db.put(key.to_be_bytes(), "kept").unwrap();
-                tolerate_dropped(
-                    db.keyspace("doomed")
-                        .unwrap()
-                        .put(key.to_be_bytes(), "doomed"),
-                );
-            }
-        });
-        thread::scope(|scope| {
-            scope.spawn(|| {
-                while !writer.is_finished() {
-                    tolerate_dropped(db.keyspace("doomed").unwrap().compact());
-                    db.compact().unwrap();
-                }
-            });
-            while !writer.is_finished() {
-                db.keyspace("doomed").unwrap().clear().unwrap();
-                thread::sleep(Duration::from_millis(2));
-                db.drop_keyspace("doomed").unwrap();
-            }
-        });
-    });
+    let doomed = || db.keyspace("doomed").unwrap();
+    let written = AtomicU64::new(0);
+    let write = |key: u64| {
+        db.put(key.to_be_bytes(), "kept").unwrap();
+        written.store(key, SeqCst);
+        tolerate_dropped(doomed().put(key.to_be_bytes(), "doomed"));
+    };
+    let compact = |_| {
+        tolerate_dropped(doomed().compact());
+        db.compact().unwrap();
+    };
+    let destroy = |_| {
+        doomed().clear().unwrap();
+        thread::sleep(Duration::from_millis(2));
+        db.drop_keyspace("doomed").unwrap();
+    };
+    race(&[&write], 3000, &[&compact, &destroy]);
     db.keyspace("doomed").unwrap().clear().unwrap();
     drop(db);
     let db = open_unsynced(Options::new(), &dir);
@@ -261,6 +283,6 @@ fn keyspaces_can_be_cleared_and_dropped_under_writers_and_compactions() {
             db.iter().count(),
             db.keyspace("doomed").unwrap().iter().count()
         ),
-        (3000, 0)
+        (written.into_inner() as usize, 0)
     );
 }

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use crate::error::{Error, Result};
-use crate::keys::{KeyShape, Keys, shuffled};
+use crate::keys::{KeyShape, Keys, fill_value, shuffled};
 use crate::settings::{Experiment, KeySource, MAX_KEY_BYTES, Settings};
 use crate::text::escape_controls;
 
@@ -18,7 +18,18 @@ enum Source {
     Listed(IndexSet<Vec<u8>>),
 }
 
-pub(crate) struct Dataset {
+/// The entries that a store is loaded with, each known by its index, and keys that it lacks.
+///
+/// ```
+/// use naydb_bench::Dataset;
+/// use naydb_bench::keys::KeyShape;
+///
+/// let data = Dataset::generated(KeyShape::Random, 1_000, 100, 42);
+/// let (mut key, mut value) = (Vec::new(), Vec::new());
+/// data.entry(data.load_order()[0], &mut key, &mut value);
+/// assert_eq!((key.len(), value.len()), (16, 100));
+/// ```
+pub struct Dataset {
     source: Source,
     /// The key shape, or the file's name with its control characters escaped.
     pub(crate) name: String,
@@ -32,6 +43,29 @@ pub(crate) struct Dataset {
 }
 
 impl Dataset {
+    /// `count` keys of `shape` at its usual length, each with a value of `value_bytes`.
+    pub fn generated(shape: KeyShape, count: u64, value_bytes: usize, seed: u64) -> Self {
+        Self::with_key_bytes(shape, count, usual_key_bytes(shape), value_bytes, seed)
+    }
+
+    fn with_key_bytes(
+        shape: KeyShape,
+        count: u64,
+        key_bytes: usize,
+        value_bytes: usize,
+        seed: u64,
+    ) -> Self {
+        let keys = Keys::new(shape, count, seed).key_bytes(key_bytes);
+        Self {
+            name: shape.to_string(),
+            order: keys.load_order(),
+            source: Source::Generated(keys),
+            accesses: Vec::new(),
+            key_bytes,
+            value_bytes,
+        }
+    }
+
     pub(crate) fn new(source: KeySource, settings: &Settings) -> Result<Self> {
         source.check()?;
         match source {
@@ -44,7 +78,7 @@ impl Dataset {
                 count,
                 key_bytes,
             } => {
-                let key_bytes = key_bytes.unwrap_or(if shape == KeyShape::Url { 80 } else { 16 });
+                let key_bytes = key_bytes.unwrap_or(usual_key_bytes(shape));
                 let divisor = if settings.experiment == Experiment::Sweep {
                     2
                 } else {
@@ -52,15 +86,13 @@ impl Dataset {
                 };
                 let fitting = DEFAULT_STORE_BYTES / (key_bytes + settings.value_bytes) as u64;
                 let count = count.unwrap_or(fitting.clamp(100, 500_000) / divisor);
-                let keys = Keys::new(shape, count, settings.seed).key_bytes(key_bytes);
-                Ok(Self {
-                    name: shape.to_string(),
-                    order: keys.load_order(),
-                    source: Source::Generated(keys),
-                    accesses: Vec::new(),
+                Ok(Self::with_key_bytes(
+                    shape,
+                    count,
                     key_bytes,
-                    value_bytes: settings.value_bytes,
-                })
+                    settings.value_bytes,
+                    settings.seed,
+                ))
             }
         }
     }
@@ -93,11 +125,23 @@ impl Dataset {
         })
     }
 
-    pub(crate) fn count(&self) -> u64 {
+    /// The key shape, or the name of the list of keys.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The index of every entry, in a seeded random order.
+    pub fn load_order(&self) -> &[u64] {
+        &self.order
+    }
+
+    /// How many entries are loaded.
+    pub fn count(&self) -> u64 {
         self.order.len() as u64
     }
 
-    pub(crate) fn entry_bytes(&self) -> u64 {
+    /// The mean length of a key and its value.
+    pub fn entry_bytes(&self) -> u64 {
         (self.key_bytes + self.value_bytes).max(1) as u64
     }
 
@@ -106,8 +150,15 @@ impl Dataset {
         self.entry_bytes() + MEMTABLE_OVERHEAD_BYTES
     }
 
-    /// Indexes from `count` up give new keys to insert.
-    pub(crate) fn present(&self, index: u64, key: &mut Vec<u8>) {
+    /// Replaces `key` and `value` with the entry at `index`.
+    pub fn entry(&self, index: u64, key: &mut Vec<u8>, value: &mut Vec<u8>) {
+        self.present(index, key);
+        value.resize(self.value_bytes, 0);
+        fill_value(key, value);
+    }
+
+    /// Replaces `key` with the one at `index`. Indexes from `count` up give new keys to insert.
+    pub fn present(&self, index: u64, key: &mut Vec<u8>) {
         match &self.source {
             Source::Generated(keys) => keys.present(index, key),
             Source::Listed(keys) if index < self.count() => key.clone_from(&keys[index as usize]),
@@ -115,8 +166,9 @@ impl Dataset {
         }
     }
 
-    /// Every index gives another key, and successive ones lie far apart.
-    pub(crate) fn absent(&self, index: u64, key: &mut Vec<u8>) {
+    /// Replaces `key` with one that is never stored. Every index gives another, and successive
+    /// ones lie far apart.
+    pub fn absent(&self, index: u64, key: &mut Vec<u8>) {
         let place = index % self.count();
         let index = index - place + self.order[place as usize];
         match &self.source {
@@ -124,6 +176,11 @@ impl Dataset {
             Source::Listed(keys) => neighbour(keys, index, '-', key),
         }
     }
+}
+
+/// For URLs, whose length varies, the mean.
+fn usual_key_bytes(shape: KeyShape) -> usize {
+    if shape == KeyShape::Url { 80 } else { 16 }
 }
 
 /// A key that sorts beside a listed one and, holding a line feed, cannot be listed itself.

@@ -38,6 +38,9 @@ pub enum Error {
         /// How the answer was wrong.
         problem: &'static str,
     },
+    /// A script made a request that the store has no call for.
+    #[error("this store has no {0}")]
+    Unsupported(&'static str),
     /// The caller's stop flag was raised.
     #[error("interrupted")]
     Interrupted,

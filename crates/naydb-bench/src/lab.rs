@@ -9,12 +9,14 @@ use crate::dataset::Dataset;
 use crate::error::Result;
 use crate::progress::Progress;
 use crate::results::Variant;
+use crate::rounds::turns;
 use crate::scratch::Scratch;
-use crate::script::{Action, Script};
+use crate::script::Script;
 use crate::settings::{Allocation, Experiment, Settings};
 
 /// The sizes at which a comparison or a trace also runs OHBF.
 const CURVE_BITS: [f64; 5] = [4.0, 8.0, 12.0, 16.0, 20.0];
+const LOAD_BATCH_KEYS: usize = 1_000;
 const MIN_ROUNDS: u64 = 11;
 /// Bounds the memory of a script, and the wait after Ctrl-C.
 const MAX_SCRIPT_BYTES: u64 = 16 << 20;
@@ -112,10 +114,9 @@ impl<'a> Lab<'a> {
             .max(2)
     }
 
-    /// The stores' indexes, starting at another each round so that none is always first.
+    /// The stores' indexes, in the order of this round.
     pub(crate) fn turns(&self, round: u64) -> impl Iterator<Item = usize> + use<> {
-        let stores = self.stores.len();
-        (0..stores).map(move |turn| (turn + round as usize) % stores)
+        turns(self.stores.len(), round)
     }
 
     /// Fills every store with three runs that span the whole key range, and part of a memtable.
@@ -126,10 +127,26 @@ impl<'a> Lab<'a> {
         for store in &self.stores {
             let db = store.open(Options::new().auto_compaction(false))?;
             for run in runs.clone() {
-                self.apply(run, |script| script.load(&db))?;
+                self.apply(run, |indexes| self.put_in_batches(&db, indexes))?;
                 naydb::unstable::stack_level(&db)?;
             }
-            self.apply(memtable.clone(), |script| script.load(&db))?;
+            self.apply(memtable.clone(), |indexes| {
+                self.put_in_batches(&db, indexes)
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Batches spare a system call for each key.
+    fn put_in_batches(&self, db: &Db, indexes: &[u64]) -> Result<()> {
+        let (mut key, mut value) = (Vec::new(), Vec::new());
+        for indexes in indexes.chunks(LOAD_BATCH_KEYS) {
+            let mut batch = db.batch();
+            for &index in indexes {
+                self.data.entry(index, &mut key, &mut value);
+                batch.put(db, &key, &value);
+            }
+            batch.commit()?;
         }
         Ok(())
     }
@@ -142,16 +159,18 @@ impl<'a> Lab<'a> {
         );
         let checked = |store| {
             let db = open(store)?;
-            self.apply(0..self.data.order.len(), |script| script.run(&db))?;
+            self.apply(0..self.data.order.len(), |indexes| {
+                Script::present(self.data, indexes.iter().copied()).run(&mut &db)
+            })?;
             Ok(db)
         };
         self.stores.iter().map(checked).collect()
     }
 
-    /// Hands out the keys at these places in the load order, as scripts that get them.
-    fn apply(&self, places: Range<usize>, each: impl Fn(&Script) -> Result<()>) -> Result<()> {
+    /// Hands out the indexes at these places in the load order, a script's worth at a time.
+    fn apply(&self, places: Range<usize>, each: impl Fn(&[u64]) -> Result<()>) -> Result<()> {
         for indexes in self.data.order[places].chunks(self.max_script_steps() as usize) {
-            each(&Script::of(self.data, Action::Hit, indexes))?;
+            each(indexes)?;
             self.progress.advance(indexes.len() as u64)?;
         }
         Ok(())
@@ -220,7 +239,7 @@ mod tests {
 
     use super::*;
     use crate::keys::KeyShape;
-    use crate::script::Lookups;
+    use crate::lookups::Lookups;
     use crate::settings::KeySource;
 
     const COUNT: u64 = 12_000;
@@ -268,7 +287,10 @@ mod tests {
             );
 
             // Absent keys lie inside the ranges of all three runs, so only a filter can spare a read.
-            Lookups::new(&data, 1).script(1.0, 2_000).run(&db).unwrap();
+            Lookups::new(&data, 1)
+                .script(1.0, 2_000)
+                .run(&mut &db)
+                .unwrap();
             let cost = db.stats().since(&stats).total();
             assert_eq!(
                 (cost.runs, cost.blocks_read + cost.range_skips),

@@ -15,8 +15,12 @@
 //! # Ok::<(), naydb_bench::Error>(())
 //! ```
 
+pub mod format;
 pub mod keys;
 pub mod ladder;
+pub mod script;
+pub mod system;
+pub mod table;
 pub mod text;
 pub mod ycsb;
 
@@ -24,16 +28,18 @@ mod dataset;
 mod error;
 mod experiments;
 mod lab;
+mod lookups;
 mod meter;
 mod progress;
 mod report;
 mod results;
+mod rounds;
 mod scratch;
-mod script;
 mod settings;
-mod system;
 
+pub use dataset::Dataset;
 pub use error::Error;
 pub use experiments::{run, run_ladder, visit_stores};
 pub use report::Report;
+pub use rounds::turns;
 pub use settings::{Allocation, Experiment, KeySource, Settings};

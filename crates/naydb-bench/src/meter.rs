@@ -227,17 +227,17 @@ pub(crate) fn join<T>(thread: std::thread::ScopedJoinHandle<'_, T>) -> T {
 
 /// The first half of the script gives the mean and the second the percentiles: reading the clock
 /// around every call costs as much as a filtered lookup, and keeps calls from overlapping.
-fn time(db: &Db, script: &Script) -> Result<Timing> {
+fn time(mut db: &Db, script: &Script) -> Result<Timing> {
     let (batch, singles) = script.steps().split_at(script.steps().len().div_ceil(2));
     let mut calls = Vec::with_capacity(singles.len());
     let batch_start = Instant::now();
     for step in batch {
-        script.perform(db, step)?;
+        script.perform(&mut db, step)?;
     }
     let batch_end = Instant::now();
     for step in singles {
         let start = Instant::now();
-        script.perform(db, step)?;
+        script.perform(&mut db, step)?;
         calls.push(start.elapsed());
     }
     Ok(Timing {

@@ -3,23 +3,21 @@
 mod charts;
 mod findings;
 mod flat;
-mod format;
 mod html;
 mod ladder;
+mod names;
 mod plot;
 mod stores;
-mod table;
 mod tables;
 
-use indicatif::HumanBytes;
 use serde::Serialize;
 
 use crate::system::Machine;
+use crate::table::Table;
 
 pub(crate) use ladder::Ladder;
 use plot::Chart;
 pub(crate) use stores::Stores;
-use table::Table;
 
 /// The results of one run. Every form is made from the same figures.
 #[derive(Debug, Serialize)]
@@ -85,20 +83,13 @@ impl Report {
 
     fn facts(&self) -> Vec<(&'static str, String)> {
         let Machine {
-            cpu,
-            cores,
-            memory_bytes,
-            os,
             vector_path,
             clock_ns,
             version,
             ..
         } = &self.machine;
         let mut facts = self.gather(Stores::facts, Ladder::facts);
-        facts.push((
-            "Machine",
-            format!("{cpu}, {cores} cores, {}, {os}", HumanBytes(*memory_bytes)),
-        ));
+        facts.push(("Machine", self.machine.to_string()));
         let clock = format!("reading the clock takes {clock_ns} ns");
         facts.push((
             "Build",

@@ -1,147 +1,264 @@
-//! Requests with their right answers, prepared before the clock starts.
+//! Requests with their right answers, prepared before the clock starts and played to any store.
+//!
+//! ```
+//! use naydb_bench::script::{Script, digest};
+//!
+//! # let dir = tempfile::tempdir()?;
+//! let db = naydb::Db::open(dir.path())?;
+//! let mut script = Script::default();
+//! script.get(b"plum", None);
+//! script.put(b"plum", b"purple");
+//! script.get(b"plum", Some(digest(b"purple")));
+//! script.run(&mut &db)?;
+//! assert!(script.run(&mut &db).is_err(), "the key is no longer absent");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
-use naydb::Db;
+mod digest;
+mod session;
+
+pub use digest::{Answers, digest};
+pub use session::{Session, Visit};
 
 use crate::dataset::Dataset;
-use crate::error::{Error, Result};
-use crate::keys::{fill_value, value_matches};
+use crate::error::Error;
+use crate::keys::value_matches;
 use crate::text::escape;
 
-const LOAD_BATCH_STEPS: usize = 1_000;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Action {
-    Miss,
-    Hit,
-    Put,
-    MissThenPut,
-    HitThenPut,
-    /// Reads this many rows, or up to the end of the store.
-    Scan(usize),
-}
-
-/// The key is `bytes[start..value]`, and the value `bytes[value..end]`.
-pub(crate) struct Step {
-    action: Action,
-    start: usize,
-    value: usize,
-    end: usize,
-}
-
-pub(crate) struct Script {
+/// A list of requests. Their keys and values lie in one buffer, which holds up to 4 GiB.
+#[derive(Default)]
+pub struct Script {
     bytes: Vec<u8>,
     steps: Vec<Step>,
+}
+
+/// One request of a [`Script`].
+pub struct Step {
+    key: Span,
+    request: Request,
+}
+
+/// A key or value in a script's buffer.
+#[derive(Clone, Copy)]
+struct Span {
+    start: u32,
+    end: u32,
+}
+
+/// The rare requests are boxed, so that a script of gets takes little of the processor's caches.
+enum Request {
+    Get(Option<u64>),
+    Put(Span),
+    Delete,
+    GetThenPut(Box<(Option<u64>, Span)>),
+    MultiGet(Box<(Vec<Span>, Answers)>),
+    Scan(Box<(usize, Answers)>),
+    OpenScan(Box<OpenScan>),
+}
+
+/// A scan whose rows are not known beforehand, because other clients insert keys meanwhile.
+struct OpenScan {
+    rows: usize,
     value_bytes: usize,
-    /// A scan may fall short only if it has reached this key.
-    pub(crate) largest_key: Vec<u8>,
+    /// The scan may fall short only if it has reached this key.
+    largest_key: Span,
 }
 
 impl Script {
-    pub(crate) fn new(value_bytes: usize) -> Self {
-        Self {
-            bytes: Vec::new(),
-            steps: Vec::new(),
-            value_bytes,
-            largest_key: Vec::new(),
-        }
-    }
-
-    /// The same action on each of these present keys.
-    pub(crate) fn of(data: &Dataset, action: Action, indexes: &[u64]) -> Self {
-        let (mut script, mut key) = (Self::new(data.value_bytes), Vec::new());
-        for &index in indexes {
-            data.present(index, &mut key);
-            script.push(action, &key);
+    /// Gets of the entries at `indexes`.
+    pub fn present(data: &Dataset, indexes: impl Iterator<Item = u64>) -> Self {
+        let (mut script, mut key, mut value) = (Self::default(), Vec::new(), Vec::new());
+        for index in indexes {
+            data.entry(index, &mut key, &mut value);
+            script.get(&key, Some(digest(&value)));
         }
         script
     }
 
-    pub(crate) fn push(&mut self, action: Action, key: &[u8]) {
-        let start = self.bytes.len();
-        self.bytes.extend_from_slice(key);
-        let value = self.bytes.len();
-        if !matches!(action, Action::Miss | Action::Scan(_)) {
-            self.bytes.resize(value + self.value_bytes, 0);
-            fill_value(key, &mut self.bytes[value..]);
+    /// Gets of the absent keys at `indexes`.
+    pub fn absent(data: &Dataset, indexes: impl Iterator<Item = u64>) -> Self {
+        let (mut script, mut key) = (Self::default(), Vec::new());
+        for index in indexes {
+            data.absent(index, &mut key);
+            script.get(&key, None);
         }
-        self.steps.push(Step {
-            action,
-            start,
-            value,
-            end: self.bytes.len(),
-        });
+        script
     }
 
-    pub(crate) fn steps(&self) -> &[Step] {
+    /// Puts of the entries at `indexes`.
+    pub fn puts(data: &Dataset, indexes: impl Iterator<Item = u64>) -> Self {
+        let (mut script, mut key, mut value) = (Self::default(), Vec::new(), Vec::new());
+        for index in indexes {
+            data.entry(index, &mut key, &mut value);
+            script.put(&key, &value);
+        }
+        script
+    }
+
+    /// Adds a get that must find a value with the `expected` [`digest()`], or none.
+    pub fn get(&mut self, key: &[u8], expected: Option<u64>) {
+        self.push(key, Request::Get(expected));
+    }
+
+    /// Adds a put.
+    pub fn put(&mut self, key: &[u8], value: &[u8]) {
+        let value = self.keep(value);
+        self.push(key, Request::Put(value));
+    }
+
+    /// Adds a delete.
+    pub fn delete(&mut self, key: &[u8]) {
+        self.push(key, Request::Delete);
+    }
+
+    /// Adds a get and a put, which count as one step.
+    pub fn get_then_put(&mut self, key: &[u8], expected: Option<u64>, value: &[u8]) {
+        let value = self.keep(value);
+        self.push(key, Request::GetThenPut(Box::new((expected, value))));
+    }
+
+    /// Adds a batched get of the entries at `indexes`.
+    pub fn multi_get(&mut self, data: &Dataset, indexes: impl Iterator<Item = u64>) {
+        let (mut keys, mut expected) = (Vec::new(), Answers::default());
+        let (mut key, mut value) = (Vec::new(), Vec::new());
+        for index in indexes {
+            data.entry(index, &mut key, &mut value);
+            keys.push(self.keep(&key));
+            expected.push(digest(&value));
+        }
+        self.push(&key, Request::MultiGet(Box::new((keys, expected))));
+    }
+
+    /// Adds a scan of up to `rows` rows, which must be the `expected` ones.
+    pub fn scan(&mut self, start: &[u8], rows: usize, expected: Answers) {
+        self.push(start, Request::Scan(Box::new((rows, expected))));
+    }
+
+    /// Adds a scan from a stored key, whose rows must ascend and have their keys' own values.
+    pub(crate) fn open_scan(
+        &mut self,
+        start: &[u8],
+        rows: usize,
+        value_bytes: usize,
+        largest_key: &[u8],
+    ) {
+        let scan = OpenScan {
+            rows,
+            value_bytes,
+            largest_key: self.keep(largest_key),
+        };
+        self.push(start, Request::OpenScan(Box::new(scan)));
+    }
+
+    /// The requests in order, for [`perform`](Self::perform).
+    pub fn steps(&self) -> &[Step] {
         &self.steps
     }
 
-    pub(crate) fn run(&self, db: &Db) -> Result<()> {
-        self.steps
-            .iter()
-            .try_for_each(|step| self.perform(db, step))
-    }
-
-    /// Stores every key with its value in batches, which spares a system call for each.
-    pub(crate) fn load(&self, db: &Db) -> Result<()> {
-        for steps in self.steps.chunks(LOAD_BATCH_STEPS) {
-            let mut batch = db.batch();
-            for step in steps {
-                let (key, value) = self.entry(step);
-                batch.put(db, key, value);
-            }
-            batch.commit()?;
+    /// Makes every request.
+    ///
+    /// # Errors
+    ///
+    /// If the store fails or gives a wrong answer.
+    pub fn run<S: Session + ?Sized>(&self, session: &mut S) -> Result<(), S::Error> {
+        for step in &self.steps {
+            self.perform(session, step)?;
         }
         Ok(())
+    }
+
+    /// Makes one of this script's requests.
+    ///
+    /// # Errors
+    ///
+    /// If the store fails or gives a wrong answer.
+    #[inline]
+    pub fn perform<S: Session + ?Sized>(
+        &self,
+        session: &mut S,
+        step: &Step,
+    ) -> Result<(), S::Error> {
+        let key = self.bytes(step.key);
+        match &step.request {
+            Request::Get(expected) => check_get(key, session.get(key)?, *expected)?,
+            Request::Put(value) => session.put(key, self.bytes(*value))?,
+            Request::Delete => session.delete(key)?,
+            Request::GetThenPut(request) => {
+                let (expected, value) = **request;
+                check_get(key, session.get(key)?, expected)?;
+                session.put(key, self.bytes(value))?;
+            }
+            Request::MultiGet(request) => {
+                let (keys, expected) = &**request;
+                let keys: Vec<_> = keys.iter().map(|&key| self.bytes(key)).collect();
+                if session.multi_get(&keys)? != *expected {
+                    return Err(wrong(key, "a batch that ends with it gave wrong values").into());
+                }
+            }
+            Request::Scan(request) => {
+                let (rows, expected) = **request;
+                let mut found = Answers::default();
+                session.scan(key, rows, &mut |key, value| {
+                    found.push_row(key, digest(value))
+                })?;
+                if found != expected {
+                    return Err(wrong(key, "a scan from it gave wrong rows").into());
+                }
+            }
+            Request::OpenScan(scan) => self.perform_open_scan(session, key, scan)?,
+        }
+        Ok(())
+    }
+
+    fn perform_open_scan<S: Session + ?Sized>(
+        &self,
+        session: &mut S,
+        start: &[u8],
+        scan: &OpenScan,
+    ) -> Result<(), S::Error> {
+        let (mut last, mut read, mut right) = (Vec::new(), 0, true);
+        session.scan(start, scan.rows, &mut |key, value| {
+            let in_order = if read == 0 {
+                key == start
+            } else {
+                *last < *key
+            };
+            right &= in_order && value_matches(key, value, scan.value_bytes);
+            key.clone_into(&mut last);
+            read += 1;
+        })?;
+        if !right {
+            return Err(wrong(start, "a scan from it gave a wrong row").into());
+        }
+        if read < scan.rows && (read == 0 || *last < *self.bytes(scan.largest_key)) {
+            return Err(wrong(start, "a scan from it ended early").into());
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, key: &[u8], request: Request) {
+        let key = self.keep(key);
+        self.steps.push(Step { key, request });
+    }
+
+    fn keep(&mut self, bytes: &[u8]) -> Span {
+        let offset = |len| u32::try_from(len).expect("a script is under 4 GiB");
+        let start = offset(self.bytes.len());
+        self.bytes.extend_from_slice(bytes);
+        let end = offset(self.bytes.len());
+        Span { start, end }
     }
 
     #[inline]
-    fn entry(&self, step: &Step) -> (&[u8], &[u8]) {
-        (
-            &self.bytes[step.start..step.value],
-            &self.bytes[step.value..step.end],
-        )
-    }
-
-    #[inline]
-    pub(crate) fn perform(&self, db: &Db, step: &Step) -> Result<()> {
-        let (key, value) = self.entry(step);
-        match step.action {
-            Action::Miss | Action::MissThenPut => get(db, key, None)?,
-            Action::Hit | Action::HitThenPut => get(db, key, Some(value))?,
-            Action::Scan(rows) => self.scan(db, key, rows)?,
-            Action::Put => {}
-        }
-        if matches!(
-            step.action,
-            Action::Put | Action::MissThenPut | Action::HitThenPut
-        ) {
-            db.put(key, value)?;
-        }
-        Ok(())
-    }
-
-    fn scan(&self, db: &Db, start: &[u8], rows: usize) -> Result<()> {
-        let (mut last, mut read) = (None::<naydb::Key>, 0);
-        for row in db.range(start..).take(rows) {
-            let (key, value) = row?;
-            let in_order = last.as_deref().map_or(*key == *start, |last| *last < *key);
-            if !in_order || !value_matches(&key, &value, self.value_bytes) {
-                return Err(wrong(start, "a scan from it gave a wrong row"));
-            }
-            (last, read) = (Some(key), read + 1);
-        }
-        if read < rows && last.is_none_or(|last| *last < *self.largest_key) {
-            return Err(wrong(start, "a scan from it ended early"));
-        }
-        Ok(())
+    fn bytes(&self, span: Span) -> &[u8] {
+        &self.bytes[span.start as usize..span.end as usize]
     }
 }
 
 #[inline]
-fn get(db: &Db, key: &[u8], expected: Option<&[u8]>) -> Result<()> {
-    match (db.get(key)?.as_deref(), expected) {
-        (found, _) if found == expected => Ok(()),
+fn check_get(key: &[u8], found: Option<u64>, expected: Option<u64>) -> Result<(), Error> {
+    match (found, expected) {
+        _ if found == expected => Ok(()),
         (None, _) => Err(wrong(key, "it was stored but not found")),
         (_, None) => Err(wrong(key, "it was found but never stored")),
         _ => Err(wrong(key, "its value is not the one stored")),
@@ -156,65 +273,40 @@ fn wrong(key: &[u8], problem: &'static str) -> Error {
     }
 }
 
-/// Draws lookups: present keys uniformly, and absent keys without repeats, so that each filter
-/// probe is an independent trial.
-pub(crate) struct Lookups<'a> {
-    data: &'a Dataset,
-    rng: fastrand::Rng,
-    absent_drawn: u64,
-}
-
-impl<'a> Lookups<'a> {
-    pub(crate) fn new(data: &'a Dataset, seed: u64) -> Self {
-        Self {
-            data,
-            rng: fastrand::Rng::with_seed(seed),
-            absent_drawn: 0,
-        }
-    }
-
-    pub(crate) fn script(&mut self, miss_ratio: f64, steps: u64) -> Script {
-        let (mut script, mut key) = (Script::new(self.data.value_bytes), Vec::new());
-        for _ in 0..steps {
-            if self.rng.f64() < miss_ratio {
-                self.data.absent(self.absent_drawn, &mut key);
-                self.absent_drawn += 1;
-                script.push(Action::Miss, &key);
-            } else {
-                self.data
-                    .present(self.rng.u64(..self.data.count()), &mut key);
-                script.push(Action::Hit, &key);
-            }
-        }
-        script
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::keys::fill_value;
 
     #[test]
     fn every_kind_of_wrong_answer_is_caught() {
         let dir = tempfile::tempdir().unwrap();
-        let db = Db::open(dir.path()).unwrap();
-        let run = |action, key: &str| {
-            let mut script = Script::new(20);
-            script.largest_key = b"z".to_vec();
-            script.push(action, key.as_bytes());
-            script.run(&db).map_err(|error| error.to_string())
+        let db = naydb::Db::open(dir.path()).unwrap();
+        let run = |add: &dyn Fn(&mut Script)| {
+            let mut script = Script::default();
+            add(&mut script);
+            script.run(&mut &db).map_err(|error| error.to_string())
         };
-        let problem = |action, key| run(action, key).unwrap_err();
+        let problem = |add: &dyn Fn(&mut Script)| run(add).unwrap_err();
+        let mut value = [0; 20];
+        fill_value(b"c", &mut value);
+        let stored = Some(digest(&value));
+        let mut row = Answers::default();
+        row.push_row(b"c", digest(&value));
         db.put("a", "not its value").unwrap();
-        run(Action::MissThenPut, "c").unwrap();
-        run(Action::Hit, "c").unwrap();
-        run(Action::Scan(1), "c").unwrap();
+        run(&|s| s.get_then_put(b"c", None, &value)).unwrap();
+        run(&|s| s.get(b"c", stored)).unwrap();
+        run(&|s| s.open_scan(b"c", 1, 20, b"z")).unwrap();
+        run(&|s| s.scan(b"b", 5, row)).unwrap();
 
-        assert!(problem(Action::Hit, "b").ends_with("\"b\": it was stored but not found"));
-        assert!(problem(Action::Miss, "c").ends_with("found but never stored"));
-        assert!(problem(Action::HitThenPut, "a").ends_with("not the one stored"));
-        assert!(problem(Action::Scan(1), "a").ends_with("a wrong row"));
-        assert!(problem(Action::Scan(1), "b").ends_with("a wrong row"));
-        assert!(problem(Action::Scan(2), "c").ends_with("ended early"));
+        assert!(problem(&|s| s.get(b"b", stored)).ends_with("\"b\": it was stored but not found"));
+        assert!(problem(&|s| s.get(b"c", None)).ends_with("found but never stored"));
+        assert!(problem(&|s| s.get_then_put(b"a", stored, b"")).ends_with("not the one stored"));
+        assert!(problem(&|s| s.open_scan(b"a", 1, 20, b"z")).ends_with("a wrong row"));
+        assert!(problem(&|s| s.open_scan(b"b", 1, 20, b"z")).ends_with("a wrong row"));
+        assert!(problem(&|s| s.open_scan(b"c", 2, 20, b"z")).ends_with("ended early"));
+        assert!(problem(&|s| s.scan(b"a", 5, row)).ends_with("wrong rows"));
+        run(&|s| s.delete(b"c")).unwrap();
+        assert!(problem(&|s| s.get(b"c", stored)).ends_with("not found"));
     }
 }

@@ -2,14 +2,22 @@
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
+use std::{fmt, fs, io};
 
 use serde::Serialize;
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
-pub(crate) use platform::{evict, free_bytes, kernel_bytes_read, why_never_cold};
+use crate::format::size;
 
+pub(crate) use platform::{free_bytes, why_never_cold};
+
+/// The computer and the build. Displays as its processor, cores, memory and operating system.
+///
+/// ```
+/// println!("Measured on {}", naydb_bench::system::Machine::this());
+/// ```
 #[derive(Debug, Serialize)]
-pub(crate) struct Machine {
+pub struct Machine {
     pub(crate) cpu: String,
     pub(crate) cores: usize,
     pub(crate) memory_bytes: u64,
@@ -22,7 +30,8 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    pub(crate) fn this() -> Self {
+    /// The one that runs this program.
+    pub fn this() -> Self {
         let wanted = RefreshKind::nothing()
             .with_cpu(CpuRefreshKind::nothing())
             .with_memory(MemoryRefreshKind::nothing().with_ram());
@@ -46,6 +55,44 @@ impl Machine {
     }
 }
 
+impl fmt::Display for Machine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { cpu, cores, os, .. } = self;
+        write!(f, "{cpu}, {cores} cores, {}, {os}", size(self.memory_bytes))
+    }
+}
+
+/// The bytes that this process has had fetched from storage devices. Only Linux tells.
+pub fn kernel_bytes_read() -> Option<u64> {
+    io_count("self", "read_bytes: ")
+}
+
+/// As [`kernel_bytes_read`], for the calling thread alone.
+pub fn kernel_bytes_read_by_thread() -> Option<u64> {
+    io_count("thread-self", "read_bytes: ")
+}
+
+/// The bytes of files on storage devices that this process has changed, by system calls or through
+/// memory maps, in whole pages. Only Linux tells.
+pub fn kernel_bytes_written() -> Option<u64> {
+    io_count("self", "write_bytes: ")
+}
+
+fn io_count(task: &str, label: &str) -> Option<u64> {
+    let counts = fs::read_to_string(format!("/proc/{task}/io")).ok()?;
+    let count = counts.lines().find_map(|line| line.strip_prefix(label))?;
+    count.parse().ok()
+}
+
+/// Drops a file from the page cache, except for pages that are mapped or not yet written back.
+///
+/// # Errors
+///
+/// If the file cannot be opened, or the system is not Linux.
+pub fn evict(path: &Path) -> io::Result<()> {
+    platform::evict(path)
+}
+
 /// The temporary directory. Many systems keep `/tmp` in memory, where no read is ever cold.
 pub(crate) fn temp_dir() -> PathBuf {
     let (usual, on_disk) = (std::env::temp_dir(), Path::new("/var/tmp"));
@@ -65,7 +112,7 @@ fn clock_ns() -> f64 {
 
 #[cfg(target_os = "linux")]
 mod platform {
-    use std::fs::{self, File};
+    use std::fs::File;
     use std::io;
     use std::path::Path;
 
@@ -73,27 +120,16 @@ mod platform {
 
     const TMPFS_MAGIC: FsWord = 0x0102_1994;
 
-    /// The bytes that this process has had fetched from storage devices.
-    pub(crate) fn kernel_bytes_read() -> Option<u64> {
-        let counts = fs::read_to_string("/proc/self/io").ok()?;
-        counts
-            .lines()
-            .find_map(|line| line.strip_prefix("read_bytes: "))?
-            .parse()
-            .ok()
-    }
-
     pub(crate) fn why_never_cold(dir: &Path) -> Option<&'static str> {
         if statfs(dir).is_ok_and(|filesystem| filesystem.f_type == TMPFS_MAGIC) {
             Some("the scratch directory is in memory (tmpfs); give --dir a place on a disk")
-        } else if kernel_bytes_read().is_none() {
+        } else if super::kernel_bytes_read().is_none() {
             Some("this kernel does not count a process's reads in /proc/self/io")
         } else {
             None
         }
     }
 
-    /// Drops a file from the page cache, except for pages that are mapped.
     pub(crate) fn evict(path: &Path) -> io::Result<()> {
         Ok(fadvise(File::open(path)?, 0, None, Advice::DontNeed)?)
     }
@@ -110,10 +146,6 @@ mod platform {
 mod platform {
     use std::io;
     use std::path::Path;
-
-    pub(crate) fn kernel_bytes_read() -> Option<u64> {
-        None
-    }
 
     pub(crate) fn why_never_cold(_dir: &Path) -> Option<&'static str> {
         Some("evicting files from the page cache needs Linux")

@@ -1,42 +1,35 @@
-//! Users' text, on its way in from files and out to terminals.
-//!
-//! [`Lines`] is the only decoder: [`Keys`] and `naydb import` both read through it, so they
-//! accept the same files and word their complaints alike.
+//! Makes any bytes safe to show on one line of a terminal.
 
-mod decode;
-mod escape;
-mod keys;
-mod lines;
+use std::fmt::{self, Display, Formatter};
 
-pub use escape::{escape, escape_controls, steers_terminal};
-pub use keys::{Keys, MAX_LIST_BYTES, MAX_LIST_KEYS, read_keys};
-pub use lines::{Line, Lines};
-
-use std::fmt;
-
-/// Why a text file was refused. Displays as `keys.txt, line 3: the cause`.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Error {
-    /// The file's path, or `standard input`.
-    pub file: String,
-    /// The line at fault, counted from 1, if the fault lies in one.
-    pub line: Option<u64>,
-    /// What is wrong and, where there is one, the remedy.
-    pub cause: String,
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", escape_controls(&self.file))?;
-        if let Some(line) = self.line {
-            write!(f, ", line {line}")?;
+/// Shows `bytes` on one line, so that different bytes never look alike by their escapes.
+///
+/// Printable UTF-8 stays as it is. Tab, line feed, carriage return and backslash become `\t`,
+/// `\n`, `\r` and `\\`. Other control characters, and bytes that are not UTF-8, become `\xNN`.
+///
+/// ```
+/// use naydb_bench::text::escape;
+/// assert_eq!(escape(b"caf\xc3\xa9\x1b[0m\xff\\").to_string(), r"café\x1b[0m\xff\\");
+/// ```
+pub fn escape(bytes: &[u8]) -> impl Display + '_ {
+    fmt::from_fn(move |f| {
+        for chunk in bytes.utf8_chunks() {
+            write_text(f, chunk.valid(), |c| c == '\\' || steers_terminal(c))?;
+            write_hex(f, chunk.invalid())?;
         }
-        write!(f, ": {}", escape_controls(&self.cause))
-    }
+        Ok(())
+    })
 }
 
-impl std::error::Error for Error {}
+/// Like [`escape`], but leaves backslashes alone: for paths and whole messages.
+///
+/// ```
+/// use naydb_bench::text::escape_controls;
+/// assert_eq!(escape_controls("C:\\data\x07").to_string(), r"C:\data\x07");
+/// ```
+pub fn escape_controls(text: &str) -> impl Display + '_ {
+    fmt::from_fn(move |f| write_text(f, text, steers_terminal))
+}
 
 /// The start of `text` in quotes, short enough for a message.
 ///
@@ -48,5 +41,41 @@ pub fn excerpt(text: &str) -> String {
     match text.char_indices().nth(SHOWN_CHARS) {
         Some((end, _)) => format!("\"{}...\"", escape_controls(&text[..end])),
         None => format!("\"{}\"", escape_controls(text)),
+    }
+}
+
+/// Whether `c` is a control character, breaks a line or reverses the text after it.
+pub fn steers_terminal(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn write_text(f: &mut Formatter, text: &str, escaped: impl Fn(char) -> bool) -> fmt::Result {
+    let mut written = 0;
+    for (at, found) in text.match_indices(escaped) {
+        f.write_str(&text[written..at])?;
+        match found {
+            "\t" => f.write_str(r"\t")?,
+            "\n" => f.write_str(r"\n")?,
+            "\r" => f.write_str(r"\r")?,
+            "\\" => f.write_str(r"\\")?,
+            _ => write_hex(f, found.as_bytes())?,
+        }
+        written = at + found.len();
+    }
+    f.write_str(&text[written..])
+}
+
+fn write_hex(f: &mut Formatter, bytes: &[u8]) -> fmt::Result {
+    bytes.iter().try_for_each(|byte| write!(f, "\\x{byte:02x}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn multi_byte_controls_are_escaped() {
+        let shown = escape("a\u{9b}b\u{202e}c\u{7f}\r\n".as_bytes()).to_string();
+        assert_eq!(shown, r"a\xc2\x9bb\xe2\x80\xaec\x7f\r\n");
     }
 }

@@ -12,7 +12,7 @@
 use std::fmt;
 
 use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_distr::Zipf;
 use serde::Serialize;
 
@@ -79,6 +79,20 @@ pub enum Operation {
     },
     /// Get this present key, then overwrite it.
     ReadModifyWrite(u64),
+}
+
+impl Operation {
+    /// The index of its key.
+    pub fn index(self) -> u64 {
+        match self {
+            Self::Read(index)
+            | Self::ReadAbsent(index)
+            | Self::Update(index)
+            | Self::Insert(index)
+            | Self::Scan { start: index, .. }
+            | Self::ReadModifyWrite(index) => index,
+        }
+    }
 }
 
 /// An endless stream of one client's operations.

@@ -18,9 +18,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
-use naydb_bench::text::{Keys, Line, Lines, escape_controls};
+use naydb_bench::text::escape_controls;
 use serde_json::json;
 
+use crate::input::{Keys, Line, Lines};
 use crate::output::{Style, counted, tell};
 use crate::spelling::Spelling;
 use crate::store::{Dir, OneKeyspace};

@@ -153,7 +153,7 @@ impl Inspect {
             "predicted rate",
             "<keys",
         ];
-        write_table(out, 2, headings, rows)
+        write_table(out, headings, rows)
     }
 
     fn print_layout(&self, keyspace: &str, layout: &TableLayout) -> Result<()> {
@@ -208,7 +208,7 @@ impl Inspect {
                     number(section.bytes),
                 ]
             });
-            write_table(out, 2, ["<section", "offset", "bytes"], rows)?;
+            write_table(out, ["<section", "offset", "bytes"], rows)?;
             write_partitions(out, &layout.partitions)
         })
     }
@@ -269,5 +269,5 @@ fn write_partitions(out: &mut Out, partitions: &[PartitionFill]) -> io::Result<(
         ]
     });
     writeln!(out)?;
-    write_table(out, 2, ["partition", "size", "fill", "<"], rows)
+    write_table(out, ["partition", "size", "fill", "<"], rows)
 }

@@ -4,6 +4,7 @@ mod bench;
 mod completions;
 mod explain;
 mod import;
+mod input;
 mod inspect;
 mod maintain;
 mod output;

@@ -8,7 +8,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use naydb_bench::format;
+pub use naydb_bench::format::{count as number, counted, size};
+use naydb_bench::table::{Column, grid};
 use naydb_bench::text::{escape, escape_controls};
 use serde::Serialize;
 
@@ -118,70 +121,28 @@ pub fn describe_torn_log(dropped_bytes: u64) -> Option<String> {
     })
 }
 
-/// `1 table`, `1,200 tables`.
-pub fn counted(count: u64, noun: &str) -> String {
-    match (count, noun.strip_suffix("ry")) {
-        (1, _) => format!("1 {noun}"),
-        (_, Some(stem)) => format!("{} {stem}ries", number(count)),
-        (_, None) => format!("{} {noun}s", number(count)),
-    }
-}
-
-pub fn number(count: u64) -> String {
-    HumanCount(count).to_string()
-}
-
-pub fn size(bytes: u64) -> String {
-    HumanBytes(bytes).to_string()
-}
-
-/// A rate as a percentage with three significant digits, or `-` if there is none.
+/// A rate as a percentage, or `-` if there is none.
 pub fn percent(rate: Option<f64>) -> String {
-    match rate.map(|rate| rate * 100.0) {
-        None => "-".to_owned(),
-        Some(0.0) => "0%".to_owned(),
-        Some(share) => {
-            let decimals = (2.0 - share.log10().floor()).clamp(0.0, 8.0) as usize;
-            format!("{share:.decimals$}%")
-        }
-    }
+    rate.map_or_else(|| "-".to_owned(), format::percent)
 }
 
 /// Writes `rows` in columns. A heading that starts with `<` aligns its column left, not right.
 pub fn write_table<const N: usize>(
     out: &mut Out,
-    indent: usize,
     headings: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> io::Result<()> {
-    let titles = headings.map(|heading| heading.trim_start_matches('<').to_owned());
-    let rows: Vec<_> = std::iter::once(titles).chain(rows).collect();
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter()
-            .map(|row| row[column].chars().count())
-            .max()
-            .unwrap_or(0)
+    let mut columns = headings.map(|heading| Column {
+        heading: heading.trim_start_matches('<').to_owned(),
+        numeric: !heading.starts_with('<'),
+        cells: Vec::new(),
     });
-    for row in &rows {
-        let cells = row
-            .iter()
-            .zip(widths)
-            .zip(headings)
-            .map(|((cell, width), heading)| {
-                if heading.starts_with('<') {
-                    format!("{cell:<width$}")
-                } else {
-                    format!("{cell:>width$}")
-                }
-            });
-        writeln!(
-            out,
-            "{:indent$}{}",
-            "",
-            cells.collect::<Vec<_>>().join("  ").trim_end()
-        )?;
+    for row in rows {
+        for (column, cell) in columns.iter_mut().zip(row) {
+            column.cells.push(cell);
+        }
     }
-    Ok(())
+    writeln!(out, "{}", grid(&columns))
 }
 
 /// The line that opens a keyspace's part of a report, after a blank one unless it is the first.

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 use naydb::{Keyspace, LevelStats, MemtableStats};
-use naydb_bench::text::Keys;
 use serde::Serialize;
 
+use crate::input::Keys;
 use crate::output::{
     Out, Style, counted, number, percent, size, spinner, write_keyspace_heading, write_table,
 };
@@ -170,7 +170,7 @@ fn write_sizes(out: &mut Out, report: &KeyspaceReport) -> io::Result<()> {
         "bits/key",
         "predicted rate",
     ];
-    write_table(out, 2, headings, std::iter::once(in_memory).chain(on_disk))
+    write_table(out, headings, std::iter::once(in_memory).chain(on_disk))
 }
 
 fn write_lookups(out: &mut Out, report: &KeyspaceReport) -> io::Result<()> {
@@ -211,5 +211,5 @@ fn write_lookups(out: &mut Out, report: &KeyspaceReport) -> io::Result<()> {
         "blocks read",
         "measured rate",
     ];
-    write_table(out, 2, headings, std::iter::once(in_memory).chain(on_disk))
+    write_table(out, headings, std::iter::once(in_memory).chain(on_disk))
 }

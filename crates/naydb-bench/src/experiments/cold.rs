@@ -5,9 +5,9 @@ use naydb::Db;
 use super::{meters, mixes, passes};
 use crate::error::{Error, Result};
 use crate::lab::{Lab, Store};
+use crate::lookups::Lookups;
 use crate::meter::Average;
 use crate::results::{PAGE_BYTES, Pass, Row};
-use crate::script::Lookups;
 use crate::system;
 
 /// With [`MAX_READS`], enough single calls for a p99.9.

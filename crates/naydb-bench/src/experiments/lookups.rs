@@ -3,9 +3,9 @@
 use super::{meters, mixes, passes};
 use crate::error::Result;
 use crate::lab::{Lab, Store};
+use crate::lookups::Lookups;
 use crate::meter::Average;
 use crate::results::{Measured, Row, Tree};
-use crate::script::Lookups;
 
 pub(super) fn run(lab: &Lab) -> Result<Measured> {
     lab.load()?;
@@ -28,7 +28,7 @@ pub(super) fn run(lab: &Lab) -> Result<Measured> {
                     .map(|_| lookups.script(miss_ratio, steps))
                     .collect();
                 for store in lab.turns(round) {
-                    warm_up.run(&dbs[store])?;
+                    warm_up.run(&mut &dbs[store])?;
                     meters[store][mix].measure(&dbs[store], &scripts)?;
                     lab.progress.advance(1)?;
                 }

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::lab::Lab;
 use crate::meter::Average;
 use crate::results::{Measured, Passes, Row, Tree};
-use crate::script::{Action, Script};
+use crate::script::{Script, digest};
 
 /// The trace's distinct keys fill about this many memtables, whatever its length.
 const MEMTABLES: u64 = 42;
@@ -83,17 +83,17 @@ pub(super) fn run(lab: &Lab) -> Result<Measured> {
 
 /// A stretch of the trace, between its misses alone and its hits alone, which time them apart.
 fn scripts(data: &Dataset, accesses: &[u64], seen: &mut u64) -> [Script; 3] {
-    let [mut misses, mut replay, mut hits] = [(); 3].map(|()| Script::new(data.value_bytes));
-    let mut key = Vec::new();
+    let [mut misses, mut replay, mut hits] = [(); 3].map(|()| Script::default());
+    let (mut key, mut value) = (Vec::new(), Vec::new());
     for &index in accesses {
-        data.present(index, &mut key);
+        data.entry(index, &mut key, &mut value);
         if index == *seen {
             *seen += 1;
-            misses.push(Action::Miss, &key);
-            replay.push(Action::MissThenPut, &key);
+            misses.get(&key, None);
+            replay.get_then_put(&key, None, &value);
         } else {
-            replay.push(Action::Hit, &key);
-            hits.push(Action::Hit, &key);
+            replay.get(&key, Some(digest(&value)));
+            hits.get(&key, Some(digest(&value)));
         }
     }
     [misses, replay, hits]

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::lab::Lab;
 use crate::meter::{Average, Meter, join};
 use crate::results::{Measured, Passes, Row, Tree};
-use crate::script::{Action, Script};
+use crate::script::{Script, digest};
 use crate::ycsb::{Operation, Operations, Workload};
 
 /// The loaded keys would fill this many memtables, so that a short workload still causes flushes.
@@ -96,17 +96,12 @@ fn run_case(lab: &Lab, dbs: &[Db], case: Case, inserted: &mut u64) -> Result<Vec
 
     for round in 0..lab.rounds() {
         let steps = lab.script_steps(threads) as usize;
-        let next_script = |client: &mut Operations| {
-            let mut script = script(data, client.take(steps), *inserted);
-            script.largest_key.clone_from(&largest_key);
-            script
-        };
+        let next_script =
+            |client: &mut Operations| script(data, client.take(steps), *inserted, &largest_key);
         let scripts: Vec<_> = clients.iter_mut().map(next_script).collect();
         let overwrites = with_writer.then(|| {
-            let indexes: Vec<_> = (0..lab.script_steps(1))
-                .map(|_| rng.u64(..data.count()))
-                .collect();
-            Script::of(data, Action::Put, &indexes)
+            let indexes = (0..lab.script_steps(1)).map(|_| rng.u64(..data.count()));
+            Script::puts(data, indexes)
         });
         for store in lab.turns(round) {
             let (db, (meter, writer)) = (&dbs[store], &mut meters[store]);
@@ -151,22 +146,32 @@ fn run_case(lab: &Lab, dbs: &[Db], case: Case, inserted: &mut u64) -> Result<Vec
     Ok(rows.collect())
 }
 
-fn script(data: &Dataset, operations: impl Iterator<Item = Operation>, inserted: u64) -> Script {
-    let (mut script, mut key) = (Script::new(data.value_bytes), Vec::new());
+fn script(
+    data: &Dataset,
+    operations: impl Iterator<Item = Operation>,
+    inserted: u64,
+    largest_key: &[u8],
+) -> Script {
+    let (mut script, mut key, mut value) = (Script::default(), Vec::new(), Vec::new());
     for operation in operations {
-        let (action, index) = match operation {
-            Operation::Read(index) => (Action::Hit, index),
-            Operation::ReadAbsent(index) => (Action::Miss, index),
-            Operation::Update(index) | Operation::Insert(index) => (Action::Put, index),
-            Operation::Scan { start, rows } => (Action::Scan(rows), start),
-            Operation::ReadModifyWrite(index) => (Action::HitThenPut, index),
-        };
-        match action {
-            Action::Miss => data.absent(index, &mut key),
-            _ if index < data.count() => data.present(index, &mut key),
-            _ => data.present(index + inserted, &mut key),
+        match operation {
+            Operation::ReadAbsent(index) => data.absent(index, &mut key),
+            _ if operation.index() < data.count() => {
+                data.entry(operation.index(), &mut key, &mut value)
+            }
+            _ => data.entry(operation.index() + inserted, &mut key, &mut value),
         }
-        script.push(action, &key);
+        match operation {
+            Operation::Read(_) => script.get(&key, Some(digest(&value))),
+            Operation::ReadAbsent(_) => script.get(&key, None),
+            Operation::Update(_) | Operation::Insert(_) => script.put(&key, &value),
+            Operation::Scan { rows, .. } => {
+                script.open_scan(&key, rows, data.value_bytes, largest_key)
+            }
+            Operation::ReadModifyWrite(_) => {
+                script.get_then_put(&key, Some(digest(&value)), &value)
+            }
+        }
     }
     script
 }
@@ -181,7 +186,7 @@ struct Writer {
 impl Writer {
     fn write_during(
         &mut self,
-        db: &Db,
+        mut db: &Db,
         puts: &Script,
         per_second: u64,
         work: impl FnOnce() -> Result<()> + Send,
@@ -194,7 +199,7 @@ impl Writer {
                 if written as f64 > start.elapsed().as_secs_f64() * per_second as f64 {
                     std::thread::sleep(WRITER_PAUSE);
                 } else if let Some(step) = steps.next() {
-                    puts.perform(db, step)?;
+                    puts.perform(&mut db, step)?;
                     written += 1;
                 }
             }

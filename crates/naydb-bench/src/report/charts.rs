@@ -3,9 +3,10 @@
 use naydb::FilterKind;
 
 use super::findings::{cold_absent, warm_absent};
-use super::format;
+use super::names;
 use super::plot::{self, Chart, GREY, Key, Mark, Scale, Series};
 use super::stores::Stores;
+use crate::format;
 use crate::results::{Pass, Row, Variant};
 use crate::settings::{Allocation, Experiment};
 
@@ -116,7 +117,7 @@ fn warm_latency_by_rate(stores: &Stores) -> Option<Chart> {
     let (state, label) = match first.warm.absent {
         Some(_) => ("Warm read".into(), "absent lookup (mean ns, log scale)"),
         None => (
-            format!("Workload {}:", format::mix(first)),
+            format!("Workload {}:", names::mix(first)),
             "operation (mean ns, log scale)",
         ),
     };
@@ -181,7 +182,7 @@ fn latency_by_miss_ratio(stores: &Stores) -> Option<Chart> {
 fn percentiles(stores: &Stores) -> Option<Chart> {
     let mut series = Vec::new();
     for row in stores.headline() {
-        for ((name, pass), mark) in format::named(row, &row.warm).zip([Mark::Solid, Mark::Dashed]) {
+        for ((name, pass), mark) in names::named(row, &row.warm).zip([Mark::Solid, Mark::Dashed]) {
             let name = if row.warm.absent.is_some() {
                 name
             } else {
@@ -213,7 +214,7 @@ fn where_lookups_ended(stores: &Stores) -> Option<Chart> {
         .results
         .iter()
         .filter(|row| (row.variant, row.threads) == (store.variant, store.threads));
-    let mixed = rows.filter_map(|row| Some((format::mix(row), row.warm.mixed.as_ref()?)));
+    let mixed = rows.filter_map(|row| Some((names::mix(row), row.warm.mixed.as_ref()?)));
     let present = store
         .warm
         .present
@@ -274,7 +275,7 @@ fn throughput(stores: &Stores) -> Option<Chart> {
         let per_second = row.warm.mixed.as_ref()?.per_second;
         let mut parts = vec![0.0; headline.len()];
         parts[place] = per_second / 1e6;
-        let (load, filter) = (format::mix(row), row.variant.family());
+        let (load, filter) = (names::mix(row), row.variant.family());
         Some((
             format!("{load}, {filter}: {}", format::whole(per_second)),
             parts,

@@ -3,8 +3,9 @@
 use indicatif::HumanBytes;
 use naydb::FilterKind;
 
-use super::format::{self, duration, high_percent, number};
+use super::names;
 use super::stores::Stores;
+use crate::format::{self, duration, high_percent, number};
 use crate::results::{Pass, Row};
 use crate::settings::{Allocation, Experiment};
 
@@ -156,7 +157,7 @@ fn workloads(stores: &Stores, best: &Row, rival: &Row) -> Option<String> {
     ratios.sort_by(|a, b| a.0.total_cmp(&b.0));
     let [low, high] = [ratios.first()?, ratios.last()?].map(|&(ratio, row)| {
         let threads = format::counted(row.threads as u64, "thread");
-        format!("{}x ({}, {threads})", number(ratio), format::mix(row))
+        format!("{}x ({}, {threads})", number(ratio), names::mix(row))
     });
     let (ours, theirs) = (best.variant.filter, rival.variant.family());
     Some(if ratios.len() == 1 {
@@ -176,7 +177,7 @@ fn fastest(stores: &Stores, best: &Row) -> Option<String> {
     Some(format!(
         "With {}, the fastest load was {} on {}: {} operations a second.",
         best.variant.filter,
-        format::mix(row),
+        names::mix(row),
         format::counted(row.threads as u64, "thread"),
         number(per_second),
     ))

@@ -5,7 +5,7 @@ use plotters::style::RGBColor;
 
 use super::Report;
 use super::plot::{Chart, Mark};
-use super::table::Table;
+use crate::table::Table;
 
 pub(super) fn page(report: &Report) -> String {
     let page = html! {

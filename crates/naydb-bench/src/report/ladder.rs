@@ -3,10 +3,10 @@
 use indicatif::{HumanBytes, HumanCount};
 use serde::Serialize;
 
-use super::format::{number, percent};
 use super::plot::{self, Chart, Key, Mark};
-use super::table::{Table, TableOf};
+use crate::format::{number, percent};
 use crate::ladder::{LadderReport, LadderSettings, LookupRow};
+use crate::table::{Table, TableOf};
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Ladder {

@@ -3,18 +3,20 @@
 use std::ops::Range;
 
 use plotters::coord::Shift;
-use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, ValueFormatter};
+use plotters::coord::ranged1d::ValueFormatter;
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::format::whole;
+use crate::format::whole;
 
 /// Narrow enough that a phone shrinks the text only a little.
 const WIDTH: u32 = 400;
 const LINES_HEIGHT: u32 = 290;
 const BAR_HEIGHT: u32 = 36;
 const X_LABEL_HEIGHT: u32 = 46;
+/// The most labels that fit along an axis.
+const TICKS: usize = 7;
 const FONT: (&str, u32) = ("sans-serif", 16);
 const GRID: RGBColor = RGBColor(228, 228, 228);
 /// Okabe and Ito's colours, which colour-blind readers can tell apart, and a grey.
@@ -86,49 +88,82 @@ pub(super) fn lines(title: &str, x: Scale, y: Scale, mut series: Vec<Series>) ->
     }
     series.retain(|series| !series.points.is_empty());
     let points = || series.iter().flat_map(|series| &series.points);
-    let x_axis = x.fit(points().map(|point| point.0))?;
-    let y_axis = y.fit(points().map(|point| point.1))?;
-    let widest_label = y_axis
-        .ticks
-        .iter()
-        .map(|(_, label)| label.len() as u32)
-        .max()?;
-    let svg = svg(LINES_HEIGHT, |area| {
-        let mut chart = builder(area)
-            .y_label_area_size(30 + 8 * widest_label)
-            .build_cartesian_2d(x_axis, y_axis)?;
-        let mut mesh = chart.configure_mesh();
-        mesh.light_line_style(GRID)
-            .bold_line_style(GRID)
-            .label_style(FONT);
-        mesh.x_desc(x.label()).y_desc(y.label()).draw()?;
-        // A lone point is drawn large and first, so that it shows behind a line through the same place.
-        let (lone, others): (Vec<_>, Vec<_>) =
-            series.iter().partition(|series| series.points.len() == 1);
-        for Series { key, points } in lone.into_iter().chain(others) {
-            let radius = if points.len() == 1 { 7 } else { 4 };
-            let (points, stroke) = (points.iter().copied(), key.rgb().stroke_width(2));
-            match key.mark {
-                Mark::Dots => {}
-                Mark::Solid => _ = chart.draw_series(LineSeries::new(points.clone(), stroke))?,
-                Mark::Dashed => {
-                    _ = chart.draw_series(DashedLineSeries::new(points.clone(), 5, 4, stroke))?
-                }
-            }
-            let style = if key.mark == Mark::Dashed {
-                key.rgb().stroke_width(1)
-            } else {
-                key.rgb().filled()
-            };
-            chart.draw_series(points.map(|point| Circle::new(point, radius, style)))?;
-        }
-        Ok(())
+    let xs = x.fit(points().map(|point| point.0))?;
+    let ys = y.fit(points().map(|point| point.1))?;
+    let scales = [x, y];
+    // Each kind of axis is a type of its own in plotters.
+    let svg = svg(LINES_HEIGHT, |area| match (x, y) {
+        (Scale::Log(_), Scale::Log(_)) => draw_lines(area, log(xs), log(ys), scales, &series),
+        (Scale::Log(_), _) => draw_lines(area, log(xs), linear(ys), scales, &series),
+        (_, Scale::Log(_)) => draw_lines(area, linear(xs), log(ys), scales, &series),
+        _ => draw_lines(area, linear(xs), linear(ys), scales, &series),
     });
     Some(Chart {
         title: title.into(),
         legend: series.into_iter().map(|series| series.key).collect(),
         svg,
     })
+}
+
+fn linear(range: Range<f64>) -> RangedCoordf64 {
+    range.into()
+}
+
+fn log(range: Range<f64>) -> LogCoord<f64> {
+    range.log_scale().into()
+}
+
+fn draw_lines<X, Y>(
+    area: &DrawingArea<SVGBackend, Shift>,
+    x_axis: X,
+    y_axis: Y,
+    [x, y]: [Scale; 2],
+    series: &[Series],
+) -> Drawn
+where
+    X: Ranged<ValueType = f64> + ValueFormatter<f64>,
+    Y: Ranged<ValueType = f64> + ValueFormatter<f64>,
+{
+    let label_lengths = y_axis
+        .key_points(y.ticks())
+        .into_iter()
+        .map(|at| y.tick_label(at).len());
+    let mut chart = builder(area)
+        .y_label_area_size(30 + 8 * label_lengths.max().unwrap_or(0) as u32)
+        .build_cartesian_2d(x_axis, y_axis)?;
+    chart
+        .configure_mesh()
+        .max_light_lines(0)
+        .bold_line_style(GRID)
+        .label_style(FONT)
+        .x_desc(x.label())
+        .y_desc(y.label())
+        .x_labels(x.ticks())
+        .y_labels(y.ticks())
+        .x_label_formatter(&|&at| x.tick_label(at))
+        .y_label_formatter(&|&at| y.tick_label(at))
+        .draw()?;
+    // A lone point is drawn large and first, so that it shows behind a line through the same place.
+    let (lone, others): (Vec<_>, Vec<_>) =
+        series.iter().partition(|series| series.points.len() == 1);
+    for Series { key, points } in lone.into_iter().chain(others) {
+        let radius = if points.len() == 1 { 7 } else { 4 };
+        let (points, stroke) = (points.iter().copied(), key.rgb().stroke_width(2));
+        match key.mark {
+            Mark::Dots => {}
+            Mark::Solid => _ = chart.draw_series(LineSeries::new(points.clone(), stroke))?,
+            Mark::Dashed => {
+                _ = chart.draw_series(DashedLineSeries::new(points.clone(), 5, 4, stroke))?
+            }
+        }
+        let style = if key.mark == Mark::Dashed {
+            key.rgb().stroke_width(1)
+        } else {
+            key.rgb().filled()
+        };
+        chart.draw_series(points.map(|point| Circle::new(point, radius, style)))?;
+    }
+    Ok(())
 }
 
 /// Horizontal bars, each under its label and made of one part for each entry of `legend`.
@@ -147,11 +182,16 @@ pub(super) fn bars(
             let mut chart = builder(area)
                 .margin_left(10)
                 .build_cartesian_2d(x_axis, 0.0..count)?;
-            let mut mesh = chart.configure_mesh();
-            mesh.light_line_style(GRID)
+            chart
+                .configure_mesh()
+                .max_light_lines(0)
                 .bold_line_style(GRID)
-                .label_style(FONT);
-            mesh.disable_y_mesh().x_desc(x_label).draw()?;
+                .label_style(FONT)
+                .disable_y_mesh()
+                .x_desc(x_label)
+                .x_labels(TICKS)
+                .x_label_formatter(&|&at| tick_label(at))
+                .draw()?;
             for ((label, parts), place) in bars.iter().zip(0..) {
                 let top = count - f64::from(place);
                 let font = TextStyle::from(FONT).pos(Pos::new(HPos::Left, VPos::Center));
@@ -202,44 +242,43 @@ impl<'a> Scale<'a> {
         value.is_finite() && (value > 0.0 || !matches!(self, Self::Log(_)))
     }
 
-    fn fit(self, values: impl Iterator<Item = f64> + Clone) -> Option<Axis> {
+    /// The range that shows `values` with some room around them.
+    fn fit(self, values: impl Iterator<Item = f64> + Clone) -> Option<Range<f64>> {
         let (low, high) = (values.clone().reduce(f64::min)?, values.reduce(f64::max)?);
-        let labelled = |ticks: Vec<f64>| ticks.into_iter().map(|at| (at, tick_label(at))).collect();
         Some(match self {
-            Self::Named(_, names) => Axis {
-                range: -0.3..names.len() as f64 - 0.7,
-                log: false,
-                ticks: (0..)
-                    .map(f64::from)
-                    .zip(names.iter().map(|&name| name.into()))
-                    .collect(),
-            },
+            Self::Named(_, names) => -0.3..names.len() as f64 - 0.7,
             Self::Linear(_) => {
                 let pad = if high > low {
                     (high - low) * 0.04
                 } else {
                     (high * 0.1).max(1.0)
                 };
-                let range = (low - pad).max(0.0)..high + pad;
-                let ticks = labelled(RangedCoordf64::from(range.clone()).key_points(7));
-                Axis {
-                    range,
-                    log: false,
-                    ticks,
-                }
+                (low - pad).max(0.0)..high + pad
             }
+            // plotters labels the powers of ten, so the range takes in at least two of them.
             Self::Log(_) => {
-                let pad = (high / low)
-                    .powf(0.04)
-                    .max(if high / low < 3.0 { 1.7 } else { 1.0 });
-                let range = low / pad..high * pad;
-                Axis {
-                    ticks: labelled(log_ticks(&range)),
-                    range,
-                    log: true,
+                let (mut low, mut high) = (low.log10(), high.log10());
+                if high.floor() - low.ceil() < 1.0 {
+                    (low, high) = (low.floor(), high.floor() + 1.0);
                 }
+                let pad = (high - low) * 0.04;
+                10f64.powf(low - pad)..10f64.powf(high + pad)
             }
         })
+    }
+
+    fn ticks(self) -> usize {
+        match self {
+            Self::Named(_, names) => names.len(),
+            _ => TICKS,
+        }
+    }
+
+    fn tick_label(self, at: f64) -> String {
+        match self {
+            Self::Named(_, names) => names[at.round() as usize].to_owned(),
+            _ => tick_label(at),
+        }
     }
 }
 
@@ -253,56 +292,6 @@ fn tick_label(value: f64) -> String {
         whole(rounded)
     } else {
         rounded.to_string()
-    }
-}
-
-/// Powers of ten, with steps between them if there is room, or thinned out if there is not.
-fn log_ticks(range: &Range<f64>) -> Vec<f64> {
-    let (low, high) = (range.start.log10(), range.end.log10());
-    let steps: &[f64] = match high - low {
-        ..1.0 => &[1.0, 1.5, 2.0, 3.0, 5.0, 7.0],
-        1.0..2.2 => &[1.0, 2.0, 5.0],
-        _ => &[1.0],
-    };
-    let powers =
-        (low.floor() as i32..=high.ceil() as i32).step_by(((high - low) / 7.0).ceil() as usize);
-    let ticks = powers.flat_map(|power| steps.iter().map(move |step| step * 10f64.powi(power)));
-    ticks.filter(|tick| range.contains(tick)).collect()
-}
-
-/// One coordinate type for every scale, so that one function draws every line chart.
-struct Axis {
-    range: Range<f64>,
-    log: bool,
-    ticks: Vec<(f64, String)>,
-}
-
-impl Ranged for Axis {
-    type FormatOption = NoDefaultFormatting;
-    type ValueType = f64;
-
-    fn map(&self, value: &f64, pixels: (i32, i32)) -> i32 {
-        let scale = |value: f64| if self.log { value.ln() } else { value };
-        RangedCoordf64::from(scale(self.range.start)..scale(self.range.end))
-            .map(&scale(*value), pixels)
-    }
-
-    fn key_points<Hint: KeyPointHint>(&self, _hint: Hint) -> Vec<f64> {
-        self.ticks.iter().map(|(at, _)| *at).collect()
-    }
-
-    fn range(&self) -> Range<f64> {
-        self.range.clone()
-    }
-}
-
-impl ValueFormatter<f64> for Axis {
-    fn format_ext(&self, value: &f64) -> String {
-        self.ticks
-            .iter()
-            .find(|(at, _)| at == value)
-            .map(|(_, label)| label.clone())
-            .unwrap_or_default()
     }
 }
 

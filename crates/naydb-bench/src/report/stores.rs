@@ -4,7 +4,7 @@ use indicatif::HumanCount;
 use naydb::FilterKind;
 use serde::Serialize;
 
-use super::format::{counted, list};
+use crate::format::{counted, list};
 use crate::lab::Lab;
 use crate::results::{Measured, Row, Tree, Variant};
 use crate::settings::{Allocation, Experiment, Settings};

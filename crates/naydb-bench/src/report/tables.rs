@@ -3,11 +3,12 @@
 use indicatif::HumanBytes;
 use naydb::FilterKind;
 
-use super::format::{self, high_percent, number, percent, whole};
+use super::names;
 use super::stores::Stores;
-use super::table::{Table, TableOf};
+use crate::format::{high_percent, number, percent, whole};
 use crate::results::{Pass, Passes, Row};
 use crate::settings::Experiment;
+use crate::table::{Table, TableOf};
 
 const NS: f64 = 1.0;
 const US: f64 = 1e3;
@@ -59,7 +60,7 @@ fn lines<'a>(stores: &'a Stores, passes: impl Fn(&'a Row) -> Option<&'a Passes>)
     {
         for (keys, pass) in passes(row)
             .into_iter()
-            .flat_map(|passes| format::named(row, passes))
+            .flat_map(|passes| names::named(row, passes))
         {
             if !lines
                 .iter()

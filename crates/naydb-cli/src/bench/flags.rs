@@ -9,7 +9,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use naydb::FilterKind;
 use naydb_bench::keys::KeyShape;
 use naydb_bench::ladder::LadderSettings;
-use naydb_bench::{Allocation, KeySource, Settings, text};
+use naydb_bench::{Allocation, KeySource, Settings};
+
+use crate::input;
 
 const FILTERS: &[FilterKind] = &[FilterKind::None, FilterKind::Bloom, FilterKind::Ohbf];
 const ALLOCATIONS: &[Allocation] = &[Allocation::Uniform, Allocation::PerLevel];
@@ -136,7 +138,7 @@ impl LadderFlags {
     }
 }
 
-pub fn listed_keys(path: &Path) -> Result<KeySource, text::Error> {
+pub fn listed_keys(path: &Path) -> Result<KeySource, input::Error> {
     let name = if path == "-" {
         "standard input".into()
     } else {
@@ -144,7 +146,7 @@ pub fn listed_keys(path: &Path) -> Result<KeySource, text::Error> {
     };
     Ok(KeySource::Listed {
         name,
-        keys: text::read_keys(path)?,
+        keys: input::read_keys(path)?,
     })
 }
 

@@ -1,10 +1,11 @@
 //! Works out from a table's first lines how its columns are separated.
 
 use anyhow::{Result, bail};
-use naydb_bench::text::{Line, Lines, excerpt};
+use naydb_bench::text::excerpt;
 
 use super::layout::Layout;
 use super::rows::{Dialect, Row, Rows};
+use crate::input::{Line, Lines};
 
 const DELIMITERS: [u8; 4] = *b"\t,;|";
 const SAMPLED_LINES: usize = 100;

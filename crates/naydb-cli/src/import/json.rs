@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow, bail};
-use naydb_bench::text::{Line, Lines, excerpt};
+use naydb_bench::text::excerpt;
 use serde_json::value::RawValue;
 
 use super::columns::Choice;
 use super::source::{Record, Source};
+use crate::input::{Line, Lines};
 use crate::record::HEX_SUFFIX;
 use crate::spelling::{Spelling, from_hex};
 use crate::store::keyspace_name;

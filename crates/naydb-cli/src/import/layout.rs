@@ -2,7 +2,8 @@
 
 use anyhow::{Result, bail};
 use clap::Args;
-use naydb_bench::text::Line;
+
+use crate::input::Line;
 
 #[derive(Args, Clone, Copy, Default, PartialEq)]
 #[command(next_help_heading = "Options for CSV and TSV")]

@@ -1,9 +1,9 @@
 //! Records from a list of keys, each with an empty value.
 
 use anyhow::Result;
-use naydb_bench::text::Keys;
 
 use super::source::{Record, Source};
+use crate::input::Keys;
 use crate::spelling::Spelling;
 
 pub struct List {

@@ -5,10 +5,9 @@
 
 use std::io::{self, Read};
 
-use naydb_bench::text::{Error, Line};
-
 use super::layout::Layout;
 use super::source::MAX_RECORD_BYTES;
+use crate::input::{Error, Line};
 
 #[derive(Clone, Copy)]
 pub struct Dialect {

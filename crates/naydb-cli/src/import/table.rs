@@ -3,7 +3,7 @@
 use std::mem;
 
 use anyhow::{Result, bail};
-use naydb_bench::text::{Lines, excerpt};
+use naydb_bench::text::excerpt;
 
 use super::columns::{Choice, Columns};
 use super::dialect::{self, name_of};
@@ -11,6 +11,7 @@ use super::layout::Layout;
 use super::rows::{Dialect, Fault, Row, Rows};
 use super::slips::Slips;
 use super::source::{Record, Source};
+use crate::input::Lines;
 use crate::output::counted;
 use crate::spelling::Spelling;
 

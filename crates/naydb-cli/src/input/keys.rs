@@ -4,13 +4,14 @@ use std::fmt::Display;
 use std::path::Path;
 
 use naydb::MAX_KEY_BYTES;
+use naydb_bench::text::excerpt;
 
-use super::{Error, Lines, excerpt};
+use super::{Error, Lines};
 
 /// The most keys that [`read_keys`] accepts, since it holds them all in memory.
-pub const MAX_LIST_KEYS: usize = 100_000_000;
+const MAX_LIST_KEYS: usize = 100_000_000;
 /// The most bytes of keys that [`read_keys`] accepts.
-pub const MAX_LIST_BYTES: u64 = 8 << 30;
+const MAX_LIST_BYTES: u64 = 8 << 30;
 
 /// Quoting can double a key, and so can hexadecimal.
 const MAX_LINE_BYTES: usize = 4 * MAX_KEY_BYTES;
@@ -27,14 +28,6 @@ const SEPARATORS: [char; 3] = [',', ';', '\t'];
 ///
 /// Errors name the line and the cause for a title, a `key` heading, a code fence and a second
 /// tab-separated column. A list without keys is an error too.
-///
-/// ```
-/// use naydb_bench::text::{Keys, Lines};
-///
-/// let mut keys = Keys::new(Lines::new("example", &b"\r\n plum \r\n"[..], 100)?)?;
-/// assert_eq!(keys.next().transpose()?, Some((2, "plum".to_owned())));
-/// # Ok::<(), naydb_bench::text::Error>(())
-/// ```
 pub struct Keys {
     lines: Lines,
     empty_columns: bool,

@@ -11,7 +11,6 @@ use super::decode::Decoder;
 
 /// One line of a text file.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Line {
     /// Counted from 1, blank lines included, as an editor shows it.
     pub number: u64,
@@ -31,15 +30,6 @@ impl Line {
 /// The lines of a UTF-8 or UTF-16 file, with or without a byte-order mark, read as a stream.
 ///
 /// Lines may end in LF, CRLF or CR. Iteration stops after the first error.
-///
-/// ```
-/// use naydb_bench::text::Lines;
-///
-/// let file: &[u8] = b"\xef\xbb\xbfone\r\ntwo";
-/// let lines = Lines::new("example", file, 100)?.collect::<Result<Vec<_>, _>>()?;
-/// assert_eq!((lines[0].text.as_str(), lines[1].number), ("one", 2));
-/// # Ok::<(), naydb_bench::text::Error>(())
-/// ```
 pub struct Lines {
     file: String,
     decoder: Decoder,

@@ -1,0 +1,38 @@
+//! Scripts of point lookups at a given miss ratio.
+
+use crate::dataset::Dataset;
+use crate::script::{Script, digest};
+
+/// Draws lookups: present keys uniformly, and absent keys without repeats, so that each filter
+/// probe is an independent trial.
+pub(crate) struct Lookups<'a> {
+    data: &'a Dataset,
+    rng: fastrand::Rng,
+    absent_drawn: u64,
+}
+
+impl<'a> Lookups<'a> {
+    pub(crate) fn new(data: &'a Dataset, seed: u64) -> Self {
+        Self {
+            data,
+            rng: fastrand::Rng::with_seed(seed),
+            absent_drawn: 0,
+        }
+    }
+
+    pub(crate) fn script(&mut self, miss_ratio: f64, steps: u64) -> Script {
+        let (mut script, mut key, mut value) = (Script::default(), Vec::new(), Vec::new());
+        for _ in 0..steps {
+            if self.rng.f64() < miss_ratio {
+                self.data.absent(self.absent_drawn, &mut key);
+                self.absent_drawn += 1;
+                script.get(&key, None);
+            } else {
+                let index = self.rng.u64(..self.data.count());
+                self.data.entry(index, &mut key, &mut value);
+                script.get(&key, Some(digest(&value)));
+            }
+        }
+        script
+    }
+}

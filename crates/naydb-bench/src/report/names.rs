@@ -1,0 +1,31 @@
+//! What a report calls the passes of a row.
+
+use crate::format::short;
+use crate::results::{Pass, Passes, Row};
+
+/// What the keys of a row's mixed pass were.
+pub(super) fn mix(row: &Row) -> String {
+    let absent = format!("{}% absent", short(100.0 * row.miss_ratio));
+    match row.workload.as_deref() {
+        None => absent,
+        // A trace brings its own misses, and workload E only scans.
+        Some(workload @ ("trace" | "E")) => workload.into(),
+        Some(workload) if row.miss_ratio == 0.0 => workload.into(),
+        Some(workload) => format!("{workload}, {absent}"),
+    }
+}
+
+/// The passes that a row has, each with its name.
+pub(super) fn named<'a>(
+    row: &Row,
+    passes: &'a Passes,
+) -> impl Iterator<Item = (String, &'a Pass)> + use<'a> {
+    let repeats = row.workload.is_none() && (row.miss_ratio == 0.0 || row.miss_ratio == 1.0);
+    [
+        ("absent".into(), passes.absent.as_ref()),
+        ("present".into(), passes.present.as_ref()),
+        (mix(row), passes.mixed.as_ref().filter(|_| !repeats)),
+    ]
+    .into_iter()
+    .filter_map(|(name, pass)| Some((name, pass?)))
+}

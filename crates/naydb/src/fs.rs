@@ -12,7 +12,7 @@ use bytes::Bytes;
 
 pub(crate) use self::directory::{Directory, FileName, InFile, Listing, OutFile};
 pub use self::os::OsFileSystem;
-use crate::options::ReadMode;
+use crate::base::options::ReadMode;
 
 /// The operations that the store needs of a disk.
 ///

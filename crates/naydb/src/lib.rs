@@ -26,66 +26,42 @@
 //! - `serde`: `Serialize` for statistics, explanations and reports.
 //! - `unstable`: hooks for tests, fuzzers and benchmarks, outside the compatibility promise.
 
-// Each group imports only from itself and the groups above it.
-mod encoding;
-mod error;
-mod key;
-mod limits;
-mod options;
-mod prefetch;
-mod range;
-mod stats;
-mod value;
+// The layers. Each imports only from those listed before it, and a test holds them to that.
+mod base;
 
-mod cache;
-mod counters;
-mod cursor;
 mod fs;
 
-mod block;
-mod fences;
-mod filter;
-mod memtable;
 mod wal;
 
-mod run;
+mod memtable;
+
 mod table;
 
-mod manifest;
-mod snapshots;
-mod store;
-mod version;
-mod view;
+mod tree;
 
-mod checkpoint;
-mod compaction;
-mod flush;
-mod inspect;
-mod keyspaces;
 mod read;
-mod recovery;
-mod repair;
-mod verify;
-mod write;
 
-mod background;
+mod engine;
+
+mod tools;
 
 mod api;
+
 #[cfg(feature = "unstable")]
 pub mod unstable;
 
 pub use api::{Batch, Conflict, Db, Iter, Keyspace, Snapshot};
-pub use error::{Error, Result};
-pub use inspect::{PartitionFill, TableInfo, TableLayout};
-pub use limits::{MAX_BATCH_BYTES, MAX_KEY_BYTES, MAX_NAME_BYTES, MAX_VALUE_BYTES};
-pub use options::{
+pub use base::error::{Error, Result};
+pub use base::limits::{MAX_BATCH_BYTES, MAX_KEY_BYTES, MAX_NAME_BYTES, MAX_VALUE_BYTES};
+pub use base::options::{
     Compression, Durability, FilterBits, FilterKind, KeyspaceOptions, Options, ReadMode,
 };
-pub use range::KeyRange;
+pub use base::range::KeyRange;
+pub use base::stats::{LevelStats, MemtableStats, Outcome, Stats};
+pub use base::value::{Key, Value};
+pub use engine::open::RecoveryReport;
 pub use read::explain::{BlockRead, Explanation, FilterProbe, Place, ProbedBit, Step};
-pub use recovery::RecoveryReport;
-pub use repair::{Damage, Loss, RepairReport, repair};
-pub use stats::{LevelStats, MemtableStats, Outcome, Stats};
-pub use value::{Key, Value};
-pub use verify::VerifyReport;
-pub use view::DEFAULT_KEYSPACE;
+pub use tools::inspect::{PartitionFill, TableInfo, TableLayout};
+pub use tools::repair::{Damage, Loss, RepairReport, repair};
+pub use tools::verify::VerifyReport;
+pub use tree::view::DEFAULT_KEYSPACE;

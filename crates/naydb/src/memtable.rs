@@ -24,12 +24,12 @@ use parking_lot::Mutex;
 use self::index::Index;
 use self::node::{Link, Node};
 use self::skiplist::SkipList;
-use crate::counters::Count;
-use crate::cursor::{Cursor, Direction};
-use crate::error::{Error, Result};
-use crate::key::{Entry, Found, Query, SeqNo};
-use crate::range::KeyRange;
-use crate::stats::MemtableStats;
+use crate::base::counters::Count;
+use crate::base::cursor::{Cursor, Direction};
+use crate::base::error::{Error, Result};
+use crate::base::key::{Entry, Found, Query, SeqNo};
+use crate::base::range::KeyRange;
+use crate::base::stats::MemtableStats;
 
 /// A node, its links, a version and a share of the index.
 const ENTRY_OVERHEAD_BYTES: usize = 72;

@@ -4,7 +4,7 @@
 //! of one lookup's cache miss the CPU overlaps with the next.
 
 pub(crate) mod explain;
-pub(crate) mod multi;
+mod multi_get;
 mod observer;
 pub(crate) mod scan;
 
@@ -13,14 +13,14 @@ use std::sync::Arc;
 use arc_swap::Guard;
 
 use self::observer::Observer;
-use crate::error::Result;
-use crate::key::{Found, Query, SeqNo};
-use crate::snapshots::Snapshots;
-use crate::stats::Outcome;
+use crate::base::error::Result;
+use crate::base::key::{Found, Query, SeqNo};
+use crate::base::stats::Outcome;
+use crate::base::value::Value;
 use crate::table::TableReader;
-use crate::value::Value;
-use crate::version::Candidate;
-use crate::view::{Tree, View};
+use crate::tree::snapshots::Snapshots;
+use crate::tree::version::Candidate;
+use crate::tree::view::{Tree, View};
 
 /// A keyspace at one point in time.
 pub(crate) struct Moment<'a> {

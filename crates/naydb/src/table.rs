@@ -8,8 +8,12 @@
 //! Zeroes pad frames of small records to page boundaries, and the filter to a cache line. Each
 //! block has a fence: its offset, and a short key that sorts after all keys of the blocks before.
 
+pub(crate) mod block;
 mod builder;
+pub(crate) mod cache;
 mod fence_list;
+pub(crate) mod fences;
+pub(crate) mod filter;
 pub(crate) mod footer;
 mod reader;
 
@@ -17,11 +21,11 @@ use std::sync::{Arc, OnceLock};
 
 pub(crate) use self::builder::{MAX_PADDING_BYTES, PAGE_BYTES, TableBuilder, TableSettings};
 pub(crate) use self::reader::TableReader;
-use crate::cache::TableCache;
-use crate::error::{Malformed, Result};
+use crate::base::error::{Malformed, Result};
+use crate::base::key::SeqNo;
+use crate::base::options::FilterKind;
 use crate::fs::FileName;
-use crate::key::SeqNo;
-use crate::options::FilterKind;
+use crate::table::cache::TableCache;
 
 pub(crate) const FOREIGN: Malformed = Malformed("the table belongs to another store");
 

@@ -8,15 +8,15 @@ use std::sync::Arc;
 pub use bytes::Bytes;
 
 use crate::api::{Db, Keyspace};
-use crate::background::Running;
-use crate::compaction::{self, plan::Plan};
-use crate::error::Result;
-pub use crate::filter::BloomFilter;
-use crate::flush;
+use crate::base::error::Result;
+use crate::base::options::Options;
+use crate::engine::compaction::{self, plan::Plan};
+use crate::engine::flush;
+use crate::engine::workers::Running;
 use crate::fs::Directory;
 pub use crate::fs::{FileLock, FileSystem, OsFileSystem, ReadFile, WriteFile};
-use crate::options::Options;
-use crate::repair::{self, RepairReport};
+pub use crate::table::filter::BloomFilter;
+use crate::tools::repair::{self, RepairReport};
 
 /// Opens a store on `fs`. Without `background`, it has no threads: jobs run only when a call
 /// needs them or a step below is called, so a run is repeatable.

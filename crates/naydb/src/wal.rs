@@ -17,7 +17,7 @@ mod writer;
 
 pub(crate) use self::reader::LogReader;
 pub(crate) use self::writer::Log;
-use crate::key::KeyspaceId;
+use crate::base::key::KeyspaceId;
 
 const HEADER_BYTES: usize = 20;
 

@@ -5,12 +5,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Keyspace;
-use crate::background::Running;
-use crate::error::{Error, Result};
-use crate::limits::{MAX_BATCH_BYTES, check_entry, check_size};
-use crate::options::Durability;
-use crate::view::Tree;
-use crate::write::{self, Write};
+use crate::base::error::{Error, Result};
+use crate::base::limits::{MAX_BATCH_BYTES, check_entry, check_size};
+use crate::base::options::Durability;
+use crate::engine::workers::Running;
+use crate::engine::write::{self, Write};
+use crate::tree::view::Tree;
 
 /// The most that the log adds to a write's key and value.
 const WRITE_OVERHEAD_BYTES: usize = 16;

@@ -6,15 +6,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Batch, Iter, Keyspace, Snapshot};
-use crate::background::Running;
-use crate::compaction::{self, plan::Plan};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::options::{KeyspaceOptions, Options};
+use crate::engine::compaction::{self, plan::Plan};
+use crate::engine::keyspaces;
+use crate::engine::open::RecoveryReport;
+use crate::engine::workers::Running;
+use crate::engine::write;
 use crate::fs::{Directory, OsFileSystem};
-use crate::options::{KeyspaceOptions, Options};
-use crate::recovery::RecoveryReport;
-use crate::verify::{self, VerifyReport};
-use crate::view::{DEFAULT_KEYSPACE, Tree};
-use crate::{checkpoint, inspect, keyspaces, write};
+use crate::tools::checkpoint;
+use crate::tools::inspect;
+use crate::tools::verify::{self, VerifyReport};
+use crate::tree::view::{DEFAULT_KEYSPACE, Tree};
 
 /// An open store. It is also a handle of its default keyspace, so it has all calls of
 /// [`Keyspace`] and can be passed wherever one is wanted.

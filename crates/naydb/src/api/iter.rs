@@ -4,12 +4,12 @@ use std::fmt;
 use std::iter::FusedIterator;
 use std::sync::Arc;
 
-use crate::background::Running;
-use crate::cursor::Direction;
-use crate::error::{Error, Result};
+use crate::base::cursor::Direction;
+use crate::base::error::{Error, Result};
+use crate::base::value::{Key, Value};
+use crate::engine::workers::Running;
 use crate::read::Moment;
 use crate::read::scan::{Scan, Span};
-use crate::value::{Key, Value};
 
 /// Entries in key order, from either end, as they were when the iterator was made. It ends after
 /// an error.

@@ -4,18 +4,18 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Iter;
-use crate::background::Running;
-use crate::error::{Error, Result};
-use crate::keyspaces;
-use crate::limits::check_entry;
-use crate::options::KeyspaceOptions;
-use crate::range::KeyRange;
+use crate::base::error::{Error, Result};
+use crate::base::limits::check_entry;
+use crate::base::options::KeyspaceOptions;
+use crate::base::range::KeyRange;
+use crate::base::value::{Key, Value};
+use crate::engine::keyspaces;
+use crate::engine::store::Store;
+use crate::engine::workers::Running;
+use crate::engine::write::{self, Write};
 use crate::read::Moment;
 use crate::read::scan::Span;
-use crate::store::Store;
-use crate::value::{Key, Value};
-use crate::view::Tree;
-use crate::write::{self, Write};
+use crate::tree::view::Tree;
 
 /// A named map from keys to values, ordered by the keys' bytes. Either may be empty.
 ///

@@ -4,13 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Iter, Keyspace};
-use crate::background::Running;
-use crate::error::Result;
-use crate::key::SeqNo;
-use crate::range::KeyRange;
+use crate::base::error::Result;
+use crate::base::key::SeqNo;
+use crate::base::range::KeyRange;
+use crate::base::value::{Key, Value};
+use crate::engine::workers::Running;
 use crate::read::Moment;
 use crate::read::scan::Span;
-use crate::value::{Key, Value};
 
 /// All keyspaces as they were at one moment, with the read calls of [`Keyspace`].
 ///

@@ -1,12 +1,13 @@
 //! The calls of a keyspace that look after its tree, or look into it.
 
 use super::Keyspace;
-use crate::compaction::{self, plan::Plan};
-use crate::error::Result;
-use crate::inspect::{self, TableInfo, TableLayout};
+use crate::base::error::Result;
+use crate::base::stats::Stats;
+use crate::engine::compaction::{self, plan::Plan};
+use crate::engine::workers;
+use crate::engine::write;
 use crate::read::explain::Explanation;
-use crate::stats::Stats;
-use crate::{background, write};
+use crate::tools::inspect::{self, TableInfo, TableLayout};
 
 /// # Upkeep
 impl Keyspace {
@@ -55,7 +56,7 @@ impl Keyspace {
     /// ```
     pub fn wait_for_compaction(&self) -> Result<()> {
         self.tree().live_view()?;
-        background::settle(self.store())
+        workers::settle(self.store())
     }
 
     /// Flushes, then merges this keyspace into one run. That frees the space of all overwritten

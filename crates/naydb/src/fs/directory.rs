@@ -10,8 +10,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::{FileLock, FileSystem, ReadFile, WriteFile};
-use crate::error::{Error, Malformed, Result};
-use crate::options::ReadMode;
+use crate::base::error::{Error, Malformed, Result};
+use crate::base::options::ReadMode;
 
 /// What file systems and file managers put in a directory that a person would call empty.
 const CLUTTER: [&str; 2] = ["lost+found", ".DS_Store"];

@@ -13,7 +13,7 @@ use bytes::Bytes;
 use memmap2::Mmap;
 
 use super::{FileLock, FileSystem, ReadFile, WriteFile};
-use crate::options::ReadMode;
+use crate::base::options::ReadMode;
 
 /// Linux allows a process 65,530 maps, and the allocator needs some. Past this, files are read.
 /// On 32 bits, maps would leave the allocator no addresses.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 
 use super::node::{Link, Node};
-use crate::prefetch;
+use crate::base::prefetch;
 
 const FIRST_SLOTS: usize = 64;
 

@@ -18,8 +18,8 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use bumpalo::Bump;
 
-use crate::key::{Entry, SeqNo};
-use crate::prefetch;
+use crate::base::key::{Entry, SeqNo};
+use crate::base::prefetch;
 
 /// A node and its first value, for typical sizes.
 const PREFETCH_BYTES: usize = 192;

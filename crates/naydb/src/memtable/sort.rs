@@ -2,7 +2,7 @@
 //! with another. Comparing the keys themselves would miss the cache at every comparison.
 
 use super::node::Node;
-use crate::key::{WORD_BYTES, word_at};
+use crate::base::key::{WORD_BYTES, word_at};
 
 /// The keys must be distinct.
 pub(super) fn by_key<'a>(nodes: impl Iterator<Item = Node<'a>>) -> Vec<Node<'a>> {

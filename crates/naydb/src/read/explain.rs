@@ -4,15 +4,15 @@ use std::ops::Range;
 
 use super::observer::Observer;
 use super::{Moment, lookup};
-use crate::counters::Counts;
-use crate::error::Result;
-use crate::filter::TableFilter;
-use crate::key::Query;
+use crate::base::counters::Counts;
+use crate::base::error::Result;
+use crate::base::key::Query;
+use crate::base::options::FilterKind;
+use crate::base::stats::Outcome;
+use crate::base::value::Value;
 use crate::memtable::Memtable;
-use crate::options::FilterKind;
-use crate::stats::Outcome;
-use crate::value::Value;
-use crate::version::Candidate;
+use crate::table::filter::TableFilter;
+use crate::tree::version::Candidate;
 
 /// What one lookup did, from [`Keyspace::explain`](crate::Keyspace::explain).
 #[derive(Debug, Clone, PartialEq, Eq)]

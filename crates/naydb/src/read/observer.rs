@@ -3,11 +3,11 @@
 
 use std::ops::Range;
 
-use crate::counters::Counts;
+use crate::base::counters::Counts;
+use crate::base::options::FilterKind;
+use crate::base::stats::Outcome;
 use crate::memtable::Memtable;
-use crate::options::FilterKind;
-use crate::stats::Outcome;
-use crate::version::Candidate;
+use crate::tree::version::Candidate;
 
 pub(super) trait Observer {
     /// A lookup starts.

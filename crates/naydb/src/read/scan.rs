@@ -6,15 +6,15 @@ use std::sync::Arc;
 use arc_swap::Guard;
 
 use super::Moment;
-use crate::counters::Counters;
-use crate::cursor::{Cursor, Direction, Merge};
-use crate::error::Result;
-use crate::key::{Entry, SeqNo};
+use crate::base::counters::Counters;
+use crate::base::cursor::{Cursor, Direction, Merge};
+use crate::base::error::Result;
+use crate::base::key::{Entry, SeqNo};
+use crate::base::range::KeyRange;
+use crate::base::value::{Key, Value};
 use crate::memtable::MemtableCursor;
-use crate::range::KeyRange;
-use crate::run::{Run, RunCursor};
-use crate::value::{Key, Value};
-use crate::view::View;
+use crate::tree::run::{Run, RunCursor};
+use crate::tree::view::View;
 
 enum Source {
     Memtable(MemtableCursor),

@@ -3,13 +3,13 @@
 use super::TableMeta;
 use super::fence_list::FenceList;
 use super::footer::Footer;
-use crate::block::{BlockBuilder, frame};
-use crate::encoding::{FORMAT_VERSION, Salt};
-use crate::error::Result;
-use crate::filter;
+use crate::base::encoding::{FORMAT_VERSION, Salt};
+use crate::base::error::Result;
+use crate::base::key::{Entry, KeyspaceId};
+use crate::base::options::{Compression, FilterKind};
 use crate::fs::{Directory, FileName, OutFile};
-use crate::key::{Entry, KeyspaceId};
-use crate::options::{Compression, FilterKind};
+use crate::table::block::{BlockBuilder, frame};
+use crate::table::filter;
 
 pub(crate) const PAGE_BYTES: u64 = 4096;
 /// Up to a tenth of a page is given up so that the next block starts on a page boundary, and a

@@ -1,9 +1,9 @@
 //! A table's fences as the file holds them: each block's offset and separator.
 
-use crate::encoding::{Decoder, Encode};
-use crate::error::{Decoded, Malformed, ensure};
-use crate::key::{shared_len, successor};
-use crate::limits::MAX_KEY_BYTES;
+use crate::base::encoding::{Decoder, Encode};
+use crate::base::error::{Decoded, Malformed, ensure};
+use crate::base::key::{shared_len, successor};
+use crate::base::limits::MAX_KEY_BYTES;
 
 #[derive(Default)]
 pub(super) struct FenceList {

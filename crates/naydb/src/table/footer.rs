@@ -6,11 +6,11 @@
 //!          filter_probes:u8 compression:u8 version:u32 "naydbtbl"
 //! ```
 
-use crate::encoding::{Decoder, FORMAT_VERSION, Salt, below};
-use crate::error::{Decoded, ensure};
-use crate::key::KeyspaceId;
-use crate::limits::MAX_AMOUNT;
-use crate::options::{Compression, FilterKind};
+use crate::base::encoding::{Decoder, FORMAT_VERSION, Salt, below};
+use crate::base::error::{Decoded, ensure};
+use crate::base::key::KeyspaceId;
+use crate::base::limits::MAX_AMOUNT;
+use crate::base::options::{Compression, FilterKind};
 
 pub(crate) const FOOTER_BYTES: u64 = 63;
 const MAGIC: &[u8; 8] = b"naydbtbl";

@@ -9,15 +9,15 @@ use bytes::Bytes;
 use super::PAGE_BYTES;
 use super::fence_list::FenceList;
 use super::footer::{FOOTER_BYTES, Footer};
-use crate::block::{self, Block, TYPICAL_HEADER_BYTES, frame};
-use crate::cache::{CachedBlock, TableBlocks, TableCache};
-use crate::encoding::Salt;
-use crate::error::{Error, Malformed, Result, ensure};
-use crate::fences::Fences;
-use crate::filter::TableFilter;
+use crate::base::encoding::Salt;
+use crate::base::error::{Error, Malformed, Result, ensure};
+use crate::base::options::Compression;
+use crate::base::prefetch;
 use crate::fs::{FileName, InFile};
-use crate::options::Compression;
-use crate::prefetch;
+use crate::table::block::{self, Block, TYPICAL_HEADER_BYTES, frame};
+use crate::table::cache::{CachedBlock, TableBlocks, TableCache};
+use crate::table::fences::Fences;
+use crate::table::filter::TableFilter;
 
 /// From here on, a hint to the kernel costs little beside reading the block from memory.
 const LARGE_BLOCK_BYTES: usize = 32 << 10;

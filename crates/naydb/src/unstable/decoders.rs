@@ -2,9 +2,9 @@
 
 use std::hint::black_box;
 
-use crate::block::{Block, frame};
-use crate::encoding::Salt;
-use crate::key::{Query, SeqNo};
+use crate::base::encoding::Salt;
+use crate::base::key::{Query, SeqNo};
+use crate::table::block::{Block, frame};
 
 /// Fills the first four bytes with the checksum that the rest need at this place in this file.
 pub fn seal(file_number: u64, offset: u64, bytes: &mut [u8]) {

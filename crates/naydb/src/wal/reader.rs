@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::{HEADER_BYTES, LogMeta, LoggedWrite};
-use crate::encoding::{Decoder, Salt};
-use crate::error::{Decoded, Malformed, Result, ensure};
-use crate::key::SeqNo;
-use crate::limits::{MAX_AMOUNT, MAX_COUNTER, check_entry};
+use crate::base::encoding::{Decoder, Salt};
+use crate::base::error::{Decoded, Malformed, Result, ensure};
+use crate::base::key::SeqNo;
+use crate::base::limits::{MAX_AMOUNT, MAX_COUNTER, check_entry};
 
 /// The writes of one record.
 #[derive(Debug)]

@@ -5,10 +5,10 @@ use std::sync::OnceLock;
 use parking_lot::{FairMutex, Mutex};
 
 use super::{HEADER_BYTES, LogMeta, LoggedWrite};
-use crate::encoding::{Encode, Salt};
-use crate::error::{Error, Result};
+use crate::base::encoding::{Encode, Salt};
+use crate::base::error::{Error, Result};
+use crate::base::key::SeqNo;
 use crate::fs::{Directory, FileName, OutFile};
-use crate::key::SeqNo;
 
 /// A buffer that one large batch grew is cut back to this.
 const KEPT_BUFFER_BYTES: usize = 1 << 20;

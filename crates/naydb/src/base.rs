@@ -1,0 +1,13 @@
+//! The vocabulary that every other layer uses.
+
+pub(crate) mod counters;
+pub(crate) mod cursor;
+pub(crate) mod encoding;
+pub(crate) mod error;
+pub(crate) mod key;
+pub(crate) mod limits;
+pub(crate) mod options;
+pub(crate) mod prefetch;
+pub(crate) mod range;
+pub(crate) mod stats;
+pub(crate) mod value;

@@ -1,0 +1,196 @@
+//! What all file formats are made of: little-endian integers, varints and salted checksums.
+
+use crate::base::error::{Decoded, Malformed, ensure};
+
+/// The version in the manifest and in table footers. The manifest's also covers the logs.
+pub(crate) const FORMAT_VERSION: u32 = 1;
+
+const TRUNCATED: Malformed = Malformed("a field runs past the end");
+
+/// Starts a checksum from where the bytes belong, so that good bytes in the wrong file or at the
+/// wrong offset fail, and so do zeroes.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Salt(u32);
+
+impl Salt {
+    #[inline]
+    pub fn new(file_number: u64, offset: u64) -> Self {
+        const ODD: u64 = 0x9E37_79B9_7F4A_7C15;
+        let place = file_number
+            .wrapping_mul(ODD)
+            .wrapping_add(offset)
+            .wrapping_add(1);
+        Self((place.wrapping_mul(ODD) >> 32) as u32)
+    }
+
+    #[inline]
+    pub fn checksum(self, bytes: &[u8]) -> u32 {
+        // Lets our fuzzers through to the decoders. Programs that use the store lack the feature.
+        if cfg!(all(fuzzing, feature = "unstable")) {
+            return 0;
+        }
+        let mut hasher = crc32fast::Hasher::new_with_initial(self.0);
+        hasher.update(bytes);
+        hasher.finalize()
+    }
+
+    /// Fills the first four bytes with the checksum of the rest.
+    #[inline]
+    pub fn seal(self, bytes: &mut [u8]) {
+        let (checksum, body) = bytes.split_at_mut(4);
+        checksum.copy_from_slice(&self.checksum(body).to_le_bytes());
+    }
+
+    /// Checks what [`Salt::seal`] made, and returns the bytes after the checksum.
+    #[inline]
+    pub fn unseal<'a>(self, bytes: &'a [u8], problem: &'static str) -> Decoded<&'a [u8]> {
+        let (checksum, body) = bytes.split_first_chunk().ok_or(Malformed(problem))?;
+        ensure(
+            u32::from_le_bytes(*checksum) == self.checksum(body),
+            problem,
+        )?;
+        Ok(body)
+    }
+}
+
+/// Appends fields to a buffer.
+pub(crate) trait Encode {
+    /// Seven bits a byte, lowest first; the top bit says that more follow.
+    fn varint(&mut self, value: u64);
+    /// A varint length, then the bytes.
+    fn sized(&mut self, bytes: &[u8]);
+}
+
+impl Encode for Vec<u8> {
+    #[inline]
+    fn varint(&mut self, mut value: u64) {
+        while value >= 0x80 {
+            self.push(value as u8 | 0x80);
+            value >>= 7;
+        }
+        self.push(value as u8);
+    }
+
+    #[inline]
+    fn sized(&mut self, bytes: &[u8]) {
+        self.varint(bytes.len() as u64);
+        self.extend_from_slice(bytes);
+    }
+}
+
+#[inline]
+pub(crate) fn varint_len(value: u64) -> usize {
+    (value | 1).ilog2() as usize / 7 + 1
+}
+
+pub(crate) fn below(number: u64, limit: u64) -> Decoded<u64> {
+    ensure(number < limit, "a number is impossibly large").map(|()| number)
+}
+
+/// Takes fields off the front of a slice. It never panics.
+#[derive(Debug, Clone)]
+pub(crate) struct Decoder<'a>(pub &'a [u8]);
+
+impl<'a> Decoder<'a> {
+    #[inline]
+    pub fn bytes(&mut self, len: usize) -> Decoded<&'a [u8]> {
+        self.0.split_off(..len).ok_or(TRUNCATED)
+    }
+
+    #[inline]
+    pub fn array<const N: usize>(&mut self) -> Decoded<[u8; N]> {
+        let (head, rest) = self.0.split_first_chunk().ok_or(TRUNCATED)?;
+        self.0 = rest;
+        Ok(*head)
+    }
+
+    #[inline]
+    pub fn u8(&mut self) -> Decoded<u8> {
+        self.array().map(u8::from_le_bytes)
+    }
+
+    #[inline]
+    pub fn u16(&mut self) -> Decoded<u16> {
+        self.array().map(u16::from_le_bytes)
+    }
+
+    #[inline]
+    pub fn u32(&mut self) -> Decoded<u32> {
+        self.array().map(u32::from_le_bytes)
+    }
+
+    pub fn u64(&mut self) -> Decoded<u64> {
+        self.array().map(u64::from_le_bytes)
+    }
+
+    pub fn f64(&mut self) -> Decoded<f64> {
+        self.array().map(f64::from_le_bytes)
+    }
+
+    #[inline]
+    pub fn varint(&mut self) -> Decoded<u64> {
+        let (mut value, mut shift) = (0, 0);
+        while shift < 64 {
+            let byte = self.u8()?;
+            value |= u64::from(byte & 0x7F) << shift;
+            if byte < 0x80 {
+                return Ok(value);
+            }
+            shift += 7;
+        }
+        Err(Malformed("a number is too long"))
+    }
+
+    pub fn varint_below(&mut self, limit: u64) -> Decoded<u64> {
+        below(self.varint()?, limit)
+    }
+
+    /// A varint that counts things in memory.
+    #[inline]
+    pub fn size(&mut self) -> Decoded<usize> {
+        usize::try_from(self.varint()?).map_err(|_| TRUNCATED)
+    }
+
+    pub fn sized(&mut self) -> Decoded<&'a [u8]> {
+        let len = self.size()?;
+        self.bytes(len)
+    }
+
+    /// A varint count, then that many items. Memory grows with the items really there.
+    pub fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Decoded<T>) -> Decoded<Vec<T>> {
+        (0..self.varint()?).map(|_| item(self)).collect()
+    }
+
+    pub fn finish(self) -> Decoded<()> {
+        ensure(self.0.is_empty(), "bytes follow the last field")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn varints_round_trip_at_every_length() {
+        for value in (0..64)
+            .flat_map(|bit| [(1 << bit) - 1, 1 << bit])
+            .chain([u64::MAX])
+        {
+            let mut bytes = Vec::new();
+            bytes.varint(value);
+            assert_eq!(bytes.len(), varint_len(value));
+            assert_eq!(Decoder(&bytes).varint(), Ok(value));
+            assert!(Decoder(&bytes[..bytes.len() - 1]).varint().is_err());
+        }
+    }
+
+    #[test]
+    fn sealed_bytes_fail_elsewhere_and_zeroes_fail_everywhere() {
+        let mut bytes = *b"....body";
+        Salt::new(7, 4096).seal(&mut bytes);
+        assert_eq!(Salt::new(7, 4096).unseal(&bytes, "bad"), Ok(&b"body"[..]));
+        assert!(Salt::new(8, 4096).unseal(&bytes, "bad").is_err());
+        assert!(Salt::new(7, 8192).unseal(&bytes, "bad").is_err());
+        assert!((0..64).all(|len| Salt::new(0, 0).unseal(&vec![0; len], "bad").is_err()));
+    }
+}

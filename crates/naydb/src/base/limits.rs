@@ -1,0 +1,35 @@
+//! Limits of size.
+
+use crate::base::error::{Error, Result};
+
+/// The longest key: 64 KiB.
+pub const MAX_KEY_BYTES: usize = 64 << 10;
+/// The longest value: 256 MiB.
+pub const MAX_VALUE_BYTES: usize = 256 << 20;
+/// The largest batch: 1 GiB, counting keys, values and 16 bytes for each write.
+pub const MAX_BATCH_BYTES: usize = 1 << 30;
+/// The longest keyspace name: 255 bytes.
+pub const MAX_NAME_BYTES: usize = 255;
+
+/// Level 0 and the sorted levels under it. Each is eight times the last, so this is never tight.
+pub(crate) const MAX_LEVELS: usize = 12;
+
+/// No store gets this far, so decoders refuse these, and counting on from what they accept cannot
+/// overflow. The first bounds sequence numbers and other counters; the second bounds keyspace ids,
+/// and the sizes of a table, which are summed.
+pub(crate) const MAX_COUNTER: u64 = 1 << 62;
+pub(crate) const MAX_AMOUNT: u64 = 1 << 48;
+
+#[inline]
+pub(crate) fn check_size(what: &'static str, bytes: usize, limit: usize) -> Result<()> {
+    if bytes > limit {
+        return Err(Error::TooLarge { what, bytes, limit });
+    }
+    Ok(())
+}
+
+#[inline]
+pub(crate) fn check_entry(key: &[u8], value: Option<&[u8]>) -> Result<()> {
+    check_size("key", key.len(), MAX_KEY_BYTES)?;
+    check_size("value", value.map_or(0, <[u8]>::len), MAX_VALUE_BYTES)
+}

@@ -1,0 +1,208 @@
+//! Settings of one open store. What each keyspace remembers is in [`keyspace`].
+
+mod keyspace;
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+pub use self::keyspace::{Compression, FilterBits, FilterKind, KeyspaceOptions};
+use crate::base::error::{Error, Result};
+
+/// How table files are read.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ReadMode {
+    /// Through memory maps, which is fastest. A device error, or another program truncating a
+    /// table, kills the process with a signal.
+    #[default]
+    Mmap,
+    /// By system call into a bounded block cache. Device errors are [`Error::Io`].
+    Pread,
+}
+
+/// What a write survives once it has returned.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Durability {
+    /// A killed process; a power loss only after [`sync`](crate::Keyspace::sync).
+    #[default]
+    Buffered,
+    /// A power loss too. Concurrent writers share one sync.
+    Synced,
+}
+
+/// How to open a store. Values are checked by [`open`](Options::open).
+///
+/// ```
+/// # let dir = tempfile::tempdir()?;
+/// use naydb::{Compression, Options};
+///
+/// let db = Options::new().memtable_bytes(8 << 20).compression(Compression::Lz4).open(&dir)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug, Clone, PartialEq)]
+#[must_use]
+pub struct Options {
+    pub(crate) memtable_bytes: usize,
+    pub(crate) table_bytes: usize,
+    pub(crate) cache_bytes: usize,
+    pub(crate) max_open_files: usize,
+    pub(crate) read_mode: ReadMode,
+    pub(crate) durability: Durability,
+    pub(crate) auto_compaction: bool,
+    pub(crate) read_only: bool,
+    pub(crate) create_if_missing: bool,
+    default_keyspace: Option<KeyspaceOptions>,
+    filter: Option<FilterKind>,
+    filter_bits: Option<FilterBits>,
+    compression: Option<Compression>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            memtable_bytes: 64 << 20,
+            table_bytes: 64 << 20,
+            cache_bytes: 64 << 20,
+            max_open_files: 64,
+            read_mode: ReadMode::default(),
+            durability: Durability::default(),
+            auto_compaction: true,
+            read_only: false,
+            create_if_missing: true,
+            default_keyspace: None,
+            filter: None,
+            filter_bits: None,
+            compression: None,
+        }
+    }
+}
+
+impl Options {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// How much all keyspaces together buffer before a flush: 1 KiB to 2 GiB, 64 MiB by default.
+    /// An entry counts as its key, its value and 72 bytes. Up to two more such buffers may be
+    /// waiting for their flush.
+    pub fn memtable_bytes(mut self, bytes: usize) -> Self {
+        self.memtable_bytes = bytes;
+        self
+    }
+
+    /// The size at which a table file is ended: 1 KiB to 2 GiB, 64 MiB by default.
+    pub fn table_bytes(mut self, bytes: usize) -> Self {
+        self.table_bytes = bytes;
+        self
+    }
+
+    /// The size of the block cache, 64 MiB by default; 0 turns it off. Only [`ReadMode::Pread`]
+    /// and compressed tables use it.
+    pub fn cache_bytes(mut self, bytes: usize) -> Self {
+        self.cache_bytes = bytes;
+        self
+    }
+
+    /// How many table files [`ReadMode::Pread`] keeps open: 1 to 1,048,576, 64 by default.
+    /// Mapped tables hold no descriptor.
+    pub fn max_open_files(mut self, files: usize) -> Self {
+        self.max_open_files = files;
+        self
+    }
+
+    /// How tables are read, [`ReadMode::Mmap`] by default.
+    pub fn read_mode(mut self, mode: ReadMode) -> Self {
+        self.read_mode = mode;
+        self
+    }
+
+    /// What writes survive, [`Durability::Buffered`] by default.
+    /// [`Batch::commit_with`](crate::Batch::commit_with) overrides it for one write.
+    pub fn durability(mut self, durability: Durability) -> Self {
+        self.durability = durability;
+        self
+    }
+
+    /// With `false`, flushed runs pile up in level 0 until [`compact`](crate::Db::compact) is
+    /// called, or there are 256. That suits a bulk load, or a study of a tree that holds still.
+    pub fn auto_compaction(mut self, enabled: bool) -> Self {
+        self.auto_compaction = enabled;
+        self
+    }
+
+    /// With `true`, nothing on disk is created or changed. Any number of read-only opens may
+    /// share a store, but not with a writing one.
+    pub fn read_only(mut self, read_only: bool) -> Self {
+        self.read_only = read_only;
+        self
+    }
+
+    /// With `false`, a missing store is [`Error::NoStore`] instead of being created.
+    pub fn create_if_missing(mut self, create: bool) -> Self {
+        self.create_if_missing = create;
+        self
+    }
+
+    /// Replaces all remembered settings of the default keyspace, from which
+    /// [`Db::keyspace`](crate::Db::keyspace) also starts new ones.
+    pub fn default_keyspace(mut self, options: KeyspaceOptions) -> Self {
+        self.default_keyspace = Some(options);
+        self
+    }
+
+    /// Sets [`KeyspaceOptions::filter()`] of the default keyspace, keeping its other settings.
+    pub fn filter(mut self, kind: FilterKind) -> Self {
+        self.filter = Some(kind);
+        self
+    }
+
+    /// Sets [`KeyspaceOptions::filter_bits()`] of the default keyspace, keeping its other settings.
+    pub fn filter_bits(mut self, bits: FilterBits) -> Self {
+        self.filter_bits = Some(bits);
+        self
+    }
+
+    /// Sets [`KeyspaceOptions::compression()`] of the default keyspace, keeping its other settings.
+    pub fn compression(mut self, compression: Compression) -> Self {
+        self.compression = Some(compression);
+        self
+    }
+
+    /// The default keyspace's settings: what was `remembered`, changed by what was asked for.
+    pub(crate) fn applied_to(&self, remembered: &KeyspaceOptions) -> KeyspaceOptions {
+        let base = self.default_keyspace.as_ref().unwrap_or(remembered);
+        KeyspaceOptions {
+            filter: self.filter.unwrap_or(base.filter),
+            filter_bits: self
+                .filter_bits
+                .as_ref()
+                .unwrap_or(&base.filter_bits)
+                .clone(),
+            compression: self.compression.unwrap_or(base.compression),
+            ..*base
+        }
+    }
+
+    pub(crate) fn validate(&self) -> Result<()> {
+        check_range("memtable_bytes", self.memtable_bytes, 1 << 10..=2 << 30)?;
+        check_range("table_bytes", self.table_bytes, 1 << 10..=2 << 30)?;
+        check_range("max_open_files", self.max_open_files, 1..=1 << 20)?;
+        self.applied_to(&KeyspaceOptions::new()).validate()
+    }
+}
+
+fn check_range<T: PartialOrd + Display>(
+    name: &str,
+    value: T,
+    allowed: RangeInclusive<T>,
+) -> Result<()> {
+    if allowed.contains(&value) {
+        return Ok(());
+    }
+    let (low, high) = allowed.into_inner();
+    Err(Error::invalid(format!(
+        "{name} must be from {low} to {high}, not {value}"
+    )))
+}

@@ -1,0 +1,140 @@
+//! Many lookups at once: the steps of [`lookup`](super::lookup), each taken for a whole group of
+//! keys before the next, so that one key's cache miss or device read overlaps the others'.
+
+use std::slice;
+use std::time::{Duration, Instant};
+
+use super::{Moment, begin, next_maybe, search_memtables, search_table};
+use crate::base::error::Result;
+use crate::base::key::{Found, Query};
+use crate::base::value::Value;
+use crate::table::TableReader;
+use crate::tree::version::Candidate;
+
+/// Enough to keep memory and the device busy, and few enough that what was prefetched stays.
+const GROUP_KEYS: usize = 64;
+/// Blocks asked for together overlap their page-table walks, and arrive while the next are found.
+const BURST_BLOCKS: usize = 16;
+
+/// A hint to the kernel costs more than a warm lookup, so hints start only once this many blocks
+/// have taken longer than memory could.
+const TIMED_BLOCKS: usize = 8;
+const DEVICE_TIME: Duration = Duration::from_micros(25);
+
+struct Pending<'a> {
+    position: usize,
+    query: Query<'a>,
+    candidates: slice::Iter<'a, Candidate>,
+}
+
+/// A lookup that a filter has sent to a block.
+struct Reading<'a> {
+    lookup: Pending<'a>,
+    candidate: &'a Candidate,
+    table: &'a TableReader,
+    block: usize,
+}
+
+impl Moment<'_> {
+    pub fn multi_get(&self, keys: &[impl AsRef<[u8]>]) -> Result<Vec<Option<Value>>> {
+        let keys: Vec<_> = keys.iter().map(AsRef::as_ref).collect();
+        let mut values = vec![None; keys.len()];
+        for (keys, values) in keys.chunks(GROUP_KEYS).zip(values.chunks_mut(GROUP_KEYS)) {
+            self.get_group(keys, values)?;
+        }
+        Ok(values)
+    }
+
+    fn get_group(&self, keys: &[&[u8]], values: &mut [Option<Value>]) -> Result<()> {
+        let counts = &mut self.tree.counters.local();
+        let start = |(position, key)| {
+            let query = Query::new(key, self.seq);
+            Pending {
+                position,
+                query,
+                candidates: begin(&self.view, &query, counts).iter(),
+            }
+        };
+        let mut pending: Vec<_> = keys.iter().copied().enumerate().map(start).collect();
+        pending.retain(|lookup| {
+            let found = search_memtables(&self.view, &lookup.query, counts);
+            goes_on(found.map(Value::from), &mut values[lookup.position])
+        });
+
+        // A false positive sends its key round again.
+        let mut reading = Vec::with_capacity(pending.len());
+        while !pending.is_empty() {
+            for mut lookup in pending.drain(..) {
+                if let Some((candidate, table)) =
+                    next_maybe(&mut lookup.candidates, &lookup.query, counts)?
+                {
+                    reading.push(Reading {
+                        lookup,
+                        candidate,
+                        table,
+                        block: 0,
+                    });
+                }
+            }
+            reading.chunks_mut(BURST_BLOCKS).for_each(locate);
+            fetch(&reading)?;
+            for Reading {
+                lookup,
+                candidate,
+                table,
+                block,
+            } in reading.drain(..)
+            {
+                let found =
+                    search_table(candidate, table, block, &lookup.query, counts, &|value| {
+                        value.into()
+                    })?;
+                if goes_on(found, &mut values[lookup.position]) {
+                    pending.push(lookup);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Records an answer, or says that older runs must be asked.
+#[inline]
+fn goes_on(found: Found<Value>, answer: &mut Option<Value>) -> bool {
+    let undecided = matches!(found, Found::TooNew | Found::Nothing);
+    if let Found::Value(value) = found {
+        *answer = Some(value);
+    }
+    undecided
+}
+
+/// Finds each key's block, and starts loading its header.
+fn locate(reads: &mut [Reading<'_>]) {
+    for read in reads.iter_mut() {
+        read.block = read.table.block_for(read.lookup.query.key);
+    }
+    reads
+        .iter()
+        .for_each(|read| read.table.prefetch_block(read.block));
+}
+
+/// Brings each record close to the CPU.
+fn fetch(reading: &[Reading<'_>]) -> Result<()> {
+    let mut clock = Some(Instant::now());
+    for (done, reads) in reading.chunks(TIMED_BLOCKS).enumerate() {
+        for read in reads {
+            read.table
+                .prefetch_record(read.block, read.lookup.query.hash)?;
+        }
+        clock = clock.and_then(|before| {
+            let now = Instant::now();
+            if now - before < DEVICE_TIME {
+                return Some(now);
+            }
+            let rest = reading.iter().skip((done + 1) * TIMED_BLOCKS);
+            rest.for_each(|read| read.table.read_ahead(read.block..read.block + 1));
+            None
+        });
+    }
+    Ok(())
+}

@@ -1,0 +1,92 @@
+//! Builds one data block.
+
+use std::ops::Range;
+
+use super::{FIXED_BYTES, SLOT_BYTES, tag_of};
+use crate::base::encoding::{Encode, Salt, varint_len};
+use crate::base::key::{Entry, shared_len};
+
+#[derive(Default)]
+pub(crate) struct BlockBuilder {
+    tags: Vec<u8>,
+    /// Where each record is in `records`, which are in key order until the block is finished.
+    spans: Vec<Range<usize>>,
+    first_key: Vec<u8>,
+    records: Vec<u8>,
+}
+
+impl BlockBuilder {
+    pub fn is_empty(&self) -> bool {
+        self.tags.is_empty()
+    }
+
+    /// The size of the block if it were finished now.
+    pub fn size(&self) -> usize {
+        FIXED_BYTES + SLOT_BYTES * self.tags.len() + self.first_key.len() + self.records.len()
+    }
+
+    pub fn last_record_len(&self) -> usize {
+        self.spans.last().map_or(0, Range::len)
+    }
+
+    /// Adds `entry`, unless that would take a block that has records past `limit` bytes. The
+    /// limit must be under 64 KiB, since starts are 16 bits.
+    #[inline]
+    pub fn try_add(&mut self, entry: Entry<'_>, hash: u64, salt: Salt, limit: usize) -> bool {
+        if self.is_empty() {
+            self.first_key.extend_from_slice(entry.key);
+        }
+        let shared = shared_len(&self.first_key, entry.key);
+        let (suffix, value) = (&entry.key[shared..], entry.value.unwrap_or_default());
+        let numbers = [
+            shared as u64,
+            suffix.len() as u64,
+            entry.value.map_or(0, |value| value.len() as u64 + 1),
+            entry.seq,
+        ];
+        let record_len =
+            4 + numbers.into_iter().map(varint_len).sum::<usize>() + suffix.len() + value.len();
+        if !self.is_empty() && self.size() + SLOT_BYTES + record_len > limit {
+            return false;
+        }
+
+        let start = self.records.len();
+        self.tags.push(tag_of(hash));
+        self.spans.push(start..start + record_len);
+        self.records.extend_from_slice(&[0; 4]);
+        numbers
+            .into_iter()
+            .for_each(|number| self.records.varint(number));
+        self.records.extend_from_slice(suffix);
+        self.records.extend_from_slice(value);
+        salt.seal(&mut self.records[start..]);
+        true
+    }
+
+    /// Appends the block to `out`, and empties the builder for the next.
+    pub fn finish_into(&mut self, out: &mut Vec<u8>, salt: Salt) {
+        let start = out.len();
+        out.extend_from_slice(&[0; 4]);
+        out.extend_from_slice(&(self.tags.len() as u16).to_le_bytes());
+        out.extend_from_slice(&(self.first_key.len() as u32).to_le_bytes());
+        out.extend_from_slice(&self.tags);
+        let starts = out.len();
+        out.resize(starts + 2 * self.tags.len(), 0);
+        out.append(&mut self.first_key);
+
+        let header_end = out.len();
+        let mut by_tag: Vec<_> = (0..)
+            .zip(self.tags.drain(..))
+            .map(|(index, tag)| u32::from(tag) << 16 | index)
+            .collect();
+        by_tag.sort_unstable();
+        for index in by_tag.into_iter().map(|both| usize::from(both as u16)) {
+            let position = (out.len() - header_end) as u16;
+            out[starts + 2 * index..][..2].copy_from_slice(&position.to_le_bytes());
+            out.extend_from_slice(&self.records[self.spans[index].clone()]);
+        }
+        salt.seal(&mut out[start..header_end]);
+        self.spans.clear();
+        self.records.clear();
+    }
+}

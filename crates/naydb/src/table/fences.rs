@@ -1,0 +1,214 @@
+//! Says where a key falls among sorted separators, by comparing integers instead of strings.
+//!
+//! It is a trie that takes seven bytes at a step. A node stores once the prefix that all its
+//! separators share, then their next seven bytes as sorted words. Separators that tie on a word
+//! go on in a child node. Random keys need only the root; `user0000...` loses its zeroes to the
+//! root's prefix; URLs take a few steps more, each within a much smaller set.
+//!
+//! A node is one stretch of 64-bit cells, so that a step costs one cache miss:
+//!
+//! ```text
+//! node   = header prefix_word* summary_word* word* branch*
+//! header = (first_rank, end_rank) (prefix_len, words)
+//! branch = (end_rank, child)
+//! ```
+//!
+//! The summary repeats the first word of each group but the first. There are no branches if each
+//! word is a whole separator.
+
+use std::ops::Range;
+
+use crate::base::key::{WORD_BYTES, goes_on, shared_len, word_at};
+use crate::base::prefetch;
+
+/// A group is fetched at once. This many keep the summaries of a large store in the CPU's cache.
+const GROUP_WORDS: usize = 64;
+const GROUP_BYTES: usize = GROUP_WORDS * size_of::<u64>();
+/// A bit in the header's count of words.
+const HAS_BRANCHES: usize = 1 << 31;
+
+#[derive(Debug, Default)]
+pub(crate) struct Fences {
+    /// The root is first.
+    cells: Vec<u64>,
+}
+
+/// A node still to be written.
+struct Subtree {
+    ranks: Range<usize>,
+    depth: usize,
+    /// The cell that must point to it.
+    branch: Option<usize>,
+}
+
+impl Fences {
+    /// `separators` must be sorted; they may repeat.
+    pub fn new(separators: &[Vec<u8>]) -> Self {
+        let mut fences = Self::default();
+        // A list, since long keys could nest deeper than the stack allows.
+        let mut waiting = vec![Subtree {
+            ranks: 0..separators.len(),
+            depth: 0,
+            branch: None,
+        }];
+        while let Some(subtree) = waiting.pop() {
+            fences.add_node(separators, subtree, &mut waiting);
+        }
+        fences.cells.shrink_to_fit();
+        fences
+    }
+
+    fn add_node(&mut self, separators: &[Vec<u8>], subtree: Subtree, children: &mut Vec<Subtree>) {
+        let Subtree {
+            ranks,
+            depth,
+            branch,
+        } = subtree;
+        if let Some(branch) = branch {
+            self.cells[branch] |= pair(0, self.cells.len());
+        }
+        let separators = &separators[ranks.clone()];
+        let [first, last] = [separators.first(), separators.last()]
+            .map(|end| end.map_or(&[][..], |end| &end[depth..]));
+        let prefix = &first[..shared_len(first, last)];
+        let depth = depth + prefix.len();
+        let all_words: Vec<_> = separators.iter().map(|key| word_at(key, depth)).collect();
+        let ties: Vec<_> = all_words.chunk_by(u64::eq).collect();
+        let has_branches = ties.iter().any(|tied| tied.len() > 1 || goes_on(tied[0]));
+
+        let count = ties.len() | if has_branches { HAS_BRANCHES } else { 0 };
+        let words = ties.iter().map(|tied| tied[0]);
+        self.cells
+            .extend([pair(ranks.start, ranks.end), pair(prefix.len(), count)]);
+        self.cells.extend(
+            (0..prefix.len())
+                .step_by(WORD_BYTES)
+                .map(|at| word_at(prefix, at)),
+        );
+        self.cells
+            .extend(words.clone().step_by(GROUP_WORDS).skip(1));
+        self.cells.extend(words);
+        let mut rank = ranks.start;
+        for tied in ties.iter().filter(|_| has_branches) {
+            if goes_on(tied[0]) {
+                let (ranks, branch) = (rank..rank + tied.len(), Some(self.cells.len()));
+                children.push(Subtree {
+                    ranks,
+                    depth: depth + WORD_BYTES,
+                    branch,
+                });
+            }
+            rank += tied.len();
+            self.cells.push(pair(rank, 0));
+        }
+    }
+
+    /// How many separators are less than or equal to `key`.
+    #[inline(always)]
+    pub fn rank(&self, key: &[u8]) -> usize {
+        let (mut node, mut depth) = (&self.cells[..], 0);
+        loop {
+            let ((first_rank, end_rank), (prefix_len, count)) = (unpair(node[0]), unpair(node[1]));
+            node = &node[2..];
+            let prefix_end = depth + prefix_len;
+            while depth < prefix_end {
+                let word = word_at(&key[..key.len().min(prefix_end)], depth);
+                if word != node[0] {
+                    return if word < node[0] { first_rank } else { end_rank };
+                }
+                (node, depth) = (&node[1..], prefix_end.min(depth + WORD_BYTES));
+            }
+
+            let word = word_at(key, depth);
+            let (words, branches, passed) = search(node, count & !HAS_BRANCHES, word);
+            if passed == 0 || count & HAS_BRANCHES == 0 {
+                return first_rank + passed;
+            }
+            let (rank, child) = unpair(branches[passed - 1]);
+            if words[passed - 1] != word || !goes_on(word) {
+                return rank;
+            }
+            (node, depth) = (&self.cells[child..], depth + WORD_BYTES);
+            prefetch::lines(node.as_ptr().cast(), GROUP_BYTES);
+        }
+    }
+}
+
+/// Takes the cells from a node's summary on. Returns its words, the cells after them, and how many
+/// words are less than or equal to `word`.
+#[inline(always)]
+fn search(cells: &[u64], count: usize, word: u64) -> (&[u64], &[u64], usize) {
+    let passed = |words: &[u64]| words.partition_point(|&other| other <= word);
+    if count <= GROUP_WORDS {
+        let (words, rest) = cells.split_at(count);
+        return (words, rest, passed(words));
+    }
+    let (summary, cells) = cells.split_at((count - 1) / GROUP_WORDS);
+    let (words, rest) = cells.split_at(count);
+    let start = passed(summary) * GROUP_WORDS;
+    let group = &words[start..count.min(start + GROUP_WORDS)];
+    prefetch::lines(group.as_ptr().cast(), GROUP_BYTES);
+    (words, rest, start + passed(group))
+}
+
+fn pair(low: usize, high: usize) -> u64 {
+    low as u64 | (high as u64) << 32
+}
+
+#[inline]
+fn unpair(cell: u64) -> (usize, usize) {
+    (cell as u32 as usize, (cell >> 32) as usize)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Keys that share long stretches, end anywhere, and are full of the bytes that pad and sort last.
+    fn awkward_key(rng: &mut fastrand::Rng) -> Vec<u8> {
+        let pieces: [&[u8]; 6] = [
+            b"\0",
+            b"\xFF",
+            b"a",
+            b"\0\0\0\0\0\0\0",
+            b"https://example.org/",
+            b"b",
+        ];
+        (0..rng.usize(..7))
+            .flat_map(|_| pieces[rng.usize(..pieces.len())])
+            .copied()
+            .collect()
+    }
+
+    #[test]
+    fn rank_is_right_at_the_edges_of_groups() {
+        for (count, tail) in (60..200u16).flat_map(|count| [(count, ""), (count, "goes on and on")])
+        {
+            let key = |number: u16| [&number.to_be_bytes(), tail.as_bytes()].concat();
+            let fences = Fences::new(&(0..count).map(|n| key(2 * n + 1)).collect::<Vec<_>>());
+            for number in 0..=2 * count {
+                assert_eq!(fences.rank(&key(number)), usize::from(number.div_ceil(2)));
+            }
+        }
+    }
+
+    #[test]
+    fn rank_equals_a_plain_binary_search() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for count in (0..40).chain([300, 5000]) {
+            let mut separators: Vec<_> = (0..count).map(|_| awkward_key(&mut rng)).collect();
+            separators.sort();
+            let fences = Fences::new(&separators);
+            for key in (0..500)
+                .map(|_| awkward_key(&mut rng))
+                .chain(separators.clone())
+            {
+                assert_eq!(
+                    fences.rank(&key),
+                    separators.partition_point(|other| *other <= key),
+                    "{key:?}"
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! Describes a keyspace's tree and its tables.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use crate::base::error::{Error, Result};
+use crate::base::options::{Compression, FilterKind};
+use crate::base::stats::{LevelStats, Stats, mean_rate};
+use crate::engine::store::Store;
+use crate::fs::{Directory, FileName};
+use crate::table::Table;
+use crate::table::filter::TableFilter;
+use crate::tools::checkpoint::freeze;
+use crate::tree::run::Run;
+use crate::tree::view::{Tree, View};
+
+/// One table file, from [`Keyspace::tables`](crate::Keyspace::tables).
+#[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct TableInfo {
+    /// The number in its file name.
+    pub number: u64,
+    /// The file.
+    pub path: PathBuf,
+    /// Its level.
+    pub level: usize,
+    /// Its run; 0 is the keyspace's newest.
+    pub run: usize,
+    /// The size of the file.
+    pub bytes: u64,
+    /// Entries, old versions and tombstones included.
+    pub entries: u64,
+    /// Tombstones.
+    pub tombstones: u64,
+    /// Its first key.
+    pub smallest_key: Vec<u8>,
+    /// Its last key.
+    pub largest_key: Vec<u8>,
+    /// The kind of its filter.
+    pub filter: FilterKind,
+    /// The size of its filter.
+    pub filter_bytes: u64,
+    /// The filter's false-positive rate, computed from the bits that are set.
+    pub predicted_rate: Option<f64>,
+    /// The length of the prefixes in the filter, or 0.
+    pub prefix_len: usize,
+}
+
+/// Where things lie in a table file, from [`Keyspace::inspect_table`](crate::Keyspace::inspect_table).
+#[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct TableLayout {
+    /// The table.
+    pub info: TableInfo,
+    /// The version of its format.
+    pub format_version: u32,
+    /// How its blocks are compressed.
+    pub compression: Compression,
+    /// How many data blocks it has.
+    pub blocks: usize,
+    /// The bytes of the data blocks.
+    pub data: Range<u64>,
+    /// The bytes of the filter.
+    pub filter: Range<u64>,
+    /// The bytes of the fences.
+    pub fences: Range<u64>,
+    /// The bytes of the footer.
+    pub footer: Range<u64>,
+    /// The partitions of an OHBF; empty for other kinds.
+    pub partitions: Vec<PartitionFill>,
+}
+
+/// One partition, over all blocks of a filter.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct PartitionFill {
+    /// Its size in bits.
+    pub size: u32,
+    /// The share of them that are set.
+    pub fill: f64,
+}
+
+pub(crate) fn stats(tree: &Tree) -> Stats {
+    let (mut stats, view) = (tree.counters.sum(), tree.view());
+    for memtable in &view.memtables {
+        memtable.add_shape_to(&mut stats.memtable);
+    }
+    let run_rate = |run: &Run| {
+        mean_rate(
+            run.tables
+                .iter()
+                .map(|table| (table.meta.predicted_rate(), table.meta.entries)),
+        )
+    };
+    for runs in view.version.runs().chunk_by(|a, b| a.level == b.level) {
+        let level = &mut stats.levels[runs[0].level];
+        level.predicted_rate = mean_rate(runs.iter().map(|run| (run_rate(run), 1)));
+        for run in runs {
+            level.runs += 1;
+            level.tables += run.tables.len() as u64;
+            level.entries += run.entries();
+            level.bytes += run.bytes();
+            level.filter_bytes += run.sum(|meta| meta.filter_bytes);
+        }
+    }
+    let last_used = stats
+        .levels
+        .iter()
+        .rposition(|level| *level != LevelStats::default());
+    stats.levels.truncate(last_used.unwrap_or(0) + 1);
+    stats
+}
+
+/// Each tombstone is taken to cancel one entry, and each other entry to be a distinct key.
+pub(crate) fn approximate_len(view: &View) -> u64 {
+    let memtables = view
+        .used_memtables()
+        .iter()
+        .map(|memtable| (memtable.keys(), memtable.tombstones()));
+    let tables = view
+        .version
+        .tables()
+        .map(|table| (table.meta.entries, table.meta.tombstones));
+    let (entries, tombstones) = memtables
+        .chain(tables)
+        .fold((0, 0), |sum, part| (sum.0 + part.0, sum.1 + part.1));
+    entries.saturating_sub(2 * tombstones)
+}
+
+pub(crate) fn tables<'a>(
+    dir: &'a Directory,
+    view: &'a View,
+) -> impl Iterator<Item = (&'a Table, TableInfo)> {
+    view.version
+        .runs()
+        .iter()
+        .enumerate()
+        .flat_map(move |(index, run)| {
+            run.tables.iter().map(move |table| {
+                let meta = &table.meta;
+                let info = TableInfo {
+                    number: meta.number,
+                    path: dir.path_of(FileName::Table(meta.number)),
+                    level: run.level,
+                    run: index,
+                    bytes: meta.bytes,
+                    entries: meta.entries,
+                    tombstones: meta.tombstones,
+                    smallest_key: meta.smallest_key.clone(),
+                    largest_key: meta.largest_key.clone(),
+                    filter: meta.filter,
+                    filter_bytes: meta.filter_bytes,
+                    predicted_rate: meta.predicted_rate(),
+                    prefix_len: meta.prefix_len,
+                };
+                (&**table, info)
+            })
+        })
+}
+
+pub(crate) fn layout(dir: &Directory, view: &View, number: u64) -> Result<TableLayout> {
+    let found = tables(dir, view).find(|(_, info)| info.number == number);
+    let (table, info) =
+        found.ok_or_else(|| Error::invalid(format!("the keyspace has no table {number}")))?;
+    let reader = table.reader()?;
+    let partitions = match &reader.filter {
+        TableFilter::Ohbf(filter) => filter
+            .partition_fill()
+            .iter()
+            .map(|part| PartitionFill {
+                size: part.size,
+                fill: part.fill,
+            })
+            .collect(),
+        TableFilter::None | TableFilter::Bloom(_) => Vec::new(),
+    };
+    let footer = reader.footer;
+    Ok(TableLayout {
+        format_version: footer.version,
+        compression: footer.compression,
+        blocks: reader.blocks(),
+        data: 0..footer.filter_offset,
+        filter: footer.filter_offset..footer.fences_offset,
+        fences: footer.fences_offset..footer.offset,
+        footer: footer.offset..info.bytes,
+        partitions,
+        info,
+    })
+}
+
+pub(crate) fn total_disk_bytes(store: &Store) -> u64 {
+    let state = freeze(store);
+    let logs = state.logs.iter().map(|log| log.synced_len);
+    logs.chain(state.tables().map(|table| table.meta.bytes))
+        .sum()
+}

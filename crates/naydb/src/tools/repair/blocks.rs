@@ -1,0 +1,143 @@
+//! Finds the intact records in a table's bytes, with no help from its fences or footer.
+//!
+//! Checksums are salted with the file's number and the block's offset, so after damage the next
+//! block is found by trying each offset, and a value that looks like a block is never taken for one.
+
+use crate::base::encoding::Salt;
+use crate::base::error::{Malformed, Result};
+use crate::base::key::Entry;
+use crate::base::limits::MAX_KEY_BYTES;
+use crate::base::options::Compression;
+use crate::table::block::{Block, frame};
+use crate::table::{MAX_PADDING_BYTES, PAGE_BYTES};
+
+/// More than any block's header takes, which bounds the cost of trying one offset.
+const MAX_HEADER_BYTES: usize = 2 * MAX_KEY_BYTES;
+
+pub(super) enum Piece<'a> {
+    Entry(Entry<'a>),
+    /// Entries may be missing here.
+    Gap(Malformed),
+    /// A block's frame is damaged, though all its records were read.
+    Flaw(Malformed),
+}
+
+pub(super) struct Blocks<'a> {
+    pub number: u64,
+    /// The table up to its filter, or all of it if that place is unknown.
+    pub bytes: &'a [u8],
+}
+
+impl<'a> Blocks<'a> {
+    /// Visits every piece in order, with the offset of its block.
+    pub fn walk(&self, mut visit: impl FnMut(u64, Piece<'_>) -> Result<()>) -> Result<()> {
+        let mut offset = 0;
+        while offset < self.bytes.len() {
+            let (rest, salt) = (&self.bytes[offset..], self.salt(offset));
+            let mut visit = |piece: Piece<'_>| visit(offset as u64, piece);
+            offset = match frame::open(rest, salt) {
+                Ok(block) => {
+                    visit_records(&block, salt, &mut visit)?;
+                    self.after(offset, frame::payload(rest).unwrap_or_default())
+                }
+                Err(problem) => {
+                    let (block, next) = self.damaged_block(offset);
+                    if Block::new(block, salt).is_err() {
+                        visit(Piece::Gap(problem))?;
+                    } else if visit_records(block, salt, &mut visit)? {
+                        visit(Piece::Flaw(problem))?;
+                    }
+                    next
+                }
+            };
+        }
+        Ok(())
+    }
+
+    /// The block in a frame that fails its checksum, and where the next frame starts.
+    fn damaged_block(&self, offset: usize) -> (&'a [u8], usize) {
+        if let Ok(payload) = frame::payload(&self.bytes[offset..])
+            && let Ok(block) = Block::new(payload, self.salt(offset))
+        {
+            // The frame's length is believed if an intact record ends with it.
+            // A lone record may be a huge value, which is not worth searching if a block follows.
+            let next = self.after(offset, payload);
+            let is_followed = || next == self.bytes.len() || self.starts_block(next);
+            let mut intact = (0..block.count()).flat_map(|index| block.verified_record(index));
+            if intact.any(|record| record.span.end == payload.len())
+                || block.count() == 1 && is_followed()
+            {
+                return (payload, next);
+            }
+        }
+        let next = (offset + 1..self.bytes.len())
+            .find(|&next| self.starts_block(next))
+            .unwrap_or(self.bytes.len());
+        (
+            self.bytes
+                .get(offset + frame::HEADER_BYTES..next)
+                .unwrap_or_default(),
+            next,
+        )
+    }
+
+    /// Where the frame after this one starts, past any padding.
+    fn after(&self, offset: usize, payload: &[u8]) -> usize {
+        let end = offset + frame::HEADER_BYTES + payload.len();
+        let padding = &self.bytes[end..end
+            .next_multiple_of(PAGE_BYTES as usize)
+            .min(self.bytes.len())];
+        let is_padding =
+            padding.len() as u64 <= MAX_PADDING_BYTES && padding.iter().all(|&byte| byte == 0);
+        if is_padding && !self.starts_block(end) {
+            end + padding.len()
+        } else {
+            end
+        }
+    }
+
+    fn starts_block(&self, offset: usize) -> bool {
+        let (rest, salt) = (&self.bytes[offset..], self.salt(offset));
+        let Some((header, block)) = rest.split_at_checked(frame::HEADER_BYTES) else {
+            return false;
+        };
+        Block::new(&block[..block.len().min(MAX_HEADER_BYTES)], salt).is_ok()
+            || header.last() == Some(&(Compression::Lz4 as u8)) && frame::open(rest, salt).is_ok()
+    }
+
+    fn salt(&self, offset: usize) -> Salt {
+        Salt::new(self.number, offset as u64)
+    }
+}
+
+/// Returns whether every record was intact.
+fn visit_records(
+    block: &[u8],
+    salt: Salt,
+    visit: &mut impl FnMut(Piece<'_>) -> Result<()>,
+) -> Result<bool> {
+    let block = match Block::new(block, salt) {
+        Ok(block) => block,
+        Err(problem) => return visit(Piece::Gap(problem)).map(|()| false),
+    };
+    let (mut key, mut all_intact) = (Vec::new(), true);
+    for index in 0..block.count() {
+        match block.verified_record(index) {
+            Ok(record) => {
+                record.head.clone_into(&mut key);
+                key.extend_from_slice(record.suffix);
+                let value = record.value.map(|value| &block.bytes()[value]);
+                visit(Piece::Entry(Entry {
+                    key: &key,
+                    seq: record.seq,
+                    value,
+                }))?;
+            }
+            Err(problem) => {
+                all_intact = false;
+                visit(Piece::Gap(problem))?;
+            }
+        }
+    }
+    Ok(all_intact)
+}

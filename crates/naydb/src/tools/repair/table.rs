@@ -1,0 +1,223 @@
+//! Copies the intact entries of one table, and works out which keys its damage may have touched.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use super::blocks::{Blocks, Piece};
+use super::report::{Loss, RepairReport};
+use super::source::Source;
+use crate::base::error::{Error, Malformed, Result};
+use crate::base::key::{Entry, SeqNo};
+use crate::base::limits::{MAX_COUNTER, check_entry};
+use crate::base::options::{Options, ReadMode};
+use crate::fs::{Directory, FileName};
+use crate::table::cache::TableCache;
+use crate::table::footer::{FOOTER_BYTES, Footer};
+use crate::table::{FOREIGN, TableMeta, TableReader};
+use crate::tree::run::RunWriter;
+
+/// What the manifest says of a table.
+#[derive(Clone, Copy)]
+pub(super) struct Listed<'a> {
+    pub keyspace: &'a str,
+    pub meta: &'a TableMeta,
+}
+
+pub(super) struct SourceTable<'a> {
+    dir: &'a Directory,
+    number: u64,
+    source: Source,
+    pub footer: Option<Footer>,
+}
+
+impl<'a> SourceTable<'a> {
+    pub fn read(dir: &'a Directory, number: u64) -> Result<Self> {
+        let source = Source::read(dir, FileName::Table(number))?;
+        let offset = source.bytes.len().saturating_sub(FOOTER_BYTES as usize);
+        let footer = Footer::decode(&source.bytes[offset..], number, offset as u64).ok();
+        Ok(Self {
+            dir,
+            number,
+            source,
+            footer,
+        })
+    }
+
+    pub fn copy(
+        &self,
+        listed: Option<Listed<'_>>,
+        writer: &mut RunWriter<'_>,
+        report: &mut RepairReport,
+    ) -> Result<()> {
+        let bytes = &self.source.bytes;
+        let data_end = self
+            .footer
+            .map_or(bytes.len(), |footer| footer.filter_offset as usize);
+        let mut walk = Walk {
+            listed,
+            last: None,
+            entries: 0,
+            gaps: Vec::new(),
+        };
+        let blocks = Blocks {
+            number: self.number,
+            bytes: &bytes[..data_end],
+        };
+        blocks.walk(|offset, piece| {
+            match piece {
+                Piece::Entry(entry) if walk.takes(entry) => return writer.add(entry),
+                Piece::Entry(_) => walk.open_gap(offset, Malformed("a key is out of place")),
+                Piece::Gap(problem) => walk.open_gap(offset, problem),
+                Piece::Flaw(problem) => {
+                    report
+                        .damage
+                        .push(self.source.damage(offset, problem.0, Loss::Nothing))
+                }
+            }
+            Ok(())
+        })?;
+        report.entries += walk.entries;
+
+        let is_whole = walk.finish(data_end as u64);
+        // With no footer to say where the blocks end, the filter after them looks like a gap.
+        if is_whole && self.footer.is_none() {
+            walk.gaps.pop_if(|gap| gap.before.is_none());
+        }
+        for gap in walk.gaps {
+            let (offset, problem) = (gap.offset, gap.problem.0);
+            let loss = if is_whole {
+                Loss::Nothing
+            } else {
+                gap.loss(listed)
+            };
+            report
+                .damage
+                .push(self.source.damage(offset, problem, loss));
+        }
+        if !bytes.is_empty() {
+            self.check_ending(listed, report)?;
+        }
+        Ok(())
+    }
+
+    /// The filter, fences and footer are never copied, but damage to them is still reported.
+    fn check_ending(&self, listed: Option<Listed<'_>>, report: &mut RepairReport) -> Result<()> {
+        let options = Options::new().read_mode(ReadMode::Pread).cache_bytes(0);
+        let cache = Arc::new(TableCache::new(self.dir.clone(), &options));
+        let size = listed.map_or(self.source.bytes.len() as u64, |listed| listed.meta.bytes);
+        let damage = match TableReader::open(&cache, self.number, size) {
+            Ok(reader) if listed.is_some_and(|listed| listed.meta.id != reader.footer.id) => {
+                let all = Gap {
+                    offset: reader.footer.offset,
+                    problem: FOREIGN,
+                    after: None,
+                    before: None,
+                };
+                self.source
+                    .damage(all.offset, all.problem.0, all.loss(listed))
+            }
+            Ok(_) => return Ok(()),
+            Err(Error::Io { .. }) if self.source.unread.is_some() => {
+                let offset = self
+                    .footer
+                    .map_or(size.saturating_sub(FOOTER_BYTES), |footer| {
+                        footer.filter_offset
+                    });
+                self.source
+                    .damage(offset, "the end of the table is unreadable", Loss::Nothing)
+            }
+            Err(error) => self.source.damage_from(error, Loss::Nothing)?,
+        };
+        report.damage.push(damage);
+        Ok(())
+    }
+}
+
+/// A place where entries may be missing, between two keys or an end of the table.
+struct Gap {
+    offset: u64,
+    problem: Malformed,
+    after: Option<Vec<u8>>,
+    before: Option<Vec<u8>>,
+}
+
+impl Gap {
+    /// The neighbours count as touched, since other versions of them may lie in the gap.
+    fn loss(self, listed: Option<Listed<'_>>) -> Loss {
+        listed.map_or(Loss::AnyKey, |Listed { keyspace, meta }| Loss::Keys {
+            keyspace: keyspace.to_owned(),
+            first: self.after.unwrap_or_else(|| meta.smallest_key.clone()),
+            last: self.before.unwrap_or_else(|| meta.largest_key.clone()),
+        })
+    }
+}
+
+struct Walk<'a> {
+    listed: Option<Listed<'a>>,
+    last: Option<(Vec<u8>, SeqNo)>,
+    entries: u64,
+    gaps: Vec<Gap>,
+}
+
+impl Walk<'_> {
+    /// Counts `entry` unless it cannot belong here, as when the file is another store's.
+    fn takes(&mut self, entry: Entry<'_>) -> bool {
+        let Entry { key, seq, value } = entry;
+        let in_order = self
+            .last
+            .as_ref()
+            .is_none_or(|(last, last_seq)| (&last[..], Reverse(*last_seq)) < (key, Reverse(seq)));
+        let is_listed = self.listed.is_none_or(|Listed { meta, .. }| {
+            [&meta.smallest_key, key, &meta.largest_key].is_sorted() && seq <= meta.max_seq
+        });
+        if !in_order || !is_listed || seq >= MAX_COUNTER || check_entry(key, value).is_err() {
+            return false;
+        }
+        if let Some(gap) = self.gaps.last_mut() {
+            gap.before.get_or_insert_with(|| key.to_vec());
+        }
+        let last = self.last.get_or_insert_default();
+        key.clone_into(&mut last.0);
+        last.1 = seq;
+        self.entries += 1;
+        true
+    }
+
+    /// Damage with no entry in between makes one gap.
+    fn open_gap(&mut self, offset: u64, problem: Malformed) {
+        if self.gaps.last().is_none_or(|gap| gap.before.is_some()) {
+            let after = self.last.as_ref().map(|(key, _)| key.clone());
+            self.gaps.push(Gap {
+                offset,
+                problem,
+                after,
+                before: None,
+            });
+        }
+    }
+
+    /// Adds the gaps that only the manifest shows, and says whether it proves that none is missing.
+    fn finish(&mut self, data_end: u64) -> bool {
+        let Some(Listed { meta, .. }) = self.listed else {
+            return false;
+        };
+        if self
+            .last
+            .as_ref()
+            .is_none_or(|(key, _)| *key != meta.largest_key)
+        {
+            self.open_gap(data_end, Malformed("the table was cut short"));
+            return false;
+        }
+        if self.entries != meta.entries && self.gaps.is_empty() {
+            let problem = Malformed("the table does not hold what the manifest says");
+            self.gaps.push(Gap {
+                offset: 0,
+                problem,
+                after: None,
+                before: None,
+            });
+        }
+        self.entries == meta.entries
+    }
+}

@@ -1,0 +1,136 @@
+//! Reads every file of a store afresh and checks all that a read could rest on.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::base::error::{Decoded, Result, ensure};
+use crate::base::key::SeqNo;
+use crate::engine::store::Store;
+use crate::fs::FileName;
+use crate::table::block::{Block, tag_of};
+use crate::table::cache::TableCache;
+use crate::table::{TableMeta, TableReader};
+use crate::tools::checkpoint::freeze;
+use crate::tree::manifest::Manifest;
+use crate::wal::LogReader;
+
+/// What [`Db::verify`](crate::Db::verify) checked and found sound.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct VerifyReport {
+    /// Keyspaces.
+    pub keyspaces: u64,
+    /// Table files.
+    pub tables: u64,
+    /// Log files.
+    pub logs: u64,
+    /// Entries in the tables, old versions and tombstones included.
+    pub entries: u64,
+    /// The size of the tables and logs.
+    pub bytes: u64,
+}
+
+pub(crate) fn verify(store: &Store) -> Result<VerifyReport> {
+    let dir = store.dir();
+    Manifest::read(dir)?;
+    let flushing = store.flushing.lock();
+    let state = freeze(store);
+    let mut report = VerifyReport {
+        keyspaces: state.keyspaces.len() as u64,
+        ..VerifyReport::default()
+    };
+    for &log in &state.logs {
+        let (path, bytes) = (
+            dir.path_of(FileName::Log(log.number)),
+            dir.read(FileName::Log(log.number))?,
+        );
+        // What has been appended since may be half written.
+        let mut reader = LogReader::new(
+            &path,
+            log,
+            &bytes[..bytes.len().min(log.synced_len as usize)],
+        );
+        while reader.next_batch()?.is_some() {}
+        report.logs += 1;
+        report.bytes += log.synced_len;
+    }
+    drop(flushing);
+
+    let uncached = Arc::new(TableCache::new(
+        dir.clone(),
+        &store.options.clone().cache_bytes(0).max_open_files(1),
+    ));
+    for table in state.tables() {
+        verify_table(&table.meta.open(&uncached)?, &table.meta)?;
+        report.tables += 1;
+        report.entries += table.meta.entries;
+        report.bytes += table.meta.bytes;
+    }
+    Ok(report)
+}
+
+fn verify_table(table: &TableReader, meta: &TableMeta) -> Result<()> {
+    const READ_AHEAD_BLOCKS: usize = 512;
+    let mut walk = Walk {
+        table,
+        meta,
+        last: None,
+        entries: 0,
+    };
+    for index in 0..table.blocks() {
+        if index % READ_AHEAD_BLOCKS == 0 {
+            table.read_ahead(index..table.blocks().min(index + READ_AHEAD_BLOCKS));
+        }
+        walk.block(index, &table.whole_block(index, false)?)
+            .map_err(|problem| table.damage(index, problem))?;
+    }
+    let complete =
+        walk.entries == meta.entries && walk.last.is_some_and(|(key, _)| key == meta.largest_key);
+    ensure(complete, "the table does not hold what the manifest says")
+        .map_err(|problem| table.damage(0, problem))
+}
+
+struct Walk<'a> {
+    table: &'a TableReader,
+    meta: &'a TableMeta,
+    last: Option<(Vec<u8>, Reverse<SeqNo>)>,
+    entries: u64,
+}
+
+impl Walk<'_> {
+    fn block(&mut self, index: usize, block: &Block<Bytes>) -> Decoded<()> {
+        for (position, &tag) in block.tags().iter().enumerate() {
+            let record = block.verified_record(position)?;
+            let here = ([record.head, record.suffix].concat(), Reverse(record.seq));
+            let (key, hash) = (&here.0, ohbf::hash(&here.0));
+            let in_order = self
+                .last
+                .as_ref()
+                .map_or(*key == self.meta.smallest_key, |last| *last < here);
+            let is_older_version = self
+                .last
+                .as_ref()
+                .is_some_and(|(last_key, _)| last_key == key);
+            ensure(in_order, "keys are out of order")?;
+            ensure(tag == tag_of(hash), "a key has the wrong tag")?;
+            ensure(
+                self.table.filter.may_contain(hash),
+                "a key is missing from the filter",
+            )?;
+            ensure(
+                self.table.may_contain_prefix(key),
+                "a prefix is missing from the filter",
+            )?;
+            ensure(
+                is_older_version || self.table.block_for(key) == index,
+                "the fences do not lead to a key",
+            )?;
+            self.last = Some(here);
+            self.entries += 1;
+        }
+        Ok(())
+    }
+}

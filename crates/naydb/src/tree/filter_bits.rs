@@ -1,0 +1,64 @@
+//! Decides how many bits a key the filters of a new run get. A pure function.
+
+use std::f64::consts::LN_2;
+
+use crate::base::key::KeyspaceId;
+use crate::base::options::{FilterBits, FilterKind, KeyspaceOptions};
+use crate::table::TableSettings;
+
+/// Past this many above the average, a run's false positives no longer count.
+const MAX_EXTRA_BITS: f64 = 12.0;
+
+/// Where a new run will stand in its tree.
+pub(crate) struct Placement {
+    pub level: usize,
+    pub is_last_level: bool,
+    pub entries: u64,
+    /// The entries in each other run.
+    pub other_runs: Vec<u64>,
+    /// If not, the largest run leaves memory for the smaller ones that will gather above it.
+    pub is_final: bool,
+}
+
+pub(crate) fn table_settings(
+    keyspace: KeyspaceId,
+    options: &KeyspaceOptions,
+    placement: &Placement,
+) -> TableSettings {
+    let unfiltered = placement.is_last_level && !options.filter_last_level;
+    TableSettings {
+        keyspace,
+        filter: if unfiltered {
+            FilterKind::None
+        } else {
+            options.filter
+        },
+        bits_per_key: match &options.filter_bits {
+            FilterBits::Average(average) => monkey(*average, placement),
+            FilterBits::Uniform(bits) => *bits,
+            FilterBits::PerLevel(bits) => bits[placement.level.min(bits.len() - 1)],
+        },
+        prefix_len: options.prefix_len,
+        compression: options.compression,
+    }
+}
+
+/// A false positive costs one read in any run, but a bit a key costs less in a small run. The
+/// sum of the rates is least when each is in proportion to its run's size (Dayan et al.,
+/// "Monkey"), and a rate falls by a factor of e for every 1 / ln²2 bits.
+fn monkey(average: f64, placement: &Placement) -> f64 {
+    let own = placement.entries.max(1) as f64;
+    let mut sizes: Vec<_> = placement
+        .other_runs
+        .iter()
+        .map(|&entries| entries as f64)
+        .collect();
+    if !placement.is_final && sizes.iter().all(|&size| size < own / 10.0) {
+        sizes = vec![own / 10.0, own / 100.0];
+    }
+    sizes.push(own);
+    let mean_log_size =
+        sizes.iter().map(|size| size * size.ln()).sum::<f64>() / sizes.iter().sum::<f64>();
+    let extra = (mean_log_size - own.ln()) / (LN_2 * LN_2);
+    (average + extra.min(MAX_EXTRA_BITS)).clamp(FilterBits::MIN, FilterBits::MAX)
+}

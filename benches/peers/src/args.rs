@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum, value_parser};
 use naydb_bench::keys::KeyShape;
 
@@ -14,7 +15,7 @@ pub struct Args {
     /// Rows to measure [default: all]
     #[arg(long, value_delimiter = ',')]
     rows: Vec<Row>,
-    /// Stores to measure [default: all]
+    /// Stores to measure [default: all that were built]
     #[arg(long, value_delimiter = ',')]
     stores: Vec<Engine>,
     /// Key shapes: `absent`, `present` and `size` run on each, the other rows on the first
@@ -22,7 +23,10 @@ pub struct Args {
     pub shapes: Vec<KeyShape>,
     /// Keys in each store
     #[arg(long, default_value_t = 5_000_000, value_parser = value_parser!(u64).range(1_000..=100_000_000))]
-    pub keys: u64,
+    keys: u64,
+    /// Multiplies the size of every row: `--keys`, and the work of those with a size of their own
+    #[arg(long, default_value_t = 1.0)]
+    pub scale: f64,
     /// Where loaded stores are kept for later runs [default: a temporary directory]
     #[arg(long)]
     pub dir: Option<PathBuf>,
@@ -35,7 +39,7 @@ pub struct Args {
     /// Rounds of a row
     #[arg(long, default_value_t = 7, value_parser = value_parser!(u64).range(1..=1_000))]
     pub rounds: u64,
-    /// Rounds of `load`, `scan` and `busy`, which take seconds each
+    /// Rounds of `scan`, `busy` and the rows that only write, which take seconds each
     #[arg(long, default_value_t = 3, value_parser = value_parser!(u64).range(1..=1_000))]
     pub long_rounds: u64,
     /// Length of a store's turn in a round; rows with fixed work scale with it
@@ -71,20 +75,56 @@ pub enum Row {
     Busy,
     /// YCSB A to F
     Ycsb,
-    /// Loading until compaction settles
+    /// Loading in random order until compaction settles
     Load,
+    /// Loading in key order
+    Ascending,
+    /// Put at the tail, find the first key, delete it
+    Queue,
+    /// Append, and delete the oldest
+    Retention,
+    /// Updates of small records that lie between large values
+    MixedSizes,
+    /// The slowest put at half of the rate that the store can sustain
+    Tail,
+    /// The slowest put of the same load with no pauses
+    FlatOut,
     /// Size on disk
     Size,
 }
 
 impl Args {
+    pub fn check(&self) -> Result<()> {
+        ensure!(
+            (0.001..=20.0).contains(&self.scale),
+            "--scale must be from 0.001 to 20"
+        );
+        for engine in &self.stores {
+            ensure!(
+                engine.is_built(),
+                "{engine} is not in this build; README.md names its feature"
+            );
+        }
+        Ok(())
+    }
+
+    pub fn keys(&self) -> u64 {
+        self.scaled(self.keys).max(1_000)
+    }
+
+    pub fn scaled(&self, size: u64) -> u64 {
+        (size as f64 * self.scale).ceil() as u64
+    }
+
     pub fn wants(&self, row: Row) -> bool {
         self.rows.is_empty() || self.rows.contains(&row)
     }
 
     /// The chosen stores among those to which a row applies.
     pub fn engines(&self, applicable: &[Engine]) -> Vec<Engine> {
-        let chosen = |engine: &Engine| self.stores.is_empty() || self.stores.contains(engine);
+        let chosen = |engine: &Engine| {
+            engine.is_built() && (self.stores.is_empty() || self.stores.contains(engine))
+        };
         applicable.iter().copied().filter(chosen).collect()
     }
 

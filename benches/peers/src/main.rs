@@ -4,11 +4,11 @@
 
 mod args;
 mod data;
-mod machine;
+mod pages;
+mod play;
 mod report;
 mod rounds;
 mod rows;
-mod script;
 mod shelf;
 mod store;
 
@@ -16,11 +16,11 @@ use clap::Parser;
 
 fn main() -> anyhow::Result<()> {
     let args = args::Args::parse();
+    args.check()?;
     let shelf = shelf::Shelf::new(&args)?;
     if args.prepare {
         return rows::prepare(&args, &shelf);
     }
-    machine::print(&args, &store::rocksdb_version(shelf.scratch()?.path())?)?;
-    report::print_head();
+    report::print_head(&args, &store::versions(shelf.scratch()?.path())?);
     rows::run(&args, &shelf)
 }

@@ -1,58 +1,81 @@
 //! The Markdown table, printed a row at a time.
 
+use naydb_bench::format::{count, number};
+use naydb_bench::system::Machine;
+
+use crate::args::Args;
+use crate::data::VALUE_BYTES;
 use crate::rounds::Results;
 use crate::store::Engine;
 
-pub fn print_head() {
-    let stores: Vec<_> = Engine::ALL.iter().map(Engine::to_string).collect();
+/// The columns of ratios: a heading, and the stores whose best naydb is held against.
+const RIVALS: &[(&str, &[Engine])] = &[
+    (
+        "Speed against the faster of RocksDB and fjall",
+        &[Engine::Rocksdb, Engine::Fjall],
+    ),
+    ("Against LMDB", &[Engine::Lmdb]),
+    #[cfg(feature = "release-1")]
+    ("Against release 1", &[Engine::Release1]),
+];
+
+fn columns() -> impl Iterator<Item = Engine> {
+    Engine::ALL
+        .iter()
+        .copied()
+        .filter(|engine| engine.is_built())
+}
+
+pub fn print_head(args: &Args, versions: &str) {
+    println!("- Machine: {}", Machine::this());
+    println!("- Versions: {versions}");
     println!(
-        "| Row | {} | Speed against the faster of RocksDB and fjall | Against LMDB |",
-        stores.join(" | ")
+        "- {} keys and {VALUE_BYTES}-byte values, unless a row says otherwise; medians of {} rounds ({} for full scans, gets beside a writer and rows that only write), with the range of the rounds' ratios\n",
+        count(args.keys()),
+        args.rounds,
+        args.long_rounds,
     );
-    println!("|---|{}", "--:|".repeat(stores.len() + 2));
+    let mut headings: Vec<_> = columns().map(|engine| engine.to_string()).collect();
+    headings.extend(RIVALS.iter().map(|(heading, _)| heading.to_string()));
+    println!("| Row | {} |", headings.join(" | "));
+    println!("|---|{}", "--:|".repeat(headings.len()));
 }
 
 /// Prints median times, and how many times faster naydb was.
 pub fn print_times(label: &str, times: &Results) {
-    let rivals = [&[Engine::Rocksdb, Engine::Fjall][..], &[Engine::Lmdb]];
-    let ratios = rivals.map(|rivals| speedups(times, rivals).map(|ratios| spread(&ratios)));
+    let ratio = |(_, rivals): &(_, &[Engine])| Some(spread(&speedups(times, rivals)?));
+    let ratios = RIVALS.iter().map(ratio).collect();
     print_row(label, times, |rounds| number(median(rounds)), ratios);
 }
 
 /// Prints medians that are not times.
 pub fn print_figures(label: &str, figures: &Results) {
-    print_row(
-        label,
-        figures,
-        |rounds| number(median(rounds)),
-        [None, None],
-    );
+    print_row(label, figures, |rounds| number(median(rounds)), Vec::new());
 }
 
 /// Prints each store's own ratios, with their range.
 pub fn print_ratios(label: &str, ratios: &Results) {
-    print_row(label, ratios, spread, [None, None]);
+    print_row(label, ratios, spread, Vec::new());
 }
 
 /// Prints sizes, and naydb's as a multiple of RocksDB's.
 pub fn print_sizes(label: &str, sizes: &Results) {
     let ratio = speedups(sizes, &[Engine::Rocksdb])
         .map(|ratios| format!("{:.2}x the size", 1.0 / median(&ratios)));
-    print_row(label, sizes, |rounds| number(median(rounds)), [ratio, None]);
+    print_row(label, sizes, |rounds| number(median(rounds)), vec![ratio]);
 }
 
 fn print_row(
     label: &str,
     results: &Results,
     cell: fn(&[f64]) -> String,
-    ratios: [Option<String>; 2],
+    mut ratios: Vec<Option<String>>,
 ) {
     if results.0.is_empty() {
         return;
     }
-    let stores = Engine::ALL
-        .iter()
-        .map(|&engine| results.of(engine).map(cell));
+    ratios.resize(RIVALS.len(), None);
+    let stores = columns().map(|engine| results.of(engine).map(cell));
     let cells: Vec<_> = stores
         .chain(ratios)
         .map(Option::unwrap_or_default)
@@ -83,22 +106,6 @@ fn spread(ratios: &[f64]) -> String {
         number(least),
         number(most)
     )
-}
-
-/// At least three digits, with commas between thousands.
-pub fn number(figure: f64) -> String {
-    match figure {
-        ..10.0 => format!("{figure:.2}"),
-        10.0..100.0 => format!("{figure:.1}"),
-        _ => count(figure.round() as u64),
-    }
-}
-
-pub fn count(count: u64) -> String {
-    match count / 1_000 {
-        0 => count.to_string(),
-        thousands => format!("{},{:03}", self::count(thousands), count % 1_000),
-    }
 }
 
 #[cfg(test)]

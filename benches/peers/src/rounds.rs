@@ -1,8 +1,9 @@
 //! Interleaved rounds: every store takes a turn at the same work before any takes another.
 
 use anyhow::{Context, Result};
+use naydb_bench::system::kernel_bytes_read_by_thread;
+use naydb_bench::turns;
 
-use crate::machine::bytes_read_by_this_thread;
 use crate::shelf::Contender;
 use crate::store::Engine;
 
@@ -33,10 +34,9 @@ pub fn interleave<W, T>(
     mut turn: impl FnMut(usize, &W) -> Result<T>,
 ) -> Result<Results<T>> {
     let mut results: Vec<_> = engines.iter().map(|&engine| (engine, Vec::new())).collect();
-    for round in 0..rounds as usize {
+    for round in 0..rounds {
         let work = prepare();
-        // The order rotates, so that no store is always first.
-        for at in (0..engines.len()).map(|place| (place + round) % engines.len()) {
+        for at in turns(engines.len(), round) {
             let result = turn(at, &work).with_context(|| format!("measuring {}", engines[at]))?;
             results[at].1.push(result);
         }
@@ -60,9 +60,9 @@ pub fn compete<W, T>(
         turn(&contenders[at], work)
     })?;
     interleave(&engines, rounds, prepare, |at, work| {
-        let before = bytes_read_by_this_thread();
+        let before = kernel_bytes_read_by_thread().unwrap_or(0);
         let result = turn(&contenders[at], work);
-        let bytes = bytes_read_by_this_thread() - before;
+        let bytes = kernel_bytes_read_by_thread().unwrap_or(0) - before;
         if bytes > TOLERATED_DEVICE_BYTES {
             eprintln!(
                 "warning: {} was not warm: a turn read {bytes} bytes from the device",

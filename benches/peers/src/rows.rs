@@ -1,20 +1,24 @@
 //! Which rows run, in what order, and on which stores.
 
+mod churn;
 #[cfg(target_os = "linux")]
 mod cold;
 mod fresh;
+mod loads;
 mod mixed;
 mod reads;
+mod writing;
 
 use anyhow::Result;
+use naydb_bench::Dataset;
 use naydb_bench::keys::KeyShape;
 
 use crate::args::{Args, Row};
-use crate::data::{Dataset, Model, VALUE_BYTES};
+use crate::data::{Model, VALUE_BYTES, dataset};
 use crate::shelf::{Contender, Shelf};
-use crate::store::Engine;
+use crate::store::{Engine, Tuning};
 
-/// The rows on kept, warm stores that all five can run.
+/// The rows on kept, warm stores that every store can run.
 const WARM_ROWS: [Row; 5] = [
     Row::Absent,
     Row::Present,
@@ -27,6 +31,7 @@ const WARM_ROWS: [Row; 5] = [
 struct Bench<'a> {
     args: &'a Args,
     shelf: &'a Shelf,
+    shape: KeyShape,
     data: Dataset,
 }
 
@@ -63,7 +68,25 @@ pub fn run(args: &Args, shelf: &Shelf) -> Result<()> {
         mixed::ycsb(&bench)?;
     }
     if args.wants(Row::Load) {
-        fresh::load(&bench)?;
+        loads::random(&bench)?;
+    }
+    if args.wants(Row::Ascending) {
+        loads::ascending(&bench)?;
+    }
+    if args.wants(Row::Queue) {
+        churn::queue(&bench)?;
+    }
+    if args.wants(Row::Retention) {
+        churn::retention(&bench)?;
+    }
+    if args.wants(Row::MixedSizes) {
+        churn::mixed_sizes(&bench)?;
+    }
+    if args.wants(Row::Tail) {
+        loads::steady_tail(&bench)?;
+    }
+    if args.wants(Row::FlatOut) {
+        loads::flat_out_tail(&bench)?;
     }
     if args.wants(Row::Size) {
         fresh::sizes(&bench)?;
@@ -83,8 +106,10 @@ fn warm_rows(bench: &Bench, wants: impl Fn(Row) -> bool) -> Result<()> {
     } else {
         return Ok(());
     };
-    let mut stores = bench.open(engines, |engine| shelf.open(engine, data)?.warmed(data))?;
-    let setting = format!("warm, {} keys", data.shape);
+    let mut stores = bench.open(engines, |engine| {
+        shelf.open(engine, Tuning::Lookups, data)?.warmed(data)
+    })?;
+    let setting = format!("warm, {} keys", data.name());
     if wants(Row::Absent) {
         reads::absent(bench, &stores, &setting)?;
     }
@@ -107,12 +132,12 @@ fn warm_rows(bench: &Bench, wants: impl Fn(Row) -> bool) -> Result<()> {
         reads::multi_get(bench, among(&stores, Engine::NAYDB_AND_ROCKSDB))?;
     }
     if wants(Row::Pread) {
-        if stores
-            .first()
-            .is_some_and(|first| first.engine == Engine::Naydb)
-        {
-            drop(stores.remove(0));
-            stores.insert(0, shelf.open_pread(data)?.warmed(data)?);
+        for at in 0..stores.len() {
+            let engine = stores[at].engine;
+            if engine.is_naydb() {
+                drop(stores.remove(at));
+                stores.insert(at, shelf.open(engine, Tuning::Pread, data)?.warmed(data)?);
+            }
         }
         let (stores, setting) = (among(&stores, Engine::LSM), "pread mode with a warm cache");
         reads::absent(bench, stores, setting)?;
@@ -128,8 +153,13 @@ fn among<'a>(stores: &'a [Contender], engines: &[Engine]) -> &'a [Contender] {
 
 impl<'a> Bench<'a> {
     fn new(args: &'a Args, shelf: &'a Shelf, shape: KeyShape) -> Self {
-        let data = Dataset::new(shape, args.keys, VALUE_BYTES);
-        Self { args, shelf, data }
+        let data = dataset(shape, args.keys(), VALUE_BYTES);
+        Self {
+            args,
+            shelf,
+            shape,
+            data,
+        }
     }
 
     /// Opens those of the `applicable` stores that the command line chose.

@@ -8,14 +8,15 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use naydb_bench::Dataset;
+use naydb_bench::script::Script;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use crate::args::Args;
-use crate::data::Dataset;
-use crate::machine;
-use crate::script::Script;
-use crate::store::{self, Engine, Store};
+use crate::pages::{self, files, sync_files};
+use crate::play::play;
+use crate::store::{Engine, Store, Tuning};
 
 /// A block holds 20 or more entries, so gets of one key in four miss next to no block.
 const WARMING_STRIDE: usize = 4;
@@ -59,7 +60,9 @@ impl Shelf {
 
     /// The directory of a closed store that holds `data`, loaded now unless it is there already.
     pub fn loaded(&self, engine: Engine, data: &Dataset) -> Result<PathBuf> {
-        let name = format!("{}-{}-{engine}", data.shape, data.count()).to_lowercase();
+        let name = format!("{}-{}-{engine}", data.name(), data.count())
+            .to_lowercase()
+            .replace(' ', "-");
         let dir = self.root.join(&name);
         let complete = dir.with_extension("loaded");
         let mut loaded_in_this_run = self.loaded_in_this_run.borrow_mut();
@@ -82,16 +85,14 @@ impl Shelf {
         Ok(dir)
     }
 
-    /// Reopens the kept store, for reading only.
-    pub fn open(&self, engine: Engine, data: &Dataset) -> Result<Contender> {
+    /// Reopens the kept store, for reading only, with none of it in memory.
+    ///
+    /// Pages that were just written can be larger, and so faster to map, than pages read back. The
+    /// eviction puts a store loaded in this run on the same footing as one kept from an earlier one.
+    pub fn open(&self, engine: Engine, tuning: Tuning, data: &Dataset) -> Result<Contender> {
         let dir = self.loaded(engine, data)?;
-        Contender::new(engine, engine.open(&dir, data)?, dir)
-    }
-
-    /// Reopens the kept naydb in pread mode.
-    pub fn open_pread(&self, data: &Dataset) -> Result<Contender> {
-        let dir = self.loaded(Engine::Naydb, data)?;
-        Contender::new(Engine::Naydb, store::open_pread(&dir, data)?, dir)
+        pages::evict(&dir)?;
+        Contender::new(engine, engine.open(&dir, tuning, data)?, dir)
     }
 
     /// Opens a throwaway copy of the kept store.
@@ -107,13 +108,13 @@ impl Shelf {
             }
         }
         sync_files(copy.path())?;
-        Contender::throwaway(engine, copy, data)
+        Contender::throwaway(engine, copy, Tuning::Lookups, data)
     }
 
-    /// Creates a throwaway store with room to cache `data`.
-    pub fn open_empty(&self, engine: Engine, data: &Dataset) -> Result<Contender> {
-        machine::unpin_pages();
-        Contender::throwaway(engine, self.scratch()?, data)
+    /// Creates a throwaway store for `data`.
+    pub fn open_empty(&self, engine: Engine, tuning: Tuning, data: &Dataset) -> Result<Contender> {
+        pages::unpin_pages();
+        Contender::throwaway(engine, self.scratch()?, tuning, data)
     }
 }
 
@@ -129,10 +130,10 @@ impl Contender {
         })
     }
 
-    fn throwaway(engine: Engine, dir: TempDir, data: &Dataset) -> Result<Self> {
+    fn throwaway(engine: Engine, dir: TempDir, tuning: Tuning, data: &Dataset) -> Result<Self> {
         let opened = Self::new(
             engine,
-            engine.open(dir.path(), data)?,
+            engine.open(dir.path(), tuning, data)?,
             dir.path().to_owned(),
         )?;
         Ok(Self {
@@ -145,19 +146,32 @@ impl Contender {
     pub fn warmed(self, data: &Dataset) -> Result<Self> {
         let engine = self.engine;
         self.read_files()?;
-        let rows = self.store.session()?.scan(&[], usize::MAX)?.count;
+        let rows = self.rows()?;
         ensure!(
             rows == data.count(),
             "{engine} holds {rows} of {} keys",
             data.count()
         );
         // A scan fills a cache, but leaves filters and branch pages unmapped.
-        if matches!(engine, Engine::Naydb | Engine::Lmdb) {
+        if engine.is_naydb() || engine == Engine::Lmdb {
             let sample = Script::present(data, (0..data.count()).step_by(WARMING_STRIDE));
-            sample.play(&*self.store).context("warming")?;
+            play(&sample, &*self.store).context("warming")?;
         }
-        machine::pin_resident_pages();
+        pages::pin_resident_pages();
         Ok(self)
+    }
+
+    /// Counts the rows with a full scan.
+    pub fn rows(&self) -> Result<u64> {
+        let mut rows = 0;
+        self.store
+            .session()?
+            .scan(&[], usize::MAX, &mut |_, _| rows += 1)?;
+        Ok(rows)
+    }
+
+    pub fn disk_bytes(&self) -> u64 {
+        pages::disk_bytes(&self.dir)
     }
 
     fn read_files(&self) -> Result<()> {
@@ -177,32 +191,12 @@ impl Contender {
 }
 
 fn load(engine: Engine, dir: &Path, data: &Dataset) -> Result<()> {
-    let store = engine.open(dir, data)?;
+    let store = engine.open(dir, Tuning::Lookups, data)?;
     store.load(data)?;
     // The peers get empty memtables, at which they read best: fjall's has no filter, and a full
     // one adds microseconds to every get. naydb keeps its memtable as loading left it.
-    if engine != Engine::Naydb {
+    if !engine.is_naydb() {
         store.flush()?;
     }
     store.settle()
-}
-
-/// Every file under `dir`, with its length.
-pub fn files(dir: &Path) -> Result<Vec<(PathBuf, u64)>> {
-    let mut files = Vec::new();
-    for entry in WalkDir::new(dir) {
-        let entry = entry?;
-        if entry.file_type().is_file() {
-            files.push((entry.path().to_owned(), entry.metadata()?.len()));
-        }
-    }
-    Ok(files)
-}
-
-/// Keeps the kernel from writing these files back while something else is being timed.
-pub fn sync_files(dir: &Path) -> Result<()> {
-    for (path, _) in files(dir)? {
-        File::options().write(true).open(path)?.sync_all()?;
-    }
-    Ok(())
 }

@@ -6,14 +6,17 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use rustix::fs::{Advice, Mode, OFlags, fadvise, major, minor};
+use naydb_bench::format::number;
+use naydb_bench::script::Script;
+use rustix::fs::{Mode, OFlags, major, minor};
 
 use super::Bench;
-use crate::report::{median, number, print_figures, print_ratios, print_times};
+use crate::data::uniform;
+use crate::pages::evict;
+use crate::play::play;
+use crate::report::{median, print_figures, print_ratios, print_times};
 use crate::rounds::interleave;
-use crate::script::{Script, uniform};
-use crate::shelf::{files, sync_files};
-use crate::store::Engine;
+use crate::store::{Engine, Tuning};
 
 const PAGE_BYTES: usize = 4096;
 const SECTOR_BYTES: f64 = 512.0;
@@ -31,7 +34,9 @@ struct ColdTurn {
 }
 
 pub fn gets(bench: &Bench) -> Result<()> {
-    let Bench { args, shelf, data } = bench;
+    let Bench {
+        args, shelf, data, ..
+    } = bench;
     let scratch = shelf.scratch()?;
     let Ok(device) = Device::holding(scratch.path()) else {
         eprintln!(
@@ -45,14 +50,13 @@ pub fn gets(bench: &Bench) -> Result<()> {
     );
     let warming = Script::absent(data, warming);
     let stores = bench.open(Engine::ALL, |engine| {
-        evict(&shelf.loaded(engine, data)?)?;
-        let contender = shelf.open(engine, data)?;
-        warming.play(&*contender.store)?;
+        let contender = shelf.open(engine, Tuning::Lookups, data)?;
+        play(&warming, &*contender.store)?;
         Ok(contender)
     })?;
 
     // The keys loaded first have left the memtable.
-    let order = data.keys.load_order();
+    let order = data.load_order();
     let gets = data.count().div_ceil(KEYS_PER_GET) as usize;
     let script = || {
         Script::present(
@@ -66,7 +70,7 @@ pub fn gets(bench: &Bench) -> Result<()> {
         script,
         |at, script| {
             let before = device.reads_and_sectors()?;
-            let elapsed = script.play(&*stores[at].store)?;
+            let elapsed = play(script, &*stores[at].store)?;
             let after = device.reads_and_sectors()?;
             Ok(ColdTurn {
                 micros: elapsed.as_secs_f64() * 1e6 / gets as f64,
@@ -98,15 +102,6 @@ pub fn gets(bench: &Bench) -> Result<()> {
             number(median(&bare))
         );
         print_ratios(&label, &turns.map(|turn| turn.micros / turn.bare_micros));
-    }
-    Ok(())
-}
-
-/// Drops a closed store from the page cache. Dirty and mapped pages would stay.
-fn evict(dir: &Path) -> Result<()> {
-    sync_files(dir)?;
-    for (path, _) in files(dir)? {
-        fadvise(File::open(path)?, 0, None, Advice::DontNeed)?;
     }
     Ok(())
 }

@@ -1,20 +1,19 @@
-//! Rows that start from empty stores.
-
-use std::time::Instant;
+//! Rows that look at a newly loaded store: its memtable, and its size.
 
 use anyhow::Result;
+use naydb_bench::Dataset;
+use naydb_bench::format::count;
 
+use super::writing::check_sample;
 use super::{Bench, reads};
-use crate::data::{Dataset, VALUE_BYTES};
-use crate::report::{count, print_sizes, print_times};
+use crate::data::{VALUE_BYTES, dataset};
+use crate::pages::files;
+use crate::report::print_sizes;
 use crate::rounds::interleave;
-use crate::script::{Script, uniform};
-use crate::shelf::files;
-use crate::store::{Engine, open_small_rocksdb};
+use crate::store::{Engine, Tuning};
 
 /// As many as fit in every store's memtable, for every key shape.
 const MEMTABLE_KEYS: u64 = 200_000;
-const KEYS_CHECKED_AFTER_LOAD: usize = 10_000;
 /// Value lengths, and the most keys to load at each.
 const SIZE_CASES: [(usize, u64); 4] = [
     (8, 500_000),
@@ -25,9 +24,9 @@ const SIZE_CASES: [(usize, u64); 4] = [
 
 pub fn memtable(bench: &Bench) -> Result<()> {
     let keys = MEMTABLE_KEYS.min(bench.data.count());
-    let data = Dataset::new(bench.data.shape, keys, VALUE_BYTES);
+    let data = dataset(bench.shape, keys, VALUE_BYTES);
     let stores = bench.open(Engine::LSM, |engine| {
-        let contender = bench.shelf.open_empty(engine, &data)?;
+        let contender = bench.shelf.open_empty(engine, Tuning::Lookups, &data)?;
         contender.store.load(&data)?;
         Ok(contender)
     })?;
@@ -39,29 +38,11 @@ pub fn memtable(bench: &Bench) -> Result<()> {
     )
 }
 
-pub fn load(bench: &Bench) -> Result<()> {
-    let (data, engines) = (&bench.data, bench.args.engines(Engine::LSM));
-    let check = || Script::present(data, uniform(data.count(), KEYS_CHECKED_AFTER_LOAD));
-    let times = interleave(&engines, bench.args.long_rounds, check, |at, check| {
-        let contender = bench.shelf.open_empty(engines[at], data)?;
-        let start = Instant::now();
-        contender.store.load(data)?;
-        let elapsed = start.elapsed();
-        check.play(&*contender.store)?;
-        Ok(elapsed.as_nanos() as f64 / data.count() as f64)
-    })?;
-    print_times(
-        "Load in random order until compaction settles (ns a put)",
-        &times,
-    );
-    Ok(())
-}
-
 pub fn sizes(bench: &Bench) -> Result<()> {
     let engines = bench.args.engines(Engine::NAYDB_AND_ROCKSDB);
     for &shape in &bench.args.shapes {
         for (value_bytes, most_keys) in SIZE_CASES {
-            let data = Dataset::new(shape, most_keys.min(bench.args.keys), value_bytes);
+            let data = dataset(shape, most_keys.min(bench.args.keys()), value_bytes);
             let sizes = interleave(
                 &engines,
                 1,
@@ -79,14 +60,11 @@ pub fn sizes(bench: &Bench) -> Result<()> {
 
 fn bytes_per_entry(bench: &Bench, engine: Engine, data: &Dataset) -> Result<f64> {
     let dir = bench.shelf.scratch()?;
-    let store = match engine {
-        Engine::Rocksdb => open_small_rocksdb(dir.path())?,
-        _ => engine.open(dir.path(), data)?,
-    };
+    let store = engine.open(dir.path(), Tuning::Writes, data)?;
     store.load(data)?;
     store.flush()?;
     store.settle()?;
-    Script::present(data, uniform(data.count(), KEYS_CHECKED_AFTER_LOAD)).play(&*store)?;
+    check_sample(&*store, data, 0..data.count())?;
     drop(store);
     let bytes: u64 = files(dir.path())?.iter().map(|(_, bytes)| bytes).sum();
     Ok(bytes as f64 / data.count() as f64)

@@ -4,13 +4,16 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use naydb_bench::Dataset;
+use naydb_bench::format::count;
+use naydb_bench::script::Script;
 use naydb_bench::ycsb::{Operation, Operations, Workload};
 
 use super::Bench;
-use crate::data::{Dataset, Model};
-use crate::report::{count, print_figures, print_times};
+use crate::data::{Model, uniform};
+use crate::play::play;
+use crate::report::{print_figures, print_times};
 use crate::rounds::compete;
-use crate::script::{Script, uniform};
 use crate::shelf::Contender;
 use crate::store::{Engine, Store};
 
@@ -37,14 +40,9 @@ struct BusyTurn {
 pub fn gets_beside_writer(bench: &Bench) -> Result<()> {
     let Bench { args, data, .. } = bench;
     let puts = ((args.turn() * BUSY_TURNS).as_secs_f64() * args.write_rate as f64) as usize;
-    let (mut key, mut value) = (Vec::new(), Vec::new());
     let scripts = || {
         // The writer stores the values that the keys have already, so the reader's checks hold.
-        let mut writes = Script::default();
-        for index in uniform(data.count(), puts) {
-            data.entry(index, &mut key, &mut value);
-            writes.put(&key, &value);
-        }
+        let writes = Script::puts(data, uniform(data.count(), puts));
         (
             Script::present(data, uniform(data.count(), BUSY_GETS)),
             writes,
@@ -73,9 +71,9 @@ fn busy_turn(store: &dyn Store, reads: &Script, writes: &Script, rate: u64) -> R
     let mut latencies = Vec::with_capacity(4 * BUSY_GETS);
     let puts_per_second = thread::scope(|scope| {
         let writer = scope.spawn(|| write_at_rate(store, writes, rate));
-        for request in reads.requests.iter().cycle() {
+        for step in reads.steps().iter().cycle() {
             let start = Instant::now();
-            reads.perform(request, &mut *session)?;
+            reads.perform(&mut *session, step)?;
             latencies.push(start.elapsed().as_nanos() as u64);
             if writer.is_finished() {
                 break;
@@ -96,9 +94,9 @@ fn busy_turn(store: &dyn Store, reads: &Script, writes: &Script, rate: u64) -> R
 fn write_at_rate(store: &dyn Store, writes: &Script, rate: u64) -> Result<f64> {
     let mut session = store.session()?;
     let (start, mut written) = (Instant::now(), 0.0);
-    for burst in writes.requests.chunks(rate as usize / 1_000) {
-        for request in burst {
-            writes.perform(request, &mut *session)?;
+    for burst in writes.steps().chunks(rate as usize / 1_000) {
+        for step in burst {
+            writes.perform(&mut *session, step)?;
         }
         written += burst.len() as f64;
         thread::sleep(
@@ -129,7 +127,7 @@ pub fn ycsb(bench: &Bench) -> Result<()> {
         let mut operations = Operations::new(workload, records, fastrand::u64(..));
         let script = || ycsb_script(data, &mut model, operations.by_ref().take(per_round));
         let times = compete(&stores, args.rounds, script, |contender, script| {
-            let elapsed = script.play(&*contender.store)?;
+            let elapsed = play(script, &*contender.store)?;
             // Or one store's compaction would take a core during the next store's turn.
             contender.store.settle()?;
             Ok(elapsed.as_nanos() as f64 / per_round as f64)
@@ -148,15 +146,11 @@ fn ycsb_script(
     let (mut script, mut key, mut value) = (Script::default(), Vec::new(), Vec::new());
     for operation in operations {
         match operation {
-            Operation::ReadAbsent(index) => data.keys.absent(index, &mut key),
-            Operation::Read(index)
-            | Operation::Update(index)
-            | Operation::Insert(index)
-            | Operation::ReadModifyWrite(index)
-            | Operation::Scan { start: index, .. } => data.entry(index, &mut key, &mut value),
+            Operation::ReadAbsent(index) => data.absent(index, &mut key),
+            _ => data.entry(operation.index(), &mut key, &mut value),
         }
         match operation {
-            Operation::Scan { rows, .. } => script.scan(&key, rows as u32, model.scan(&key, rows)),
+            Operation::Scan { rows, .. } => script.scan(&key, rows, model.scan(&key, rows)),
             Operation::Update(_) | Operation::Insert(_) => {}
             _ => script.get(&key, model.get(&key)),
         }

@@ -5,12 +5,14 @@ use std::time::{Duration, Instant};
 use std::{iter, thread};
 
 use anyhow::Result;
+use naydb_bench::Dataset;
+use naydb_bench::script::Script;
 
 use super::Bench;
-use crate::data::{Answers, Dataset, Model, digest};
+use crate::data::{Model, uniform};
+use crate::play::{play, play_for};
 use crate::report::{print_ratios, print_times};
 use crate::rounds::{Results, compete};
-use crate::script::{Request, Script, uniform};
 use crate::shelf::Contender;
 use crate::store::Store;
 
@@ -19,12 +21,13 @@ const GET_NANOS: u64 = 200;
 const SEEK_NANOS: u64 = 5_000;
 
 const BATCH_KEYS: usize = 64;
-const SEEK_ROWS: u32 = 50;
+const SEEK_ROWS: usize = 50;
 
 /// Nanoseconds a request, with a new script each round.
 fn time(bench: &Bench, stores: &[Contender], script: impl FnMut() -> Script) -> Result<Results> {
     compete(stores, bench.args.rounds, script, |contender, script| {
-        script.nanos_each(&*contender.store, bench.args.turn())
+        let (played, elapsed) = play_for(script, &*contender.store, bench.args.turn())?;
+        Ok(elapsed.as_nanos() as f64 / played as f64)
     })
 }
 
@@ -50,18 +53,10 @@ pub fn present(bench: &Bench, data: &Dataset, stores: &[Contender], setting: &st
 }
 
 pub fn multi_get(bench: &Bench, stores: &[Contender]) -> Result<()> {
-    let (mut key, mut value) = (Vec::new(), Vec::new());
     let times = time(bench, stores, || {
         let mut script = Script::default();
         for _ in 0..bench.args.requests_per_turn(GET_NANOS * BATCH_KEYS as u64) {
-            let mut expected = Answers::default();
-            let keys = uniform(bench.data.count(), BATCH_KEYS).map(|index| {
-                bench.data.entry(index, &mut key, &mut value);
-                expected.push(digest(&value));
-                script.keep(&key)
-            });
-            let keys = keys.collect();
-            script.requests.push(Request::MultiGet { keys, expected });
+            script.multi_get(&bench.data, uniform(bench.data.count(), BATCH_KEYS));
         }
         script
     })?;
@@ -75,8 +70,8 @@ pub fn seek(bench: &Bench, stores: &[Contender], model: &Model) -> Result<()> {
     let times = time(bench, stores, || {
         let mut script = Script::default();
         for index in uniform(bench.data.count(), bench.args.requests_per_turn(SEEK_NANOS)) {
-            bench.data.keys.present(index, &mut key);
-            script.scan(&key, SEEK_ROWS, model.scan(&key, SEEK_ROWS as usize));
+            bench.data.present(index, &mut key);
+            script.scan(&key, SEEK_ROWS, model.scan(&key, SEEK_ROWS));
         }
         script
     })?;
@@ -86,13 +81,13 @@ pub fn seek(bench: &Bench, stores: &[Contender], model: &Model) -> Result<()> {
 
 pub fn full_scan(bench: &Bench, stores: &[Contender], model: &Model) -> Result<()> {
     let mut script = Script::default();
-    script.scan(&[], u32::MAX, model.scan(&[], usize::MAX));
+    script.scan(&[], usize::MAX, model.scan(&[], usize::MAX));
     let times = compete(
         stores,
         bench.args.long_rounds,
         || (),
         |contender, ()| {
-            Ok(script.play(&*contender.store)?.as_nanos() as f64 / bench.data.count() as f64)
+            Ok(play(&script, &*contender.store)?.as_nanos() as f64 / bench.data.count() as f64)
         },
     )?;
     print_times("Full scan (ns a row)", &times);
@@ -129,7 +124,7 @@ fn throughput(store: &dyn Store, scripts: &[Script], limit: Duration) -> Result<
     let play = |script: &Script| {
         ready.wait();
         let start = Instant::now();
-        let (played, _) = script.play_for(store, limit)?;
+        let (played, _) = play_for(script, store, limit)?;
         Ok((played, start, Instant::now()))
     };
     let runs: Result<Vec<_>> = thread::scope(|scope| {

@@ -1,4 +1,4 @@
-//! fjall, tuned for point lookups. Its `lz4` feature is off, so it compresses nothing.
+//! fjall. Its `lz4` feature is off, so it compresses nothing.
 
 use std::path::Path;
 use std::thread;
@@ -9,10 +9,10 @@ use fjall::config::{
     BloomConstructionPolicy, FilterPolicy, FilterPolicyEntry, HashRatioPolicy, PartitioningPolicy,
     PinningPolicy,
 };
-use fjall::{Database, Keyspace, KeyspaceCreateOptions};
+use fjall::{Database, Keyspace, KeyspaceCreateOptions, KvSeparationOptions};
+use naydb_bench::script::{Session, Visit, digest};
 
-use super::{FILTER_BITS, MEMTABLE_BYTES, Session, Store};
-use crate::data::{Answers, digest};
+use super::{AnySession, FILTER_BITS, MEMTABLE_BYTES, Store, Tuning};
 
 /// fjall has no call that waits for compaction, so it counts as settled once seen idle this often
 /// in a row, a millisecond apart.
@@ -23,27 +23,33 @@ struct Fjall {
     db: Database,
 }
 
-pub fn open(dir: &Path, cache_bytes: usize) -> Result<Box<dyn Store>> {
+pub fn open(dir: &Path, tuning: Tuning, cache_bytes: usize) -> Result<Box<dyn Store>> {
     let db = Database::builder(dir)
         .cache_size(cache_bytes as u64)
         .open()?;
     let bloom = FilterPolicyEntry::Bloom(BloomConstructionPolicy::BitsPerKey(FILTER_BITS));
     let keyspace = db.keyspace("default", || {
-        KeyspaceCreateOptions::default()
+        let options = KeyspaceCreateOptions::default()
             .max_memtable_size(MEMTABLE_BYTES as u64)
             .filter_policy(FilterPolicy::all(bloom))
             .filter_block_pinning_policy(PinningPolicy::all(true))
             .index_block_pinning_policy(PinningPolicy::all(true))
             .filter_block_partitioning_policy(PartitioningPolicy::all(false))
-            .index_block_partitioning_policy(PartitioningPolicy::all(false))
-            .data_block_hash_ratio_policy(HashRatioPolicy::all(1.33))
+            .index_block_partitioning_policy(PartitioningPolicy::all(false));
+        match tuning {
+            Tuning::Lookups | Tuning::Pread => {
+                options.data_block_hash_ratio_policy(HashRatioPolicy::all(1.33))
+            }
+            Tuning::Writes => options,
+            Tuning::LargeValues => options.with_kv_separation(Some(KvSeparationOptions::default())),
+        }
     })?;
     Ok(Box::new(Fjall { keyspace, db }))
 }
 
 impl Store for Fjall {
-    fn session(&self) -> Result<Box<dyn Session + '_>> {
-        Ok(Box::new(&self.keyspace))
+    fn session(&self) -> Result<AnySession<'_>> {
+        Ok(Box::new(FjallSession(&self.keyspace)))
     }
 
     fn settle(&self) -> Result<()> {
@@ -61,21 +67,28 @@ impl Store for Fjall {
     }
 }
 
-impl Session for &Keyspace {
+struct FjallSession<'a>(&'a Keyspace);
+
+impl Session for FjallSession<'_> {
+    type Error = anyhow::Error;
+
     fn get(&mut self, key: &[u8]) -> Result<Option<u64>> {
-        Ok(Keyspace::get(self, key)?.map(|value| digest(&value)))
+        Ok(self.0.get(key)?.map(|value| digest(&value)))
     }
 
-    fn scan(&mut self, start: &[u8], rows: usize) -> Result<Answers> {
-        let mut answers = Answers::default();
-        for row in self.range(start..).take(rows) {
+    fn scan(&mut self, start: &[u8], rows: usize, visit: Visit) -> Result<()> {
+        for row in self.0.range(start..).take(rows) {
             let (key, value) = row.into_inner()?;
-            answers.push_row(&key, &value);
+            visit(&key, &value);
         }
-        Ok(answers)
+        Ok(())
     }
 
     fn put(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
-        Ok(self.insert(key, value)?)
+        Ok(self.0.insert(key, value)?)
+    }
+
+    fn delete(&mut self, key: &[u8]) -> Result<()> {
+        Ok(self.0.remove(key)?)
     }
 }

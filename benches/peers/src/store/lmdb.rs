@@ -7,9 +7,11 @@ use std::path::Path;
 use anyhow::Result;
 use heed::types::Bytes;
 use heed::{CommitOrAbort, Database, Env, EnvFlags, EnvOpenOptions, RoTxn, WithTls};
+use naydb_bench::Dataset;
+use naydb_bench::script::{Session, Visit, digest};
 
-use super::{Session, Store};
-use crate::data::{Answers, Dataset, digest};
+use super::{AnySession, Store};
+use crate::data::for_each;
 
 type Table = Database<'static, Bytes, Bytes>;
 
@@ -39,7 +41,7 @@ pub fn open(dir: &Path, cache_bytes: usize) -> Result<Box<dyn Store>> {
 }
 
 impl Store for Lmdb {
-    fn session(&self) -> Result<Box<dyn Session + '_>> {
+    fn session(&self) -> Result<AnySession<'_>> {
         let txn = self.env.read_txn()?;
         Ok(Box::new(LmdbSession {
             txn,
@@ -49,7 +51,9 @@ impl Store for Lmdb {
 
     fn load(&self, data: &Dataset) -> Result<()> {
         let mut txn = self.env.write_txn()?;
-        data.for_each(|key, value| Ok(self.table.put(&mut txn, key, value)?))?;
+        for_each(data, |key, value| {
+            Ok(self.table.put(&mut txn, key, value)?)
+        })?;
         Ok(txn.commit()?)
     }
 }
@@ -60,26 +64,27 @@ struct LmdbSession<'a> {
 }
 
 impl Session for LmdbSession<'_> {
+    type Error = anyhow::Error;
+
     fn get(&mut self, key: &[u8]) -> Result<Option<u64>> {
         Ok(self.table.get(&self.txn, key)?.map(digest))
     }
 
-    fn scan(&mut self, start: &[u8], rows: usize) -> Result<Answers> {
+    fn scan(&mut self, start: &[u8], rows: usize, visit: Visit) -> Result<()> {
         // LMDB refuses an empty key, even as a bound.
         let start = if start.is_empty() {
             Bound::Unbounded
         } else {
             Bound::Included(start)
         };
-        let mut answers = Answers::default();
         for row in self
             .table
             .range(&self.txn, &(start, Bound::Unbounded))?
             .take(rows)
         {
             let (key, value) = row?;
-            answers.push_row(key, value);
+            visit(key, value);
         }
-        Ok(answers)
+        Ok(())
     }
 }

@@ -1,64 +1,83 @@
 //! naydb, with its default options.
 
-use std::path::Path;
+/// Release 1 is another crate with the same interface, so both are driven by the same code.
+macro_rules! adapter {
+    ($module:ident, $naydb:ident) => {
+        pub mod $module {
+            use std::path::Path;
 
-use anyhow::Result;
-use naydb::{Db, Options, ReadMode};
+            use ::$naydb::{Db, Keyspace, Options, ReadMode};
+            use anyhow::Result;
+            use naydb_bench::script::{Answers, Session, Visit, digest};
 
-use super::{Session, Store};
-use crate::data::{Answers, Dataset, digest};
+            use crate::store::{AnySession, Store, Tuning};
 
-pub fn open(dir: &Path) -> Result<Box<dyn Store>> {
-    Ok(Box::new(Db::open(dir)?))
-}
+            pub fn open(dir: &Path, tuning: Tuning, cache_bytes: usize) -> Result<Box<dyn Store>> {
+                let mut options = Options::new();
+                if tuning == Tuning::Pread {
+                    options = options.read_mode(ReadMode::Pread).cache_bytes(cache_bytes);
+                }
+                Ok(Box::new(options.open(dir)?))
+            }
 
-/// Opens naydb without memory maps, with a cache as large as the peers'.
-pub fn open_pread(dir: &Path, data: &Dataset) -> Result<Box<dyn Store>> {
-    let options = Options::new()
-        .read_mode(ReadMode::Pread)
-        .cache_bytes(data.cache_bytes());
-    Ok(Box::new(options.open(dir)?))
-}
+            impl Store for Db {
+                fn session(&self) -> Result<AnySession<'_>> {
+                    Ok(Box::new(NaydbSession(self)))
+                }
 
-impl Store for Db {
-    fn session(&self) -> Result<Box<dyn Session + '_>> {
-        Ok(Box::new(NaydbSession(self)))
-    }
+                fn first(&self, visit: Visit) -> Result<()> {
+                    if let Some((key, value)) = self.first_key_value()? {
+                        visit(&key, &value);
+                    }
+                    Ok(())
+                }
 
-    fn settle(&self) -> Result<()> {
-        Ok(self.wait_for_compaction()?)
-    }
+                fn settle(&self) -> Result<()> {
+                    Ok(self.wait_for_compaction()?)
+                }
 
-    fn flush(&self) -> Result<()> {
-        Ok(naydb::Keyspace::flush(self)?)
-    }
-}
+                fn flush(&self) -> Result<()> {
+                    Ok(Keyspace::flush(self)?)
+                }
+            }
 
-struct NaydbSession<'a>(&'a Db);
+            struct NaydbSession<'a>(&'a Keyspace);
 
-impl Session for NaydbSession<'_> {
-    fn get(&mut self, key: &[u8]) -> Result<Option<u64>> {
-        Ok(self.0.get(key)?.map(|value| digest(&value)))
-    }
+            impl Session for NaydbSession<'_> {
+                type Error = anyhow::Error;
 
-    fn scan(&mut self, start: &[u8], rows: usize) -> Result<Answers> {
-        let mut answers = Answers::default();
-        for row in self.0.range(start..).take(rows) {
-            let (key, value) = row?;
-            answers.push_row(&key, &value);
+                fn get(&mut self, key: &[u8]) -> Result<Option<u64>> {
+                    Ok(self.0.get(key)?.map(|value| digest(&value)))
+                }
+
+                fn scan(&mut self, start: &[u8], rows: usize, visit: Visit) -> Result<()> {
+                    for row in self.0.range(start..).take(rows) {
+                        let (key, value) = row?;
+                        visit(&key, &value);
+                    }
+                    Ok(())
+                }
+
+                fn multi_get(&mut self, keys: &[&[u8]]) -> Result<Answers> {
+                    let mut answers = Answers::default();
+                    for value in self.0.multi_get(keys)?.iter().flatten() {
+                        answers.push(digest(value));
+                    }
+                    Ok(answers)
+                }
+
+                fn put(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
+                    Ok(self.0.put(key, value)?)
+                }
+
+                fn delete(&mut self, key: &[u8]) -> Result<()> {
+                    Ok(self.0.delete(key)?)
+                }
+            }
         }
-        Ok(answers)
-    }
-
-    fn multi_get(&mut self, keys: &[&[u8]]) -> Result<Answers> {
-        let mut answers = Answers::default();
-        for value in self.0.multi_get(keys)?.iter().flatten() {
-            answers.push(digest(value));
-        }
-        Ok(answers)
-    }
-
-    fn put(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
-        Ok(self.0.put(key, value)?)
-    }
+    };
 }
+
+adapter!(current, naydb);
+#[cfg(feature = "release-1")]
+adapter!(release_1, naydb_release_1);

@@ -3,10 +3,12 @@
 use std::path::Path;
 
 use anyhow::Result;
+use naydb_bench::Dataset;
+use naydb_bench::script::{Session, Visit, digest};
 use redb::{Database, ReadOnlyTable, ReadableDatabase, ReadableTable, TableDefinition};
 
-use super::{Session, Store};
-use crate::data::{Answers, Dataset, digest};
+use super::{AnySession, Store};
+use crate::data::for_each;
 
 const TABLE: TableDefinition<&[u8], &[u8]> = TableDefinition::new("default");
 
@@ -18,30 +20,33 @@ pub fn open(dir: &Path, cache_bytes: usize) -> Result<Box<dyn Store>> {
 }
 
 impl Store for Database {
-    fn session(&self) -> Result<Box<dyn Session + '_>> {
-        Ok(Box::new(self.begin_read()?.open_table(TABLE)?))
+    fn session(&self) -> Result<AnySession<'_>> {
+        Ok(Box::new(RedbSession(self.begin_read()?.open_table(TABLE)?)))
     }
 
     fn load(&self, data: &Dataset) -> Result<()> {
         let txn = self.begin_write()?;
         let mut table = txn.open_table(TABLE)?;
-        data.for_each(|key, value| Ok(table.insert(key, value).map(drop)?))?;
+        for_each(data, |key, value| Ok(table.insert(key, value).map(drop)?))?;
         drop(table);
         Ok(txn.commit()?)
     }
 }
 
-impl Session for ReadOnlyTable<&[u8], &[u8]> {
+struct RedbSession(ReadOnlyTable<&'static [u8], &'static [u8]>);
+
+impl Session for RedbSession {
+    type Error = anyhow::Error;
+
     fn get(&mut self, key: &[u8]) -> Result<Option<u64>> {
-        Ok(ReadableTable::get(self, key)?.map(|value| digest(value.value())))
+        Ok(ReadableTable::get(&self.0, key)?.map(|value| digest(value.value())))
     }
 
-    fn scan(&mut self, start: &[u8], rows: usize) -> Result<Answers> {
-        let mut answers = Answers::default();
-        for row in self.range(start..)?.take(rows) {
+    fn scan(&mut self, start: &[u8], rows: usize, visit: Visit) -> Result<()> {
+        for row in self.0.range(start..)?.take(rows) {
             let (key, value) = row?;
-            answers.push_row(key.value(), value.value());
+            visit(key.value(), value.value());
         }
-        Ok(answers)
+        Ok(())
     }
 }

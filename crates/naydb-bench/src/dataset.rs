@@ -100,15 +100,20 @@ impl Dataset {
     fn listed(name: &str, keys: Vec<Vec<u8>>, settings: &Settings) -> Result<Self> {
         let name = escape_controls(name).to_string();
         let mut distinct = IndexSet::new();
-        let accesses = keys
+        let accesses: Vec<_> = keys
             .into_iter()
             .map(|key| distinct.insert_full(key).0 as u64)
             .collect();
         let count = distinct.len() as u64;
         if count < KeySource::MIN_COUNT {
             return Err(Error::Settings(format!(
-                "{name}: a tree needs at least {} distinct keys, one a line; found {count}",
+                "{name}: a tree needs at least {} distinct keys; found {count}",
                 KeySource::MIN_COUNT,
+            )));
+        }
+        if !settings.accesses.is_empty() && settings.accesses.len() != accesses.len() {
+            return Err(Error::Settings(format!(
+                "{name}: a trace needs one operation for each key"
             )));
         }
         Ok(Self {
@@ -183,9 +188,12 @@ fn usual_key_bytes(shape: KeyShape) -> usize {
     if shape == KeyShape::Url { 80 } else { 16 }
 }
 
-/// A key that sorts beside a listed one and, holding a line feed, cannot be listed itself.
+/// A key that sorts beside a listed one, and is not listed itself.
 fn neighbour(keys: &IndexSet<Vec<u8>>, index: u64, mark: char, key: &mut Vec<u8>) {
     key.clone_from(&keys[index as usize % keys.len()]);
     key.truncate(MAX_KEY_BYTES);
     key.extend_from_slice(format!("\n{mark}{index}").as_bytes());
+    while keys.contains(key) {
+        key.push(b'\n');
+    }
 }

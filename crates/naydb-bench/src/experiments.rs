@@ -38,7 +38,7 @@ pub fn run(settings: Settings, keys: KeySource, stop: &AtomicBool) -> Result<Rep
         Experiment::Ycsb => workloads::run(&lab)?,
     };
     if settings.experiment != Experiment::Ycsb {
-        measured.not_cold = cold::add_to(&mut measured.rows, &lab)?;
+        measured.not_cold = cold::add_to(&mut measured.rows, measured.stored.as_deref(), &lab)?;
     }
     let ladder = settings
         .with_ladder

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use naydb::{Db, FilterBits, FilterKind, Options};
+use naydb::{Compression, Db, FilterBits, FilterKind, Options};
 
 use crate::dataset::Dataset;
 use crate::error::Result;
@@ -36,16 +36,21 @@ pub(crate) struct Lab<'a> {
 pub(crate) struct Store {
     pub(crate) variant: Variant,
     dir: PathBuf,
+    options: Options,
+    compression: Compression,
 }
 
 impl Store {
-    pub(crate) fn open(&self, options: Options) -> Result<Db> {
+    /// Opens it for writing, with the run's options as `adjust` leaves them.
+    pub(crate) fn open(&self, adjust: impl Fn(Options) -> Options) -> Result<Db> {
         let Variant {
             filter,
             bits_per_key,
             allocation,
         } = self.variant;
-        let options = options.filter(filter);
+        let options = adjust(self.options.clone())
+            .compression(self.compression)
+            .filter(filter);
         let options = match allocation {
             _ if filter == FilterKind::None => options,
             Allocation::Uniform => options.filter_bits(FilterBits::Uniform(bits_per_key)),
@@ -55,7 +60,7 @@ impl Store {
     }
 
     pub(crate) fn open_to_read(&self) -> Result<Db> {
-        Ok(Options::new().read_only(true).open(&self.dir)?)
+        Ok(self.options.clone().read_only(true).open(&self.dir)?)
     }
 }
 
@@ -76,6 +81,8 @@ impl<'a> Lab<'a> {
         let store = |(at, variant): (usize, _)| Store {
             variant,
             dir: scratch.path().join(at.to_string()),
+            options: settings.options(),
+            compression: settings.compression,
         };
         let stores = variants.into_iter().enumerate().map(store).collect();
         Ok(Self {
@@ -125,7 +132,7 @@ impl<'a> Lab<'a> {
         self.progress.phase("Loading the stores", steps);
         let [runs @ .., memtable] = layers(self.data);
         for store in &self.stores {
-            let db = store.open(Options::new().auto_compaction(false))?;
+            let db = store.open(|options| options.auto_compaction(false))?;
             for run in runs.clone() {
                 self.apply(run, |indexes| self.put_in_batches(&db, indexes))?;
                 naydb::unstable::stack_level(&db)?;
@@ -274,7 +281,7 @@ mod tests {
             let lab = Lab::new(&settings, &data, &progress).unwrap();
             lab.load().unwrap();
             let db = lab.stores[0]
-                .open(Options::new().auto_compaction(false))
+                .open(|options| options.auto_compaction(false))
                 .unwrap();
 
             // Loaded keys are distinct.

@@ -42,4 +42,4 @@ pub use error::Error;
 pub use experiments::{run, run_ladder, visit_stores};
 pub use report::Report;
 pub use rounds::turns;
-pub use settings::{Allocation, Experiment, KeySource, Settings};
+pub use settings::{Access, Allocation, Experiment, KeySource, Settings};

@@ -9,6 +9,8 @@ pub(crate) struct Lookups<'a> {
     data: &'a Dataset,
     rng: fastrand::Rng,
     absent_drawn: u64,
+    /// The indexes of the present keys, if they are not all of `data`'s.
+    pub(crate) stored: Option<&'a [u64]>,
 }
 
 impl<'a> Lookups<'a> {
@@ -17,6 +19,7 @@ impl<'a> Lookups<'a> {
             data,
             rng: fastrand::Rng::with_seed(seed),
             absent_drawn: 0,
+            stored: None,
         }
     }
 
@@ -28,7 +31,10 @@ impl<'a> Lookups<'a> {
                 self.absent_drawn += 1;
                 script.get(&key, None);
             } else {
-                let index = self.rng.u64(..self.data.count());
+                let index = match self.stored {
+                    Some(stored) => stored[self.rng.usize(..stored.len())],
+                    None => self.rng.u64(..self.data.count()),
+                };
                 self.data.entry(index, &mut key, &mut value);
                 script.get(&key, Some(digest(&value)));
             }

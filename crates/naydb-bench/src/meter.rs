@@ -7,7 +7,7 @@ use hdrhistogram::Histogram;
 use naydb::{Db, Stats};
 
 use crate::error::Result;
-use crate::results::{Ended, Pass};
+use crate::results::{Ended, Latency, Pass};
 use crate::script::Script;
 use crate::system::kernel_bytes_read;
 
@@ -40,12 +40,14 @@ struct Timing {
     batch_operations: u64,
     batch_start: Instant,
     batch_end: Instant,
-    calls: Vec<Duration>,
+    /// Each single call, and whether it wrote.
+    calls: Vec<(Duration, bool)>,
 }
 
 pub(crate) struct Meter {
     batches: Vec<Batch>,
-    calls: Histogram<u64>,
+    reads: Histogram<u64>,
+    writes: Histogram<u64>,
     operations: u64,
     kernel_bytes: Option<u64>,
     counts: Counts,
@@ -70,7 +72,8 @@ impl Default for Meter {
     fn default() -> Self {
         Self {
             batches: Vec::new(),
-            calls: Histogram::new(3).expect("three significant digits are allowed"),
+            reads: histogram(),
+            writes: histogram(),
             operations: 0,
             kernel_bytes: Some(0),
             counts: Counts::default(),
@@ -100,8 +103,13 @@ impl Meter {
                 batch.wall = batch.wall.max(timing.batch_end - other.batch_start);
             }
             self.operations += timing.batch_operations + timing.calls.len() as u64;
-            for call in &timing.calls {
-                self.calls
+            for &(call, wrote) in &timing.calls {
+                let calls = if wrote {
+                    &mut self.writes
+                } else {
+                    &mut self.reads
+                };
+                calls
                     .record(call.as_nanos() as u64)
                     .expect("the histogram grows to fit");
             }
@@ -126,11 +134,8 @@ impl Meter {
                 wall: sum.wall + batch.wall,
             }),
         };
-        // With fewer calls than that, the figure would only be the slowest call.
-        let slowest_one_in = |calls: u64| {
-            let quantile = 1.0 - 1.0 / calls as f64;
-            (self.calls.len() >= calls).then(|| self.calls.value_at_quantile(quantile))
-        };
+        let mut calls = self.reads.clone();
+        calls.add(&self.writes).expect("the histogram grows to fit");
         let each = |total: u64| total as f64 / self.operations as f64;
         let counts = &self.counts;
         let probes = counts.negatives + counts.false_positives;
@@ -142,9 +147,9 @@ impl Meter {
             mean_ns: typical.mean_ns(),
             mean_low_ns: quartile(1).mean_ns(),
             mean_high_ns: quartile(3).mean_ns(),
-            p50_ns: slowest_one_in(2),
-            p99_ns: slowest_one_in(100),
-            p999_ns: slowest_one_in(1_000),
+            p50_ns: slowest_one_in(&calls, 2),
+            p99_ns: slowest_one_in(&calls, 100),
+            p999_ns: slowest_one_in(&calls, 1_000),
             per_second: typical.operations as f64 / typical.wall.as_secs_f64(),
             blocks_read: each(counts.blocks_read + counts.scan_blocks_read),
             bytes_read: each(counts.bytes_read),
@@ -157,6 +162,9 @@ impl Meter {
             measured_rate: share(counts.false_positives as f64, probes),
             ideal_rate: share(counts.ideal_false_positives, probes),
             ended: counts.ended(),
+            reads: latency(&self.reads).filter(|_| !self.writes.is_empty()),
+            writes: latency(&self.writes),
+            rounds_ns: self.batches.iter().map(Batch::mean_ns).collect(),
         })
     }
 }
@@ -195,6 +203,25 @@ impl Counts {
             not_found: of_lookups(self.lookups.saturating_sub(found)),
         }
     }
+}
+
+fn histogram() -> Histogram<u64> {
+    Histogram::new(3).expect("three significant digits are allowed")
+}
+
+/// `None` with fewer calls than `count`, when the figure would only be the slowest call.
+fn slowest_one_in(calls: &Histogram<u64>, count: u64) -> Option<u64> {
+    (calls.len() >= count).then(|| calls.value_at_quantile(1.0 - 1.0 / count as f64))
+}
+
+fn latency(calls: &Histogram<u64>) -> Option<Latency> {
+    (!calls.is_empty()).then(|| Latency {
+        operations: calls.len(),
+        mean_ns: calls.mean(),
+        p50_ns: slowest_one_in(calls, 2),
+        p99_ns: slowest_one_in(calls, 100),
+        p999_ns: slowest_one_in(calls, 1_000),
+    })
 }
 
 /// The rate of an optimal unblocked Bloom filter.
@@ -238,7 +265,7 @@ fn time(mut db: &Db, script: &Script) -> Result<Timing> {
     for step in singles {
         let start = Instant::now();
         script.perform(&mut db, step)?;
-        calls.push(start.elapsed());
+        calls.push((start.elapsed(), step.writes()));
     }
     Ok(Timing {
         batch_operations: batch.len() as u64,

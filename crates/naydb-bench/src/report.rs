@@ -7,6 +7,7 @@ mod html;
 mod ladder;
 mod names;
 mod plot;
+mod ratio;
 mod stores;
 mod tables;
 
@@ -22,6 +23,7 @@ pub(crate) use stores::Stores;
 /// The results of one run. Every form is made from the same figures.
 #[derive(Debug, Serialize)]
 pub struct Report {
+    command: Option<String>,
     machine: Machine,
     #[serde(flatten)]
     stores: Option<Stores>,
@@ -34,10 +36,18 @@ impl Report {
 
     pub(crate) fn new(stores: Option<Stores>, ladder: Option<Ladder>) -> Self {
         Self {
+            command: None,
             machine: Machine::this(),
             stores,
             ladder,
         }
+    }
+
+    /// Records the command line that made the report, with which the page then starts.
+    #[must_use]
+    pub fn with_command(mut self, command: String) -> Self {
+        self.command = Some(command);
+        self
     }
 
     /// The settings, tables and findings, for a terminal.

@@ -151,6 +151,22 @@ pub(crate) struct Pass {
     pub(crate) measured_rate: Option<f64>,
     pub(crate) ideal_rate: Option<f64>,
     pub(crate) ended: Ended,
+    /// The calls that only read and those that write, apart, in a pass that writes.
+    pub(crate) reads: Option<Latency>,
+    pub(crate) writes: Option<Latency>,
+    /// Each round's mean, in the order that they ran.
+    #[serde(skip)]
+    pub(crate) rounds_ns: Vec<f64>,
+}
+
+/// Calls that were timed one by one.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Latency {
+    pub(crate) operations: u64,
+    pub(crate) mean_ns: f64,
+    pub(crate) p50_ns: Option<u64>,
+    pub(crate) p99_ns: Option<u64>,
+    pub(crate) p999_ns: Option<u64>,
 }
 
 pub(crate) const PAGE_BYTES: u64 = 4096;
@@ -211,6 +227,8 @@ pub(crate) struct Measured {
     pub(crate) rows: Vec<Row>,
     /// Why the rows have no cold figures, if they should have had.
     pub(crate) not_cold: Option<&'static str>,
+    /// The indexes of the keys that the stores hold at the end, if not all.
+    pub(crate) stored: Option<Vec<u64>>,
 }
 
 #[cfg(test)]

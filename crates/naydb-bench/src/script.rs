@@ -38,6 +38,15 @@ pub struct Step {
     request: Request,
 }
 
+impl Step {
+    pub(crate) fn writes(&self) -> bool {
+        matches!(
+            self.request,
+            Request::Put(_) | Request::Delete | Request::GetThenPut(_)
+        )
+    }
+}
+
 /// A key or value in a script's buffer.
 #[derive(Clone, Copy)]
 struct Span {

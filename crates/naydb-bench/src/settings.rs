@@ -4,13 +4,13 @@ use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use naydb::FilterKind;
-use serde::Serialize;
+use naydb::{Compression, FilterKind, Options, ReadMode};
+use serde::{Serialize, Serializer};
 
 use crate::error::{Error, Result};
 use crate::keys::{KeyShape, MIN_KEY_BYTES};
 use crate::system;
-use crate::ycsb::Workload;
+use crate::ycsb::{Mix, Workload};
 
 /// Leaves room, under the store's limit, for the suffix that some absent keys take.
 pub(crate) const MAX_KEY_BYTES: usize = 65_000;
@@ -69,9 +69,21 @@ pub enum KeySource {
     Listed {
         /// What to call them in the report.
         name: String,
-        /// The keys, with any repeats. None may hold a line feed.
+        /// The keys, with any repeats.
         keys: Vec<Vec<u8>>,
     },
+}
+
+/// What a trace does with a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Access {
+    /// Looks it up, and leaves it absent if it is.
+    Get,
+    /// Puts it.
+    Set,
+    /// Deletes it.
+    Delete,
 }
 
 /// Everything but the keys. Each combination of the lists gives a row of results.
@@ -96,6 +108,18 @@ pub struct Settings {
     pub lookups: Option<u64>,
     /// The workloads of [`Experiment::Ycsb`].
     pub workloads: Vec<Workload>,
+    /// One more workload for [`Experiment::Ycsb`], which results call `custom`.
+    pub mix: Option<Mix>,
+    /// What [`Experiment::Trace`] does with each listed key. If empty: get, and put if absent.
+    #[serde(skip)]
+    pub accesses: Vec<Access>,
+    /// How the tables' blocks are compressed.
+    pub compression: Compression,
+    /// How the tables are read.
+    #[serde(serialize_with = "serialize_read_mode")]
+    pub read_mode: ReadMode,
+    /// Each store's block cache, if not of the default size.
+    pub cache_bytes: Option<usize>,
     /// Puts a second by the writer of [`Experiment::Ycsb`]; 0 leaves that part out.
     pub write_rate: u64,
     /// Decides keys and their order.
@@ -121,6 +145,11 @@ impl Settings {
             value_bytes: 100,
             lookups: None,
             workloads: Vec::new(),
+            mix: None,
+            accesses: Vec::new(),
+            compression: Compression::None,
+            read_mode: ReadMode::Mmap,
+            cache_bytes: None,
             write_rate: 0,
             seed: 1,
             with_ladder: false,
@@ -145,6 +174,15 @@ impl Settings {
         settings
     }
 
+    /// The options that all the stores share.
+    pub(crate) fn options(&self) -> Options {
+        let options = Options::new().read_mode(self.read_mode);
+        match self.cache_bytes {
+            Some(bytes) => options.cache_bytes(bytes),
+            None => options,
+        }
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         distinct("filter", &self.filters)?;
         distinct("allocation", &self.allocations)?;
@@ -153,7 +191,24 @@ impl Settings {
         if self.experiment != Experiment::Trace {
             all_within("miss ratio", &self.miss_ratios, 0.0..=1.0)?;
         }
-        if self.experiment == Experiment::Ycsb {
+        if let Some(mix) = self.mix {
+            for proportion in mix.proportions() {
+                within("a proportion", Some(proportion), 0.0..=100.0)?;
+            }
+            if mix.proportions() == [0.0; 5] {
+                return Err(Error::Settings("every proportion is 0".into()));
+            }
+            within(
+                "the longest scan",
+                Some(mix.max_scan_rows),
+                1..=MAX_COUNT as usize,
+            )?;
+            within(
+                "the shortest scan",
+                Some(mix.min_scan_rows),
+                1..=mix.max_scan_rows,
+            )?;
+        } else if self.experiment == Experiment::Ycsb {
             distinct("workload", &self.workloads)?;
         }
         within(
@@ -164,6 +219,17 @@ impl Settings {
         within("lookups", self.lookups, 1..=MAX_LOOKUPS)?;
         within("write rate", Some(self.write_rate), 0..=MAX_WRITE_RATE)
     }
+}
+
+pub(crate) fn read_mode_name(mode: ReadMode) -> String {
+    format!("{mode:?}").to_lowercase()
+}
+
+fn serialize_read_mode<S: Serializer>(
+    mode: &ReadMode,
+    to: S,
+) -> std::result::Result<S::Ok, S::Error> {
+    to.serialize_str(&read_mode_name(*mode))
 }
 
 impl KeySource {

@@ -21,7 +21,6 @@ use crate::keys::mix;
 const ZIPF_EXPONENT: f64 = 0.99;
 /// YCSB draws a rank among this many items and hashes it onto the records.
 const SCRAMBLED_ITEMS: u64 = 10_000_000_000;
-const MAX_SCAN_ROWS: usize = 100;
 
 /// One of YCSB's core workloads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -43,13 +42,119 @@ pub enum Workload {
 impl Workload {
     /// A to F.
     pub const ALL: &[Self] = &[Self::A, Self::B, Self::C, Self::D, Self::E, Self::F];
+}
 
-    fn write_share(self) -> f64 {
-        match self {
-            Self::A | Self::F => 0.5,
-            Self::B | Self::D | Self::E => 0.05,
-            Self::C => 0.0,
+/// How often each kind of operation comes, and on which keys. The default is YCSB's.
+///
+/// The proportions are weights, and need not add up to 1.
+///
+/// ```
+/// use naydb_bench::ycsb::{Mix, Operation, Operations};
+///
+/// let mut mix = Mix::default();
+/// (mix.read, mix.update) = (0.0, 1.0);
+/// let mut updates = Operations::of_mix(mix, 1_000, 42).take(100);
+/// assert!(updates.all(|operation| matches!(operation, Operation::Update(_))));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Mix {
+    /// The proportion of gets.
+    pub read: f64,
+    /// The proportion of overwrites.
+    pub update: f64,
+    /// The proportion of puts of new keys.
+    pub insert: f64,
+    /// The proportion of scans.
+    pub scan: f64,
+    /// The proportion of gets that are followed by an overwrite.
+    pub read_modify_write: f64,
+    /// Which stored keys are asked for.
+    pub distribution: Distribution,
+    /// The fewest rows of a scan. Lengths are drawn uniformly.
+    pub min_scan_rows: usize,
+    /// The most rows of a scan.
+    pub max_scan_rows: usize,
+}
+
+/// How popular each record is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Distribution {
+    /// All loaded records alike.
+    Uniform,
+    /// A few records, scattered among the loaded ones, get most requests.
+    Zipfian,
+    /// Zipfian by age: the newest records get most requests.
+    Latest,
+}
+
+impl Default for Mix {
+    fn default() -> Self {
+        Self {
+            read: 0.95,
+            update: 0.05,
+            insert: 0.0,
+            scan: 0.0,
+            read_modify_write: 0.0,
+            distribution: Distribution::Uniform,
+            min_scan_rows: 1,
+            max_scan_rows: 1_000,
         }
+    }
+}
+
+impl From<Workload> for Mix {
+    fn from(workload: Workload) -> Self {
+        let zero = Self {
+            read: 0.0,
+            update: 0.0,
+            distribution: Distribution::Zipfian,
+            max_scan_rows: 100,
+            ..Self::default()
+        };
+        match workload {
+            Workload::A => Self {
+                read: 0.5,
+                update: 0.5,
+                ..zero
+            },
+            Workload::B => Self {
+                read: 0.95,
+                update: 0.05,
+                ..zero
+            },
+            Workload::C => Self { read: 1.0, ..zero },
+            Workload::D => Self {
+                read: 0.95,
+                insert: 0.05,
+                distribution: Distribution::Latest,
+                ..zero
+            },
+            Workload::E => Self {
+                scan: 0.95,
+                insert: 0.05,
+                ..zero
+            },
+            Workload::F => Self {
+                read: 0.5,
+                read_modify_write: 0.5,
+                ..zero
+            },
+        }
+    }
+}
+
+impl Mix {
+    pub(crate) fn proportions(self) -> [f64; 5] {
+        [
+            self.read,
+            self.update,
+            self.insert,
+            self.scan,
+            self.read_modify_write,
+        ]
     }
 }
 
@@ -98,7 +203,7 @@ impl Operation {
 /// An endless stream of one client's operations.
 #[derive(Clone, Debug)]
 pub struct Operations {
-    workload: Workload,
+    mix: Mix,
     records: u64,
     absent_share: f64,
     client: u64,
@@ -111,8 +216,13 @@ pub struct Operations {
 impl Operations {
     /// Operations on a store that holds the present keys `0..records`, of which there must be some.
     pub fn new(workload: Workload, records: u64, seed: u64) -> Self {
+        Self::of_mix(workload.into(), records, seed)
+    }
+
+    /// As [`new`](Self::new), for any mix.
+    pub fn of_mix(mix: Mix, records: u64, seed: u64) -> Self {
         Self {
-            workload,
+            mix,
             records: records.max(1),
             absent_share: 0.0,
             client: 0,
@@ -154,36 +264,14 @@ impl Operations {
     }
 
     fn popular(&mut self) -> u64 {
-        if self.workload != Workload::D {
-            return mix(self.rng.sample(self.scrambled) as u64) % self.records;
-        }
-        let known = self.records + self.inserted;
-        let age = self.rng.sample(zipf(known)) as u64;
-        self.record(known.saturating_sub(age))
-    }
-
-    fn write(&mut self) -> Operation {
-        match self.workload {
-            Workload::D | Workload::E => {
-                self.inserted += 1;
-                Operation::Insert(self.record(self.records + self.inserted - 1))
+        match self.mix.distribution {
+            Distribution::Uniform => self.rng.random_range(0..self.records),
+            Distribution::Zipfian => mix(self.rng.sample(self.scrambled) as u64) % self.records,
+            Distribution::Latest => {
+                let known = self.records + self.inserted;
+                let age = self.rng.sample(zipf(known)) as u64;
+                self.record(known.saturating_sub(age))
             }
-            Workload::F => Operation::ReadModifyWrite(self.popular()),
-            _ => Operation::Update(self.popular()),
-        }
-    }
-
-    fn read(&mut self) -> Operation {
-        if self.workload == Workload::E {
-            let rows = self.rng.random_range(1..=MAX_SCAN_ROWS);
-            Operation::Scan {
-                start: self.popular(),
-                rows,
-            }
-        } else if self.rng.random::<f64>() < self.absent_share {
-            Operation::ReadAbsent(self.rng.random_range(0..self.records))
-        } else {
-            Operation::Read(self.popular())
         }
     }
 }
@@ -192,8 +280,36 @@ impl Iterator for Operations {
     type Item = Operation;
 
     fn next(&mut self) -> Option<Operation> {
-        let writes = self.rng.random::<f64>() < self.workload.write_share();
-        Some(if writes { self.write() } else { self.read() })
+        let Mix {
+            update,
+            insert,
+            scan,
+            read_modify_write,
+            min_scan_rows,
+            max_scan_rows,
+            ..
+        } = self.mix;
+        let draw = self.rng.random::<f64>() * self.mix.proportions().iter().sum::<f64>();
+        Some(if draw < update {
+            Operation::Update(self.popular())
+        } else if draw < update + insert {
+            self.inserted += 1;
+            Operation::Insert(self.record(self.records + self.inserted - 1))
+        } else if draw < update + insert + read_modify_write {
+            Operation::ReadModifyWrite(self.popular())
+        } else if draw < update + insert + read_modify_write + scan {
+            let rows = self
+                .rng
+                .random_range(min_scan_rows..=max_scan_rows.max(min_scan_rows));
+            Operation::Scan {
+                start: self.popular(),
+                rows,
+            }
+        } else if self.rng.random::<f64>() < self.absent_share {
+            Operation::ReadAbsent(self.rng.random_range(0..self.records))
+        } else {
+            Operation::Read(self.popular())
+        })
     }
 }
 

@@ -2,15 +2,19 @@
 
 mod flags;
 mod interrupt;
+mod listed;
+mod numbers;
 mod output;
+mod properties;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use naydb_bench::ycsb::Workload;
 use naydb_bench::{Experiment, Settings};
 
-use flags::{LadderFlags, StoreFlags, listed_keys, one_of};
+use flags::{LadderFlags, StoreFlags, one_of};
+use numbers::amount;
 use output::Output;
 
 /// Measure point lookups with no filter, a standard Bloom filter and OHBF
@@ -25,19 +29,26 @@ use output::Output;
   naydb bench --key-shape url --bits-per-key 10 --json
   naydb bench --keys /usr/share/dict/words
   xz -dc accesses.txt.xz | naydb bench --trace -
+  naydb bench --trace cache.csv --key-column key --op-column op
   naydb bench sweep --report sweep.html"
 )]
 pub struct Bench {
     #[command(subcommand)]
     command: Option<Command>,
-    /// Replay these keys, one a line, as "get, and put if absent"; `-` is standard input
-    #[arg(long, value_name = "FILE", conflicts_with_all =
-        ["keys", "count", "key_shape", "key_bytes", "miss_ratio", "threads", "lookups"])]
-    trace: Option<PathBuf>,
+    #[command(flatten)]
+    trace: Trace,
     #[command(flatten)]
     stores: StoreFlags,
     #[command(flatten)]
     output: Output,
+}
+
+#[derive(Args)]
+struct Trace {
+    /// Replay these keys, one a line or in a --key-column, as "get, and put if absent"; `-` is standard input
+    #[arg(long, value_name = "FILE", conflicts_with_all =
+        ["keys", "count", "key_shape", "key_bytes", "miss_ratio", "threads", "lookups"])]
+    trace: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -48,6 +59,8 @@ enum Command {
   naydb bench sweep --filter ohbf --bits-per-key 8,10,12 --miss-ratio 0.5,0.99 --csv")]
     Sweep {
         #[command(flatten)]
+        trace: Trace,
+        #[command(flatten)]
         stores: StoreFlags,
         #[command(flatten)]
         output: Output,
@@ -55,7 +68,8 @@ enum Command {
     /// Run YCSB workloads A to F, then reads beside a steady writer
     #[command(after_help = "Examples:
   naydb bench ycsb
-  naydb bench ycsb --workload b,c --miss-ratio 0.5 --threads 1,2,4")]
+  naydb bench ycsb --workload b,c --miss-ratio 0.5 --threads 1,2,4
+  naydb bench ycsb -P workloads/workloada --count 1M")]
     Ycsb {
         /// Which workloads to run [default: all]
         #[arg(
@@ -66,8 +80,11 @@ enum Command {
         )]
         #[arg(value_parser = one_of(Workload::ALL))]
         workload: Option<Vec<Workload>>,
-        /// Puts a second beside workload C in the last rows; 0 leaves them out [default: 100000]
-        #[arg(long, value_name = "N")]
+        /// Run the workload of a YCSB property file instead; later files and flags override it
+        #[arg(short = 'P', long, value_name = "FILE", conflicts_with = "workload")]
+        properties: Vec<PathBuf>,
+        /// Puts a second beside workload C in the last rows; 0 leaves them out [default: 100000, with -P 0]
+        #[arg(long, value_name = "N", value_parser = amount::<u64>)]
         write_rate: Option<u64>,
         #[command(flatten)]
         stores: StoreFlags,
@@ -90,35 +107,46 @@ impl Bench {
     pub fn run(self) -> anyhow::Result<()> {
         match self.command {
             None => {
-                let experiment = if self.trace.is_some() {
+                let trace = self.trace.trace.as_deref();
+                let experiment = if trace.is_some() {
                     Experiment::Trace
                 } else {
                     Experiment::Compare
                 };
-                on_stores(
-                    Settings::new(experiment),
-                    self.trace,
-                    self.stores,
-                    &self.output,
-                )
+                on_stores(Settings::new(experiment), trace, self.stores, &self.output)
             }
-            Some(Command::Sweep { stores, output }) => {
-                on_stores(Settings::new(Experiment::Sweep), None, stores, &output)
-            }
-            Some(Command::Ycsb {
-                workload,
-                write_rate,
+            Some(Command::Sweep {
+                trace: Trace { trace },
                 stores,
                 output,
             }) => {
+                let mut settings = Settings::new(Experiment::Sweep);
+                if trace.is_some() {
+                    settings.experiment = Experiment::Trace;
+                    settings.miss_ratios.clear();
+                }
+                on_stores(settings, trace.as_deref(), stores, &output)
+            }
+            Some(Command::Ycsb {
+                workload,
+                properties,
+                write_rate,
+                mut stores,
+                output,
+            }) => {
                 let mut settings = Settings::new(Experiment::Ycsb);
+                if !properties.is_empty() {
+                    let count =
+                        properties::apply(&properties, &mut settings, stores.keys.is_none())?;
+                    stores.count = stores.count.or(count);
+                }
                 settings.workloads = workload.unwrap_or(settings.workloads);
                 settings.write_rate = write_rate.unwrap_or(settings.write_rate);
                 on_stores(settings, None, stores, &output)
             }
             Some(Command::Filters { ladder, output }) => {
                 output.check()?;
-                output.write(&interrupt::after_cleanup(|stop| {
+                output.write(interrupt::after_cleanup(|stop| {
                     naydb_bench::run_ladder(ladder.settings(), stop)
                 })?)
             }
@@ -128,18 +156,14 @@ impl Bench {
 
 fn on_stores(
     settings: Settings,
-    trace: Option<PathBuf>,
+    trace: Option<&Path>,
     flags: StoreFlags,
     output: &Output,
 ) -> anyhow::Result<()> {
     output.check()?;
-    let keys = match trace {
-        Some(path) => listed_keys(&path)?,
-        None => flags.key_source()?,
-    };
-    let mut settings = flags.apply(settings);
+    let (mut settings, keys) = flags.apply(settings, trace)?;
     settings.with_ladder = output.report.is_some();
-    output.write(&interrupt::after_cleanup(|stop| {
+    output.write(interrupt::after_cleanup(|stop| {
         naydb_bench::run(settings, keys, stop)
     })?)
 }

@@ -2,13 +2,9 @@
 //!
 //! [`json`], [`table`] and [`list`] turn lines into records; [`load`] stores them and keeps count.
 
-mod columns;
-mod dialect;
 mod json;
-mod layout;
 mod list;
 mod load;
-mod rows;
 mod slips;
 mod source;
 mod table;
@@ -21,13 +17,11 @@ use clap::{Args, ValueEnum};
 use naydb_bench::text::escape_controls;
 use serde_json::json;
 
-use crate::input::{Keys, Line, Lines};
+use crate::input::{Keys, Layout, Table};
 use crate::output::{Style, counted, tell};
 use crate::spelling::Spelling;
 use crate::store::{Dir, OneKeyspace};
-use columns::Choice;
-use layout::Layout;
-use source::{MAX_RECORD_BYTES, Source};
+use source::{Choice, Source};
 
 /// Store a JSON Lines, CSV or TSV file, creating the store if need be
 #[derive(Args)]
@@ -49,9 +43,6 @@ pub struct Import {
     /// The file's format [default: from its name, else its first line]
     #[arg(long)]
     format: Option<Format>,
-    /// Ignore this many lines at the top, such as a title
-    #[arg(long, value_name = "COUNT", default_value_t = 0)]
-    skip_lines: usize,
     #[command(flatten)]
     keyspace: OneKeyspace,
     #[command(flatten)]
@@ -98,24 +89,22 @@ impl Import {
     }
 
     fn open(&self) -> Result<Box<dyn Source>> {
-        let mut lines = Lines::open(&self.file, MAX_RECORD_BYTES)?;
-        let Some(first) = self.skip_to_data(&mut lines)? else {
+        let (choice, spelling, mut layout) = (&self.choice, self.spelling, self.layout);
+        let mut lines = layout.open(&self.file)?;
+        let Some(first) = lines.peek(0) else {
             return Ok(Box::new(source::Empty));
         };
-        let format = self
-            .format
-            .or_else(|| format_by_name(&self.file))
-            .or_else(|| {
-                (self.layout.delimiter.is_none() && json::looks_like_json(&first.text))
-                    .then_some(Format::Jsonl)
-            });
+        let mut format = self.format.or_else(|| format_by_name(&self.file));
+        if format.is_none() && layout.delimiter.is_none() && json::looks_like_json(&first.text) {
+            format = Some(Format::Jsonl);
+        }
         if matches!(format, Some(Format::Jsonl | Format::Keys)) {
             ensure!(
-                self.layout == Layout::default() && self.choice.has_header().is_none(),
+                !layout.has_table_options()
+                    && (layout.has_header().is_none() || format == Some(Format::Keys)),
                 "the options for CSV and TSV do not apply to this format; see --format"
             );
         }
-        let (choice, spelling, mut layout) = (&self.choice, self.spelling, self.layout);
         let likely = match format {
             Some(Format::Jsonl) => return Ok(Box::new(json::Json::new(lines, choice, spelling))),
             Some(Format::Keys) => {
@@ -123,10 +112,8 @@ impl Import {
                     choice.key_column.is_none() && choice.value_column.is_none(),
                     "a list of keys has no columns to choose"
                 );
-                return Ok(Box::new(list::List {
-                    keys: Keys::new(lines)?,
-                    spelling,
-                }));
+                let keys = Keys::new(lines, layout.has_header())?;
+                return Ok(Box::new(list::List { keys, spelling }));
             }
             Some(Format::Csv) => Some(b','),
             Some(Format::Tsv) => Some(b'\t'),
@@ -135,35 +122,9 @@ impl Import {
         if self.format == Some(Format::Tsv) {
             layout.delimiter = layout.delimiter.or(likely);
         }
-        if choice.has_header().is_none() && matches!(first.text.split(' ').next(), Some("#" | "##"))
-        {
-            let cause = "this looks like a comment; if so pass --comment '#', or else --header or --no-header";
-            bail!(lines.error(first.number, cause));
-        }
-        Ok(Box::new(table::Table::new(
-            lines, layout, likely, choice, spelling,
-        )?))
-    }
-
-    /// Consumes all before the first line that holds data, and returns a copy of that line.
-    fn skip_to_data(&self, lines: &mut Lines) -> Result<Option<Line>> {
-        for skipped in lines.by_ref().take(self.skip_lines) {
-            skipped?;
-        }
-        while lines
-            .peek(0)
-            .is_some_and(|line| line.is_blank() || self.layout.is_comment(line))
-        {
-            lines.next();
-        }
-        let Some(first) = lines.peek(0).cloned() else {
-            return Ok(lines.next().transpose()?);
-        };
-        if first.text.starts_with("```") {
-            let cause = "this is a code fence; remove it, and the one below the data";
-            bail!(lines.error(first.number, cause));
-        }
-        Ok(Some(first))
+        let columns = [&choice.key_column, &choice.value_column];
+        let table = Table::new(lines, layout, likely, &columns)?;
+        Ok(Box::new(table::Pairs::new(table, choice, spelling)?))
     }
 }
 

@@ -1,11 +1,18 @@
-//! Users' text files. [`Lines`] is the only decoder: [`Keys`] and `naydb import` both read through
-//! it, so they accept the same files and word their complaints alike.
+//! The one reader of users' files, for `import`, `stats --keys` and `bench`.
+//!
+//! Bytes become [`Lines`]. Those are read as a list of [`Keys`], or as the rows of a [`Table`].
 
-mod decode;
-mod error;
+mod dialect;
+mod header;
 mod keys;
+mod layout;
 mod lines;
+mod rows;
+mod table;
 
-pub use error::Error;
-pub use keys::{Keys, read_keys};
+pub use dialect::is_table;
+pub use keys::Keys;
+pub use layout::Layout;
 pub use lines::{Line, Lines};
+pub use rows::Row;
+pub use table::Table;

@@ -20,22 +20,28 @@ const NOTHING_READ: &str = "present keys read little or nothing from the device 
     the store is tiny, or its file system keeps a cache of its own (try another --dir)";
 
 /// Gives each row its cold figures, or says why there are none. The stores must be closed.
-pub(super) fn add_to(rows: &mut [Row], lab: &Lab) -> Result<Option<&'static str>> {
+pub(super) fn add_to(
+    rows: &mut [Row],
+    stored: Option<&[u64]>,
+    lab: &Lab,
+) -> Result<Option<&'static str>> {
     if let Some(reason) = system::why_never_cold(lab.scratch.path()) {
         return Ok(Some(reason));
+    }
+    let keys = stored.map_or(lab.data.count(), |stored| stored.len() as u64);
+    if keys == 0 {
+        return Ok(Some("the trace leaves no key in the store"));
     }
     let mixes = mixes(lab);
     lab.progress.phase(
         "Cold lookups",
         ROUNDS * (mixes.len() * lab.stores.len()) as u64,
     );
-    let blocks = lab
-        .data
-        .count()
-        .min(lab.data.count() * lab.data.entry_bytes() / PAGE_BYTES);
+    let blocks = keys.min(keys * lab.data.entry_bytes() / PAGE_BYTES);
     let reads = (blocks / BLOCKS_PER_READ).clamp(MIN_READS, MAX_READS);
 
     let mut lookups = Lookups::new(lab.data, !lab.settings.seed);
+    lookups.stored = stored;
     let mut meters = meters(lab, mixes.len());
     for round in 0..ROUNDS {
         for (mix, &miss_ratio) in mixes.iter().enumerate() {

@@ -49,5 +49,6 @@ pub(super) fn run(lab: &Lab) -> Result<Measured> {
         tree: Tree::new(&dbs[0].stats()),
         rows,
         not_cold: None,
+        stored: None,
     })
 }

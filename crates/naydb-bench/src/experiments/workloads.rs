@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use naydb::{Db, Options};
+use naydb::Db;
 
 use crate::dataset::Dataset;
 use crate::error::Result;
@@ -10,15 +10,15 @@ use crate::lab::Lab;
 use crate::meter::{Average, Meter, join};
 use crate::results::{Measured, Passes, Row, Tree};
 use crate::script::{Script, digest};
-use crate::ycsb::{Operation, Operations, Workload};
+use crate::ycsb::{Mix, Operation, Operations, Workload};
 
 /// The loaded keys would fill this many memtables, so that a short workload still causes flushes.
 const MEMTABLES: u64 = 32;
 const WRITER_PAUSE: Duration = Duration::from_micros(100);
 
-#[derive(Clone, Copy)]
 struct Case {
-    workload: Workload,
+    name: String,
+    mix: Mix,
     with_writer: bool,
     miss_ratio: f64,
     threads: usize,
@@ -29,7 +29,7 @@ pub(super) fn run(lab: &Lab) -> Result<Measured> {
     let budget = lab.data.count() * lab.data.memtable_entry_bytes() / MEMTABLES;
     let budget = budget.clamp(64 << 10, 64 << 20) as usize;
     let dbs = lab.open_checked(|store| {
-        let db = store.open(Options::new().memtable_bytes(budget).table_bytes(budget))?;
+        let db = store.open(|options| options.memtable_bytes(budget).table_bytes(budget))?;
         db.wait_for_compaction()?;
         Ok(db)
     })?;
@@ -48,24 +48,34 @@ pub(super) fn run(lab: &Lab) -> Result<Measured> {
         tree,
         rows,
         not_cold: None,
+        stored: None,
     })
 }
 
 fn cases(lab: &Lab) -> Vec<Case> {
     let settings = lab.settings;
-    let plain = settings.workloads.iter().map(|&workload| (workload, false));
+    let mut loads = Vec::new();
+    for &workload in &settings.workloads {
+        loads.push((workload.to_string(), workload.into(), false));
+    }
+    if let Some(mix) = settings.mix {
+        loads.push(("custom".into(), mix, false));
+    }
+    if settings.write_rate > 0 {
+        loads.push(("C+writer".into(), Workload::C.into(), true));
+    }
     let mut cases = Vec::new();
-    for (workload, with_writer) in
-        plain.chain((settings.write_rate > 0).then_some((Workload::C, true)))
-    {
+    for (name, mix, with_writer) in loads {
         for &miss_ratio in &settings.miss_ratios {
-            let case = |&threads| Case {
-                workload,
-                with_writer,
-                miss_ratio,
-                threads,
-            };
-            cases.extend(settings.threads.iter().map(case));
+            for &threads in &settings.threads {
+                cases.push(Case {
+                    name: name.clone(),
+                    mix,
+                    with_writer,
+                    miss_ratio,
+                    threads,
+                });
+            }
         }
     }
     cases
@@ -74,13 +84,14 @@ fn cases(lab: &Lab) -> Vec<Case> {
 /// `inserted` counts the indexes that earlier cases have used for their inserts.
 fn run_case(lab: &Lab, dbs: &[Db], case: Case, inserted: &mut u64) -> Result<Vec<Row>> {
     let Case {
-        workload,
+        name,
+        mix,
         with_writer,
         miss_ratio,
         threads,
     } = case;
     let (data, seed) = (lab.data, lab.settings.seed);
-    let operations = Operations::new(workload, data.count(), seed).absent_share(miss_ratio);
+    let operations = Operations::of_mix(mix, data.count(), seed).absent_share(miss_ratio);
     let mut clients: Vec<_> = (0..threads)
         .map(|at| operations.clone().client(at as u64, threads as u64))
         .collect();
@@ -132,10 +143,7 @@ fn run_case(lab: &Lab, dbs: &[Db], case: Case, inserted: &mut u64) -> Result<Vec
                 ..Passes::default()
             };
             Row {
-                workload: Some(format!(
-                    "{workload}{}",
-                    if with_writer { "+writer" } else { "" }
-                )),
+                workload: Some(name.clone()),
                 miss_ratio,
                 threads,
                 writes_per_second: with_writer

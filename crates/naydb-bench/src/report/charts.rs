@@ -4,7 +4,7 @@ use naydb::FilterKind;
 
 use super::findings::{cold_absent, warm_absent};
 use super::names;
-use super::plot::{self, Chart, GREY, Key, Mark, Scale, Series};
+use super::plot::{self, Chart, GREY, Key, Mark, Point, Scale, Series};
 use super::stores::Stores;
 use crate::format;
 use crate::results::{Pass, Row, Variant};
@@ -16,37 +16,62 @@ pub(super) fn of(stores: &Stores) -> Vec<Chart> {
     let charts = [
         throughput(stores),
         rate_by_bits(stores),
-        skipped_by_memory(stores),
+        wasted_reads_by_memory(stores),
         warm_latency_by_rate(stores),
         cold_latency_by_rate(stores),
         latency_by_miss_ratio(stores),
-        percentiles(stores),
+        percentiles(stores, 0),
+        percentiles(stores, 1),
         where_lookups_ended(stores),
     ];
     charts.into_iter().flatten().collect()
 }
 
-/// A filter kind has one colour in every chart.
+/// A filter kind and allocation has one colour in every chart.
 fn key(variant: Variant, name: String, mark: Mark) -> Key {
-    let colour = match variant.filter {
-        FilterKind::Ohbf => 0,
-        FilterKind::None => GREY,
-        _ => 1,
+    let colour = match (variant.filter, variant.allocation) {
+        (FilterKind::None, _) => GREY,
+        (FilterKind::Ohbf, Allocation::Uniform) => 0,
+        (FilterKind::Ohbf, Allocation::PerLevel) => 5,
+        (_, Allocation::Uniform) => 1,
+        (_, Allocation::PerLevel) => 3,
     };
     Key { name, colour, mark }
 }
 
+fn exact(x: f64, y: f64) -> Point {
+    Point { x, y, bar: None }
+}
+
+/// A pass's mean, with the quartiles of its rounds.
+fn timed(x: f64, pass: &Pass, unit_ns: f64) -> Point {
+    let bar = Some([pass.mean_low_ns / unit_ns, pass.mean_high_ns / unit_ns]);
+    Point {
+        x,
+        y: pass.mean_ns / unit_ns,
+        bar,
+    }
+}
+
+/// A row's measured rate and its interval, times `factor`.
+fn rate(x: f64, row: &Row, factor: f64) -> Option<Point> {
+    let interval = row.rates.rate_low.zip(row.rates.rate_high);
+    let bar = interval.map(|(low, high)| [factor * low, factor * high]);
+    Some(Point {
+        x,
+        y: factor * row.rates.measured_rate?,
+        bar,
+    })
+}
+
 /// A series for each filter kind and allocation.
-fn families(stores: &Stores, point: impl Fn(&Row) -> Option<(f64, f64)>) -> Vec<Series> {
+fn families(stores: &Stores, point: impl Fn(&Row) -> Option<Point>) -> Vec<Series> {
     let mut series = Vec::new();
     for &filter in &stores.settings.filters {
-        for (allocation, mark) in [
-            (Allocation::Uniform, Mark::Solid),
-            (Allocation::PerLevel, Mark::Dashed),
-        ] {
+        for allocation in [Allocation::Uniform, Allocation::PerLevel] {
             let rows = stores.curve(filter, allocation);
             series.extend(rows.first().map(|first| Series {
-                key: key(first.variant, first.variant.family(), mark),
+                key: key(first.variant, first.variant.family(), Mark::Solid),
                 points: rows.iter().filter_map(|row| point(row)).collect(),
             }));
         }
@@ -59,10 +84,9 @@ fn rate_by_bits(stores: &Stores) -> Option<Chart> {
     for filter in [FilterKind::Ohbf, FilterKind::Bloom] {
         let rows = stores.curve(filter, stores.settings.allocations[0]);
         let Some(first) = rows.first() else { continue };
-        let points = |rate: fn(&Row) -> Option<f64>| -> Vec<_> {
-            rows.iter()
-                .filter_map(|row| Some((row.variant.bits_per_key, 100.0 * rate(row)?)))
-                .collect()
+        let computed = |rate: fn(&Row) -> Option<f64>| -> Vec<_> {
+            let point = |row: &&Row| Some(exact(row.variant.bits_per_key, 100.0 * rate(row)?));
+            rows.iter().filter_map(point).collect()
         };
         let key = |what, mark| {
             key(
@@ -73,15 +97,22 @@ fn rate_by_bits(stores: &Stores) -> Option<Chart> {
         };
         series.push(Series {
             key: key("predicted", Mark::Dashed),
-            points: points(|row| row.rates.predicted_rate),
+            points: computed(|row| row.rates.predicted_rate),
         });
         series.push(Series {
             key: key("measured", Mark::Dots),
-            points: points(|row| row.rates.measured_rate),
+            points: rows
+                .iter()
+                .filter_map(|row| rate(row.variant.bits_per_key, row, 100.0))
+                .collect(),
         });
         if ideal.is_empty() {
-            ideal = points(|row| row.rates.ideal_rate);
+            ideal = computed(|row| row.rates.ideal_rate);
         }
+    }
+    // One size, predicted and measured, is no curve.
+    if ideal.len() < 2 {
+        return None;
     }
     let key = Key {
         name: "unblocked ideal".into(),
@@ -91,25 +122,27 @@ fn rate_by_bits(stores: &Stores) -> Option<Chart> {
     series.insert(0, Series { key, points: ideal });
     plot::lines(
         "False-positive rate against bits a key",
+        "How often a filter let an absent key through. Dashed lines are computed; bars are 95% intervals.",
         Scale::Linear("bits a key"),
         Scale::Log(RATE),
         series,
     )
 }
 
-fn skipped_by_memory(stores: &Stores) -> Option<Chart> {
+fn wasted_reads_by_memory(stores: &Stores) -> Option<Chart> {
     let series = families(stores, |row| {
-        let point = (
-            row.filter_bytes as f64 / 1024.0,
-            100.0 * row.rates.skipped_share?,
-        );
-        (row.variant.filter != FilterKind::None).then_some(point)
+        let pass = warm_absent(row).filter(|_| row.variant.filter != FilterKind::None)?;
+        let probes_each =
+            (pass.filter_negatives + pass.false_positives) as f64 / pass.operations as f64;
+        rate(row.filter_bytes as f64 / 1024.0, row, probes_each)
     });
-    let (x, y) = (
+    plot::lines(
+        "Wasted reads against filter memory",
+        "The false positives of one absent lookup, each of which reads a block for nothing. Bars are 95% intervals; a filter with no false positive has no point.",
         Scale::Linear("filter memory (KiB)"),
-        Scale::Linear("futile block reads skipped (%)"),
-    );
-    plot::lines("Skipped I/O against filter memory", x, y, series)
+        Scale::Log("wasted reads (log scale)"),
+        series,
+    )
 }
 
 fn warm_latency_by_rate(stores: &Stores) -> Option<Chart> {
@@ -121,88 +154,83 @@ fn warm_latency_by_rate(stores: &Stores) -> Option<Chart> {
             "operation (mean ns, log scale)",
         ),
     };
-    latency_by_rate(stores, &state, label, |row| {
-        Some(warm_absent(row).or(row.warm.mixed.as_ref())?.mean_ns)
+    latency_by_rate(stores, &state, label, 1.0, |row| {
+        warm_absent(row).or(row.warm.mixed.as_ref())
     })
 }
 
 fn cold_latency_by_rate(stores: &Stores) -> Option<Chart> {
-    latency_by_rate(
-        stores,
-        "Cold read",
-        "absent lookup (mean µs, log scale)",
-        |row| Some(cold_absent(row)?.mean_ns / 1e3),
-    )
+    let label = "absent lookup (mean µs, log scale)";
+    latency_by_rate(stores, "Cold read", label, 1e3, cold_absent)
 }
 
 fn latency_by_rate(
     stores: &Stores,
     state: &str,
     label: &str,
-    latency: fn(&Row) -> Option<f64>,
+    unit_ns: f64,
+    pass: fn(&Row) -> Option<&Pass>,
 ) -> Option<Chart> {
     let series = families(stores, |row| {
-        Some((100.0 * row.rates.measured_rate?, latency(row)?))
+        Some(timed(100.0 * row.rates.measured_rate?, pass(row)?, unit_ns))
     });
-    let title = format!("{state} latency against false-positive rate");
-    plot::lines(&title, Scale::Log(RATE), Scale::Log(label), series)
-}
-
-fn latency_by_miss_ratio(stores: &Stores) -> Option<Chart> {
-    let series = stores
-        .headline()
-        .into_iter()
-        .filter(|row| row.workload.is_none())
-        .map(|first| {
-            let rows = stores
-                .results
-                .iter()
-                .filter(|row| (row.variant, row.threads) == (first.variant, first.threads));
-            let mixed = rows.map(|row| (row.miss_ratio, &row.warm.mixed));
-            let passes = mixed.chain([(0.0, &first.warm.present), (1.0, &first.warm.absent)]);
-            Series {
-                key: key(first.variant, first.variant.to_string(), Mark::Solid),
-                points: passes
-                    .filter_map(|(ratio, pass)| Some((100.0 * ratio, pass.as_ref()?.mean_ns)))
-                    .collect(),
-            }
-        });
-    let (x, y) = (
-        Scale::Linear("absent keys (% of lookups)"),
-        Scale::Linear("mean lookup (ns)"),
-    );
     plot::lines(
-        "Warm read latency against miss ratio",
-        x,
-        y,
-        series.collect(),
+        &format!("{state} latency against false-positive rate"),
+        "Each point is one size of filter, larger to the left. Bars span the middle half of the rounds.",
+        Scale::Log(RATE),
+        Scale::Log(label),
+        series,
     )
 }
 
-fn percentiles(stores: &Stores) -> Option<Chart> {
+fn latency_by_miss_ratio(stores: &Stores) -> Option<Chart> {
     let mut series = Vec::new();
-    for row in stores.headline() {
-        for ((name, pass), mark) in names::named(row, &row.warm).zip([Mark::Solid, Mark::Dashed]) {
-            let name = if row.warm.absent.is_some() {
-                name
-            } else {
-                format!("workload {name}")
-            };
-            let ranks = (0..)
-                .map(f64::from)
-                .zip([pass.p50_ns, pass.p99_ns, pass.p999_ns]);
-            series.push(Series {
-                key: key(row.variant, format!("{}: {name}", row.variant), mark),
-                points: ranks
-                    .filter_map(|(at, ns)| Some((at, ns? as f64)))
-                    .collect(),
-            });
+    for first in stores
+        .headline()
+        .into_iter()
+        .filter(|row| row.workload.is_none())
+    {
+        let mut passes = vec![(0.0, &first.warm.present), (1.0, &first.warm.absent)];
+        for row in &stores.results {
+            let is_between = 0.0 < row.miss_ratio && row.miss_ratio < 1.0;
+            if is_between && (row.variant, row.threads) == (first.variant, first.threads) {
+                passes.push((row.miss_ratio, &row.warm.mixed));
+            }
         }
+        let point =
+            |(ratio, pass): (f64, &Option<Pass>)| Some(timed(100.0 * ratio, pass.as_ref()?, 1.0));
+        series.push(Series {
+            key: key(first.variant, first.variant.to_string(), Mark::Solid),
+            points: passes.into_iter().filter_map(point).collect(),
+        });
     }
-    let x = Scale::Named("percentile", &["p50", "p99", "p99.9"]);
     plot::lines(
-        "Warm latency percentiles",
-        x,
+        "Warm read latency against miss ratio",
+        "A filter saves most where most keys are absent. Bars span the middle half of the rounds.",
+        Scale::Linear("absent keys (% of lookups)"),
+        Scale::Linear("mean lookup (ns)"),
+        series,
+    )
+}
+
+/// Of each store's pass at this `place`: absent keys and then present ones, or the first workload.
+fn percentiles(stores: &Stores, place: usize) -> Option<Chart> {
+    let (mut series, mut title) = (Vec::new(), String::new());
+    for row in stores.headline() {
+        let (name, pass) = names::named(row, &row.warm).nth(place)?;
+        title = format!("Warm latency percentiles: {name}");
+        let ranks = (0..).zip([pass.p50_ns, pass.p99_ns, pass.p999_ns]);
+        series.push(Series {
+            key: key(row.variant, row.variant.to_string(), Mark::Solid),
+            points: ranks
+                .filter_map(|(at, ns)| Some(exact(f64::from(at), ns? as f64)))
+                .collect(),
+        });
+    }
+    plot::lines(
+        &title,
+        "Calls timed one by one, with the cost of reading the clock.",
+        Scale::Named("percentile", &["p50", "p99", "p99.9"]),
         Scale::Log("latency (ns, log scale)"),
         series,
     )
@@ -256,6 +284,7 @@ fn where_lookups_ended(stores: &Stores) -> Option<Chart> {
     });
     plot::bars(
         "Where lookups ended, by level",
+        "A lookup stops at the first place that has its key, from the memtable down.",
         "share of lookups (%)",
         legend,
         &bars.collect::<Vec<_>>(),
@@ -291,6 +320,7 @@ fn throughput(stores: &Stores) -> Option<Chart> {
     );
     plot::bars(
         &title,
+        "Over all rounds. The findings say whether the differences are measurable.",
         "operations a second (millions)",
         legend.collect(),
         &bars,

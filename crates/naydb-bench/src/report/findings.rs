@@ -4,12 +4,13 @@ use indicatif::HumanBytes;
 use naydb::FilterKind;
 
 use super::names;
+use super::ratio::Ratio;
 use super::stores::Stores;
 use crate::format::{self, duration, high_percent, number};
 use crate::results::{Pass, Row};
 use crate::settings::{Allocation, Experiment};
 
-/// Latency within this factor of the best counts as no longer improving.
+/// A larger filter counts as an improvement if it is surely faster by more than this factor.
 const PLATEAU: f64 = 1.1;
 
 pub(super) fn of(stores: &Stores) -> Vec<String> {
@@ -71,12 +72,19 @@ fn latency(
     rivals: &[&Row],
     pass: fn(&Row) -> Option<&Pass>,
 ) -> Option<String> {
-    let ns = pass(best)?.mean_ns;
-    let mut times = vec![format!("{} with {}", duration(ns), best.variant.family())];
+    let ours = pass(best)?;
+    let mut times = vec![format!(
+        "{} with {}",
+        duration(ours.mean_ns),
+        best.variant.family()
+    )];
     for rival in rivals.iter().rev() {
-        let (theirs, name) = (pass(rival)?.mean_ns, rival.variant.family());
-        let ratio = number(theirs / ns);
-        times.push(format!("{} with {name} ({ratio}x)", duration(theirs)));
+        let (theirs, name) = (pass(rival)?, rival.variant.family());
+        let ratio = Ratio::of(theirs, ours);
+        times.push(format!(
+            "{} with {name} ({ratio})",
+            duration(theirs.mean_ns)
+        ));
     }
     Some(format!(
         "{state}, an absent key took {}.",
@@ -85,29 +93,27 @@ fn latency(
 }
 
 fn plateau(state: &str, curve: &[&Row], pass: fn(&Row) -> Option<&Pass>) -> Option<String> {
-    let point = |row: &&Row| Some((row.variant.bits_per_key, pass(row)?.mean_ns));
-    let points: Vec<_> = curve.iter().filter_map(point).collect();
-    let (bits, is_last) = knee(&points)?;
-    Some(if is_last {
+    let passes: Vec<_> = curve.iter().map(|row| pass(row)).collect::<Option<_>>()?;
+    let at = knee(passes.len(), |smaller, larger| {
+        Ratio::of(passes[smaller], passes[larger]).low
+    })?;
+    let bits = curve[at].variant.bits_per_key;
+    Some(if at + 1 == curve.len() {
         format!(
             "{state}, absent lookups were still getting faster at {bits} bits a key, the most tried."
         )
     } else {
         let gain = format::short(100.0 * (PLATEAU - 1.0));
         format!(
-            "{state}, absent lookups stopped improving at {bits} bits a key: no larger filter was {gain}% faster."
+            "{state}, absent lookups stopped improving at {bits} bits a key: no larger filter was measurably {gain}% faster."
         )
     })
 }
 
-/// The fewest bits whose latency is near the best, and whether no more were tried.
-fn knee(points: &[(f64, f64)]) -> Option<(f64, bool)> {
-    let best = points
-        .iter()
-        .map(|&(_, ns)| ns)
-        .fold(f64::INFINITY, f64::min);
-    let at = points.iter().position(|&(_, ns)| ns <= best * PLATEAU)?;
-    (points.len() > 2).then(|| (points[at].0, at + 1 == points.len()))
+/// The first of `sizes` sizes over which no larger one has a `sure_gain` beyond the plateau.
+fn knee(sizes: usize, sure_gain: impl Fn(usize, usize) -> f64) -> Option<usize> {
+    let is_level = |&at: &usize| (at + 1..sizes).all(|larger| sure_gain(at, larger) <= PLATEAU);
+    (0..sizes).find(is_level).filter(|_| sizes > 2)
 }
 
 fn allocation(stores: &Stores, best: &Row) -> Option<String> {
@@ -149,22 +155,33 @@ fn workloads(stores: &Stores, best: &Row, rival: &Row) -> Option<String> {
             .iter()
             .filter(move |row| row.variant == variant)
     };
-    let speed = |row: &Row| Some(row.warm.mixed.as_ref()?.per_second);
-    let pairs = rows(best.variant).zip(rows(rival.variant));
-    let mut ratios: Vec<_> = pairs
-        .filter_map(|(ours, theirs)| Some((speed(ours)? / speed(theirs)?, ours)))
-        .collect();
-    ratios.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let [low, high] = [ratios.first()?, ratios.last()?].map(|&(ratio, row)| {
-        let threads = format::counted(row.threads as u64, "thread");
-        format!("{}x ({}, {threads})", number(ratio), names::mix(row))
-    });
+    let mut ratios = Vec::new();
+    for (ours, theirs) in rows(best.variant).zip(rows(rival.variant)) {
+        let ratio = Ratio::of(theirs.warm.mixed.as_ref()?, ours.warm.mixed.as_ref()?);
+        let threads = format::counted(ours.threads as u64, "thread");
+        ratios.push((
+            ratio,
+            format!("{} on {threads} ({ratio})", names::mix(ours)),
+        ));
+    }
+    let loads = ratios.len();
+    if loads > 1 {
+        ratios.retain(|(ratio, _)| ratio.is_measurable());
+    }
+    ratios.sort_by(|a, b| a.0.median.total_cmp(&b.0.median));
+    let verdict = match &ratios[..] {
+        [] => format!("no measurable difference in any of {loads} loads"),
+        [(_, only)] if loads == 1 => only.clone(),
+        [(_, only)] => format!("a measurable difference in 1 of {loads} loads, {only}"),
+        [(_, low), .., (_, high)] => {
+            format!(
+                "a measurable difference in {} of {loads} loads, from {low} to {high}",
+                ratios.len()
+            )
+        }
+    };
     let (ours, theirs) = (best.variant.filter, rival.variant.family());
-    Some(if ratios.len() == 1 {
-        format!("Against {theirs}, the throughput of {ours} was {low}.")
-    } else {
-        format!("Against {theirs}, the throughput of {ours} ranged from {low} to {high}.")
-    })
+    Some(format!("The speed of {ours} against {theirs}: {verdict}."))
 }
 
 fn fastest(stores: &Stores, best: &Row) -> Option<String> {
@@ -189,10 +206,9 @@ mod tests {
 
     #[test]
     fn the_knee_is_the_first_size_near_the_best() {
-        let curve =
-            |ns: [f64; 4]| knee(&[(4.0, ns[0]), (8.0, ns[1]), (12.0, ns[2]), (16.0, ns[3])]);
-        assert_eq!(curve([300.0, 108.0, 100.0, 120.0]), Some((8.0, false)));
-        assert_eq!(curve([300.0, 200.0, 150.0, 100.0]), Some((16.0, true)));
-        assert_eq!(knee(&[(12.0, 100.0)]), None);
+        let curve = |ns: &[f64]| knee(ns.len(), |smaller, larger| ns[smaller] / ns[larger]);
+        assert_eq!(curve(&[300.0, 108.0, 100.0, 120.0]), Some(1));
+        assert_eq!(curve(&[300.0, 200.0, 150.0, 100.0]), Some(3));
+        assert_eq!(curve(&[100.0]), None);
     }
 }

@@ -19,13 +19,16 @@ pub(super) fn page(report: &Report) -> String {
             }
             body {
                 h1 { "naydb read-path report" }
+                dl {
+                    @if let Some(command) = &report.command { dt { "Command" } dd { code { (command) } } }
+                    @for (name, value) in report.facts() { dt { (name) } dd { (value) } }
+                }
+                h2 { "Findings" }
                 ul { @for finding in report.findings() { li { (finding) } } }
                 @for note in report.notes() { p.note { (note) } }
                 div.charts { @for chart in report.charts() { (figure(&chart)) } }
                 h2 { "Figures" }
                 @for table in report.tables() { (grid(&table)) }
-                h2 { "Settings and machine" }
-                dl { @for (name, value) in report.facts() { dt { (name) } dd { (value) } } }
             }
         }
     };
@@ -48,6 +51,7 @@ fn figure(chart: &Chart) -> Markup {
                     }
                 }
             }
+            p.caption { (chart.caption) }
         }
     }
 }

@@ -51,13 +51,19 @@ impl Ladder {
             let best = rungs
                 .iter()
                 .max_by(|a, b| a.speedup.total_cmp(&b.speedup))?;
-            Some(format!(
-                "For {size}, the fastest rung was \"{}\": {} ns, {}x the speed of \"{}\".",
-                best.filter,
-                number(best.absent_ns),
-                number(best.speedup),
-                rungs[0].filter,
-            ))
+            let (first, ns) = (rungs[0].filter, number(best.absent_ns));
+            let [speedup, low, high] =
+                [best.speedup, best.speedup_low, best.speedup_high].map(number);
+            Some(if best.speedup_low > 1.0 {
+                format!(
+                    "For {size}, the fastest rung was \"{}\": {ns} ns, {speedup}x the speed of \"{first}\" (quartiles {low}-{high}).",
+                    best.filter,
+                )
+            } else {
+                format!(
+                    "For {size}, there was no measurable difference between \"{first}\" and the fastest rung."
+                )
+            })
         };
         self.climbs().filter_map(finding).collect()
     }
@@ -121,7 +127,7 @@ impl Ladder {
                     vec![row.absent_ns],
                 )
             };
-            let name = "hash included; each label ends with the false-positive rate".into();
+            let name = "median round".into();
             let legend = vec![Key {
                 name,
                 colour: 0,
@@ -130,6 +136,7 @@ impl Ladder {
             let bars: Vec<_> = rungs.iter().map(bar).collect();
             plot::bars(
                 &format!("The filter ladder: {size}"),
+                "The filter alone, hash included, as each idea of its design is added. Each label ends with the false-positive rate.",
                 "absent lookup (ns)",
                 legend,
                 &bars,

@@ -17,6 +17,8 @@ const BAR_HEIGHT: u32 = 36;
 const X_LABEL_HEIGHT: u32 = 46;
 /// The most labels that fit along an axis.
 const TICKS: usize = 7;
+/// Fewer figures say nothing that their table does not.
+const MIN_POINTS: usize = 3;
 const FONT: (&str, u32) = ("sans-serif", 16);
 const GRID: RGBColor = RGBColor(228, 228, 228);
 /// Okabe and Ito's colours, which colour-blind readers can tell apart, and a grey.
@@ -36,6 +38,8 @@ type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
 
 pub(super) struct Chart {
     pub(super) title: String,
+    /// How to read it.
+    pub(super) caption: &'static str,
     pub(super) legend: Vec<Key>,
     pub(super) svg: String,
 }
@@ -52,6 +56,7 @@ pub(super) struct Key {
 pub(super) enum Mark {
     Dots,
     Solid,
+    /// Computed, not measured.
     Dashed,
 }
 
@@ -63,7 +68,15 @@ impl Key {
 
 pub(super) struct Series {
     pub(super) key: Key,
-    pub(super) points: Vec<(f64, f64)>,
+    pub(super) points: Vec<Point>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Point {
+    pub(super) x: f64,
+    pub(super) y: f64,
+    /// The ends of its error bar.
+    pub(super) bar: Option<[f64; 2]>,
 }
 
 /// An axis, with its label.
@@ -75,21 +88,34 @@ pub(super) enum Scale<'a> {
     Named(&'a str, &'a [&'a str]),
 }
 
-/// `None` if there is nothing to draw.
-pub(super) fn lines(title: &str, x: Scale, y: Scale, mut series: Vec<Series>) -> Option<Chart> {
+/// `None` if there are too few points.
+pub(super) fn lines(
+    title: &str,
+    caption: &'static str,
+    x: Scale,
+    y: Scale,
+    mut series: Vec<Series>,
+) -> Option<Chart> {
     for series in &mut series {
         series
             .points
-            .retain(|point| x.can_show(point.0) && y.can_show(point.1));
-        series.points.sort_by(|a, b| a.0.total_cmp(&b.0));
+            .retain(|point| x.can_show(point.x) && y.can_show(point.y));
+        series.points.sort_by(|a, b| a.x.total_cmp(&b.x));
         if series.points.len() == 1 && series.key.mark == Mark::Solid {
             series.key.mark = Mark::Dots;
         }
     }
     series.retain(|series| !series.points.is_empty());
     let points = || series.iter().flat_map(|series| &series.points);
-    let xs = x.fit(points().map(|point| point.0))?;
-    let ys = y.fit(points().map(|point| point.1))?;
+    if points().count() < MIN_POINTS {
+        return None;
+    }
+    let xs = x.fit(points().map(|point| point.x))?;
+    let bar_ends = points()
+        .flat_map(|point| point.bar)
+        .flatten()
+        .filter(|&end| y.can_show(end));
+    let ys = y.fit(points().map(|point| point.y).chain(bar_ends))?;
     let scales = [x, y];
     // Each kind of axis is a type of its own in plotters.
     let svg = svg(LINES_HEIGHT, |area| match (x, y) {
@@ -100,6 +126,7 @@ pub(super) fn lines(title: &str, x: Scale, y: Scale, mut series: Vec<Series>) ->
     });
     Some(Chart {
         title: title.into(),
+        caption,
         legend: series.into_iter().map(|series| series.key).collect(),
         svg,
     })
@@ -128,6 +155,7 @@ where
         .key_points(y.ticks())
         .into_iter()
         .map(|at| y.tick_label(at).len());
+    let bottom = y_axis.range().start;
     let mut chart = builder(area)
         .y_label_area_size(30 + 8 * label_lengths.max().unwrap_or(0) as u32)
         .build_cartesian_2d(x_axis, y_axis)?;
@@ -148,7 +176,16 @@ where
         series.iter().partition(|series| series.points.len() == 1);
     for Series { key, points } in lone.into_iter().chain(others) {
         let radius = if points.len() == 1 { 7 } else { 4 };
-        let (points, stroke) = (points.iter().copied(), key.rgb().stroke_width(2));
+        for &Point { x, bar, .. } in points {
+            if let Some([low, high]) = bar {
+                let ends = [(x, low.max(bottom)), (x, high.max(bottom))];
+                chart.draw_series([PathElement::new(ends, key.rgb().stroke_width(2))])?;
+            }
+        }
+        let (points, stroke) = (
+            points.iter().map(|point| (point.x, point.y)),
+            key.rgb().stroke_width(2),
+        );
         match key.mark {
             Mark::Dots => {}
             Mark::Solid => _ = chart.draw_series(LineSeries::new(points.clone(), stroke))?,
@@ -169,10 +206,15 @@ where
 /// Horizontal bars, each under its label and made of one part for each entry of `legend`.
 pub(super) fn bars(
     title: &str,
+    caption: &'static str,
     x_label: &str,
     legend: Vec<Key>,
     bars: &[(String, Vec<f64>)],
 ) -> Option<Chart> {
+    let parts = bars.iter().flat_map(|(_, parts)| parts);
+    if parts.filter(|&&part| part > 0.0).count() < MIN_POINTS {
+        return None;
+    }
     let totals = bars.iter().flat_map(|(_, parts)| [0.0, parts.iter().sum()]);
     let x_axis = Scale::Linear(x_label).fit(totals)?;
     let count = bars.len() as f64;
@@ -208,6 +250,7 @@ pub(super) fn bars(
     );
     Some(Chart {
         title: title.into(),
+        caption,
         legend,
         svg,
     })

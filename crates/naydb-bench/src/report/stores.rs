@@ -4,12 +4,18 @@ use indicatif::HumanCount;
 use naydb::FilterKind;
 use serde::Serialize;
 
-use crate::format::{counted, list};
+use super::names;
+use super::ratio::by_round;
+use crate::format::{counted, list, short, size, whole};
 use crate::lab::Lab;
+use crate::ladder::Quartiles;
 use crate::results::{Measured, Row, Tree, Variant};
-use crate::settings::{Allocation, Experiment, Settings};
+use crate::settings::{Allocation, Experiment, Settings, read_mode_name};
+use crate::ycsb::Mix;
 
 const NOISY_SPREAD: f64 = 1.5;
+/// A writer below this share of its rate has missed it.
+const WRITER_SHORTFALL: f64 = 0.9;
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Stores {
@@ -116,13 +122,32 @@ impl Stores {
         tree += &format!(" ({}, {})", counted(runs, "run"), counted(tables, "table"));
         let lookups = HumanCount(self.settings.lookups.unwrap_or(0));
         let work = match experiment {
+            Experiment::Trace if !self.settings.accesses.is_empty() => {
+                format!("{lookups} gets, sets and deletes")
+            }
             Experiment::Trace => format!("{lookups} accesses, each a get, and a put if absent"),
             _ => format!(
                 "{lookups} operations a measurement; threads: {}",
                 list(threads)
             ),
         };
-        vec![("Keys", keys), ("Tree", tree), ("Work", work)]
+        let mut facts = vec![("Keys", keys), ("Tree", tree), ("Work", work)];
+        facts.extend(self.settings.mix.map(|mix| ("Custom", describe(mix))));
+        let Settings {
+            compression,
+            read_mode,
+            cache_bytes,
+            ..
+        } = self.settings;
+        if (compression, read_mode, cache_bytes) != Default::default() {
+            let cache = cache_bytes.map_or("the default size".into(), |bytes| size(bytes as u64));
+            let read_mode = read_mode_name(read_mode);
+            facts.push((
+                "Stores",
+                format!("compression {compression}, read by {read_mode}, a cache of {cache}"),
+            ));
+        }
+        facts
     }
 
     /// Whether rounding up to a block could add a tenth to the filter of some level's tables.
@@ -141,13 +166,23 @@ impl Stores {
 
     /// The upper quartile of like rounds over the lower one, averaged over the warm passes.
     fn spread(&self) -> f64 {
-        let plain = self.results.iter().filter(|row| row.workload.is_none());
-        let passes = plain
-            .flat_map(|row| [&row.warm.absent, &row.warm.present])
-            .flatten();
-        let logs: Vec<_> = passes
-            .map(|pass| (pass.mean_high_ns / pass.mean_low_ns).ln())
-            .collect();
+        let (first, mut logs) = (&self.results[0], Vec::new());
+        for row in &self.results {
+            let rounds = match (self.settings.experiment, &row.warm.mixed, &first.warm.mixed) {
+                // A trace's rounds differ in their work, which a ratio to another store cancels.
+                (Experiment::Trace, Some(ours), Some(theirs)) if row.variant != first.variant => {
+                    vec![by_round(&ours.rounds_ns, &theirs.rounds_ns)]
+                }
+                (Experiment::Trace, ..) => Vec::new(),
+                _ => names::named(row, &row.warm)
+                    .map(|(_, pass)| pass.rounds_ns.clone())
+                    .collect(),
+            };
+            for rounds in rounds {
+                let Quartiles { low, high, .. } = Quartiles::of(&rounds);
+                logs.push((high / low).ln());
+            }
+        }
         (logs.iter().sum::<f64>() / logs.len().max(1) as f64).exp()
     }
 
@@ -172,10 +207,33 @@ impl Stores {
                     .into(),
             );
         }
+        let asked = self.settings.write_rate as f64;
+        let rates = self.results.iter().filter_map(|row| row.writes_per_second);
+        let slowest = rates.fold(asked, f64::min);
+        if slowest < WRITER_SHORTFALL * asked {
+            notes.push(format!(
+                "The writer missed its rate of {} puts a second, and reached as few as {}: the C+writer rows are not under equal loads.",
+                whole(asked),
+                whole(slowest),
+            ));
+        }
         let spread = self.spread();
         if spread > NOISY_SPREAD {
             notes.push(format!("The machine was noisy: slow rounds took {spread:.1}x as long as fast ones. Counts are unaffected."));
         }
         notes
     }
+}
+
+fn describe(mix: Mix) -> String {
+    let kinds = ["reads", "updates", "inserts", "scans", "read-modify-writes"];
+    let total: f64 = mix.proportions().iter().sum();
+    let mut parts = Vec::new();
+    for (kind, proportion) in kinds.into_iter().zip(mix.proportions()) {
+        if proportion > 0.0 {
+            parts.push(format!("{}% {kind}", short(100.0 * proportion / total)));
+        }
+    }
+    let distribution = format!("{:?}", mix.distribution).to_lowercase();
+    format!("{}; {distribution} keys", list(&parts))
 }

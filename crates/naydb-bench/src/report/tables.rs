@@ -20,10 +20,11 @@ pub(super) fn of(stores: &Stores) -> Vec<Table> {
             replay(stores),
             rates(stores),
             warm(stores),
+            reads_and_writes(stores),
             cold(stores),
             curve(stores),
         ],
-        Experiment::Ycsb => vec![workloads(stores)],
+        Experiment::Ycsb => vec![workloads(stores), reads_and_writes(stores)],
         Experiment::Sweep => vec![
             rates(stores),
             means(stores, &warm_lines(stores), |pass| Some(pass.mean_ns))
@@ -261,4 +262,26 @@ fn workloads(stores: &Stores) -> Option<Table> {
             line.row.writes_per_second.map(whole)
         })
         .titled("Workloads: operations a second, and ns an operation")
+}
+
+fn reads_and_writes(stores: &Stores) -> Option<Table> {
+    let mut lines = warm_lines(stores);
+    lines.retain(|line| line.pass.writes.is_some());
+    let mut table =
+        TableOf::passes(lines, "workload").figure("threads", |line| threads(stores, line.row));
+    for kind in ["read", "write"] {
+        let latency = |line: &Line| match kind {
+            "read" => line.pass.reads.clone(),
+            _ => line.pass.writes.clone(),
+        };
+        let ns = |ns: Option<u64>| Some(number(ns? as f64));
+        table = table
+            .figure(&format!("{kind} mean"), |line| {
+                Some(number(latency(line)?.mean_ns))
+            })
+            .figure("p50", |line| ns(latency(line)?.p50_ns))
+            .figure("p99", |line| ns(latency(line)?.p99_ns))
+            .figure("p99.9", |line| ns(latency(line)?.p999_ns));
+    }
+    table.titled("Reads and writes apart: ns a call")
 }

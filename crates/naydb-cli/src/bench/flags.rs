@@ -3,35 +3,36 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use anyhow::ensure;
+use anyhow::{Result, ensure};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use naydb::FilterKind;
+use naydb::{Compression, FilterKind, ReadMode};
 use naydb_bench::keys::KeyShape;
 use naydb_bench::ladder::LadderSettings;
 use naydb_bench::{Allocation, KeySource, Settings};
 
-use crate::input;
+use super::listed::FileFlags;
+use super::numbers::{amount, share};
 
 const FILTERS: &[FilterKind] = &[FilterKind::None, FilterKind::Bloom, FilterKind::Ohbf];
 const ALLOCATIONS: &[Allocation] = &[Allocation::Uniform, Allocation::PerLevel];
 
 #[derive(Args)]
 pub struct StoreFlags {
-    /// Use these keys, one a line; `-` is standard input
+    /// Use these keys, one a line or in a --key-column; `-` is standard input
     #[arg(long, value_name = "FILE", conflicts_with_all = ["count", "key_shape", "key_bytes"])]
-    keys: Option<PathBuf>,
+    pub keys: Option<PathBuf>,
     /// Keys to load [default: 500000, sweep 250000; fewer if entries are large]
-    #[arg(long, short = 'n', value_name = "N")]
-    count: Option<u64>,
+    #[arg(long, short = 'n', value_name = "N", value_parser = amount::<u64>)]
+    pub count: Option<u64>,
     /// What the keys look like
     #[arg(long, value_name = "SHAPE", default_value = "random", value_parser = one_of(KeyShape::ALL))]
     key_shape: KeyShape,
     /// Length of a random or sequential key [default: 16]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = amount::<usize>)]
     key_bytes: Option<usize>,
     /// Length of a value [default: 100]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = amount::<usize>)]
     value_bytes: Option<usize>,
     /// Filters to compare [default: all]
     #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = one_of(FILTERS))]
@@ -42,14 +43,14 @@ pub struct StoreFlags {
     /// How levels share the bits [default: uniform, sweep both]
     #[arg(long, value_name = "RULE,...", value_delimiter = ',', value_parser = one_of(ALLOCATIONS))]
     allocation: Option<Vec<Allocation>>,
-    /// Share of reads that ask for an absent key, 0 to 1 [default: 0.5, sweep 0.1,0.5,0.9, ycsb 0]
-    #[arg(long, value_name = "SHARE,...", value_delimiter = ',')]
+    /// Share of reads that ask for an absent key, as 0.9 or 90% [default: 0.5, sweep 0.1,0.5,0.9, ycsb 0]
+    #[arg(long, value_name = "SHARE,...", value_delimiter = ',', value_parser = share)]
     miss_ratio: Option<Vec<f64>>,
     /// Concurrent clients [default: 1, ycsb also one a core up to 4]
     #[arg(long, value_name = "N,...", value_delimiter = ',')]
     threads: Option<Vec<usize>>,
     /// Operations in each measurement [default: follows the count of keys]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = amount::<u64>)]
     lookups: Option<u64>,
     /// Decides the keys and their order [default: 1]
     #[arg(long, value_name = "N")]
@@ -57,64 +58,86 @@ pub struct StoreFlags {
     /// Where to make the scratch directory; cold figures need a disk [default: the temporary one]
     #[arg(long, value_name = "DIR")]
     dir: Option<PathBuf>,
+    /// How the tables' blocks are compressed
+    #[arg(long, value_name = "KIND", default_value = "none", value_parser = one_of(&[Compression::None, Compression::Lz4]))]
+    compression: Compression,
+    /// How the tables are read
+    #[arg(long, value_name = "MODE", default_value = "mmap", value_parser = read_mode())]
+    read_mode: ReadMode,
+    /// Each store's block cache, which pread and compressed blocks use [default: 64MiB]
+    #[arg(long, value_name = "N", value_parser = amount::<usize>)]
+    cache_bytes: Option<usize>,
+    #[command(flatten)]
+    file: FileFlags,
 }
 
 impl StoreFlags {
-    pub fn key_source(&self) -> anyhow::Result<KeySource> {
-        let Self {
-            key_shape: shape,
-            count,
-            key_bytes,
-            ..
-        } = *self;
-        let Some(path) = &self.keys else {
-            return Ok(KeySource::Generated {
-                shape,
-                count,
-                key_bytes,
-            });
-        };
-        let is_number = path
-            .to_str()
-            .is_some_and(|name| name.parse::<u64>().is_ok());
+    /// Reads the keys, from `trace` if there is one, and lets the flags override `settings`.
+    pub fn apply(
+        self,
+        mut settings: Settings,
+        trace: Option<&Path>,
+    ) -> Result<(Settings, KeySource)> {
         ensure!(
-            !is_number || path.exists(),
-            "--keys takes a file; for that many keys, write --count {}",
-            path.display()
+            trace.is_some() || self.file.op_column.is_none(),
+            "--op-column needs --trace"
         );
-        Ok(listed_keys(path)?)
-    }
-
-    pub fn apply(self, mut settings: Settings) -> Settings {
+        if let Some(path) = &self.keys {
+            let is_number = path
+                .to_str()
+                .is_some_and(|name| amount::<u64>(name).is_ok());
+            ensure!(
+                !is_number || path.exists(),
+                "--keys takes a file; for that many keys, write --count {}",
+                path.display()
+            );
+        }
+        let keys;
+        if let Some(path) = trace.or(self.keys.as_deref()) {
+            (keys, settings.accesses) = self.file.read(path)?;
+        } else {
+            ensure!(
+                self.file == FileFlags::default(),
+                "the options for files need --keys or --trace"
+            );
+            keys = KeySource::Generated {
+                shape: self.key_shape,
+                count: self.count,
+                key_bytes: self.key_bytes,
+            };
+        }
         settings.value_bytes = self.value_bytes.unwrap_or(settings.value_bytes);
         settings.filters = self.filter.unwrap_or(settings.filters);
         settings.bits_per_key = self.bits_per_key.unwrap_or(settings.bits_per_key);
         settings.allocations = self.allocation.unwrap_or(settings.allocations);
         settings.miss_ratios = self.miss_ratio.unwrap_or(settings.miss_ratios);
         settings.threads = self.threads.unwrap_or(settings.threads);
-        settings.lookups = self.lookups;
+        settings.lookups = self.lookups.or(settings.lookups);
+        settings.compression = self.compression;
+        settings.read_mode = self.read_mode;
+        settings.cache_bytes = self.cache_bytes;
         settings.seed = self.seed.unwrap_or(settings.seed);
         settings.dir = self.dir.unwrap_or(settings.dir);
-        settings
+        Ok((settings, keys))
     }
 }
 
 #[derive(Args)]
 pub struct LadderFlags {
     /// Keys in the filters that fit the cache; 0 leaves them out
-    #[arg(long, short = 'n', value_name = "N", default_value_t = LadderSettings::default().cached_keys)]
+    #[arg(long, short = 'n', value_name = "N", default_value_t = LadderSettings::default().cached_keys, value_parser = amount::<u64>)]
     count: u64,
     /// Keys in the filters that are far larger than the cache; 0 leaves them out
-    #[arg(long, value_name = "N", default_value_t = LadderSettings::default().large_keys)]
+    #[arg(long, value_name = "N", default_value_t = LadderSettings::default().large_keys, value_parser = amount::<u64>)]
     large_count: u64,
     /// Keys that the scalable filters grow to; 0 leaves them out
-    #[arg(long, value_name = "N", default_value_t = LadderSettings::default().chain_keys)]
+    #[arg(long, value_name = "N", default_value_t = LadderSettings::default().chain_keys, value_parser = amount::<u64>)]
     chain_count: u64,
     /// Filter size, 1 to 64
     #[arg(long, value_name = "BITS", default_value_t = LadderSettings::default().bits_per_key)]
     bits_per_key: f64,
     /// Lookups in each measurement
-    #[arg(long, value_name = "N", default_value_t = LadderSettings::default().lookups)]
+    #[arg(long, value_name = "N", default_value_t = LadderSettings::default().lookups, value_parser = amount::<u64>)]
     lookups: u64,
     /// The most threads that share a filter
     #[arg(long, value_name = "N", default_value_t = LadderSettings::default().threads)]
@@ -138,15 +161,10 @@ impl LadderFlags {
     }
 }
 
-pub fn listed_keys(path: &Path) -> Result<KeySource, input::Error> {
-    let name = if path == "-" {
-        "standard input".into()
-    } else {
-        path.display().to_string()
-    };
-    Ok(KeySource::Listed {
-        name,
-        keys: input::read_keys(path)?,
+fn read_mode() -> impl TypedValueParser<Value = ReadMode> {
+    PossibleValuesParser::new(["mmap", "pread"]).map(|name| match name.as_str() {
+        "pread" => ReadMode::Pread,
+        _ => ReadMode::Mmap,
     })
 }
 

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use clap::Args;
 use naydb_bench::Report;
+use naydb_bench::text::escape_controls;
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
@@ -35,7 +36,8 @@ impl Output {
     }
 
     /// Tries both destinations, so that a closed pipe or a full disk costs only one.
-    pub fn write(&self, report: &Report) -> anyhow::Result<()> {
+    pub fn write(&self, report: Report) -> anyhow::Result<()> {
+        let report = report.with_command(command_line());
         let saved = self.at_report(|path| {
             may_replace(path)?;
             Ok(fs::write(path, report.html())?)
@@ -56,6 +58,21 @@ impl Output {
         };
         action(path).with_context(|| format!("cannot write the report to {}", path.display()))
     }
+}
+
+/// As it could be typed again in a shell.
+fn command_line() -> String {
+    let mut line = "naydb".to_owned();
+    for argument in std::env::args_os().skip(1) {
+        let word = escape_controls(&argument.to_string_lossy()).to_string();
+        let is_plain = |c: char| c.is_alphanumeric() || "-_=.,/:%+".contains(c);
+        if !word.is_empty() && word.chars().all(is_plain) {
+            line += &format!(" {word}");
+        } else {
+            line += &format!(" '{}'", word.replace('\'', r"'\''"));
+        }
+    }
+    line
 }
 
 /// `false` if nothing is there, and an error if someone else's data is.

@@ -6,8 +6,7 @@ use anyhow::{Result, anyhow, bail};
 use naydb_bench::text::excerpt;
 use serde_json::value::RawValue;
 
-use super::columns::Choice;
-use super::source::{Record, Source};
+use super::source::{Choice, Record, Source};
 use crate::input::{Line, Lines};
 use crate::record::HEX_SUFFIX;
 use crate::spelling::{Spelling, from_hex};

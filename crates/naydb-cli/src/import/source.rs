@@ -1,12 +1,20 @@
 //! What a file of any format yields.
 
 use anyhow::Result;
-use naydb::{MAX_KEY_BYTES, MAX_VALUE_BYTES};
+use clap::Args;
 
 use crate::write::check_sizes;
 
-/// Room for the largest record that `export` writes: hexadecimal and escapes at most double it.
-pub const MAX_RECORD_BYTES: usize = 2 * (MAX_KEY_BYTES + MAX_VALUE_BYTES) + 4096;
+/// Where a record's key and value are.
+#[derive(Args)]
+pub struct Choice {
+    /// The keys' column, by name or number from 1, or their JSON field [default: 1, or key]
+    #[arg(long, value_name = "COLUMN")]
+    pub key_column: Option<String>,
+    /// The values' column or JSON field [default: 2, or value]
+    #[arg(long, value_name = "COLUMN")]
+    pub value_column: Option<String>,
+}
 
 pub struct Record {
     /// The line on which the record starts.

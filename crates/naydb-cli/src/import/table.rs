@@ -1,149 +1,84 @@
-//! Records from CSV or TSV.
-
-use std::mem;
+//! Records from two columns of CSV or TSV.
 
 use anyhow::{Result, bail};
 use naydb_bench::text::excerpt;
 
-use super::columns::{Choice, Columns};
-use super::dialect::{self, name_of};
-use super::layout::Layout;
-use super::rows::{Dialect, Fault, Row, Rows};
 use super::slips::Slips;
-use super::source::{Record, Source};
-use crate::input::Lines;
-use crate::output::counted;
+use super::source::{Choice, Record, Source};
+use crate::input::{Row, Table};
 use crate::spelling::Spelling;
 
-pub struct Table {
-    rows: Rows<Lines>,
-    dialect: Dialect,
-    columns: Columns,
-    /// The header or the first record; every row must be as wide.
-    first: Row,
-    first_is_unread: bool,
+pub struct Pairs {
+    table: Table,
+    key: usize,
+    value: usize,
     spelling: Spelling,
     slips: Slips,
 }
 
-impl Table {
-    pub fn new(
-        mut lines: Lines,
-        layout: Layout,
-        likely: Option<u8>,
-        choice: &Choice,
-        spelling: Spelling,
-    ) -> Result<Self> {
-        let (dialect, sample) = dialect::detect(&mut lines, layout, likely)?;
-        let mut rows = Rows::new(lines, dialect);
-        let Some(first) = next_row(&mut rows)? else {
-            bail!(rows.lines().error(None, "every row is empty"));
+impl Pairs {
+    pub fn new(mut table: Table, choice: &Choice, spelling: Spelling) -> Result<Self> {
+        let find =
+            |column: &Option<String>| column.as_ref().map(|name| table.column(name)).transpose();
+        let names = |key, value| {
+            table.has_header != Some(false)
+                && table.is_named(key, "key")
+                && table.is_named(value, "value")
         };
-        let columns = Columns::choose(&first, sample.get(1..).unwrap_or_default(), choice)
-            .map_err(|cause| rows.lines().error(first.line, cause))?;
+        let (key, value) = match (find(&choice.key_column)?, find(&choice.value_column)?) {
+            (Some(key), Some(value)) => (key, value),
+            (Some(key), None) => (key, usize::from(key == 0)),
+            (None, Some(value)) => (usize::from(value == 0), value),
+            (None, None) if names(1, 0) => (1, 0),
+            (None, None) => (0, 1),
+        };
+        if key.max(value) >= table.first.cells.len() {
+            let cause = format!(
+                "{} is a single column, and a key and a value need two; name the character between \
+                 them with --delimiter, or pass --format keys for a list of keys",
+                excerpt(&table.first.cells[0]),
+            );
+            bail!(table.error(table.first.line, cause));
+        }
+        if names(key, value) {
+            table.has_header = Some(true);
+        }
+        table.choose(&[("keys", key), ("values", value)]);
         Ok(Self {
-            rows,
-            dialect,
-            first,
-            first_is_unread: !columns.has_header,
-            columns,
+            table,
+            key,
+            value,
             spelling,
             slips: Slips::default(),
         })
     }
 
-    /// A row of the wrong width has usually lost or gained a delimiter, which shifts its columns.
-    fn check_width(&self, row: &Row) -> Result<()> {
-        let width = self.first.cells.len();
-        let remedy = if row.cells.len() <= self.columns.key.max(self.columns.value) {
-            String::new()
-        } else if self.dialect.layout.ragged {
-            return Ok(());
-        } else if row.filled() > width {
-            format!(
-                "; put text that contains {} in double quotes",
-                name_of(self.dialect.delimiter)
-            )
-        } else if row.cells.len() < self.first.filled() {
-            "; --ragged allows that".to_owned()
-        } else {
-            return Ok(());
-        };
-        bail!(
-            "the row starting {} has {}, but line {} has {width}{remedy}",
-            excerpt(&row.cells[0]),
-            counted(row.cells.len() as u64, "column"),
-            self.first.line,
-        )
-    }
-
     fn parse(&mut self, row: &Row) -> Result<Record> {
-        self.check_width(row)?;
-        let [key, value] = [self.columns.key, self.columns.value].map(|column| {
-            let cell = &row.cells[column];
-            if self.dialect.layout.trim {
-                cell.trim()
-            } else {
-                cell
-            }
-        });
-        let equals_header = self.columns.has_header && row.cells == self.first.cells;
+        let (key, value) = (&row.cells[self.key], &row.cells[self.value]);
+        let equals_header =
+            self.table.has_header == Some(true) && row.cells == self.table.first.cells;
         self.slips.watch(row.line, key, value, equals_header);
-        Record::new(
-            row.line,
-            self.spelling.field(key.to_owned())?,
-            self.spelling.field(value.to_owned())?,
-        )
-    }
-
-    fn header_note(&self) -> String {
-        let Row { line, cells, .. } = &self.first;
-        let [key, value] =
-            [self.columns.key, self.columns.value].map(|column| excerpt(cells[column].trim()));
-        if self.columns.has_header {
-            format!(
-                "line {line} is the header: keys from {key}, values from {value} (--no-header stores it)"
-            )
-        } else {
-            format!("line {line} looks like data, so it was stored (--header skips it)")
-        }
+        let field = |text: &String| self.spelling.field(text.clone());
+        Record::new(row.line, field(key)?, field(value)?)
     }
 }
 
-impl Source for Table {
+impl Source for Pairs {
     fn next_record(&mut self) -> Result<Option<Record>> {
-        let row = if mem::take(&mut self.first_is_unread) {
-            Some(self.first.clone())
-        } else {
-            next_row(&mut self.rows)?
+        let Some(row) = self.table.next_row()? else {
+            return Ok(None);
         };
-        let Some(row) = row else { return Ok(None) };
-        let record = self
-            .parse(&row)
-            .map_err(|cause| self.rows.lines().error(row.line, cause))?;
-        Ok(Some(record))
+        let record = self.parse(&row);
+        Ok(Some(
+            record.map_err(|cause| self.table.error(row.line, cause))?,
+        ))
     }
 
     fn notes(&self) -> Vec<String> {
-        let padding = "the delimiters have spaces after them, so those spaces were dropped";
-        let notes = [
-            self.columns.header_was_guessed.then(|| self.header_note()),
-            (self.dialect.padded && !self.dialect.layout.trim).then(|| padding.to_owned()),
-        ];
-        notes.into_iter().flatten().collect()
+        self.table.notes.clone()
     }
 
     fn warnings(&self) -> Vec<String> {
-        self.slips.warnings()
-    }
-}
-
-fn next_row(rows: &mut Rows<Lines>) -> Result<Option<Row>> {
-    let misquoted = "a column opens with a double quote but does not close with one; write a quote \
-                     inside quotes as \"\", or pass --no-quotes if the file does not quote its columns";
-    match rows.next().transpose() {
-        Ok(row) => Ok(row),
-        Err(Fault::Text(error)) => bail!(error),
-        Err(Fault::Quoting { line }) => bail!(rows.lines().error(line, misquoted)),
+        [self.table.warnings.clone(), self.slips.warnings()].concat()
     }
 }

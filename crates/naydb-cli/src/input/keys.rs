@@ -1,186 +1,145 @@
 //! Reads a list of keys, one a line, as editors and spreadsheets save it.
 
 use std::fmt::Display;
+use std::iter;
 use std::path::Path;
 
-use naydb::MAX_KEY_BYTES;
+use anyhow::{Error, Result, bail};
 use naydb_bench::text::excerpt;
 
-use super::{Error, Lines};
+use super::layout::Layout;
+use super::lines::{Line, Lines};
+use super::rows::{Dialect, Parser};
 
-/// The most keys that [`read_keys`] accepts, since it holds them all in memory.
-const MAX_LIST_KEYS: usize = 100_000_000;
-/// The most bytes of keys that [`read_keys`] accepts.
-const MAX_LIST_BYTES: u64 = 8 << 30;
-
-/// Quoting can double a key, and so can hexadecimal.
-const MAX_LINE_BYTES: usize = 4 * MAX_KEY_BYTES;
 /// Enough to tell the first line from the rest, and a habit of the file from chance.
 const SAMPLED_LINES: usize = 1000;
 const MAX_TITLE_LINES: usize = 5;
 const SEPARATORS: [char; 3] = [',', ';', '\t'];
+const QUOTED: Dialect = Dialect {
+    delimiter: b'\t',
+    quotes: true,
+    comment: None,
+    padded: false,
+};
 
-/// A list of keys, read as a stream. Yields each key with the number of its line.
+/// Yields each key with the number of its line.
 ///
-/// The file has one key a line, in any form that [`Lines`] reads. Dropped are: blank lines,
-/// spaces around a key, and a spreadsheet's empty rows and trailing empty columns. A key in
-/// double quotes is taken exactly, with `""` for a quote.
-///
-/// Errors name the line and the cause for a title, a `key` heading, a code fence and a second
-/// tab-separated column. A list without keys is an error too.
+/// Blank lines, spaces around a key and a spreadsheet's empty cells are dropped. A key in double
+/// quotes is taken exactly, with `""` for a quote.
 pub struct Keys {
     lines: Lines,
+    parser: Parser,
     empty_columns: bool,
+    /// Without it, a tab in a key is taken for a second column.
+    pub allow_tabs: bool,
 }
 
 impl Keys {
     /// Reads the file at `path`, or standard input if that is `-`.
-    pub fn open(path: &Path) -> Result<Self, Error> {
-        Self::new(Lines::open(path, MAX_LINE_BYTES)?)
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::new(Layout::default().open(path)?, None)
     }
 
-    /// Reads what is left of `lines`.
-    pub fn new(mut lines: Lines) -> Result<Self, Error> {
-        while lines.peek(0).is_some_and(|line| is_empty_row(&line.text)) {
-            lines.next();
+    /// Unless `has_header` says what the first line is, one that is about the keys is refused.
+    pub fn new(mut lines: Lines, has_header: Option<bool>) -> Result<Self> {
+        if has_header == Some(true) {
+            next_filled(&mut lines).transpose()?;
         }
-        let sample: Vec<(u64, String)> = (0..SAMPLED_LINES)
-            .map_while(|at| {
-                lines
-                    .peek(at)
-                    .map(|line| (line.number, line.text.trim().to_owned()))
-            })
-            .filter(|(_, text)| !is_empty_row(text))
-            .collect();
+        let mut sample = lines.sample(SAMPLED_LINES);
+        sample.retain(|line| !is_empty_row(line));
         if sample.is_empty() {
-            lines.next().transpose()?;
-            return Err(lines.error(None, "there are no keys in it; expected one key a line"));
+            next_filled(&mut lines).transpose()?;
+            bail!(
+                "{}: there are no keys in it; expected one key a line",
+                lines.name
+            );
         }
-        if let Some((line, cause)) = find_preamble(&sample) {
-            let remedy = "remove the line, or put it in double quotes if it is a key";
-            return Err(lines.error(line, format!("{cause}; {remedy}")));
+        if has_header.is_none()
+            && let Some(what) = preamble(&sample)
+        {
+            let cause = format!(
+                "{} looks like {what}; remove the line, or put it in double quotes if it is a key",
+                excerpt(sample[0].text.trim())
+            );
+            bail!(lines.error(sample[0].number, cause));
         }
-        let empty_columns =
-            sample.len() > 1 && sample.iter().all(|(_, text)| text.ends_with(SEPARATORS));
+        let ends_empty = |line: &Line| line.text.trim().ends_with(SEPARATORS);
         Ok(Self {
+            parser: Parser::new(&lines.name, QUOTED),
             lines,
-            empty_columns,
+            empty_columns: sample.len() > 1 && sample.iter().all(ends_empty),
+            allow_tabs: false,
         })
     }
 
-    /// An error that names a line of this file.
     pub fn error(&self, line: u64, cause: impl Display) -> Error {
         self.lines.error(line, cause)
+    }
+
+    fn parse(&mut self, line: Line) -> Result<(u64, String)> {
+        let mut text = line.text.trim();
+        if self.empty_columns {
+            text = text.trim_end_matches(is_filler);
+        }
+        // Only one whole quoted cell is unquoted: `"Weird Al" Yankovic` is a key as it stands.
+        if text.starts_with('"')
+            && let Ok(mut cells) = self.parser.cells(
+                Line {
+                    text: text.into(),
+                    ..line
+                },
+                &mut iter::empty(),
+            )
+            && cells.len() == 1
+        {
+            return Ok((line.number, cells.remove(0)));
+        }
+        if text.contains('\t') && !self.allow_tabs {
+            let cause = format!(
+                "{} has several columns; keep one, as with `cut -f1`",
+                excerpt(text)
+            );
+            bail!(self.error(line.number, cause));
+        }
+        Ok((line.number, text.to_owned()))
     }
 }
 
 impl Iterator for Keys {
-    type Item = Result<(u64, String), Error>;
+    type Item = Result<(u64, String)>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let line = self
-            .lines
-            .find(|line| !line.as_ref().is_ok_and(|line| is_empty_row(&line.text)))?;
-        Some(line.and_then(|line| {
-            let key = parse_key(&line.text, self.empty_columns);
-            Ok((
-                line.number,
-                key.map_err(|cause| self.error(line.number, cause))?,
-            ))
-        }))
+        Some(next_filled(&mut self.lines)?.and_then(|line| self.parse(line)))
     }
 }
 
-/// All [`Keys`] in the file at `path` (`-` for standard input), in order and with repeats.
-///
-/// # Errors
-///
-/// Those of [`Keys`], a key over the store's limit, and a list over [`MAX_LIST_KEYS`] or
-/// [`MAX_LIST_BYTES`].
-pub fn read_keys(path: &Path) -> Result<Vec<Vec<u8>>, Error> {
-    collect(Keys::open(path)?)
-}
-
-fn collect(mut list: Keys) -> Result<Vec<Vec<u8>>, Error> {
-    let (mut keys, mut bytes) = (Vec::new(), 0);
-    while let Some((line, key)) = list.next().transpose()? {
-        if key.len() > MAX_KEY_BYTES {
-            let cause = format!(
-                "the key has {} bytes; the limit is {MAX_KEY_BYTES}",
-                key.len()
-            );
-            return Err(list.error(line, cause));
-        }
-        bytes += key.len() as u64;
-        if keys.len() == MAX_LIST_KEYS || bytes > MAX_LIST_BYTES {
-            let limit = format!("{MAX_LIST_KEYS} keys or {} GiB", MAX_LIST_BYTES >> 30);
-            return Err(list.error(line, format!("the list passes the limit of {limit}")));
-        }
-        keys.push(key.into_bytes());
-    }
-    Ok(keys)
+fn next_filled(lines: &mut Lines) -> Option<Result<Line>> {
+    lines.find(|line| !line.as_ref().is_ok_and(is_empty_row))
 }
 
 fn is_filler(c: char) -> bool {
     c.is_whitespace() || SEPARATORS.contains(&c)
 }
 
-fn is_empty_row(text: &str) -> bool {
-    text.chars().all(is_filler)
+fn is_empty_row(line: &Line) -> bool {
+    line.text.chars().all(is_filler)
 }
 
-fn parse_key(text: &str, empty_columns: bool) -> Result<String, String> {
-    let text = if empty_columns {
-        text.trim_end_matches(is_filler)
-    } else {
-        text
+/// What the first line is, if it seems to be about the keys instead of being one.
+fn preamble(sample: &[Line]) -> Option<&'static str> {
+    let first = sample[0].text.trim();
+    let first_cell = first.split(SEPARATORS).next()?.trim_matches(['"', ' ']);
+    let is_prose = |line: &&Line| line.text.trim_matches(is_filler).contains(' ');
+    let title_lines = sample.iter().take_while(is_prose).count();
+    let is_title = (1..=MAX_TITLE_LINES).contains(&title_lines)
+        && sample.len() > 2 * title_lines
+        && sample.iter().filter(is_prose).count() == title_lines;
+    match first_cell.to_lowercase().as_str() {
+        _ if first.starts_with('"') && first.ends_with('"') => None,
+        "sep=" => Some("a spreadsheet's separator line"),
+        "key" | "keys" => Some("a column heading"),
+        _ => is_title.then_some("a title, since no key below it has a space"),
     }
-    .trim();
-    match unquote(text) {
-        Some(key) => Ok(key),
-        None if text.contains('\t') => Err(format!(
-            "{} has several columns; keep one, as with `cut -f1`",
-            excerpt(text)
-        )),
-        None => Ok(text.to_owned()),
-    }
-}
-
-/// `None` unless `text` is one whole quoted field: `"Weird Al" Yankovic` is a key as it stands.
-fn unquote(text: &str) -> Option<String> {
-    let inner = text.strip_prefix('"')?.strip_suffix('"')?;
-    (!inner.replace("\"\"", "").contains('"')).then(|| inner.replace("\"\"", "\""))
-}
-
-/// The first line, if it seems to be about the keys instead of being one, and why.
-fn find_preamble(sample: &[(u64, String)]) -> Option<(u64, String)> {
-    let (line, first) = sample.first()?;
-    if unquote(first).is_some() {
-        return None;
-    }
-    let first_cell = first
-        .split(SEPARATORS)
-        .next()?
-        .trim_matches(['"', ' '])
-        .to_lowercase();
-    let is_prose = |text: &str| text.trim_end_matches(is_filler).contains(' ');
-    let title_lines = sample.iter().take_while(|(_, text)| is_prose(text)).count();
-    let rest = &sample[title_lines..];
-    let what = if first.starts_with("```") {
-        "a code fence"
-    } else if first_cell == "sep=" {
-        "a spreadsheet's separator line"
-    } else if matches!(first_cell.as_str(), "key" | "keys") {
-        "a column heading"
-    } else if (1..=MAX_TITLE_LINES).contains(&title_lines)
-        && rest.len() > title_lines
-        && !rest.iter().any(|(_, text)| is_prose(text))
-    {
-        "a title, since no key below it has a space"
-    } else {
-        return None;
-    };
-    Some((*line, format!("{} looks like {what}", excerpt(first))))
 }
 
 #[cfg(test)]
@@ -189,13 +148,9 @@ mod tests {
 
     fn keys(text: &str) -> Result<Vec<String>, String> {
         let lines = Lines::new("f", std::io::Cursor::new(text.to_owned()), usize::MAX).unwrap();
-        let keys = Keys::new(lines)
-            .and_then(collect)
-            .map_err(|error| error.to_string())?;
-        Ok(keys
-            .into_iter()
-            .map(|key| String::from_utf8(key).unwrap())
-            .collect())
+        Keys::new(lines, None)
+            .and_then(|keys| keys.map(|key| Ok(key?.1)).collect())
+            .map_err(|error| error.to_string())
     }
 
     #[test]
@@ -223,7 +178,6 @@ mod tests {
 
     #[test]
     fn what_is_not_a_key_is_refused_by_line() {
-        let long = format!("a\n{}", "x".repeat(MAX_KEY_BYTES + 1));
         for (text, expected) in [
             (
                 "\nHot keys, May\n\na\nb\n",
@@ -237,12 +191,7 @@ mod tests {
                 "sep=;\na\n",
                 "f, line 1: \"sep=;\" looks like a spreadsheet's",
             ),
-            (
-                "```\na\n```\n",
-                "f, line 1: \"```\" looks like a code fence",
-            ),
             ("a\nb\t2\n", "f, line 2: \"b\\t2\" has several columns"),
-            (&long, "f, line 2: the key has 65537 bytes"),
             (" \n", "f: there are no keys"),
         ] {
             let message = keys(text).unwrap_err();

@@ -1,78 +1,83 @@
-//! Splits decoded text into numbered lines of bounded length.
+//! The numbered lines of a UTF-8 or UTF-16 file, read as a stream.
 
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
-use super::Error;
-use super::decode::Decoder;
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use naydb::{MAX_KEY_BYTES, MAX_VALUE_BYTES};
 
-/// One line of a text file.
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// Room for the largest record that `export` writes: hexadecimal and escapes at most double it.
+pub const MAX_LINE_BYTES: usize = 2 * (MAX_KEY_BYTES + MAX_VALUE_BYTES) + 4096;
+const SAMPLED_BYTES: usize = 1 << 20;
+const LINE_ENDS: [char; 2] = ['\n', '\r'];
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct Line {
     /// Counted from 1, blank lines included, as an editor shows it.
     pub number: u64,
-    /// The line without its end.
     pub text: String,
-    /// `"\n"`, `"\r\n"` or `"\r"`; empty for a last line that has no end.
+    /// `"\n"`, `"\r\n"` or `"\r"`. A last line without an end gets the first.
     pub end: &'static str,
 }
 
 impl Line {
-    /// Whether the line holds nothing but white space.
     pub fn is_blank(&self) -> bool {
         self.text.trim().is_empty()
     }
 }
 
-/// The lines of a UTF-8 or UTF-16 file, with or without a byte-order mark, read as a stream.
-///
-/// Lines may end in LF, CRLF or CR. Iteration stops after the first error.
 pub struct Lines {
-    file: String,
-    decoder: Decoder,
-    piece: String,
-    used: usize,
+    /// The file's path, or `standard input`.
+    pub name: String,
+    input: Box<dyn BufRead>,
+    encoding: &'static Encoding,
     lines_read: u64,
-    max_line_bytes: usize,
-    ahead: VecDeque<Result<Line, Error>>,
-    failed: bool,
+    max_bytes: usize,
+    ahead: VecDeque<Result<Line>>,
 }
 
 impl Lines {
     /// Reads the file at `path`, or standard input if that is `-`.
-    pub fn open(path: &Path, max_line_bytes: usize) -> Result<Self, Error> {
-        if path == Path::new("-") {
-            return Self::new("standard input", io::stdin(), max_line_bytes);
+    pub fn open(path: &Path) -> Result<Self> {
+        if path == "-" {
+            return Self::new("standard input", io::stdin(), MAX_LINE_BYTES);
         }
         let name = path.display().to_string();
-        let file = File::open(path).map_err(|cause| error(&name, None, cause))?;
-        Self::new(&name, file, max_line_bytes)
+        let file = File::open(path).context(name.clone())?;
+        Self::new(&name, file, MAX_LINE_BYTES)
     }
 
-    /// Reads `input`, which messages call `name`. A line over `max_line_bytes` is an error.
-    pub fn new(
-        name: &str,
-        input: impl Read + 'static,
-        max_line_bytes: usize,
-    ) -> Result<Self, Error> {
+    pub fn new(name: &str, mut input: impl Read + 'static, max_bytes: usize) -> Result<Self> {
+        let mut start = Vec::new();
+        input
+            .by_ref()
+            .take(64)
+            .read_to_end(&mut start)
+            .context(name.to_owned())?;
+        let encoding = encoding_of(&start);
+        // UTF-8 passes through as it is, so that a bad byte is an error and is not replaced.
+        let decoded = DecodeReaderBytesBuilder::new()
+            .encoding(Some(encoding).filter(|&encoding| encoding != UTF_8))
+            .utf8_passthru(true)
+            .build(Cursor::new(start).chain(input));
         Ok(Self {
-            file: name.to_owned(),
-            decoder: Decoder::new(Box::new(input)).map_err(|cause| error(name, None, cause))?,
-            piece: String::new(),
-            used: 0,
+            name: name.to_owned(),
+            input: Box::new(BufReader::with_capacity(64 << 10, decoded)),
+            encoding,
             lines_read: 0,
-            max_line_bytes,
+            max_bytes,
             ahead: VecDeque::new(),
-            failed: false,
         })
     }
 
     /// The line that is `skipped` lines after the next one, without consuming any.
     ///
-    /// `None` past the end, or past an error, which iteration reports in its turn.
+    /// `None` past the end, or at an error, which iteration reports in its turn.
     pub fn peek(&mut self, skipped: usize) -> Option<&Line> {
         while self.ahead.len() <= skipped {
             let line = self.read()?;
@@ -81,87 +86,107 @@ impl Lines {
         self.ahead[skipped].as_ref().ok()
     }
 
-    /// An error that names this file and, if given, a line of it.
-    pub fn error(&self, line: impl Into<Option<u64>>, cause: impl Display) -> Error {
-        error(&self.file, line.into(), cause)
+    /// Copies of the next `count` lines, or fewer if they are long.
+    pub fn sample(&mut self, count: usize) -> Vec<Line> {
+        let (mut sample, mut bytes) = (Vec::new(), 0);
+        while sample.len() < count
+            && bytes <= SAMPLED_BYTES
+            && let Some(line) = self.peek(sample.len())
+        {
+            bytes += line.text.len();
+            sample.push(line.clone());
+        }
+        sample
     }
 
-    fn read(&mut self) -> Option<Result<Line, Error>> {
-        if self.failed {
-            return None;
-        }
+    pub fn error(&self, line: u64, cause: impl Display) -> Error {
+        error_at(&self.name, line, cause)
+    }
+
+    fn read(&mut self) -> Option<Result<Line>> {
         self.lines_read += 1;
-        let line = self.split_off_line();
-        self.failed = line.is_err();
+        let line = self.read_line();
         line.map_err(|cause| self.error(self.lines_read, cause))
             .transpose()
     }
 
-    fn split_off_line(&mut self) -> Result<Option<Line>, String> {
-        let mut text = String::new();
-        let end = loop {
-            let limit = self.max_line_bytes;
-            let rest = self.rest()?;
-            if rest.is_empty() {
-                break "";
-            }
-            let end_at = rest.bytes().position(|byte| matches!(byte, b'\n' | b'\r'));
-            let length = end_at.unwrap_or(rest.len());
-            if text.len() + length > limit {
-                return Err(format!(
-                    "the line is longer than the limit of {limit} bytes"
-                ));
-            }
-            text.push_str(&rest[..length]);
-            self.used += length;
-            if end_at.is_some() {
-                break self.take_line_end();
-            }
+    fn read_line(&mut self) -> Result<Option<Line>> {
+        let bytes = self.read_until_line_end()?;
+        if bytes.is_empty() {
+            return Ok(None);
+        }
+        let Ok(mut text) = String::from_utf8(bytes) else {
+            bail!(
+                "the text is not UTF-8 or UTF-16. Unpack compressed data, save a workbook as CSV, \
+                 and convert UTF-32 or another encoding, as in `iconv -f windows-1252 -t utf-8`"
+            );
         };
-        // Files joined with `cat` keep their byte-order marks.
+        // The decoder marks what it cannot read with U+FFFD, and UTF-32 shows as NULs.
+        ensure!(
+            self.encoding == UTF_8 || !text.contains(['\u{fffd}', '\0']),
+            "the UTF-16 text is damaged or cut short, or it is UTF-32; save the file as UTF-8"
+        );
+        let end = ["\r\n", "\r"].into_iter().find(|end| text.ends_with(end));
+        text.truncate(text.trim_end_matches(LINE_ENDS).len());
+        // Files joined with `cat` have a byte-order mark each.
         if text.starts_with('\u{feff}') {
             text.remove(0);
         }
-        let number = self.lines_read;
-        Ok((!text.is_empty() || !end.is_empty()).then_some(Line { number, text, end }))
+        Ok(Some(Line {
+            number: self.lines_read,
+            text,
+            end: end.unwrap_or("\n"),
+        }))
     }
 
-    fn take_line_end(&mut self) -> &'static str {
-        self.used += 1;
-        if self.piece.as_bytes()[self.used - 1] == b'\n' {
-            return "\n";
+    /// `read_until` knows one kind of line end, so it is given the kind that comes next.
+    fn read_until_line_end(&mut self) -> Result<Vec<u8>> {
+        let is_end = |byte: &u8| LINE_ENDS.contains(&char::from(*byte));
+        let mut line = Vec::new();
+        while !line.last().is_some_and(is_end) {
+            let mut ready = self.input.fill_buf()?;
+            let end = ready.iter().copied().find(is_end).unwrap_or(b'\n');
+            match ready.read_until(end, &mut line)? {
+                0 => break,
+                read => self.input.consume(read),
+            }
+            let limit = self.max_bytes;
+            ensure!(
+                line.len() <= limit,
+                "the line is longer than the limit of {limit} bytes"
+            );
         }
-        // A fault just after the CR belongs to the next line, which meets it again.
-        if self.rest().is_ok_and(|rest| rest.starts_with('\n')) {
-            self.used += 1;
-            return "\r\n";
+        if line.ends_with(b"\r") && self.input.fill_buf()?.starts_with(b"\n") {
+            self.input.read_until(b'\n', &mut line)?;
         }
-        "\r"
-    }
-
-    /// The decoded text not yet used; empty only at the end of the file.
-    fn rest(&mut self) -> Result<&str, String> {
-        if self.used == self.piece.len() {
-            self.used = 0;
-            self.decoder.read(&mut self.piece)?;
-        }
-        Ok(&self.piece[self.used..])
+        Ok(line)
     }
 }
 
 impl Iterator for Lines {
-    type Item = Result<Line, Error>;
+    type Item = Result<Line>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.ahead.pop_front().or_else(|| self.read())
     }
 }
 
-fn error(file: &str, line: Option<u64>, cause: impl Display) -> Error {
-    Error {
-        file: file.to_owned(),
-        line,
-        cause: cause.to_string(),
+pub fn error_at(file: &str, line: u64, cause: impl Display) -> Error {
+    anyhow!("{file}, line {line}: {cause}")
+}
+
+/// UTF-16 without a byte-order mark gives itself away by the zero halves of its ASCII characters.
+fn encoding_of(start: &[u8]) -> &'static Encoding {
+    let mut zeros = [0, 0];
+    for (at, &byte) in start.iter().enumerate() {
+        zeros[at % 2] += usize::from(byte == 0);
+    }
+    let dominate = |half: usize| zeros[half] > (4 * zeros[1 - half]).max(start.len() / 8).max(1);
+    match Encoding::for_bom(start) {
+        Some((marked, _)) => marked,
+        None if dominate(1) => UTF_16LE,
+        None if dominate(0) => UTF_16BE,
+        None => UTF_8,
     }
 }
 
@@ -170,7 +195,7 @@ mod tests {
     use super::*;
 
     /// Hands over one byte a call, so that every character and CRLF straddles two reads.
-    struct Trickle(io::Cursor<Vec<u8>>);
+    struct Trickle(Cursor<Vec<u8>>);
 
     impl Read for Trickle {
         fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
@@ -179,7 +204,7 @@ mod tests {
     }
 
     fn texts(bytes: &[u8]) -> Result<Vec<String>, String> {
-        Lines::new("f", Trickle(io::Cursor::new(bytes.to_vec())), 20)
+        Lines::new("f", Trickle(Cursor::new(bytes.to_vec())), 20)
             .and_then(|lines| lines.map(|line| Ok(line?.text)).collect())
             .map_err(|error| error.to_string())
     }
@@ -211,8 +236,14 @@ mod tests {
             (b"a\r\xff", "f, line 2: the text is not UTF-8"),
             (b"\xff\xfea\0\n\0b", "f, line 2: the UTF-16 text is damaged"),
             (b"a\n123456789012345678901", "f, line 2: the line is longer"),
-            (b"\x1f\x8b\x08", "f: the data is compressed"),
-            (b"\xff\xfe\0\0a\0\0\0", "f: the encoding is UTF-32"),
+            (
+                b"\x1f\x8b\x08",
+                "f, line 1: the text is not UTF-8 or UTF-16. Unpack compressed",
+            ),
+            (
+                b"\xff\xfe\0\0a\0\0\0",
+                "f, line 1: the UTF-16 text is damaged or cut short, or it is UTF-32",
+            ),
         ];
         for (bytes, expected) in cases {
             let message = texts(bytes).unwrap_err();

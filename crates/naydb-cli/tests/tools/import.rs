@@ -199,6 +199,82 @@ fn a_list_of_codes_keeps_its_first_row_unless_that_is_a_header() {
 }
 
 #[test]
+fn a_first_row_of_data_is_never_taken_for_a_header() {
+    for file in [
+        "apple,red\n",
+        "user:1,Ada\n",
+        "3734056e-c9ef-4b1d-8a55-0c2f6d1e9b47,birch\n9c1f0b7a-52d4-4e0b-b1aa-7d3e5f60c218,oak\n",
+        "a94a8fe5ccb19ba6,birch\nda39a3ee5e6b4b0d,oak\n",
+        "/etc/hosts,birch\n/usr/lib/libc.so,oak\n",
+        "src/main.rs,birch\nsrc/store/open.rs,oak\n",
+        "README.md,birch\nsrc/main.rs,oak\n",
+        "al@example.com,birch\nroot,oak\n",
+        "2024-01-05,birch\n2024-11-30,oak\n",
+    ] {
+        let mut rows: Vec<_> = file.lines().map(|row| row.replace(',', "\t")).collect();
+        rows.sort();
+        assert_eq!(import("a.csv", file).0, rows.join("\n") + "\n");
+    }
+}
+
+#[test]
+fn names_with_digits_or_slashes_are_still_a_header() {
+    for header in ["sha256,price/kg", "col1,col2", "id,address 1"] {
+        assert_eq!(
+            import("a.csv", format!("{header}\n9f86d0,3.5\n")).0,
+            "9f86d0\t3.5\n"
+        );
+    }
+}
+
+#[test]
+fn a_header_above_plain_words_is_a_guess_and_gets_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.csv", "country,capital\nPeru,Lima\nMali,Bamako\n");
+    let output = sandbox.run("import db a.csv --json");
+    let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(report["records"], 2);
+    let warning = report["warnings"][0].as_str().unwrap();
+    assert!(warning.contains("--no-header"), "{warning}");
+    assert!(String::from_utf8(output.stderr).unwrap().contains(warning));
+
+    assert_eq!(
+        sandbox.ok("import db a.csv --header"),
+        "imported 2 records\n"
+    );
+    sandbox.write("b.csv", "country,people\nPeru,34\n");
+    assert!(
+        sandbox
+            .ok("import db b.csv")
+            .contains("note: line 1 is the header")
+    );
+}
+
+#[test]
+fn any_cells_that_a_csv_writer_quotes_are_read_back() {
+    let pieces = ["a", " ", "\"", ",", "\r", "\n", "é🦀", &"x".repeat(511)];
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    let mut values = Vec::new();
+    for key in 0..500 {
+        let value: String = (0..random.usize(..6))
+            .map(|_| pieces[random.usize(..8)])
+            .collect();
+        writer.write_record([&format!("{key:03}"), &value]).unwrap();
+        values.push(value.into_bytes());
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("a.csv", writer.into_inner().unwrap());
+    assert!(sandbox.run("import db a.csv --no-header").status.success());
+    let stored: Vec<_> = sandbox
+        .open("db")
+        .iter()
+        .map(|row| row.unwrap().1.to_vec())
+        .collect();
+    assert!(stored == values);
+}
+
+#[test]
 fn guesses_and_likely_slips_are_reported() {
     for (file, note) in [
         (

@@ -4,12 +4,11 @@ use anyhow::{Result, bail};
 use naydb_bench::text::excerpt;
 
 use super::layout::Layout;
-use super::rows::{Dialect, Row, Rows};
-use crate::input::{Line, Lines};
+use super::lines::{Line, Lines};
+use super::rows::{Dialect, Parser, Row};
 
 const DELIMITERS: [u8; 4] = *b"\t,;|";
 const SAMPLED_LINES: usize = 100;
-const SAMPLED_BYTES: usize = 1 << 20;
 
 /// The dialect, and the first rows in it. Consumes only a spreadsheet's `sep=;` line.
 ///
@@ -20,56 +19,73 @@ pub fn detect(
     likely: Option<u8>,
 ) -> Result<(Dialect, Vec<Row>)> {
     let declared = take_declared_delimiter(lines);
-    let sample = sample(lines);
-    let read_with = |delimiter| {
-        let padded = delimiter != b'\t' && (layout.trim || is_padded(&sample, delimiter));
-        let dialect = Dialect {
-            delimiter,
-            layout,
-            padded,
-        };
-        let rows = Rows::new(sample.iter().cloned().map(Ok), dialect);
-        (dialect, rows.map_while(Result::ok).collect::<Vec<_>>())
-    };
+    let sample = lines.sample(SAMPLED_LINES);
     if let Some(delimiter) = layout.delimiter.or(declared) {
-        return Ok(read_with(delimiter));
+        return Ok(read(&sample, layout, delimiter));
     }
-
-    let scores = DELIMITERS.map(|delimiter| (delimiter, regular_rows(&read_with(delimiter).1)));
-    let top = scores.iter().map(|&(_, score)| score).max().unwrap_or(0);
-    let best: Vec<u8> = scores
-        .iter()
-        .filter(|&&(_, score)| score == top)
-        .map(|&(delimiter, _)| delimiter)
+    let score = |delimiter| regular_rows(&read(&sample, layout, delimiter).1);
+    let top = DELIMITERS.map(score).into_iter().max().unwrap_or(0);
+    let best: Vec<u8> = DELIMITERS
+        .into_iter()
+        .filter(|&delimiter| score(delimiter) == top)
         .collect();
     let delimiter = match best[..] {
         // Nothing splits. Whatever is wrong shows best with the delimiter that the line has.
         _ if top == 0 => {
-            let occurs = |&delimiter: &u8| {
-                sample
-                    .first()
-                    .is_some_and(|line| line.text.contains(char::from(delimiter)))
-            };
-            likely
-                .into_iter()
-                .chain(DELIMITERS)
-                .find(occurs)
+            let first = sample.first().map_or("", |line| &line.text);
+            let mut candidates = likely.into_iter().chain(DELIMITERS);
+            candidates
+                .find(|&delimiter| first.contains(char::from(delimiter)))
                 .unwrap_or(b',')
         }
-        _ if likely == Some(b'\t') && scores[0].1 > 0 => b'\t',
+        _ if likely == Some(b'\t') && score(b'\t') > 0 => b'\t',
         [only] => only,
         // Tabs are rarely text, while commas often are.
         [b'\t', ..] if likely != Some(b',') => b'\t',
         _ => {
-            let names: Vec<_> = best.iter().map(|&delimiter| name_of(delimiter)).collect();
-            let cause = format!(
-                "the columns could be separated by {}; choose with --delimiter",
-                names.join(" or ")
-            );
-            bail!(lines.error(sample.first().map(|line| line.number), cause));
+            let names = best
+                .into_iter()
+                .map(name_of)
+                .collect::<Vec<_>>()
+                .join(" or ");
+            let cause =
+                format!("the columns could be separated by {names}; choose with --delimiter");
+            bail!(lines.error(sample[0].number, cause));
         }
     };
-    Ok(read_with(delimiter))
+    Ok(read(&sample, layout, delimiter))
+}
+
+/// Whether nine in ten of the first lines have the same number of columns, two or more.
+pub fn is_table(lines: &mut Lines) -> bool {
+    let sample = lines.sample(SAMPLED_LINES);
+    // A `|` more often joins the parts of one key than it separates columns.
+    DELIMITERS
+        .into_iter()
+        .filter(|&delimiter| delimiter != b'|')
+        .any(|delimiter| {
+            let (_, mut rows) = read(&sample, Layout::default(), delimiter);
+            for row in &mut rows {
+                row.cells.truncate(row.filled());
+            }
+            rows.len() > 1 && 10 * regular_rows(&rows) >= 9 * rows.len()
+        })
+}
+
+/// The rows of `sample`, up to the first fault.
+fn read(sample: &[Line], layout: Layout, delimiter: u8) -> (Dialect, Vec<Row>) {
+    let dialect = Dialect {
+        delimiter,
+        quotes: !layout.no_quotes,
+        comment: layout.comment,
+        padded: !b"\t ".contains(&delimiter) && (layout.trim || is_padded(sample, delimiter)),
+    };
+    let (mut parser, mut rows) = (Parser::new("", dialect), Vec::new());
+    let mut lines = sample.iter().cloned().map(Ok);
+    while let Ok(Some(row)) = parser.next_row(&mut lines) {
+        rows.push(row);
+    }
+    (dialect, rows)
 }
 
 pub fn name_of(delimiter: u8) -> String {
@@ -92,19 +108,6 @@ fn take_declared_delimiter(lines: &mut Lines) -> Option<u8> {
     };
     lines.next();
     Some(delimiter)
-}
-
-fn sample(lines: &mut Lines) -> Vec<Line> {
-    let mut bytes = 0;
-    let sample = (0..SAMPLED_LINES).map_while(|at| {
-        if bytes > SAMPLED_BYTES {
-            return None;
-        }
-        let line = lines.peek(at)?;
-        bytes += line.text.len();
-        Some(line.clone())
-    });
-    sample.collect()
 }
 
 /// How many rows split into the same number of columns, two or more.
@@ -130,5 +133,5 @@ fn is_padded(sample: &[Line], delimiter: u8) -> bool {
     let (spaced, bare): (Vec<_>, Vec<_>) = unquoted
         .flat_map(|part| part.split(char::from(delimiter)).skip(1))
         .partition(|cell| cell.starts_with(' '));
-    delimiter != b' ' && spaced.len() > bare.len() && bare.iter().all(|cell| cell.is_empty())
+    spaced.len() > bare.len() && bare.iter().all(|cell| cell.is_empty())
 }

@@ -1,0 +1,129 @@
+//! Tells a table's header from its data, and from a title above it.
+
+use super::dialect::commonest;
+use super::rows::Row;
+
+const MAX_TITLE_ROWS: usize = 10;
+/// Fewer sorted codes than this may be chance.
+const MIN_CODES: usize = 20;
+
+/// The first row is a header unless it is the only row, or one of its cells is a number, an
+/// address, JSON, or like the cells below it. `chosen` are the columns that will be read.
+pub fn is_header(first: &Row, below: &[Row], chosen: &[usize]) -> bool {
+    for (column, cell) in first.cells.iter().enumerate() {
+        let cell = cell.trim();
+        // Wide tables have a column for each year.
+        let names_a_year = !chosen.contains(&column) && matches!(cell.parse(), Ok(1000..3000));
+        if cell.is_empty() || names_a_year {
+            continue;
+        }
+        // Joined files repeat their header.
+        let records = below.iter().filter(|row| row.cells != first.cells);
+        let cells: Vec<_> = records
+            .filter_map(|row| Some(row.cells.get(column)?.trim()))
+            .collect();
+        if is_number(cell) || is_address(cell) || cell.starts_with('{') || is_like(cell, &cells) {
+            return false;
+        }
+    }
+    !below.is_empty()
+}
+
+/// Whether some column has only numbers below its name, which leaves little doubt.
+pub fn is_evident(first: &Row, below: &[Row]) -> bool {
+    (0..first.filled()).any(|column| {
+        let mut cells = below
+            .iter()
+            .map(|row| row.cells.get(column).map_or("", |cell| cell.trim()));
+        !first.cells[column].trim().is_empty() && cells.all(is_number)
+    })
+}
+
+pub fn is_named(cell: &str, name: &str) -> bool {
+    cell.trim().to_lowercase() == name.trim().to_lowercase()
+}
+
+fn has_digit(text: &str) -> bool {
+    text.contains(|c: char| c.is_ascii_digit())
+}
+
+fn is_number(cell: &str) -> bool {
+    has_digit(cell) && cell.parse::<f64>().is_ok()
+}
+
+fn is_address(cell: &str) -> bool {
+    cell.contains("://") || (cell.contains('@') && cell.contains('.'))
+}
+
+/// A path, a file's name, or a hash or UUID, in which letters follow digits.
+fn is_code(cell: &str) -> bool {
+    let mut pairs = cell.as_bytes().array_windows();
+    cell.contains(['/', '\\'])
+        || pairs.any(|&[a, b]| (a.is_ascii_digit() || a == b'.') && b.is_ascii_alphabetic())
+}
+
+/// Equal to one of them but for its digits (`user:1`, `user:2`), a code above another, or the start
+/// of a sorted list of abbreviations (`AD`, `AE`, ...).
+fn is_like(cell: &str, below: &[&str]) -> bool {
+    let letters = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
+    let shape = |text: &str| {
+        (
+            text.len(),
+            has_digit(text),
+            text.contains(char::is_lowercase),
+        )
+    };
+    let resembles = |other: &&str| {
+        (has_digit(cell) == has_digit(other) && letters(cell) == letters(other))
+            || (is_code(cell) && is_code(other))
+    };
+    let opens_list = below.len() >= MIN_CODES
+        && cell < below[0]
+        && below.is_sorted()
+        && below.iter().all(|other| shape(other) == shape(cell));
+    opens_list || below.iter().any(resembles)
+}
+
+/// The row at which the table seems to start, if that is not the `first`. `names` are those of
+/// the columns that were asked for.
+pub fn below_title<'a>(first: &Row, below: &'a [Row], names: &[&str]) -> Option<&'a Row> {
+    let has_names = |row: &Row, names: &[&str]| {
+        names
+            .iter()
+            .all(|name| row.cells.iter().any(|cell| is_named(cell, name)))
+    };
+    let near = &below[..below.len().min(MAX_TITLE_ROWS)];
+    if !names.is_empty() {
+        return near
+            .iter()
+            .find(|row| !has_names(first, names) && has_names(row, names));
+    }
+    if has_names(first, &["key", "value"]) {
+        return None;
+    }
+    let is_wordy = |row: &Row| !row.cells.iter().any(|cell| has_digit(cell));
+    for (at, row) in near.iter().enumerate() {
+        let data = &below[at + 1..];
+        let names_the_data = is_wordy(row) && !data.is_empty() && !data.iter().any(is_wordy);
+        if has_names(row, &["key", "value"]) || (row.after_gap && names_the_data) {
+            return Some(row);
+        }
+    }
+    // Otherwise a title is a row with gaps. Only the first column may go unnamed, as data frames
+    // save their index.
+    let width = commonest(&below.iter().map(Row::filled).collect::<Vec<_>>())?;
+    let is_full = |row: &Row| {
+        row.filled() >= width
+            && row.cells[1..width]
+                .iter()
+                .all(|cell| !cell.trim().is_empty())
+    };
+    let mut full = near.iter().filter(|row| !is_full(first) && is_full(row));
+    let after_gap = full.clone().find(|row| row.after_gap);
+    // A header with fewer names than a longer row has cells is that row's fault.
+    after_gap.or_else(|| {
+        full.find(|row| {
+            first.filled() == 1 || is_wordy(row) && first.cells.len() == row.cells.len()
+        })
+    })
+}

@@ -20,7 +20,7 @@ use crate::store::Tuning;
 const QUEUE_ITEMS: u64 = 1_000_000;
 const QUEUE_BACKLOG: u64 = 1_000;
 /// A store whose queue is quadratic would take hours, so its turn ends here.
-const QUEUE_TURN_SECONDS: u64 = 15;
+const QUEUE_TURN_SECONDS: u64 = 40;
 
 const WINDOW_ENTRIES: u64 = 250_000;
 const WINDOW_VALUE_BYTES: usize = 1_000;

@@ -1,8 +1,11 @@
 //! `ohbf` against the peer crates in interleaved rounds, whose ratios hold on a noisy machine:
-//! `cargo bench --bench filters_ratios`. Add `-- large` for 100 million keys (a minute, 4 GiB).
+//! `cargo bench --bench filters_ratios`. Add `-- large` for 100 million keys (a minute, 4 GiB),
+//! or `-- shared` for inserts from several threads.
 
 #[path = "filters/peers.rs"]
 mod peers;
+#[path = "filters/shared.rs"]
+mod shared;
 
 use std::hint::black_box;
 use std::time::Instant;
@@ -12,6 +15,10 @@ use naydb_bench::ladder::{KeySet, LadderError, Quartiles, compare, interleave};
 use self::peers::{Build, CACHED_KEYS, LARGE_KEYS, LARGE_PEERS, PEERS};
 
 fn main() -> Result<(), LadderError> {
+    if std::env::args().any(|argument| argument == "shared") {
+        println!("keys of 16 bytes, {} path", ohbf::CodePath::current());
+        return shared::inserts();
+    }
     let large = std::env::args().any(|argument| argument == "large");
     let keys = KeySet::new(if large { LARGE_KEYS } else { CACHED_KEYS }, 1);
     println!(

@@ -12,7 +12,7 @@ use xorf::Filter as _;
 
 pub const CACHED_KEYS: u64 = 100_000;
 pub const LARGE_KEYS: u64 = 100_000_000;
-const BITS_PER_KEY: usize = 10;
+pub const BITS_PER_KEY: usize = 10;
 
 /// Loads a filter from `count` keys, which it gets by handing a sink to `feed`.
 pub type Build = fn(count: usize, feed: Feed) -> Contender<'static>;

@@ -1,20 +1,38 @@
 //! The filter that many threads fill at once.
 
 use std::fmt;
+use std::hash::Hash;
+use std::sync::atomic::Ordering::Relaxed;
 
-use crate::blocks::{AtomicBlocks, block_of, load, prefetch_line};
+use crate::batch::Lookahead;
+use crate::blocks::{
+    AtomicBlocks, Blocks, block_of, block_of_mut, lacking_words, load, merge, prefetch_line,
+};
+use crate::calls::lookups;
 use crate::error::Error;
+use crate::fill;
 use crate::filter::Filter;
-use crate::hashing::seeded_hash;
-use crate::partitions::BLOCK_BYTES;
+use crate::hashing::block_index;
+use crate::model::Shape;
+use crate::partitions::{BLOCK_BYTES, Block};
 use crate::probe::Prober;
-use crate::view::{Probe, explain, predicted_rate};
+use crate::view::{Probe, explain};
+
+/// How many blocks are copied out of a shared filter at a time: 64 KiB.
+pub(crate) const CHUNK_BLOCKS: usize = 1024;
+
+/// The most memory that a batch takes for itself: 16 MiB.
+const MAX_GATHERED_BLOCKS: usize = 1 << 18;
+/// A block takes up to eight atomic writes and a lone key about four, so this at least halves them.
+const MIN_GATHERED_KEYS_PER_BLOCK: usize = 4;
 
 /// A [`Filter`] that takes inserts through `&self`, with atomic instructions and no lock.
 ///
 /// A lookup that starts after an insert has returned never misses it. The bits are those of a
-/// `Filter`, and converting either way copies nothing: convert to give it a seed, to save it, or
-/// for faster lookups once it is built. To save one that is still shared, convert a clone.
+/// `Filter`, and converting either way copies nothing: convert to give it a seed.
+///
+/// It can be cloned or [saved](Self::write_to) while others insert. The copy holds every key whose
+/// insert had returned before the call.
 ///
 /// ```
 /// use ohbf::{AtomicFilter, Filter};
@@ -28,7 +46,6 @@ use crate::view::{Probe, explain, predicted_rate};
 /// assert!(filter.contains("left") && filter.contains("right"));
 /// # Ok::<(), ohbf::Error>(())
 /// ```
-#[derive(Clone)]
 pub struct AtomicFilter {
     blocks: AtomicBlocks,
     prober: Prober,
@@ -53,16 +70,10 @@ impl AtomicFilter {
     }
 
     /// The seed that keys are hashed with.
+    #[inline(always)]
     #[must_use]
     pub fn seed(&self) -> u64 {
         self.seed
-    }
-
-    /// The hash of `key` under this filter's seed, for the `_hash` methods.
-    #[inline(always)]
-    #[must_use]
-    pub fn hash(&self, key: impl AsRef<[u8]>) -> u64 {
-        seeded_hash(key.as_ref(), self.seed)
     }
 
     /// Adds a key, and returns whether it tested negative just before. Threads that add the same
@@ -80,23 +91,56 @@ impl AtomicFilter {
         self.insert_hash(self.hash(key))
     }
 
-    /// [`insert`](Self::insert) for a key that is already [hashed](Self::hash).
+    /// [`insert`](Self::insert) for an integer, a tuple or any other
+    /// [`Hash` value](crate::hash_value).
     #[inline]
-    pub fn insert_hash(&self, hash: u64) -> bool {
-        // A key that is there writes nothing, so its cache line stays shared with readers.
-        let is_new = !self.contains_hash(hash);
-        if is_new {
-            self.set_bits(hash);
-        }
-        is_new
+    pub fn insert_value(&self, value: impl Hash) -> bool {
+        self.insert_hash(self.hash_value(value))
     }
 
-    /// Whether `key` may have been inserted. `false` is certain.
+    /// [`insert`](Self::insert) for a key that is already [hashed](Self::hash). An id is not a
+    /// hash: give that to [`insert_value`](Self::insert_value).
     #[inline(always)]
-    #[must_use]
-    pub fn contains(&self, key: impl AsRef<[u8]>) -> bool {
-        self.contains_hash(self.hash(key))
+    pub fn insert_hash(&self, hash: u64) -> bool {
+        self.prober
+            .insert_atomic(block_of(&self.blocks, hash), hash)
     }
+
+    /// Adds many keys, reading a few dozen ahead to fetch their blocks. Other threads may not
+    /// find them until it returns.
+    ///
+    /// A batch of about a tenth of the filter's capacity or more, by its iterator's `size_hint`,
+    /// is quicker still: in a filter of up to 16 MiB, it is built apart and then merged in.
+    #[inline]
+    pub fn insert_batch(&self, keys: impl IntoIterator<Item: AsRef<[u8]>>) {
+        self.insert_hashes(keys.into_iter().map(|key| self.hash(key)));
+    }
+
+    /// [`insert_batch`](Self::insert_batch) for keys that are already hashed.
+    #[inline]
+    pub fn insert_hashes(&self, hashes: impl IntoIterator<Item = u64>) {
+        let (hashes, blocks) = (hashes.into_iter(), self.blocks.len());
+        // Atomic writes are most of the cost. Keys that share a block can share them too, if their
+        // bits are first gathered in a private filter.
+        if blocks <= MAX_GATHERED_BLOCKS
+            && hashes.size_hint().0 >= MIN_GATHERED_KEYS_PER_BLOCK * blocks
+            && let Ok(mut gathered) = Filter::with_shape(self.shape(), self.seed)
+        {
+            gathered.insert_hashes(hashes);
+            for (shared, bits) in self.blocks.iter().zip(gathered.blocks.iter()) {
+                merge(shared, bits, lacking_words(shared, bits));
+            }
+            return;
+        }
+        Lookahead::new(hashes).fold(
+            (),
+            |(), ahead| self.prefetch(ahead),
+            #[inline(always)]
+            |(), hash| _ = self.insert_hash(hash),
+        );
+    }
+
+    lookups!();
 
     /// [`contains`](Self::contains) for a key that is already [hashed](Self::hash).
     #[inline(always)]
@@ -119,21 +163,88 @@ impl AtomicFilter {
         explain(self.prober.layout(), &block, self.blocks.len(), hash)
     }
 
+    /// Removes all keys, keeping the size and seed. A key that is inserted meanwhile may be
+    /// removed too.
+    pub fn clear(&self) {
+        for word in self.blocks.as_flattened() {
+            word.store(0, Relaxed);
+        }
+    }
+
+    /// The share of bits that are set, from 0 to 1; near one half at capacity. Reads the whole
+    /// filter.
+    #[must_use]
+    pub fn fill(&self) -> f64 {
+        fill::overall(self.prober.layout(), self.blocks())
+    }
+
+    /// About how many distinct keys were inserted, judged by the bits that are set. Too low once
+    /// nearly all are. Reads the whole filter.
+    #[must_use]
+    pub fn estimated_count(&self) -> u64 {
+        fill::estimated_count(self.prober.layout(), self.blocks())
+    }
+
     /// The chance that an absent key tests positive now, from the bits that are set. Reads the
     /// whole filter.
     #[must_use]
     pub fn predicted_rate(&self) -> f64 {
-        predicted_rate(self.prober.layout(), self.blocks.iter().map(load))
+        fill::predicted_rate(self.prober.layout(), self.blocks())
     }
 
-    #[inline]
-    pub(crate) fn set_bits(&self, hash: u64) {
+    /// With no other thread, the plain insert will do.
+    #[inline(always)]
+    pub(crate) fn insert_hash_mut(&mut self, hash: u64) {
         self.prober
-            .insert_atomic(block_of(&self.blocks, hash), hash);
+            .insert(block_of_mut(self.blocks.get_mut(), hash), hash);
+    }
+
+    pub(crate) fn shape(&self) -> Shape {
+        Shape {
+            blocks: self.blocks.len() as u64,
+            layout: self.prober.layout(),
+        }
     }
 
     pub(crate) fn bytes(&self) -> usize {
         self.blocks.len() * BLOCK_BYTES
+    }
+
+    pub(crate) fn block_index(&self, hash: u64) -> usize {
+        block_index(hash, self.blocks.len())
+    }
+
+    pub(crate) fn block(&self, index: usize) -> Block {
+        load(&self.blocks[index])
+    }
+
+    pub(crate) fn blocks(&self) -> impl ExactSizeIterator<Item = Block> {
+        self.blocks.iter().map(load)
+    }
+
+    /// Fills `blocks` with those from index `first` on.
+    pub(crate) fn read(&self, first: usize, blocks: &mut [Block]) {
+        for (block, shared) in blocks.iter_mut().zip(&self.blocks[first..]) {
+            *block = load(shared);
+        }
+    }
+
+    /// A filter like this one, whose blocks come from a function like [`read`](Self::read).
+    pub(crate) fn same_shape_with(&self, read: impl Fn(usize, &mut [Block])) -> Self {
+        let mut blocks = Blocks::zeroed_or_abort(self.blocks.len());
+        for (index, chunk) in blocks.chunks_mut(CHUNK_BLOCKS).enumerate() {
+            read(index * CHUNK_BLOCKS, chunk);
+        }
+        Self {
+            blocks: AtomicBlocks::new(blocks),
+            ..*self
+        }
+    }
+}
+
+impl Clone for AtomicFilter {
+    fn clone(&self) -> Self {
+        self.same_shape_with(|first, blocks| self.read(first, blocks))
     }
 }
 

@@ -69,3 +69,45 @@ impl<I: Iterator<Item = u64>> Lookahead<I> {
         (least.saturating_add(self.waiting), most)
     }
 }
+
+/// The answers to a batch of lookups.
+pub(crate) struct Answers<I, P, C> {
+    hashes: Lookahead<I>,
+    prefetch: P,
+    contains: C,
+}
+
+impl<I: Iterator<Item = u64>, P: Fn(u64), C: Fn(u64) -> bool> Answers<I, P, C> {
+    #[inline]
+    pub fn new(hashes: I, prefetch: P, contains: C) -> Self {
+        Self {
+            hashes: Lookahead::new(hashes),
+            prefetch,
+            contains,
+        }
+    }
+}
+
+impl<I: Iterator<Item = u64>, P: Fn(u64), C: Fn(u64) -> bool> Iterator for Answers<I, P, C> {
+    type Item = bool;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<bool> {
+        let hash = self.hashes.next(&self.prefetch)?;
+        Some((self.contains)(hash))
+    }
+
+    #[inline(always)]
+    fn fold<S, F: FnMut(S, bool) -> S>(self, state: S, mut step: F) -> S {
+        self.hashes.fold(
+            state,
+            |_, ahead| (self.prefetch)(ahead),
+            #[inline(always)]
+            |state, hash| step(state, (self.contains)(hash)),
+        )
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.hashes.size_hint()
+    }
+}

@@ -15,6 +15,9 @@ use crate::partitions::{BLOCK_BYTES, Block};
 
 pub(crate) type AtomicBlock = [AtomicUsize; BLOCK_BYTES / size_of::<usize>()];
 
+const _: () = assert!(size_of::<AtomicBlock>() == BLOCK_BYTES);
+const _: () = assert!(BLOCK_BYTES.is_multiple_of(align_of::<AtomicBlock>()));
+
 /// Reads a shared block one word at a time.
 ///
 /// Bits only ever go from 0 to 1, so relaxed loads suffice: one that happens after an insert sees
@@ -28,17 +31,23 @@ pub(crate) fn load(shared: &AtomicBlock) -> Block {
     block
 }
 
-/// Sets `bits` in a shared block. An atomic write costs more than all the rest of an insert, so
-/// only the words that lack some are written, and they are listed without a branch.
+/// A bit for each word of a shared block that lacks some of `bits`.
 #[inline(always)]
-pub(crate) fn merge(shared: &AtomicBlock, bits: &Block) {
-    let wanted = |word: usize| usize::from_ne_bytes(bits.as_chunks().0[word]);
-    let lacks = |word: usize| wanted(word) & !shared[word].load(Relaxed) != 0;
-    let mut lacking = (0..shared.len()).fold(0, |all, word| all | u32::from(lacks(word)) << word);
-    while lacking != 0 {
-        let word = lacking.trailing_zeros() as usize % shared.len();
-        shared[word].fetch_or(wanted(word), Relaxed);
-        lacking &= lacking - 1;
+pub(crate) fn lacking_words(shared: &AtomicBlock, bits: &Block) -> u32 {
+    let mut lacking = 0;
+    for (index, (word, wanted)) in shared.iter().zip(bits.as_chunks().0).enumerate() {
+        lacking |= u32::from(usize::from_ne_bytes(*wanted) & !word.load(Relaxed) != 0) << index;
+    }
+    lacking
+}
+
+/// Sets `bits` in those words of a shared block that have a bit in `words`.
+#[inline(always)]
+pub(crate) fn merge(shared: &AtomicBlock, bits: &Block, mut words: u32) {
+    while words != 0 {
+        let word = words.trailing_zeros() as usize % shared.len();
+        shared[word].fetch_or(usize::from_ne_bytes(bits.as_chunks().0[word]), Relaxed);
+        words &= words - 1;
     }
 }
 
@@ -80,21 +89,11 @@ impl Blocks {
         Ok(blocks)
     }
 
-    pub fn copy_of(source: &[Block]) -> Result<Self, Error> {
-        let mut blocks = Self::zeroed(source.len() as u64)?;
-        blocks.copy_from_slice(source);
-        Ok(blocks)
-    }
-
     /// For `Clone`, which cannot report a refused allocation, and so does what `Vec` does.
-    fn same_size_with(&self, contents: impl Iterator<Item = Block>) -> Self {
-        let mut blocks = Self::zeroed(self.len as u64).unwrap_or_else(|_| {
-            alloc::handle_alloc_error(padded_layout(self.len).expect("it was allocated before"))
-        });
-        for (block, content) in blocks.iter_mut().zip(contents) {
-            *block = content;
-        }
-        blocks
+    pub fn zeroed_or_abort(len: usize) -> Self {
+        Self::zeroed(len as u64).unwrap_or_else(|_| {
+            alloc::handle_alloc_error(padded_layout(len).expect("it was allocated before"))
+        })
     }
 }
 
@@ -122,7 +121,9 @@ impl DerefMut for Blocks {
 
 impl Clone for Blocks {
     fn clone(&self) -> Self {
-        self.same_size_with(self.iter().copied())
+        let mut blocks = Self::zeroed_or_abort(self.len);
+        blocks.copy_from_slice(self);
+        blocks
     }
 }
 
@@ -135,7 +136,7 @@ impl Drop for Blocks {
     }
 }
 
-/// Blocks that can be reached only as atomic words, so no plain or vector access can race.
+/// Blocks that are shared only as atomic words, so no plain access can race.
 pub(crate) struct AtomicBlocks(Blocks);
 
 impl AtomicBlocks {
@@ -146,11 +147,10 @@ impl AtomicBlocks {
     pub fn into_inner(self) -> Blocks {
         self.0
     }
-}
 
-impl Clone for AtomicBlocks {
-    fn clone(&self) -> Self {
-        Self(self.0.same_size_with(self.iter().map(load)))
+    #[inline(always)]
+    pub fn get_mut(&mut self) -> &mut [Block] {
+        &mut self.0
     }
 }
 
@@ -160,8 +160,8 @@ impl Deref for AtomicBlocks {
     #[inline(always)]
     fn deref(&self) -> &[AtomicBlock] {
         // SAFETY: an `AtomicBlock` has a block's size, any bytes are a valid one, and blocks are
-        // aligned to 64. The pointer is the allocator's, so it allows writes, and the only way
-        // back to plain access, `into_inner`, ends this borrow.
+        // aligned to 64. The pointer is the allocator's, so it allows writes, and the only ways
+        // back to plain access, `into_inner` and `get_mut`, end this borrow.
         unsafe { slice::from_raw_parts(self.0.first.as_ptr().cast(), self.0.len) }
     }
 }

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 /// The instructions that filters are probed with. All paths set and test the same bits.
 ///
 /// The best one that the CPU has is chosen once, when the first filter is made. The environment
-/// variable `OHBF_PATH` (`portable`, `avx2` or `avx512`) selects another; a name that is unknown,
-/// or that the CPU cannot run, is ignored.
+/// variable `OHBF_PATH` (`portable`, `avx2`, `avx512` or `neon`) selects another; a name that is
+/// unknown, or that the CPU cannot run, is ignored.
 ///
 /// ```
 /// println!("probing with {}", ohbf::CodePath::current());
@@ -21,6 +21,8 @@ pub enum CodePath {
     Avx2,
     /// x86-64 with AVX-512 F, VL and BW.
     Avx512,
+    /// 64-bit ARM, which always has NEON.
+    Neon,
 }
 
 impl CodePath {
@@ -34,7 +36,7 @@ impl CodePath {
 
     /// The paths that this CPU can run, best first.
     pub(crate) fn supported() -> impl Iterator<Item = Self> {
-        [Self::Avx512, Self::Avx2, Self::Portable]
+        [Self::Avx512, Self::Avx2, Self::Neon, Self::Portable]
             .into_iter()
             .filter(|path| path.is_supported())
     }
@@ -53,6 +55,7 @@ impl CodePath {
             Self::Portable => true,
             Self::Avx2 => avx2,
             Self::Avx512 => avx2 && avx512,
+            Self::Neon => cfg!(target_arch = "aarch64"),
         }
     }
 
@@ -66,6 +69,7 @@ impl CodePath {
             Self::Portable => "portable",
             Self::Avx2 => "avx2",
             Self::Avx512 => "avx512",
+            Self::Neon => "neon",
         }
     }
 }
@@ -86,7 +90,7 @@ mod tests {
             assert_eq!(CodePath::choose(&path.to_string()), path);
         }
         let best = CodePath::supported().next();
-        for name in ["", "neon", "avx512"] {
+        for name in ["", "sse", "neon", "avx512"] {
             assert_eq!(Some(CodePath::choose(name)), best);
         }
     }

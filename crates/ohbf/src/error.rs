@@ -1,5 +1,7 @@
 //! The crate's one error type.
 
+use std::io;
+
 /// Why a filter could not be made, loaded, merged or added to.
 ///
 /// ```
@@ -83,7 +85,20 @@ pub enum Error {
     },
 }
 
-pub(crate) fn damaged(problem: &'static str) -> Error {
+/// For callers that return [`io::Result`]. [`io::Error::downcast`] gives the error back.
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        let kind = match error {
+            Error::Damaged { .. } | Error::NewerFormat { .. } => io::ErrorKind::InvalidData,
+            Error::OutOfMemory { .. } => io::ErrorKind::OutOfMemory,
+            Error::Full { .. } => io::ErrorKind::StorageFull,
+            _ => io::ErrorKind::InvalidInput,
+        };
+        Self::new(kind, error)
+    }
+}
+
+pub(crate) const fn damaged(problem: &'static str) -> Error {
     Error::Damaged { problem }
 }
 

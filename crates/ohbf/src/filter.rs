@@ -1,15 +1,18 @@
 //! The filter of fixed size.
 
 use std::fmt;
+use std::hash::Hash;
 
 use crate::batch::Lookahead;
 use crate::blocks::{Blocks, block_of, block_of_mut, prefetch_line};
+use crate::calls::lookups;
 use crate::error::Error;
+use crate::fill;
 use crate::hashing::seeded_hash;
 use crate::model::Shape;
 use crate::partitions::BLOCK_BYTES;
 use crate::probe::Prober;
-use crate::view::{FilterView, PartitionFill};
+use crate::view::{FilterView, Probe};
 
 /// A Bloom filter of fixed size. A lookup costs one hash and one cache line.
 ///
@@ -19,7 +22,7 @@ use crate::view::{FilterView, PartitionFill};
 /// ```
 /// let mut filter = ohbf::Filter::with_rate(1_000_000, 0.01)?;
 /// filter.insert("apple");
-/// filter.insert(42u64.to_le_bytes());
+/// filter.insert_value(42u64);
 /// filter.extend(["pear", "plum"]);
 ///
 /// assert!(filter.contains("apple"));
@@ -102,20 +105,14 @@ impl Filter {
     }
 
     /// The seed that keys are hashed with.
+    #[inline(always)]
     #[must_use]
     pub fn seed(&self) -> u64 {
         self.seed
     }
 
-    /// The hash of `key` under this filter's seed, for the `_hash` methods. With seed 0 it is
-    /// [`hash`](crate::hash).
-    #[inline(always)]
-    #[must_use]
-    pub fn hash(&self, key: impl AsRef<[u8]>) -> u64 {
-        seeded_hash(key.as_ref(), self.seed)
-    }
-
-    /// Adds a key. For many keys and a large filter, [`extend`](Extend::extend) is faster.
+    /// Adds a key. For many keys and a large filter, [`insert_batch`](Self::insert_batch) is
+    /// faster.
     ///
     /// ```
     /// let mut filter = ohbf::Filter::with_rate(1000, 0.01)?;
@@ -129,7 +126,37 @@ impl Filter {
         self.insert_hash(self.hash(key));
     }
 
-    /// Adds a key by its [hash](Self::hash).
+    /// Adds a key, and returns whether it tested negative before, as the other filters' `insert`
+    /// does.
+    ///
+    /// ```
+    /// let mut filter = ohbf::Filter::with_rate(1000, 0.01)?;
+    /// assert!(filter.insert_new("fig"));
+    /// assert!(!filter.insert_new("fig"));
+    /// # Ok::<(), ohbf::Error>(())
+    /// ```
+    #[inline]
+    pub fn insert_new(&mut self, key: impl AsRef<[u8]>) -> bool {
+        self.insert_new_hash(self.hash(key))
+    }
+
+    /// [`insert_new`](Self::insert_new) for an integer, a tuple or any other
+    /// [`Hash` value](crate::hash_value).
+    #[inline]
+    pub fn insert_value(&mut self, value: impl Hash) -> bool {
+        self.insert_new_hash(self.hash_value(value))
+    }
+
+    /// [`insert_new`](Self::insert_new) for a key that is already [hashed](Self::hash).
+    #[inline(always)]
+    pub fn insert_new_hash(&mut self, hash: u64) -> bool {
+        let is_new = !self.contains_hash(hash);
+        self.insert_hash(hash);
+        is_new
+    }
+
+    /// Adds a key by its [hash](Self::hash). An id is not a hash: give that to
+    /// [`insert_value`](Self::insert_value).
     ///
     /// ```
     /// let mut today = ohbf::Filter::with_rate(1000, 0.01)?;
@@ -146,7 +173,22 @@ impl Filter {
             .insert(block_of_mut(&mut self.blocks, hash), hash);
     }
 
-    /// Adds many keys by their hashes, fetching blocks ahead.
+    /// Adds many keys, reading a few dozen ahead to fetch their blocks.
+    ///
+    /// ```
+    /// let mut filter = ohbf::Filter::with_rate(1000, 0.001)?;
+    /// filter.insert_batch(["a", "c"]);
+    /// let answers: Vec<bool> = filter.contains_batch(["a", "b", "c"]).collect();
+    /// assert_eq!(answers, [true, false, true]);
+    /// # Ok::<(), ohbf::Error>(())
+    /// ```
+    #[inline]
+    pub fn insert_batch(&mut self, keys: impl IntoIterator<Item: AsRef<[u8]>>) {
+        let seed = self.seed;
+        self.insert_hashes(keys.into_iter().map(|key| seeded_hash(key.as_ref(), seed)));
+    }
+
+    /// [`insert_batch`](Self::insert_batch) for keys that are already hashed.
     #[inline]
     pub fn insert_hashes(&mut self, hashes: impl IntoIterator<Item = u64>) {
         Lookahead::new(hashes.into_iter()).fold(
@@ -160,20 +202,7 @@ impl Filter {
         );
     }
 
-    /// Whether `key` may have been inserted. `false` is certain.
-    ///
-    /// ```
-    /// let mut filter = ohbf::Filter::with_rate(1000, 0.01)?;
-    /// assert!(!filter.contains("fig"));
-    /// filter.insert("fig");
-    /// assert!(filter.contains("fig") && filter.contains(b"fig"));
-    /// # Ok::<(), ohbf::Error>(())
-    /// ```
-    #[inline(always)]
-    #[must_use]
-    pub fn contains(&self, key: impl AsRef<[u8]>) -> bool {
-        self.contains_hash(self.hash(key))
-    }
+    lookups!();
 
     /// Whether a key with this [hash](Self::hash) may have been inserted. `false` is certain.
     #[inline(always)]
@@ -182,40 +211,16 @@ impl Filter {
         self.prober.contains(block_of(&self.blocks, hash), hash)
     }
 
-    /// The answer for each key, in order. It reads a few dozen keys ahead and fetches their
-    /// blocks together, which is several times as fast once the filter outgrows the cache.
-    ///
-    /// ```
-    /// let mut filter = ohbf::Filter::with_rate(1000, 0.001)?;
-    /// filter.insert("b");
-    /// let answers: Vec<bool> = filter.contains_batch(["a", "b", "c"]).collect();
-    /// assert_eq!(answers, [false, true, false]);
-    /// # Ok::<(), ohbf::Error>(())
-    /// ```
-    #[inline]
-    pub fn contains_batch(
-        &self,
-        keys: impl IntoIterator<Item: AsRef<[u8]>>,
-    ) -> impl Iterator<Item = bool> {
-        self.contains_hashes(keys.into_iter().map(|key| self.hash(key)))
-    }
-
-    /// [`contains_batch`](Self::contains_batch) for keys that are already hashed.
-    #[inline]
-    pub fn contains_hashes(
-        &self,
-        hashes: impl IntoIterator<Item = u64>,
-    ) -> impl Iterator<Item = bool> {
-        Answers {
-            filter: self,
-            hashes: Lookahead::new(hashes.into_iter()),
-        }
-    }
-
     /// Starts to load this hash's block, so that a lookup shortly after does not wait for memory.
     #[inline(always)]
     pub fn prefetch(&self, hash: u64) {
         prefetch_line(block_of(&self.blocks, hash));
+    }
+
+    /// The block and the bits that a lookup of this hash tests.
+    #[must_use]
+    pub fn explain_hash(&self, hash: u64) -> Probe {
+        self.view().explain_hash(hash)
     }
 
     /// Adds every key of `other`. The rate is that of one filter holding both sets, so size
@@ -256,28 +261,14 @@ impl Filter {
     /// filter.
     #[must_use]
     pub fn fill(&self) -> f64 {
-        let partitions = self.view().partition_fill();
-        let ones: f64 = partitions
-            .iter()
-            .map(|part| part.fill * f64::from(part.size))
-            .sum();
-        ones / partitions
-            .iter()
-            .map(|part| f64::from(part.size))
-            .sum::<f64>()
+        fill::overall(self.prober.layout(), self.blocks.iter().copied())
     }
 
     /// About how many distinct keys were inserted, judged by the bits that are set. Too low once
     /// nearly all are. Reads the whole filter.
     #[must_use]
     pub fn estimated_count(&self) -> u64 {
-        // Each key leaves a given bit of a partition clear with probability 1 - 1/bits.
-        let estimate = |part: &PartitionFill| {
-            let bits = self.blocks.len() as f64 * f64::from(part.size);
-            (-part.fill.min(1.0 - 0.5 / bits)).ln_1p() / (-1.0 / bits).ln_1p()
-        };
-        let partitions = self.view().partition_fill();
-        (partitions.iter().map(estimate).sum::<f64>() / partitions.len() as f64).round() as u64
+        fill::estimated_count(self.prober.layout(), self.blocks.iter().copied())
     }
 
     /// The chance that an absent key tests positive now, from the bits that are set. Reads the
@@ -324,42 +315,11 @@ impl Filter {
     }
 }
 
-struct Answers<'a, I> {
-    filter: &'a Filter,
-    hashes: Lookahead<I>,
-}
-
-impl<I: Iterator<Item = u64>> Iterator for Answers<'_, I> {
-    type Item = bool;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<bool> {
-        let hash = self.hashes.next(|ahead| self.filter.prefetch(ahead))?;
-        Some(self.filter.contains_hash(hash))
-    }
-
-    #[inline(always)]
-    fn fold<S, F: FnMut(S, bool) -> S>(self, state: S, mut step: F) -> S {
-        let filter = self.filter;
-        self.hashes.fold(
-            state,
-            |_, ahead| filter.prefetch(ahead),
-            #[inline(always)]
-            |state, hash| step(state, filter.contains_hash(hash)),
-        )
-    }
-
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        self.hashes.size_hint()
-    }
-}
-
 /// Adds many keys, fetching blocks ahead.
 impl<K: AsRef<[u8]>> Extend<K> for Filter {
     #[inline]
     fn extend<I: IntoIterator<Item = K>>(&mut self, keys: I) {
-        let seed = self.seed;
-        self.insert_hashes(keys.into_iter().map(|key| seeded_hash(key.as_ref(), seed)));
+        self.insert_batch(keys);
     }
 }
 

@@ -106,6 +106,14 @@ impl ScalableOptions {
         if self.scaling { MAX_LAYERS } else { 1 }
     }
 
+    /// No chain gets more layers than this: a capacity that has doubled 64 times is too large.
+    pub(crate) fn reachable_layers(&self) -> usize {
+        match self.expansion {
+            1 => self.max_layers(),
+            _ => self.max_layers().min(64),
+        }
+    }
+
     pub(crate) fn check(&self) -> Result<(), Error> {
         check_capacity(self.first_capacity)?;
         check_fraction("the false-positive rate", self.rate)?;

@@ -5,31 +5,39 @@ mod code_path;
 mod error;
 mod hashing;
 mod partitions;
+mod sync;
 
 mod blocks;
+mod fill;
 mod model;
-mod probe;
 
 mod batch;
+mod probe;
+
+mod calls;
 mod view;
 
 mod filter;
-mod growth;
 
 mod atomic;
+mod growth;
+
+mod layer;
+
+mod chain;
+
 mod scalable;
 
-mod atomic_scalable;
 mod saved;
 
 pub use atomic::AtomicFilter;
-pub use atomic_scalable::AtomicScalableFilter;
 #[doc(hidden)]
 pub use blocks::prefetch_line;
 pub use code_path::CodePath;
 pub use error::Error;
+pub use fill::PartitionFill;
 pub use filter::Filter;
 pub use growth::{LayerInfo, ScalableInfo, ScalableOptions};
-pub use hashing::hash;
-pub use scalable::ScalableFilter;
-pub use view::{FilterView, PartitionFill, Probe, ProbedBit};
+pub use hashing::{hash, hash_value};
+pub use scalable::{AtomicScalableFilter, ScalableFilter};
+pub use view::{FilterView, Probe, ProbedBit};

@@ -5,7 +5,11 @@
 mod group;
 #[cfg(target_arch = "x86_64")]
 mod lanes;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod portable;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod reciprocal;
 #[cfg(test)]
 mod tests;
 #[cfg(target_arch = "x86_64")]
@@ -63,6 +67,8 @@ impl Prober {
                 // SAFETY: the CPU supports `self.path`.
                 #[cfg(target_arch = "x86_64")]
                 CodePath::Avx512 => unsafe { x86::contains_avx512(&group.lanes, block, hash) },
+                #[cfg(target_arch = "aarch64")]
+                CodePath::Neon => group.lanes.contains(block, hash),
                 _ => group.portable().contains(block, hash),
             },
         )
@@ -79,6 +85,8 @@ impl Prober {
                 // SAFETY: the CPU supports `self.path`.
                 #[cfg(target_arch = "x86_64")]
                 CodePath::Avx512 => unsafe { x86::insert_avx512(&group.lanes, block, hash) },
+                #[cfg(target_arch = "aarch64")]
+                CodePath::Neon => group.lanes.insert(block, hash),
                 _ => group.portable().insert(block, hash),
             },
         );
@@ -89,21 +97,43 @@ impl Prober {
         self.all(
             #[inline(always)]
             |group| match self.path {
-                // SAFETY: the CPU supports `self.path`, and both include AVX2.
+                // SAFETY: the CPU supports `self.path`.
                 #[cfg(target_arch = "x86_64")]
-                CodePath::Avx2 | CodePath::Avx512 => unsafe {
-                    x86::contains_copied(&group.lanes, blocks::load(shared), hash)
-                },
+                CodePath::Avx2 => unsafe { x86::contains_avx2(&group.lanes, shared, hash) },
+                // SAFETY: the CPU supports `self.path`.
+                #[cfg(target_arch = "x86_64")]
+                CodePath::Avx512 => unsafe { x86::contains_avx512(&group.lanes, shared, hash) },
+                #[cfg(target_arch = "aarch64")]
+                CodePath::Neon => group.lanes.contains(&blocks::load(shared), hash),
                 _ => group.portable().contains(&blocks::load(shared), hash),
             },
         )
     }
 
-    #[inline]
-    pub fn insert_atomic(&self, shared: &AtomicBlock, hash: u64) {
-        let mut bits = [0; BLOCK_BYTES];
-        self.insert(&mut bits, hash);
-        blocks::merge(shared, &bits);
+    /// Returns whether a bit was lacking. An atomic write costs more than all the rest, so only
+    /// the words that lack one are written: for a key that is there, none are, and its cache line
+    /// stays shared with readers.
+    #[inline(always)]
+    pub fn insert_atomic(&self, shared: &AtomicBlock, hash: u64) -> bool {
+        let bits = &mut [0; BLOCK_BYTES];
+        let lacking = match self.path {
+            // Not 512-bit vectors, which on some CPUs slow the atomic writes that follow.
+            // SAFETY: the CPU supports `self.path`, and both include AVX2.
+            #[cfg(target_arch = "x86_64")]
+            CodePath::Avx2 | CodePath::Avx512 => unsafe {
+                self.each(
+                    #[inline(always)]
+                    |group| x86::insert_avx2(&group.lanes, bits, hash),
+                );
+                x86::lacking_words(shared, bits)
+            },
+            _ => {
+                self.insert(bits, hash);
+                blocks::lacking_words(shared, bits)
+            }
+        };
+        blocks::merge(shared, bits, lacking);
+        lacking != 0
     }
 
     /// Nearly all absent keys fail in the first eight partitions, and never pay for the others.

@@ -5,6 +5,7 @@ use std::ops::Deref;
 
 use crate::blocks::{block_of, prefetch_line};
 use crate::error::{Error, damaged};
+use crate::fill::{self, PartitionFill};
 use crate::hashing::block_index;
 use crate::partitions::{BLOCK_BYTES, Block, Layout, Partition, is_set};
 use crate::probe::Prober;
@@ -74,16 +75,6 @@ pub(crate) fn explain(layout: Layout, block: &Block, blocks: usize, hash: u64) -
     }
 }
 
-/// How full one partition is, over all blocks.
-#[derive(Debug, Clone, Copy, PartialEq)]
-#[non_exhaustive]
-pub struct PartitionFill {
-    /// The partition's size in bits.
-    pub size: u32,
-    /// The share of its bits that are set, from 0 to 1.
-    pub fill: f64,
-}
-
 impl<B: Deref<Target = [u8]>> FilterView<B> {
     /// Views `blocks`, which were built with `partition_count` partitions.
     ///
@@ -140,53 +131,24 @@ impl<B: Deref<Target = [u8]>> FilterView<B> {
     /// The size and fill of each partition. Reads the whole filter.
     #[must_use]
     pub fn partition_fill(&self) -> Vec<PartitionFill> {
-        let blocks = self.blocks();
-        let fill = |partition: Partition| {
-            let ones: u64 = blocks
-                .iter()
-                .map(|block| u64::from(partition.ones(block)))
-                .sum();
-            let bits = blocks.len() as f64 * f64::from(partition.size);
-            PartitionFill {
-                size: partition.size,
-                fill: ones as f64 / bits,
-            }
-        };
-        self.prober.layout().partitions().map(fill).collect()
+        fill::by_partition(self.layout(), self.blocks().iter().copied())
     }
 
     /// The chance that an absent key tests positive, from the bits that are set. Reads the whole
     /// filter.
     #[must_use]
     pub fn predicted_rate(&self) -> f64 {
-        predicted_rate(self.prober.layout(), self.blocks().iter().copied())
+        fill::predicted_rate(self.layout(), self.blocks().iter().copied())
     }
 
-    pub(crate) fn layout(&self) -> Layout {
+    fn layout(&self) -> Layout {
         self.prober.layout()
     }
 
     #[inline(always)]
-    pub(crate) fn blocks(&self) -> &[Block] {
+    fn blocks(&self) -> &[Block] {
         self.bytes.as_chunks().0
     }
-}
-
-/// The mean, over blocks, of the product of their partitions' fills.
-pub(crate) fn predicted_rate(layout: Layout, blocks: impl ExactSizeIterator<Item = Block>) -> f64 {
-    let partitions: Vec<_> = layout.partitions().collect();
-    let patterns: f64 = partitions
-        .iter()
-        .map(|partition| f64::from(partition.size))
-        .product();
-    let passing = |block: Block| -> f64 {
-        partitions
-            .iter()
-            .map(|partition| f64::from(partition.ones(&block)))
-            .product()
-    };
-    let count = blocks.len() as f64;
-    blocks.map(|block| passing(block) / patterns).sum::<f64>() / count
 }
 
 impl<B: Deref<Target = [u8]>> fmt::Debug for FilterView<B> {

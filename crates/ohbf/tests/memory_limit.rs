@@ -1,12 +1,16 @@
-//! The filters under an allocator that refuses any block above 1 MiB.
+//! The filters under an allocator that refuses any block above 1 MiB, and counts the others.
 
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::io;
 
-use ohbf::{AtomicScalableFilter, Error, Filter, ScalableFilter};
+use ohbf::{AtomicFilter, AtomicScalableFilter, Error, Filter, ScalableFilter};
 
 const LIMIT_BYTES: usize = 1 << 20;
+
+thread_local!(static ALLOCATED: Cell<usize> = const { Cell::new(0) });
 
 struct Limited;
 
@@ -17,6 +21,7 @@ unsafe impl GlobalAlloc for Limited {
         if layout.size() > LIMIT_BYTES && !std::thread::panicking() {
             return std::ptr::null_mut();
         }
+        ALLOCATED.set(ALLOCATED.get() + layout.size());
         // SAFETY: the caller keeps the contract that both allocators have.
         unsafe { System.alloc(layout) }
     }
@@ -67,5 +72,29 @@ fn saved_bytes_that_claim_a_huge_size_allocate_nothing_for_it() {
             error.to_string(),
             "not a valid saved filter: it is cut short"
         );
+        let streamed = Filter::read_from(&sealed[..]).unwrap_err();
+        assert_eq!(streamed.downcast::<Error>().unwrap(), error);
     }
+}
+
+#[test]
+fn streaming_makes_no_second_copy() {
+    fn allocated_by<T>(action: impl FnOnce() -> io::Result<T>) -> usize {
+        let before = ALLOCATED.get();
+        action().unwrap();
+        ALLOCATED.get() - before
+    }
+    macro_rules! check {
+        ($type:ident::$make:ident) => {
+            let filter = $type::$make(500_000, 0.01).unwrap();
+            let saved = filter.to_bytes();
+            assert!(allocated_by(|| filter.write_to(io::sink())) < saved.len() / 8);
+            let loading = allocated_by(|| $type::read_from(&saved[..]));
+            assert!(loading.abs_diff(saved.len()) < saved.len() / 8);
+        };
+    }
+    check!(Filter::with_rate);
+    check!(AtomicFilter::with_rate);
+    check!(ScalableFilter::new);
+    check!(AtomicScalableFilter::new);
 }

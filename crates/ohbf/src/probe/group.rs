@@ -5,13 +5,15 @@ use std::sync::LazyLock;
 
 #[cfg(target_arch = "x86_64")]
 use super::lanes::Lanes;
+#[cfg(target_arch = "aarch64")]
+use super::neon::Lanes;
 use super::portable::Divisors;
 use crate::partitions::{Layout, VECTOR_LANES};
 
 /// The constants that each code path needs to probe some partitions.
 #[repr(C)]
 pub(super) struct Group {
-    #[cfg(target_arch = "x86_64")]
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     pub lanes: Lanes,
     divisors: Divisors,
 }
@@ -27,7 +29,7 @@ impl Group {
 
     #[inline(always)]
     pub fn portable(&self) -> &Divisors {
-        #[cfg(target_arch = "x86_64")]
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
         std::hint::cold_path();
         &self.divisors
     }
@@ -38,7 +40,7 @@ impl Group {
         let all: Vec<_> = layout.partitions().collect();
         let mut unprobed: Vec<_> = all.iter().copied().map(Some).collect();
         let mut group = |indexes: [usize; VECTOR_LANES]| Self {
-            #[cfg(target_arch = "x86_64")]
+            #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
             lanes: Lanes::new(indexes.map(|index| all[index])),
             divisors: Divisors::new(indexes.iter().filter_map(|&index| unprobed[index].take())),
         };

@@ -24,15 +24,15 @@ impl Divisors {
     }
 
     // Where vectors are the rule, inlining these would only bloat the callers.
-    #[cfg_attr(target_arch = "x86_64", inline(never))]
-    #[cfg_attr(not(target_arch = "x86_64"), inline)]
+    #[cfg_attr(any(target_arch = "x86_64", target_arch = "aarch64"), inline(never))]
+    #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), inline)]
     pub fn contains(&self, block: &Block, hash: u64) -> bool {
         self.bits(hash)
             .fold(true, |all, bit| all & is_set(block, bit))
     }
 
-    #[cfg_attr(target_arch = "x86_64", inline(never))]
-    #[cfg_attr(not(target_arch = "x86_64"), inline)]
+    #[cfg_attr(any(target_arch = "x86_64", target_arch = "aarch64"), inline(never))]
+    #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), inline)]
     pub fn insert(&self, block: &mut Block, hash: u64) {
         self.bits(hash).for_each(|bit| set(block, bit));
     }

@@ -1,5 +1,6 @@
 //! Every code path that this CPU runs, against a plain `%`.
 
+use std::io::{self, Write};
 use std::sync::atomic::AtomicUsize;
 
 use super::*;
@@ -29,8 +30,20 @@ fn atomic(block: &Block) -> AtomicBlock {
     std::array::from_fn(|word| AtomicUsize::new(usize::from_ne_bytes(block.as_chunks().0[word])))
 }
 
+/// The paths that are compiled in.
+const PATHS: &[CodePath] = cfg_select! {
+    target_arch = "x86_64" => { &[CodePath::Portable, CodePath::Avx2, CodePath::Avx512] }
+    target_arch = "aarch64" => { &[CodePath::Portable, CodePath::Neon] }
+    _ => { &[CodePath::Portable] }
+};
+
 fn for_every_case(check: impl Fn(Prober, u64)) {
-    for path in CodePath::supported() {
+    for &path in PATHS {
+        if !path.is_supported() {
+            // Not `eprintln`, whose output is hidden when a test passes.
+            writeln!(io::stderr(), "skipped: this CPU lacks the {path} path").unwrap();
+            continue;
+        }
         for layout in Layout::all() {
             let prober = Prober::on_path(layout, path);
             hashes().for_each(|hash| check(prober, hash));
@@ -46,8 +59,9 @@ fn an_insert_adds_exactly_the_bits_of_a_plain_remainder() {
         let mut expected = block;
         bits(prober.layout, hash).for_each(|bit| set(&mut expected, bit));
 
+        assert_eq!(prober.insert_atomic(&shared, hash), block != expected);
+        assert!(!prober.insert_atomic(&shared, hash));
         prober.insert(&mut block, hash);
-        prober.insert_atomic(&shared, hash);
 
         assert_eq!(
             block, expected,

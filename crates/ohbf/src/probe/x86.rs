@@ -1,4 +1,4 @@
-//! The vector forms of a probe. The arithmetic is explained with its constants, the [`Lanes`].
+//! The x86 vector forms of a probe. Their constants are the [`Lanes`].
 //!
 //! These are assembly because a function that enables AVX2 cannot be inlined into one that does
 //! not, and the call makes a lookup a tenth slower. The AVX-512 lookup keeps to 256-bit vectors,
@@ -7,11 +7,28 @@
 #![allow(unsafe_code)]
 
 use std::arch::asm;
-use std::arch::x86_64::__m128i;
-use std::mem::{offset_of, transmute};
+use std::mem::offset_of;
 
 use super::lanes::Lanes;
+use crate::blocks::AtomicBlock;
 use crate::partitions::Block;
+
+/// A block that the assembly may load as vectors.
+///
+/// That includes a shared one. A vector load need not be atomic as a whole, but each byte of it is,
+/// and the results here depend on single bits. So they are what a relaxed load of its word for each
+/// of those bits could give, and the compiler sees no other access.
+pub(super) trait Readable {}
+impl Readable for Block {}
+impl Readable for AtomicBlock {}
+
+// `vmovdqa` faults on an address that is not a multiple of its vector's size.
+const _: () = {
+    assert!(align_of::<Lanes>().is_multiple_of(64));
+    assert!(offset_of!(Lanes, odd_words).is_multiple_of(64));
+    assert!(offset_of!(Lanes, byte_masks).is_multiple_of(32));
+    assert!(offset_of!(Lanes, ones).is_multiple_of(32));
+};
 
 /// Leaves each lane's remainder in the upper half of its lane of `ymm0`, and zero in the lower,
 /// then runs the given instructions. All vector registers count as changed, since `vzeroupper`,
@@ -38,8 +55,8 @@ macro_rules! with_remainders {
             bias = const offset_of!(Lanes, bias),
             size = const offset_of!(Lanes, size),
             $($operands)*
-            out("xmm0") _, out("xmm1") _, lateout("xmm2") _, lateout("xmm3") _,
-            lateout("xmm4") _, lateout("xmm5") _, out("xmm6") _, out("xmm7") _,
+            out("xmm0") _, out("xmm1") _, out("xmm2") _, out("xmm3") _,
+            out("xmm4") _, out("xmm5") _, out("xmm6") _, out("xmm7") _,
             out("xmm8") _, out("xmm9") _, out("xmm10") _, out("xmm11") _,
             out("xmm12") _, out("xmm13") _, out("xmm14") _, out("xmm15") _,
             options(nostack),
@@ -52,7 +69,7 @@ macro_rules! with_remainders {
 /// # Safety
 /// The CPU must have AVX2, and AVX-512 F and VL.
 #[inline(always)]
-pub(super) unsafe fn contains_avx512(lanes: &Lanes, block: &Block, hash: u64) -> bool {
+pub(super) unsafe fn contains_avx512(lanes: &Lanes, block: &impl Readable, hash: u64) -> bool {
     let all_set: u8;
     // SAFETY: the caller vouches for the instructions, which read only `lanes` and `block`.
     unsafe {
@@ -78,16 +95,22 @@ pub(super) unsafe fn contains_avx512(lanes: &Lanes, block: &Block, hash: u64) ->
     all_set != 0
 }
 
-/// The AVX2 lookup, given instructions that put three overlapping 32-byte windows of the block,
-/// from bytes 0, 16 and 32, in `ymm2`, `ymm3` and `ymm4`.
-macro_rules! test_windows {
-    ($lanes:expr, $hash:expr, [$($windows:literal),* $(,)?], $($operands:tt)*) => {{
-        let all_set: u8;
-        with_remainders!($lanes, $hash, [
+/// Whether the key's eight bits are set. The layout must have more than one partition.
+///
+/// # Safety
+/// The CPU must have AVX2.
+#[inline(always)]
+pub(super) unsafe fn contains_avx2(lanes: &Lanes, block: &impl Readable, hash: u64) -> bool {
+    let all_set: u8;
+    // SAFETY: the caller vouches for the instructions, which read only `lanes` and `block`.
+    unsafe {
+        with_remainders!(lanes, hash, [
             "vpaddd ymm0, ymm0, [{lanes} + {window_start}]",
-            $($windows,)*
-            // Fetch the byte that holds each lane's bit from every window. Shuffles within a
-            // vector's halves are several times as quick as permutes across them.
+            // Fetch the byte that holds each lane's bit from three overlapping windows. Shuffles
+            // within a vector's halves are several times as quick as permutes across them.
+            "vmovdqu ymm2, [{block}]",
+            "vmovdqu ymm3, [{block} + 16]",
+            "vmovdqu ymm4, [{block} + 32]",
             "vpsrlw ymm1, ymm0, 3",
             "vpshufb ymm2, ymm2, ymm1",
             "vpshufb ymm3, ymm3, ymm1",
@@ -103,57 +126,50 @@ macro_rules! test_windows {
             "vptest ymm2, ymm0",
             "setc {all_set}",
         ],
+            block = in(reg) block,
             window_start = const offset_of!(Lanes, window_start),
             bit_in_byte = const offset_of!(Lanes, bit_in_byte),
             byte_masks = const offset_of!(Lanes, byte_masks),
             all_set = lateout(reg_byte) all_set,
-            $($operands)*
             options(readonly),
         );
-        all_set != 0
-    }};
+    }
+    all_set != 0
 }
 
-/// Whether the key's eight bits are set. The layout must have more than one partition.
+/// A bit for each word of `shared` that lacks some of `bits`.
 ///
 /// # Safety
 /// The CPU must have AVX2.
 #[inline(always)]
-pub(super) unsafe fn contains_avx2(lanes: &Lanes, block: &Block, hash: u64) -> bool {
-    // SAFETY: the caller vouches for the instructions, which read only `lanes` and `block`.
+pub(super) unsafe fn lacking_words(shared: &AtomicBlock, bits: &Block) -> u32 {
+    let (low, high): (u32, u32);
+    // SAFETY: the caller vouches for the instructions, which read only `shared`, as `Readable`
+    // allows, and `bits`.
     unsafe {
-        test_windows!(lanes, hash, [
-            "vmovdqu ymm2, [{block}]",
-            "vmovdqu ymm3, [{block} + 16]",
-            "vmovdqu ymm4, [{block} + 32]",
-        ],
-            block = in(reg) block,
-        )
+        asm!(
+            "vmovdqu ymm0, [{shared}]",
+            "vmovdqu ymm1, [{shared} + 32]",
+            "vpandn ymm0, ymm0, [{bits}]",
+            "vpandn ymm1, ymm1, [{bits} + 32]",
+            "vpxor xmm2, xmm2, xmm2",
+            "vpcmpeqq ymm0, ymm0, ymm2",
+            "vpcmpeqq ymm1, ymm1, ymm2",
+            "vmovmskpd eax, ymm0",
+            "vmovmskpd ecx, ymm1",
+            "vzeroupper",
+            shared = in(reg) shared,
+            bits = in(reg) bits,
+            out("eax") low,
+            out("ecx") high,
+            out("xmm0") _, out("xmm1") _, out("xmm2") _, out("xmm3") _,
+            out("xmm4") _, out("xmm5") _, out("xmm6") _, out("xmm7") _,
+            out("xmm8") _, out("xmm9") _, out("xmm10") _, out("xmm11") _,
+            out("xmm12") _, out("xmm13") _, out("xmm14") _, out("xmm15") _,
+            options(nostack, readonly),
+        );
     }
-}
-
-/// [`contains_avx2`] for a block that was read word by word. It stays in registers, because a
-/// wide load of narrow stores stalls.
-///
-/// # Safety
-/// The CPU must have AVX2.
-#[inline(always)]
-pub(super) unsafe fn contains_copied(lanes: &Lanes, block: Block, hash: u64) -> bool {
-    // SAFETY: any 16 bytes are a valid vector. The caller vouches for the instructions, which
-    // read only `lanes`.
-    unsafe {
-        let quarters: [__m128i; 4] = transmute(block);
-        test_windows!(lanes, hash, [
-            "vinserti128 ymm2, ymm2, xmm3, 1",
-            "vinserti128 ymm3, ymm3, xmm4, 1",
-            "vinserti128 ymm4, ymm4, xmm5, 1",
-        ],
-            in("xmm2") quarters[0],
-            in("xmm3") quarters[1],
-            in("xmm4") quarters[2],
-            in("xmm5") quarters[3],
-        )
-    }
+    (low | high << 4) ^ 0xff
 }
 
 /// [`with_remainders`], with the operands that both inserts need.

@@ -5,9 +5,10 @@ use std::fmt;
 use serde::de::{self, Deserialize, Deserializer, SeqAccess, Visitor};
 use serde::ser::{Serialize, Serializer};
 
+use crate::atomic::AtomicFilter;
 use crate::error::Error;
 use crate::filter::Filter;
-use crate::scalable::ScalableFilter;
+use crate::scalable::{AtomicScalableFilter, ScalableFilter};
 
 macro_rules! as_saved_bytes {
     ($type:ty) => {
@@ -27,7 +28,9 @@ macro_rules! as_saved_bytes {
 }
 
 as_saved_bytes!(Filter);
+as_saved_bytes!(AtomicFilter);
 as_saved_bytes!(ScalableFilter);
+as_saved_bytes!(AtomicScalableFilter);
 
 struct Loader<T>(fn(&[u8]) -> Result<T, Error>);
 

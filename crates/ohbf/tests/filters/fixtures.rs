@@ -3,6 +3,8 @@
 //! Never rewrite a fixture or its figure: a failure here means that users' saved filters would
 //! change their answers. A new format gets new files.
 
+use std::env;
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::Command;
 
@@ -79,10 +81,30 @@ fn saved_filters_answer_as_they_did() {
     }
 }
 
+/// This test binary, under the emulator that cargo was told to run it with, if any.
+fn this_binary() -> Command {
+    let binary = env::current_exe().unwrap();
+    let arch = env::consts::ARCH.to_uppercase();
+    match env::var(format!("CARGO_TARGET_{arch}_UNKNOWN_LINUX_GNU_RUNNER")) {
+        Ok(runner) if cfg!(target_os = "linux") => {
+            let mut words = runner.split_whitespace();
+            let mut command = Command::new(words.next().unwrap());
+            command.args(words).arg(binary);
+            command
+        }
+        _ => Command::new(binary),
+    }
+}
+
 #[test]
 fn saved_filters_answer_alike_in_a_process_on_each_code_path() {
-    for path in ["portable", "avx2", "avx512"] {
-        let output = Command::new(std::env::current_exe().unwrap())
+    let paths: &[_] = match env::consts::ARCH {
+        "x86_64" => &["portable", "avx2", "avx512"],
+        "aarch64" => &["portable", "neon"],
+        _ => &["portable"],
+    };
+    for &path in paths {
+        let output = this_binary()
             .args([
                 "--exact",
                 "fixtures::saved_filters_answer_as_they_did",
@@ -96,8 +118,11 @@ fn saved_filters_answer_alike_in_a_process_on_each_code_path() {
             output.status.success() && printed.contains("1 passed"),
             "{output:?}"
         );
-        // The CPU may lack the others, and then the best that it has is used.
-        assert!(path != "portable" || printed.contains("code path: portable"));
+        if !printed.contains(&format!("code path: {path}")) {
+            assert!(path.starts_with("avx"), "every such CPU runs {path}");
+            // Not `eprintln`, whose output is hidden when a test passes.
+            writeln!(io::stderr(), "skipped: this CPU lacks the {path} path").unwrap();
+        }
     }
 }
 

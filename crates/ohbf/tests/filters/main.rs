@@ -5,9 +5,12 @@
 mod concurrent;
 mod filter;
 mod fixtures;
+mod live;
 mod rates;
+mod same_calls;
 mod saved;
 mod scalable;
+mod values;
 
 use std::ops::Range;
 

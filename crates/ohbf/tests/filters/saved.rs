@@ -1,6 +1,8 @@
 //! Saving, loading and damage.
 
-use ohbf::{Error, Filter, ScalableFilter, ScalableOptions};
+use std::io::{self, Read};
+
+use ohbf::{AtomicFilter, AtomicScalableFilter, Error, Filter, ScalableFilter, ScalableOptions};
 
 use crate::hashes;
 
@@ -126,6 +128,104 @@ fn a_later_format_and_the_other_kind_are_named() {
     assert!(matches!(error, Err(Error::NewerFormat { version: 2, .. })));
 }
 
+/// Gives a byte at a time, and is interrupted before each.
+struct Trickle<'a>(&'a [u8], bool);
+
+impl Read for Trickle<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.1 = !self.1;
+        if self.1 {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
+        (&mut self.0).take(1).read(buffer)
+    }
+}
+
+#[test]
+fn filters_follow_each_other_in_one_stream() {
+    let mut bytes = Vec::new();
+    filter().write_to(&mut bytes).unwrap();
+    chain().write_to(&mut bytes).unwrap();
+    bytes.extend(b"more");
+
+    let mut stream = Trickle(&bytes, false);
+    assert_eq!(Filter::read_from(&mut stream).unwrap(), filter());
+    assert_eq!(ScalableFilter::read_from(&mut stream).unwrap(), chain());
+    assert_eq!(stream.0, b"more");
+}
+
+#[test]
+fn every_changed_byte_and_every_cut_of_a_stream_is_an_error() {
+    type Stream = fn(&[u8]) -> io::Result<()>;
+    let kinds: [(_, Stream); 2] = [
+        (filter().to_bytes(), |bytes| {
+            Filter::read_from(bytes).map(drop)
+        }),
+        (chain().to_bytes(), |bytes| {
+            ScalableFilter::read_from(bytes).map(drop)
+        }),
+    ];
+    for (saved, load) in kinds {
+        load(&saved).unwrap();
+        let assert_refused = |bytes: &[u8]| {
+            let error = load(bytes).unwrap_err();
+            assert_eq!(error.kind(), io::ErrorKind::InvalidData, "{error}");
+            assert!(matches!(error.downcast(), Ok(Error::Damaged { .. })));
+        };
+        for at in 0..saved.len() {
+            for flip in [0x01, 0x80, 0xff] {
+                let mut changed = saved.clone();
+                changed[at] ^= flip;
+                assert_refused(&changed);
+            }
+            assert_refused(&saved[..at]);
+        }
+
+        let mut newer = saved[..saved.len() - 4].to_vec();
+        newer[4] = 2;
+        let error = load(&with_checksum(&newer)).unwrap_err().downcast();
+        assert!(matches!(error, Ok(Error::NewerFormat { version: 2, .. })));
+    }
+}
+
+#[test]
+fn a_failure_of_the_stream_is_passed_on() {
+    struct Broken;
+    impl Read for Broken {
+        fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+            Err(io::ErrorKind::ConnectionReset.into())
+        }
+    }
+    let saved = chain().to_bytes();
+    for len in 0..saved.len() {
+        let error = ScalableFilter::read_from(saved[..len].chain(Broken)).unwrap_err();
+        assert_eq!(error.kind(), io::ErrorKind::ConnectionReset);
+
+        // The buffer takes it all, so only the flush can find the disk full.
+        let mut disk = vec![0; len];
+        let error = chain().write_to(io::BufWriter::new(&mut disk[..]));
+        assert_eq!(error.unwrap_err().kind(), io::ErrorKind::WriteZero);
+    }
+}
+
+#[test]
+fn atomic_filters_are_saved_as_their_plain_twins() {
+    // Large enough to be written in several pieces, the last of them short.
+    let mut large = Filter::with_bits_per_key_and_seed(150_000, 10.0, 3).unwrap();
+    large.insert_hashes(hashes(0..150_000));
+    let saved = large.to_bytes();
+    let shared = AtomicFilter::read_from(&saved[..]).unwrap();
+    assert_eq!(shared.to_bytes(), saved);
+    assert_eq!(Filter::from(shared.clone()), large);
+
+    let saved_chain = chain().to_bytes();
+    let shared = AtomicScalableFilter::from_bytes(&saved_chain).unwrap();
+    assert_eq!(shared.to_bytes(), saved_chain);
+    for bytes in [saved, saved_chain] {
+        assert_eq!(bytes.capacity(), bytes.len());
+    }
+}
+
 #[test]
 #[cfg(feature = "serde")]
 fn serde_carries_the_saved_bytes() {
@@ -134,6 +234,8 @@ fn serde_carries_the_saved_bytes() {
         serde_json::from_str::<(Filter, ScalableFilter)>(&json).unwrap(),
         (filter(), chain())
     );
+    let shared: (AtomicFilter, AtomicScalableFilter) = serde_json::from_str(&json).unwrap();
+    assert_eq!(serde_json::to_string(&shared).unwrap(), json);
     let error = serde_json::from_str::<Filter>("[79, 72, 66, 70, 1, 1, 0, 0, 0, 0]").unwrap_err();
     assert!(error.to_string().contains("checksum"));
 }

@@ -24,16 +24,19 @@ use self::image::Image;
 #[allow(missing_docs, reason = "each is named after its call")]
 pub enum Op {
     CreateDir,
+    OpenDir,
     List,
+    Contains,
     SyncDir,
     Create,
-    AppendTo,
+    Rewrite,
     Open,
     Rename,
     HardLink,
     Remove,
     Lock,
     Append,
+    Truncate,
     Sync,
     Read,
 }
@@ -41,7 +44,10 @@ pub enum Op {
 impl Op {
     /// Whether the call can change what the disk holds, now or after a crash.
     pub fn writes(self) -> bool {
-        !matches!(self, Self::List | Self::AppendTo | Self::Open | Self::Read)
+        !matches!(
+            self,
+            Self::OpenDir | Self::List | Self::Contains | Self::Open | Self::Read
+        )
     }
 }
 
@@ -86,6 +92,14 @@ struct State {
     hook: Option<Hook>,
     /// For each lock that is held, its file and whether it is exclusive.
     locks: Vec<(PathBuf, bool)>,
+    capacity: Option<u64>,
+    bytes_written: u64,
+}
+
+impl State {
+    fn free_bytes(&self) -> Option<u64> {
+        Some(self.capacity?.saturating_sub(self.image.used_bytes()))
+    }
 }
 
 impl SimDisk {
@@ -124,6 +138,21 @@ impl SimDisk {
     /// The name and contents of each file in `dir`. This is not a step.
     pub fn files(&self, dir: impl AsRef<Path>) -> BTreeMap<String, Vec<u8>> {
         self.0.lock().image.contents(dir.as_ref())
+    }
+
+    /// Gives the disk a size, past which appends fail. It has none at first.
+    pub fn set_capacity(&self, bytes: u64) {
+        self.0.lock().capacity = Some(bytes);
+    }
+
+    /// The size of all its files.
+    pub fn used_bytes(&self) -> u64 {
+        self.0.lock().image.used_bytes()
+    }
+
+    /// How much has been appended to all its files.
+    pub fn bytes_written(&self) -> u64 {
+        self.0.lock().bytes_written
     }
 
     /// How many calls the disk has had.

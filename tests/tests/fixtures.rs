@@ -3,17 +3,25 @@
 //! When the format gets a new version, keep the old directories and add one with
 //! `cargo test -p naydb-tests --test fixtures -- --ignored write_the_fixture`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use naydb::{Compression, Db, FilterBits, FilterKind, KeyspaceOptions, Options, Outcome, ReadMode};
+use naydb::{
+    Compression, Db, FilterBits, FilterKind, KeyspaceOptions, Options, Outcome, ReadMode, TableInfo,
+};
 use naydb_tests::sim::SimDisk;
 use ohbf::CodePath;
 use tempfile::TempDir;
 
-const FIXTURE: &str = "store-v1";
+/// The first is as a killed process left it. The second is that store after release 1 has opened
+/// it, compacted it, put and deleted one more key, and closed it.
+const KILLED_V1: &str = "store-v1";
+const CLOSED_V1: &str = "store-v1-closed";
+/// What `write_the_fixture` makes.
+const CURRENT: &str = "store-v2";
 
 /// Each table's filter has another size, and so other partitions.
 const TABLE_BITS: [f64; 5] = [6.0, 10.0, 12.0, 16.0, 24.0];
@@ -54,15 +62,18 @@ fn writes(round: usize) -> impl Iterator<Item = (Vec<u8>, Option<Vec<u8>>)> {
     puts.chain(earlier.map(move |key| (key.clone(), (key.len() % 2 == 0).then(|| value(&key)))))
 }
 
-fn fixture_dir() -> PathBuf {
+fn fixture_dir(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("fixtures")
-        .join(FIXTURE)
+        .join(name)
 }
 
-fn copy_of_fixture() -> TempDir {
+fn copy_of(fixture: &str) -> TempDir {
     let copy = tempfile::tempdir().unwrap();
-    for entry in fs::read_dir(fixture_dir()).unwrap().map(Result::unwrap) {
+    for entry in fs::read_dir(fixture_dir(fixture))
+        .unwrap()
+        .map(Result::unwrap)
+    {
         fs::copy(entry.path(), copy.path().join(entry.file_name())).unwrap();
     }
     copy
@@ -109,7 +120,7 @@ fn the_committed_store_is_read_in_both_modes() {
         let db = Options::new()
             .read_only(true)
             .read_mode(mode)
-            .open(fixture_dir())
+            .open(fixture_dir(KILLED_V1))
             .unwrap();
         assert_eq!(db.recovery().replayed_batches, 2);
         assert_holds_every_write(&db);
@@ -131,7 +142,12 @@ fn the_committed_store_is_read_in_both_modes() {
 
 #[test]
 fn filters_find_every_key_on_every_code_path() {
-    for path in [CodePath::Portable, CodePath::Avx2, CodePath::Avx512] {
+    for path in [
+        CodePath::Portable,
+        CodePath::Avx2,
+        CodePath::Avx512,
+        CodePath::Neon,
+    ] {
         let child = Command::new(env::current_exe().unwrap())
             .args([
                 "--exact",
@@ -149,20 +165,83 @@ fn filters_find_every_key_on_every_code_path() {
         );
         // A path that this CPU lacks gives way to the best that it has.
         let ran = |path| stdout.contains(&format!("probing with {path}"));
-        assert!(
-            ran(path) || path != CodePath::Portable && ran(CodePath::current()),
-            "{stdout}"
-        );
+        if !ran(path) {
+            assert!(
+                path != CodePath::Portable && ran(CodePath::current()),
+                "{stdout}"
+            );
+            // Past the test harness, which shows nothing of a test that passes.
+            writeln!(io::stderr(), "skipped: this CPU has no {path}").unwrap();
+        }
+    }
+}
+
+fn files_in(dir: &TempDir) -> BTreeMap<PathBuf, Vec<u8>> {
+    let paths = fs::read_dir(dir)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    paths
+        .map(|path| (path.clone(), fs::read(path).unwrap()))
+        .collect()
+}
+
+fn table_formats(db: &Db) -> BTreeSet<u32> {
+    let layout = |table: TableInfo| db.inspect_table(table.number).unwrap();
+    db.tables()
+        .into_iter()
+        .map(|table| layout(table).format_version)
+        .collect()
+}
+
+#[test]
+fn reading_following_and_repairing_an_old_store_change_no_byte() {
+    for fixture in [KILLED_V1, CLOSED_V1] {
+        let (copy, repaired) = (copy_of(fixture), tempfile::tempdir().unwrap());
+        let before = files_in(&copy);
+        for options in [Options::new().read_only(true), Options::new().follow(true)] {
+            assert_holds_every_write(&options.open(&copy).unwrap());
+        }
+        assert_eq!(naydb::repair(&copy, &repaired).unwrap().damage, []);
+        assert_holds_every_write(&Db::open(&repaired).unwrap());
+        assert!(files_in(&copy) == before);
     }
 }
 
 #[test]
-fn the_committed_store_is_recovered_compacted_and_repaired() {
-    let (copy, repaired) = (copy_of_fixture(), tempfile::tempdir().unwrap());
-    assert_eq!(naydb::repair(&copy, &repaired).unwrap().damage, []);
-    assert_holds_every_write(&Db::open(&repaired).unwrap());
-    Db::open(&copy).unwrap().compact().unwrap();
-    assert_holds_every_write(&Db::open(&copy).unwrap());
+fn an_old_store_without_its_manifest_is_repaired() {
+    let (copy, repaired) = (copy_of(KILLED_V1), tempfile::tempdir().unwrap());
+    let rows = |db: Db| db.iter().map(Result::unwrap).collect::<Vec<_>>();
+    let expected = rows(Options::new().read_only(true).open(&copy).unwrap());
+    fs::remove_file(copy.path().join("naydb.manifest")).unwrap();
+    naydb::repair(&copy, &repaired).unwrap();
+    assert!(rows(Db::open(&repaired).unwrap()) == expected);
+}
+
+#[test]
+fn an_old_store_is_upgraded_in_place_and_its_tables_as_compaction_reaches_them() {
+    for fixture in [KILLED_V1, CLOSED_V1] {
+        let copy = copy_of(fixture);
+        let open = || Options::new().auto_compaction(false).open(&copy).unwrap();
+        let before = files_in(&copy);
+        assert_holds_every_write(&open());
+        for (path, bytes) in &files_in(&copy) {
+            if path.ends_with("naydb.manifest") {
+                // Release 1 refuses any version but its own here, before it touches a file.
+                assert_eq!(bytes[4..16], *b"naydbman\x02\0\0\0");
+            } else {
+                assert!(before.get(path).is_none_or(|old| old == bytes));
+            }
+        }
+
+        let db = open();
+        db.flush().unwrap();
+        assert_eq!(table_formats(&db), [1, 2].into());
+        assert_holds_every_write(&db);
+        db.compact().unwrap();
+        assert_eq!(table_formats(&db), [2].into());
+        drop(db);
+        assert_holds_every_write(&open());
+    }
 }
 
 #[test]
@@ -195,12 +274,12 @@ fn write_the_fixture() {
     }
 
     // The store is still open, so its files are as a killed process leaves them.
-    fs::create_dir(fixture_dir()).expect("a fixture is never overwritten");
+    fs::create_dir(fixture_dir(CURRENT)).expect("a fixture is never overwritten");
     for (name, bytes) in disk
         .files("/store")
         .into_iter()
         .filter(|(name, _)| name != "naydb.lock")
     {
-        fs::write(fixture_dir().join(name), bytes).unwrap();
+        fs::write(fixture_dir(CURRENT).join(name), bytes).unwrap();
     }
 }

@@ -161,17 +161,12 @@ fn outgrow_the_file_size_limit(memtable_bytes: usize, culprit: &str) {
     if let Some(store) = env::var_os(CHILD_STORE) {
         let db = open(store.as_ref(), memtable_bytes);
         let error = commit_for_ever(&db);
-        let cause = if let Error::Halted { cause, .. } = &error {
-            cause
-        } else {
-            &error
-        };
-        let Error::Io { path, cause, .. } = cause else {
+        let Error::Io { path, cause, .. } = &error else {
             panic!("{error}")
         };
         assert_eq!(cause.kind(), std::io::ErrorKind::FileTooLarge);
         assert_eq!(path.extension().unwrap(), culprit);
-        assert!(matches!(db.put("k", "v"), Err(Error::Halted { .. })));
+        assert!(!db.stats().upkeep.halted);
         return println!("\nreadable {}", whole_batches(&db));
     }
 
@@ -200,42 +195,93 @@ fn outgrow_the_file_size_limit(memtable_bytes: usize, culprit: &str) {
 
 #[test]
 #[cfg(unix)]
-fn a_log_that_cannot_grow_halts_writes_and_loses_nothing() {
+fn a_log_that_cannot_grow_refuses_writes_and_loses_nothing() {
     outgrow_the_file_size_limit(64 << 20, "wal");
 }
 
 #[test]
 #[cfg(unix)]
-fn a_table_that_cannot_grow_halts_writes_and_loses_nothing() {
+fn a_table_that_cannot_grow_refuses_writes_and_loses_nothing() {
     outgrow_the_file_size_limit(32 << 10, "table");
 }
 
-/// The simulated disk stands in for these two calls everywhere else. Linux refuses to sync a pipe,
-/// which shows that they reach it.
+/// The simulated disk stands in for these calls everywhere else. Linux refuses to sync `/proc` or
+/// `/dev/null`, which shows that they reach it.
 #[test]
 #[cfg(target_os = "linux")]
 fn syncs_reach_the_operating_system() {
-    use naydb::unstable::{FileSystem, OsFileSystem};
+    use naydb::unstable::{FileSystem, OsFileSystem, WriteFile};
 
-    let dir = tempfile::tempdir().unwrap();
-    let pipe = dir.path().join("pipe");
-    assert!(
-        Command::new("mkfifo")
-            .arg(&pipe)
-            .status()
-            .unwrap()
-            .success()
-    );
-    // With both ends open, no later open blocks.
-    let _ends = std::fs::File::options()
-        .read(true)
-        .write(true)
-        .open(&pipe)
-        .unwrap();
+    let open = |path| OsFileSystem.open_dir(Path::new(path)).unwrap();
     for synced in [
-        OsFileSystem.append_to(&pipe).unwrap().sync(),
-        OsFileSystem.sync_dir(&pipe),
+        WriteFile::sync(&std::fs::File::create("/dev/null").unwrap()),
+        open("/dev").rewrite("null", 0, b"x"),
+        open("/proc").sync(),
     ] {
         assert_eq!(synced.unwrap_err().kind(), std::io::ErrorKind::InvalidInput);
+    }
+}
+
+/// The child takes checkpoints through followers, and prints each one's number of batches.
+#[test]
+fn another_process_copies_and_verifies_whole_moments_beside_a_writer() {
+    const COPIES: usize = 40;
+    if let Some(store) = env::var_os(CHILD_STORE) {
+        let follow = || Options::new().follow(true).open(&store).unwrap();
+        let lasting = follow();
+        for round in 0..COPIES {
+            let (fresh, copy) = (follow(), tempfile::tempdir().unwrap());
+            lasting.refresh().unwrap();
+            assert!(whole_batches(&lasting) >= whole_batches(&fresh));
+            let follower = if round % 2 == 0 { &fresh } else { &lasting };
+            follower.verify().unwrap();
+            follower.checkpoint(&copy).unwrap();
+            let copy = Db::open(&copy).unwrap();
+            copy.verify().unwrap();
+            assert_eq!(whole_batches(&copy), whole_batches(follower));
+            println!("\nacknowledged {}", whole_batches(&copy));
+        }
+        return;
+    }
+
+    let dir = tempfile::tempdir().unwrap();
+    let db = open(dir.path(), 32 << 10);
+    let data = db.keyspace("data").unwrap();
+    let mut command = Command::new(env::current_exe().unwrap());
+    let mut child = as_child(&mut command, dir.path()).spawn().unwrap();
+    let mut number = 0;
+    while child.try_wait().unwrap().is_none() {
+        number += 1;
+        commit(&db, &data, number).unwrap();
+    }
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success());
+    let output = String::from_utf8(output.stdout).unwrap();
+    let copied: Vec<_> = output.lines().filter_map(acknowledged).collect();
+    assert!(copied.len() == COPIES && copied.is_sorted() && copied[0] < copied[COPIES - 1]);
+    assert!(data.stats().upkeep.compaction_bytes > 0);
+}
+
+#[test]
+fn processes_that_each_put_and_exit_leave_few_runs_and_logs() {
+    if let Some(store) = env::var_os(CHILD_STORE) {
+        let db = Db::open(store).unwrap();
+        commit(&db, &db.keyspace("data").unwrap(), whole_batches(&db) + 1).unwrap();
+        std::process::exit(0);
+    }
+    let dir = tempfile::tempdir().unwrap();
+    for number in 1..=300 {
+        let mut command = Command::new(env::current_exe().unwrap());
+        assert!(
+            as_child(&mut command, dir.path())
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
+        let db = Options::new().read_only(true).open(&dir).unwrap();
+        assert_eq!(whole_batches(&db), number);
+        assert!(db.keyspace("data").unwrap().stats().total().runs <= 12);
+        assert!(db.verify().unwrap().logs <= 18);
     }
 }

@@ -38,6 +38,7 @@ pub struct Stats {
 #[derive(Serialize)]
 struct Report<'a> {
     bytes: u64,
+    stall_micros: u64,
     keyspaces: Vec<KeyspaceReport<'a>>,
 }
 
@@ -48,6 +49,11 @@ struct KeyspaceReport<'a> {
     found: u64,
     memtable: MemtableStats,
     levels: Vec<Level>,
+    flush_bytes: u64,
+    compaction_bytes: u64,
+    garbage_bytes: u64,
+    cache_hits: u64,
+    cache_misses: u64,
 }
 
 #[derive(Serialize)]
@@ -69,6 +75,7 @@ impl Stats {
         }
         let report = Report {
             bytes: db.total_disk_bytes(),
+            stall_micros: db.stats().upkeep.stall_micros,
             keyspaces: keyspaces
                 .iter()
                 .zip(found)
@@ -83,7 +90,11 @@ impl Stats {
                     write_lookups(out, report)?;
                 }
             }
-            writeln!(out, "\nthe store takes {} on disk", size(report.bytes))
+            let (bytes, stalled) = (size(report.bytes), number(report.stall_micros / 1000));
+            writeln!(
+                out,
+                "\nthe store takes {bytes} on disk, and has held writers up for {stalled} ms"
+            )
         })
     }
 
@@ -123,6 +134,11 @@ fn describe(keyspace: &Keyspace, found: u64) -> KeyspaceReport<'_> {
         found,
         memtable: stats.memtable,
         levels: levels.collect(),
+        flush_bytes: stats.upkeep.flush_bytes,
+        compaction_bytes: stats.upkeep.compaction_bytes,
+        garbage_bytes: stats.upkeep.garbage_bytes,
+        cache_hits: stats.cache_hits,
+        cache_misses: stats.cache_misses,
     }
 }
 
@@ -170,7 +186,17 @@ fn write_sizes(out: &mut Out, report: &KeyspaceReport) -> io::Result<()> {
         "bits/key",
         "predicted rate",
     ];
-    write_table(out, headings, std::iter::once(in_memory).chain(on_disk))
+    write_table(out, headings, std::iter::once(in_memory).chain(on_disk))?;
+    let [flushed, compacted, garbage] = [
+        report.flush_bytes,
+        report.compaction_bytes,
+        report.garbage_bytes,
+    ]
+    .map(size);
+    writeln!(
+        out,
+        "  written: {flushed} by flush, {compacted} by compaction; garbage: about {garbage}"
+    )
 }
 
 fn write_lookups(out: &mut Out, report: &KeyspaceReport) -> io::Result<()> {
@@ -211,5 +237,10 @@ fn write_lookups(out: &mut Out, report: &KeyspaceReport) -> io::Result<()> {
         "blocks read",
         "measured rate",
     ];
-    write_table(out, headings, std::iter::once(in_memory).chain(on_disk))
+    write_table(out, headings, std::iter::once(in_memory).chain(on_disk))?;
+    if report.cache_hits + report.cache_misses > 0 {
+        let (hits, misses) = (number(report.cache_hits), number(report.cache_misses));
+        writeln!(out, "  block cache: {hits} hit, {misses} missed")?;
+    }
+    Ok(())
 }

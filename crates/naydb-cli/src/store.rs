@@ -36,9 +36,9 @@ pub fn keyspace_name(name: &str) -> Result<String> {
 }
 
 impl Dir {
-    /// Creates nothing and changes nothing.
+    /// Changes nothing and locks nobody out, so the store may be in use.
     pub fn read(&self) -> Result<Db> {
-        Ok(Options::new().read_only(true).open(&self.path)?)
+        Ok(Options::new().follow(true).open(&self.path)?)
     }
 
     /// For writing to a store that must exist already.

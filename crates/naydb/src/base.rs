@@ -3,6 +3,7 @@
 pub(crate) mod counters;
 pub(crate) mod cursor;
 pub(crate) mod encoding;
+pub(crate) mod entry;
 pub(crate) mod error;
 pub(crate) mod key;
 pub(crate) mod limits;

@@ -1,9 +1,35 @@
 //! An open store, and all that changes it.
+//!
+//! Each module imports only from those listed before it.
 
-pub(crate) mod compaction;
-pub(crate) mod flush;
-pub(crate) mod keyspaces;
-pub(crate) mod open;
+mod backoff;
+mod manifest_file;
+
+pub(crate) mod policy;
+pub(crate) mod state;
+
 pub(crate) mod store;
-pub(crate) mod workers;
+
+pub(crate) mod capture;
+pub(crate) mod compaction;
+pub(crate) mod logs;
+
+pub(crate) mod flush;
+
+mod room;
+
+mod throttle;
+
+pub(crate) mod keyspaces;
 pub(crate) mod write;
+
+pub(crate) mod batch;
+
+pub(crate) mod recovery;
+
+mod follow;
+
+mod open;
+pub(crate) mod workers;
+
+pub(crate) mod lifecycle;

@@ -57,9 +57,9 @@ pub use base::options::{
     Compression, Durability, FilterBits, FilterKind, KeyspaceOptions, Options, ReadMode,
 };
 pub use base::range::KeyRange;
-pub use base::stats::{LevelStats, MemtableStats, Outcome, Stats};
+pub use base::stats::{LevelStats, MemtableStats, Outcome, Stats, UpkeepStats};
 pub use base::value::{Key, Value};
-pub use engine::open::RecoveryReport;
+pub use engine::recovery::RecoveryReport;
 pub use read::explain::{BlockRead, Explanation, FilterProbe, Place, ProbedBit, Step};
 pub use tools::inspect::{PartitionFill, TableInfo, TableLayout};
 pub use tools::repair::{Damage, Loss, RepairReport, repair};

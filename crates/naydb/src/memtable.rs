@@ -1,19 +1,21 @@
-//! The newest writes of one keyspace, in memory. One thread writes while any number read, with
+//! The newest writes of one keyspace, in memory. One thread writes while any number look up, with
 //! no lock between them.
 //!
 //! Each distinct key is one node with a chain of versions. Three structures lead to it: a filter
-//! says whether to look, a hash index finds it for a lookup or an overwrite, and a skip list
-//! keeps the order for scans.
-//!
-//! Keeping the order costs a write more than all else together, and most memtables are never
-//! scanned. So a scan first links in the keys written since the last one, and a flush sorts.
+//! says whether to look, a hash [`index`] finds it for a lookup or an overwrite, and sorted chunks
+//! keep the [`order`] for scans. Scans also note here the [`deleted`] ranges that they cross.
 #![allow(unsafe_code)]
 
+mod cursor;
+mod deleted;
 mod index;
 mod node;
-mod skiplist;
+mod order;
 mod sort;
+#[cfg(test)]
+mod tests;
 
+use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -21,101 +23,161 @@ use bumpalo::Bump;
 use ohbf::AtomicScalableFilter;
 use parking_lot::Mutex;
 
+pub(crate) use self::cursor::{ChunkCursor, SortedEntries};
+use self::deleted::DeletedRanges;
 use self::index::Index;
 use self::node::{Link, Node};
-use self::skiplist::SkipList;
-use crate::base::counters::Count;
-use crate::base::cursor::{Cursor, Direction};
+use self::order::Order;
+use crate::base::entry::{Entry, Found, Kind, Query, SeqNo};
 use crate::base::error::{Error, Result};
-use crate::base::key::{Entry, Found, Query, SeqNo};
-use crate::base::range::KeyRange;
 use crate::base::stats::MemtableStats;
 
-/// A node, its links, a version and a share of the index.
-const ENTRY_OVERHEAD_BYTES: usize = 72;
+/// A node or a version, and a share of the index and the order.
+pub(crate) const ENTRY_OVERHEAD_BYTES: usize = 72;
 
 /// The budget of the filter's whole chain. A false positive costs only a look in the index.
 const FILTER_RATE: f64 = 0.05;
 
-/// What a write counts against the memory budget.
-pub(crate) fn counted_bytes(key: &[u8], value: Option<&[u8]>) -> usize {
-    key.len() + value.map_or(0, <[u8]>::len) + ENTRY_OVERHEAD_BYTES
-}
-
-/// `'static` stands for "as long as `arena`". No node leaves this module, and the bytes of one
+/// `'static` stands for "as long as `arenas`". No node leaves this module, and the bytes of one
 /// leave only for as long as the memtable is borrowed.
 pub(crate) struct Memtable {
     filter: AtomicScalableFilter,
+    /// Distinct keys.
+    keys: Gauge,
     index: Index<'static>,
+    /// Every write to the keyspace after this number is here, or in a newer memtable.
+    pub base_seq: SeqNo,
     /// The node added last, from which each leads to the one before.
     newest: Link<'static>,
-    list: SkipList<'static>,
-    keys: Count,
-    bytes: Count,
-    tombstones: AtomicU64,
-    arena: Mutex<Bump>,
+    /// Each put over a tombstone, oldest first.
+    revivals: Mutex<Vec<(SeqNo, Node<'static>)>>,
+    order: Mutex<Order<'static>>,
+    deleted: Mutex<DeletedRanges>,
+    /// What all entries count against the budget, and what the values now current do.
+    bytes: Gauge,
+    live_bytes: Gauge,
+    /// Keys whose newest version is a tombstone.
+    tombstones: Gauge,
+    /// Held while writing.
+    arenas: Mutex<Arenas>,
+}
+
+#[derive(Default)]
+struct Arenas {
+    current: Bump,
+    full: Vec<Bump>,
+}
+
+/// A number that the writer changes and any thread may read.
+#[derive(Default)]
+struct Gauge(AtomicU64);
+
+impl Gauge {
+    #[inline]
+    fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
+    #[inline]
+    fn change(&self, added: u64, removed: u64) {
+        self.0.store(self.get() + added - removed, Relaxed);
+    }
 }
 
 impl Memtable {
-    /// With more than `expected_keys`, the filter grows a layer and lookups probe both.
-    pub fn new(expected_keys: u64) -> Result<Arc<Self>> {
+    /// With more than `expected_keys`, the filter and the index each grow a layer.
+    pub fn new(base_seq: SeqNo, expected_keys: u64) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
             filter: AtomicScalableFilter::new(expected_keys.max(64), FILTER_RATE)
                 .map_err(Error::filter)?,
-            index: Index::new(),
+            keys: Gauge::default(),
+            index: Index::new(expected_keys),
+            base_seq,
             newest: Link::default(),
-            list: SkipList::default(),
-            keys: Count::default(),
-            bytes: Count::default(),
-            tombstones: AtomicU64::new(0),
-            arena: Mutex::default(),
+            revivals: Mutex::default(),
+            order: Mutex::default(),
+            deleted: Mutex::default(),
+            bytes: Gauge::default(),
+            live_bytes: Gauge::default(),
+            tombstones: Gauge::default(),
+            arenas: Mutex::default(),
         }))
     }
 
-    /// Distinct keys.
     #[inline]
     pub fn keys(&self) -> u64 {
         self.keys.get()
     }
 
-    /// Keys whose newest version is a tombstone.
     pub fn tombstones(&self) -> u64 {
-        self.tombstones.load(Relaxed)
+        self.tombstones.get()
+    }
+
+    pub fn live_bytes(&self) -> u64 {
+        self.live_bytes.get()
+    }
+
+    /// Sets memory aside for `writes` whose keys and values come to `bytes`, or says that there is
+    /// none. Running out of it in the middle of a batch would end the process.
+    pub fn reserve(&self, writes: usize, bytes: usize) -> bool {
+        let arenas = &mut *self.arenas.lock();
+        let needed = writes
+            .saturating_mul(node::MAX_OVERHEAD_BYTES)
+            .saturating_add(bytes);
+        if arenas.current.chunk_capacity() < needed {
+            let Ok(larger) = Bump::try_with_capacity(needed.max(self.bytes.get() as usize)) else {
+                return false;
+            };
+            arenas.full.push(mem::replace(&mut arenas.current, larger));
+        }
+        self.index.reserve(writes)
     }
 
     /// Adds the newest version of a key, and returns the bytes that it counts for.
     pub fn insert(&self, entry: Entry<'_>) -> Result<usize> {
-        let _writing = self.arena.lock();
-        // SAFETY: the arena frees nothing until `self` is dropped, so what it allocates lives as
-        // long as the index and list that point to it. This reference is used only under the lock.
-        let arena: &'static Bump = unsafe { &*self.arena.data_ptr() };
+        let arenas = self.arenas.lock();
+        // SAFETY: no arena frees or moves anything until `self` is dropped, so what this one
+        // allocates lives as long as all that points to it. The reference is used under the lock.
+        let arena: &'static Bump = unsafe { &*&raw const arenas.current };
 
-        let hash = ohbf::hash(entry.key);
-        self.index.prefetch(hash);
-        let surely_new = self.filter.insert_hash(hash).map_err(Error::filter)?;
-        let existing = if surely_new {
-            None
-        } else {
-            self.index.find(entry.key, hash)
+        let index_hash = self.index.hash(entry.key);
+        self.index.prefetch(index_hash);
+        let surely_new = self.filter.insert_hash(ohbf::hash(entry.key));
+        let existing = match surely_new.map_err(Error::filter)? {
+            true => None,
+            false => self.index.find(entry.key, index_hash),
         };
-        let replaced = existing.and_then(|node| node.versions().next());
-        if let Some(node) = existing {
+        let replaced = existing.map(Node::newest);
+        if let Some((node, replaced)) = existing.zip(replaced) {
+            debug_assert!(replaced.seq <= entry.seq, "sequence numbers must rise");
             node.push_version(arena, entry);
+            if (replaced.kind, entry.kind) == (Kind::Tombstone, Kind::Value) {
+                self.revivals.lock().push((entry.seq, node));
+            }
         } else {
-            let node = Node::new(arena, entry, SkipList::random_height(), self.newest.get());
-            self.newest.set(Some(node));
-            self.index.insert(node, hash, self.keys());
-            self.keys.add(1);
+            self.add_node(Node::new(arena, entry, self.newest.get()), index_hash);
         }
 
-        let is_tombstone = |entry: Entry<'_>| u64::from(entry.value.is_none());
-        self.tombstones.store(
-            self.tombstones() + is_tombstone(entry) - replaced.map_or(0, is_tombstone),
-            Relaxed,
-        );
-        let bytes = counted_bytes(entry.key, entry.value);
-        self.bytes.add(bytes as u64);
-        Ok(bytes)
+        let tombstones = |entry: Entry<'_>| u64::from(entry.kind == Kind::Tombstone);
+        let live = |entry: Entry<'_>| counted_bytes(entry) as u64 * (1 - tombstones(entry));
+        self.tombstones
+            .change(tombstones(entry), replaced.map_or(0, tombstones));
+        self.live_bytes
+            .change(live(entry), replaced.map_or(0, live));
+        self.bytes.change(counted_bytes(entry) as u64, 0);
+        Ok(counted_bytes(entry))
+    }
+
+    fn add_node(&self, node: Node<'static>, index_hash: u64) {
+        self.newest.set(node);
+        self.index.insert(node, index_hash);
+        self.keys.change(1, 0);
+        // A scan that holds the lock sorts these nodes itself.
+        if self.keys().is_multiple_of(order::CHUNK_NODES)
+            && let Some(mut order) = self.order.try_lock()
+        {
+            order.catch_up(Some(node));
+        }
     }
 
     #[inline]
@@ -129,29 +191,16 @@ impl Memtable {
     }
 
     pub fn find(&self, query: &Query<'_>) -> Found<&[u8]> {
-        match self.index.find(query.key, query.hash) {
-            Some(node) => node
-                .visible_at(query.seq)
-                .map_or(Found::TooNew, |entry| Found::visible(entry.value)),
+        match self.index.find(query.key, self.index.hash(query.key)) {
+            Some(node) => node.visible_at(query.seq).map_or(Found::TooNew, |entry| {
+                Found::visible(entry.kind, entry.value)
+            }),
             None => Found::Nothing,
         }
     }
 
     pub fn explain_filter(&self, hash: u64) -> ohbf::Probe {
         self.filter.explain_hash(hash)
-    }
-
-    /// Every version of every key, in order.
-    pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
-        const PREFETCH_NODES: usize = 16;
-        let nodes = sort::by_key(Node::back_from(self.newest.get()));
-        let fetch = move |index: usize| {
-            nodes
-                .get(index + PREFETCH_NODES)
-                .inspect(|ahead| ahead.prefetch());
-            nodes.get(index).copied()
-        };
-        (0..).map_while(fetch).flat_map(Node::versions).map(shorten)
     }
 
     pub fn add_shape_to(&self, stats: &mut MemtableStats) {
@@ -164,75 +213,8 @@ impl Memtable {
     }
 }
 
-/// Ties bytes in the arena to a borrow of their memtable.
-fn shorten<'a>(entry: Entry<'static>) -> Entry<'a> {
-    entry
-}
-
-/// Walks a memtable, giving for each key only the version visible at one sequence number.
-pub(crate) struct MemtableCursor {
-    here: Option<(Node<'static>, Entry<'static>)>,
-    memtable: Arc<Memtable>,
-    range: Arc<KeyRange>,
-    seq: SeqNo,
-    direction: Direction,
-}
-
-impl MemtableCursor {
-    /// Starts at the near end of `range`. It need not stop at the far end.
-    pub fn new(
-        memtable: Arc<Memtable>,
-        range: &Arc<KeyRange>,
-        seq: SeqNo,
-        direction: Direction,
-    ) -> Self {
-        memtable.list.catch_up(&memtable.newest);
-        let start = match direction {
-            Direction::Forward => memtable.list.first_from(&range.start),
-            Direction::Backward => memtable.list.last_before(range.end.as_deref()),
-        };
-        let mut cursor = Self {
-            here: None,
-            memtable,
-            range: range.clone(),
-            seq,
-            direction,
-        };
-        cursor.settle(start);
-        cursor
-    }
-
-    fn step(&self, node: Node<'static>) -> Option<Node<'static>> {
-        match self.direction {
-            Direction::Forward => node.next(),
-            Direction::Backward => self.memtable.list.last_before(Some(node.key())),
-        }
-    }
-
-    fn settle(&mut self, mut next: Option<Node<'static>>) {
-        self.here = None;
-        while let Some(node) = next {
-            if let Some(entry) = node.visible_at(self.seq) {
-                self.here = Some((node, entry));
-                return;
-            }
-            // Any number of keys may be too new for an old snapshot.
-            let key = node.key();
-            next = self
-                .step(node)
-                .filter(|_| !self.range.starts_after(key) && !self.range.ends_before(key));
-        }
-    }
-}
-
-impl Cursor for MemtableCursor {
-    #[inline]
-    fn entry(&self) -> Option<Entry<'_>> {
-        self.here.map(|(_, entry)| entry)
-    }
-
-    fn advance(&mut self) -> Result<()> {
-        self.settle(self.here.and_then(|(node, _)| self.step(node)));
-        Ok(())
-    }
+/// What an entry counts against the memory budget.
+#[inline]
+fn counted_bytes(entry: Entry<'_>) -> usize {
+    entry.key.len() + entry.value.len() + ENTRY_OVERHEAD_BYTES
 }

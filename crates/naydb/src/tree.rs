@@ -1,7 +1,9 @@
 //! The shape of a keyspace: its runs, the views that reads take of them, and the manifest.
 
 pub(crate) mod filter_bits;
+pub(crate) mod garbage;
 pub(crate) mod manifest;
+pub(crate) mod merge;
 pub(crate) mod retention;
 pub(crate) mod run;
 pub(crate) mod snapshots;

@@ -10,13 +10,13 @@ pub use bytes::Bytes;
 use crate::api::{Db, Keyspace};
 use crate::base::error::Result;
 use crate::base::options::Options;
-use crate::engine::compaction::{self, plan::Plan};
+use crate::engine::compaction::{self, Caller};
 use crate::engine::flush;
-use crate::engine::workers::Running;
-use crate::fs::Directory;
-pub use crate::fs::{FileLock, FileSystem, OsFileSystem, ReadFile, WriteFile};
+use crate::engine::lifecycle::Engine;
+pub use crate::fs::{FileLock, FileSystem, OpenDir, OsFileSystem, ReadFile, WriteFile};
 pub use crate::table::filter::BloomFilter;
 use crate::tools::repair::{self, RepairReport};
+use crate::tree::run;
 
 /// Opens a store on `fs`. Without `background`, it has no threads: jobs run only when a call
 /// needs them or a step below is called, so a run is repeatable.
@@ -26,31 +26,27 @@ pub fn open_with(
     path: &Path,
     background: bool,
 ) -> Result<Db> {
-    Db::new(Running::open(
-        options,
-        Directory::new(fs, path)?,
-        background,
-    )?)
+    Db::new(Engine::open(options, &fs, path, background)?)
 }
 
 /// [`repair`](crate::repair()) on `fs`.
 pub fn repair_with(fs: Arc<dyn FileSystem>, from: &Path, to: &Path) -> Result<RepairReport> {
-    repair::repair_into(&Directory::new(fs.clone(), from)?, &Directory::new(fs, to)?)
+    repair::repair_on(&fs, from, to)
 }
 
-/// Flushes the oldest sealed memtables, and says whether there were any.
+/// Flushes the oldest immutable write buffer, and says whether there was one.
 pub fn flush_step(db: &Db) -> Result<bool> {
     flush::step_if(db.store(), || true)
 }
 
-/// Does the most urgent compaction, and says whether there was one.
+/// Takes one step of a compaction, and says whether any was due.
 pub fn compaction_step(db: &Db) -> Result<bool> {
-    compaction::step_if(db.store(), || true)
+    compaction::step(db.store(), Caller::Waiter, None)
 }
 
 /// Flushes, then merges level 0 into a new level 1 above the older levels. With automatic
 /// compaction off, this builds a tree of any shape from the bottom up.
 pub fn stack_level(keyspace: &Keyspace) -> Result<()> {
     keyspace.flush()?;
-    compaction::run_planned(keyspace.store(), keyspace.tree(), Plan::new_level)
+    compaction::compact_newest(keyspace.store(), keyspace.tree(), run::level0_len, false)
 }

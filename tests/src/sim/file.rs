@@ -26,11 +26,28 @@ impl File {
     }
 
     pub fn sync_to(&mut self, len: usize) {
-        self.synced_len = self.synced_len.max(len);
+        self.synced_len = self.synced_len.max(len).min(self.bytes.len());
     }
 
     pub fn forget_dirty_pages(&mut self) {
         self.forgotten.push(self.synced_len..self.bytes.len());
+    }
+
+    /// Makes `range` dirty again, so that the next sync saves it.
+    pub fn remember(&mut self, range: Range<usize>) {
+        let outside = |old: Range<usize>| {
+            [
+                old.start..old.end.min(range.start),
+                old.start.max(range.end)..old.end,
+            ]
+        };
+        self.forgotten = self.forgotten.drain(..).flat_map(outside).collect();
+        self.forgotten.retain(|part| !part.is_empty());
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        self.bytes.truncate(len);
+        self.synced_len = self.synced_len.min(len);
     }
 
     pub fn is_durable(&self) -> bool {
@@ -46,7 +63,7 @@ impl File {
         };
         let mut bytes = self.bytes[..len].to_vec();
         for range in &self.forgotten {
-            bytes[range.start..range.end.min(len)].fill(0);
+            bytes[range.start.min(len)..range.end.min(len)].fill(0);
         }
 
         let block_bytes = BLOCK_BYTES[rng.usize(..BLOCK_BYTES.len())];

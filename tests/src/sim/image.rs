@@ -59,7 +59,7 @@ impl Image {
         }
     }
 
-    fn require_directory(&self, path: &Path) -> io::Result<()> {
+    pub fn require_directory(&self, path: &Path) -> io::Result<()> {
         match self.entry(path) {
             Entry::Directory => Ok(()),
             Entry::File(_) => Err(ErrorKind::NotADirectory.into()),
@@ -120,6 +120,15 @@ impl Image {
             .into_iter()
             .filter_map(read)
             .collect()
+    }
+
+    /// The size of the files that have a name.
+    pub fn used_bytes(&self) -> u64 {
+        let size = |history: &Vec<Entry>| match history[history.len() - 1] {
+            Entry::File(id) => self.files[id].bytes.len() as u64,
+            Entry::Missing | Entry::Directory => 0,
+        };
+        self.names.values().map(size).sum()
     }
 
     pub fn sync_dir(&mut self, dir: &Path) -> io::Result<()> {

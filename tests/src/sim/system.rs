@@ -1,5 +1,6 @@
 //! The store's file traits, on the simulated disk.
 
+use std::any::Any;
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Read};
 use std::ops::Range;
@@ -7,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use naydb::ReadMode;
-use naydb::unstable::{Bytes, FileLock, FileSystem, ReadFile, WriteFile};
+use naydb::unstable::{Bytes, FileLock, FileSystem, OpenDir, ReadFile, WriteFile};
 
 use super::file::File;
 use super::image::{Entry, FileId};
@@ -20,50 +21,87 @@ impl FileSystem for SimDisk {
         })
     }
 
-    fn list(&self, dir: &Path) -> io::Result<Vec<OsString>> {
-        self.step(Op::List, dir, |state, _| state.image.list(dir))
+    fn open_dir(&self, path: &Path) -> io::Result<Box<dyn OpenDir>> {
+        self.step(Op::OpenDir, path, |state, _| {
+            state.image.require_directory(path)
+        })?;
+        Ok(Box::new(Dir {
+            disk: self.clone(),
+            path: path.into(),
+        }))
     }
+}
 
-    fn sync_dir(&self, dir: &Path) -> io::Result<()> {
-        self.step(Op::SyncDir, dir, |state, fault| match fault {
-            Some(Fault::Ignored) => Ok(()),
-            _ => state.image.sync_dir(dir),
+/// No directory is ever moved here, so its path stands for it.
+struct Dir {
+    disk: SimDisk,
+    path: PathBuf,
+}
+
+impl OpenDir for Dir {
+    fn list(&self) -> io::Result<Vec<OsString>> {
+        self.disk.step(Op::List, &self.path, |state, _| {
+            state.image.list(&self.path)
         })
     }
 
-    fn create(&self, path: &Path) -> io::Result<Box<dyn WriteFile>> {
-        let id = self.step(Op::Create, path, |state, _| state.image.create(path))?;
-        Ok(Box::new(Writer {
-            disk: self.clone(),
-            path: path.into(),
-            id,
-        }))
+    fn contains(&self, name: &str) -> io::Result<bool> {
+        let path = &self.path.join(name);
+        self.disk.step(Op::Contains, path, |state, _| {
+            Ok(state.image.entry(path) != Entry::Missing)
+        })
     }
 
-    fn append_to(&self, path: &Path) -> io::Result<Box<dyn WriteFile>> {
-        let id = self.step(Op::AppendTo, path, |state, _| state.image.file_at(path))?;
-        Ok(Box::new(Writer {
-            disk: self.clone(),
-            path: path.into(),
-            id,
-        }))
+    fn sync(&self) -> io::Result<()> {
+        self.disk
+            .step(Op::SyncDir, &self.path, |state, fault| match fault {
+                Some(Fault::Ignored) => Ok(()),
+                _ => state.image.sync_dir(&self.path),
+            })
     }
 
-    fn open(&self, path: &Path, mode: ReadMode) -> io::Result<Box<dyn ReadFile>> {
-        let file = self.step(Op::Open, path, |state, _| {
-            Ok(state.image.files[state.image.file_at(path)?].clone())
+    fn create(&self, name: &str) -> io::Result<Box<dyn WriteFile>> {
+        let (disk, path) = (self.disk.clone(), self.path.join(name));
+        let id = disk.step(Op::Create, &path, |state, _| state.image.create(&path))?;
+        Ok(Box::new(Writer { disk, path, id }))
+    }
+
+    fn open(&self, name: &str, mode: ReadMode) -> io::Result<Box<dyn ReadFile>> {
+        let (disk, path) = (self.disk.clone(), self.path.join(name));
+        let file = disk.step(Op::Open, &path, |state, _| {
+            Ok(state.image.files[state.image.file_at(&path)?].clone())
         })?;
-        let bytes = Bytes::from_owner(Contents(file));
         Ok(Box::new(Reader {
-            disk: self.clone(),
-            path: path.into(),
-            bytes,
+            disk,
+            path,
+            bytes: Bytes::from_owner(Contents(file)),
             mapped: mode == ReadMode::Mmap,
         }))
     }
 
-    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        self.step(Op::Rename, from, |state, _| {
+    fn rewrite(&self, name: &str, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        let (path, range) = (
+            &self.path.join(name),
+            offset as usize..offset as usize + bytes.len(),
+        );
+        self.disk.step(Op::Rewrite, path, |state, fault| {
+            let id = state.image.file_at(path)?;
+            let file = Arc::make_mut(&mut state.image.files[id]);
+            assert!(
+                file.bytes[range.clone()] == *bytes,
+                "a file was changed in place"
+            );
+            if fault.is_none() {
+                file.remember(range);
+            }
+            sync(file, file.bytes.len(), fault);
+            Ok(())
+        })
+    }
+
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        let (from, to) = (&self.path.join(from), &self.path.join(to));
+        self.disk.step(Op::Rename, from, |state, _| {
             state
                 .image
                 .set(to, Entry::File(state.image.file_at(from)?))?;
@@ -71,38 +109,50 @@ impl FileSystem for SimDisk {
         })
     }
 
-    fn hard_link(&self, from: &Path, to: &Path) -> io::Result<()> {
-        self.step(Op::HardLink, to, |state, _| {
+    fn link_into(&self, other: &dyn OpenDir, name: &str) -> io::Result<()> {
+        let other: &Self = (other as &dyn Any)
+            .downcast_ref()
+            .ok_or(ErrorKind::CrossesDevices)?;
+        let (from, to) = (&self.path.join(name), &other.path.join(name));
+        self.disk.step(Op::HardLink, to, |state, _| {
             state.image.add(to, Entry::File(state.image.file_at(from)?))
         })
     }
 
-    fn remove(&self, path: &Path) -> io::Result<()> {
-        self.step(Op::Remove, path, |state, _| {
+    fn remove(&self, name: &str) -> io::Result<()> {
+        let path = &self.path.join(name);
+        self.disk.step(Op::Remove, path, |state, _| {
             state.image.file_at(path)?;
             state.image.set(path, Entry::Missing)
         })
     }
 
-    fn lock(&self, path: &Path, exclusive: bool) -> io::Result<FileLock> {
-        self.step(Op::Lock, path, |state, _| {
-            if exclusive && state.image.entry(path) == Entry::Missing {
-                state.image.create(path)?;
+    fn lock(&self, name: &str, exclusive: bool) -> io::Result<FileLock> {
+        let (disk, path) = (self.disk.clone(), self.path.join(name));
+        disk.step(Op::Lock, &path, |state, _| {
+            let excludes = |(held, is_exclusive): &_| *held == path && (exclusive || *is_exclusive);
+            if state.locks.iter().any(excludes) {
+                return Err(ErrorKind::WouldBlock.into());
             }
-            state.image.file_at(path).map(drop)
+            if exclusive && state.image.entry(&path) == Entry::Missing {
+                state.image.create(&path)?;
+            }
+            Ok(())
         })?;
-        let locks = &mut self.0.lock().locks;
-        if locks
-            .iter()
-            .any(|(held, held_exclusive)| held == path && (exclusive || *held_exclusive))
-        {
-            return Err(ErrorKind::WouldBlock.into());
-        }
-        locks.push((path.into(), exclusive));
-        Ok(Box::new(Lock {
-            disk: self.clone(),
-            path: path.into(),
-        }))
+        disk.0.lock().locks.push((path.clone(), exclusive));
+        Ok(Box::new(Lock { disk, path }))
+    }
+
+    fn free_bytes(&self) -> Option<u64> {
+        self.disk.0.lock().free_bytes()
+    }
+}
+
+fn sync(file: &mut File, len: usize, fault: Option<Fault>) {
+    match fault {
+        None => file.sync_to(len),
+        Some(Fault::Botched(_)) => file.forget_dirty_pages(),
+        Some(Fault::Ignored | Fault::Refused(_)) => {}
     }
 }
 
@@ -133,9 +183,22 @@ impl WriteFile for Writer {
             } else {
                 bytes.len()
             };
-            Arc::make_mut(&mut state.image.files[self.id])
-                .bytes
-                .extend(&bytes[..len]);
+            let fitting = state
+                .free_bytes()
+                .map_or(len, |free| len.min(free as usize));
+            state.bytes_written += fitting as u64;
+            let file = Arc::make_mut(&mut state.image.files[self.id]);
+            file.bytes.extend(&bytes[..fitting]);
+            if fitting < len {
+                return Err(ErrorKind::StorageFull.into());
+            }
+            Ok(())
+        })
+    }
+
+    fn truncate(&self, len: u64) -> io::Result<()> {
+        self.disk.step(Op::Truncate, &self.path, |state, _| {
+            Arc::make_mut(&mut state.image.files[self.id]).truncate(len as usize);
             Ok(())
         })
     }
@@ -144,12 +207,7 @@ impl WriteFile for Writer {
         // What another thread appends during the call is not covered.
         let len = self.disk.0.lock().image.files[self.id].bytes.len();
         self.disk.step(Op::Sync, &self.path, |state, fault| {
-            let file = Arc::make_mut(&mut state.image.files[self.id]);
-            match fault {
-                None => file.sync_to(len),
-                Some(Fault::Botched(_)) => file.forget_dirty_pages(),
-                Some(Fault::Ignored | Fault::Refused(_)) => {}
-            }
+            sync(Arc::make_mut(&mut state.image.files[self.id]), len, fault);
             Ok(())
         })
     }

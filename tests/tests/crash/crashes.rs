@@ -8,7 +8,7 @@ use crate::run::{Context, Run};
 use crate::workload::{Action, Workload};
 
 /// Takes `actions`, and returns the run as it stood before each write and after each action.
-fn moments_of(mut run: Run, actions: &[Action]) -> Vec<Run> {
+pub fn moments_of(mut run: Run, actions: &[Action]) -> Vec<Run> {
     let moments = Arc::new(Mutex::new(Vec::new()));
     let (seen, options, promise) = (moments.clone(), run.options.clone(), run.promise.clone());
     run.disk.set_hook(move |disk, step| {

@@ -1,4 +1,4 @@
-//! Fails every step, reads included: once, and for good.
+//! Fails every step, reads included: once, and for good. Then it crashes, and it carries on.
 
 use std::io::ErrorKind::{self, Other, StorageFull};
 use std::mem;
@@ -46,7 +46,9 @@ impl Failure {
             | (Self::FullDisk, Op::CreateDir | Op::Create | Op::HardLink | Op::SyncDir) => {
                 Some(Fault::Refused(self.kind()))
             }
-            (_, Op::Append | Op::Sync | Op::Rename) => Some(Fault::Botched(self.kind())),
+            (_, Op::Append | Op::Sync | Op::Rewrite | Op::Rename) => {
+                Some(Fault::Botched(self.kind()))
+            }
             _ => None,
         }
     }
@@ -61,10 +63,17 @@ pub fn fail(workload: &Workload) -> u64 {
             .filter(|failure| failure.fault(op).is_some())
         {
             let _context = Context(|| format!("after a {failure:?} at step {index}, {op:?}"));
-            let run = Trial::new(workload, failure, index).take_until_an_error(&workload.actions);
-            assert!(run.disk.faults() > 0, "the replay took other steps");
-            for (_, run) in crashes_of(&run, index) {
+            let mut trial = Trial::new(workload, failure, index);
+            let rest = trial.take_until_an_error(&workload.actions);
+            assert!(trial.run.disk.faults() > 0, "the replay took other steps");
+            for (_, run) in crashes_of(&trial.run, index) {
                 recover(run, index);
+            }
+            if !rest.is_empty() {
+                let _context = Context(|| "and carrying on".to_owned());
+                for (_, run) in crashes_of(&trial.carry_on(rest), index) {
+                    recover(run, index);
+                }
             }
             points += 1;
         }
@@ -89,7 +98,7 @@ fn steps_of(workload: &Workload) -> Vec<Op> {
 struct Trial {
     run: Run,
     failure: Failure,
-    /// The steps that have failed during the latest action.
+    /// The steps that have failed.
     failed: Arc<Mutex<Vec<(Op, PathBuf)>>>,
 }
 
@@ -113,25 +122,27 @@ impl Trial {
         }
     }
 
-    fn take_until_an_error(mut self, actions: &[Action]) -> Run {
-        if let Some((action, error)) = actions
-            .iter()
-            .find_map(|action| Some((action, self.take(action)?)))
-        {
-            match action {
-                Action::Open => {}
-                Action::Read | Action::Checkpoint(_) => self.check_unharmed(action),
-                _ => self.check_halted(&error),
+    /// Returns the action that failed and those after it.
+    fn take_until_an_error<'a>(&mut self, actions: &'a [Action]) -> &'a [Action] {
+        for (index, action) in actions.iter().enumerate() {
+            if let Some(error) = self.take(action) {
+                if self.is_halted() {
+                    self.check_halted(&error);
+                } else if self.run.db.is_some() {
+                    self.run.promise.lock().refuse();
+                }
+                return &actions[index..];
             }
         }
-        self.run
+        &[]
     }
 
     /// Takes an action, which must report what failed in it.
     fn take(&mut self, action: &Action) -> Option<Error> {
+        let (before, jobs_before) = (self.failed.lock().len(), self.failed_jobs());
         let error = self.run.take(action).err();
-        let failed = mem::take(&mut *self.failed.lock());
-        match &error {
+        let failed = self.failed.lock().clone();
+        match error.as_ref().map(cause_of) {
             Some(error @ Error::Io { path, cause, .. }) => {
                 assert!(failed.iter().any(|(_, failed)| failed == path), "{error}");
                 assert_eq!(
@@ -140,54 +151,99 @@ impl Trial {
                 );
             }
             Some(error) => panic!("{action:?} hides the cause: {error}"),
-            // The next open removes what is left, a copy stands in for a link, and a drop is mute.
-            None => assert!(
-                matches!(action, Action::Close)
-                    || failed
-                        .iter()
-                        .all(|(op, _)| matches!(op, Op::Remove | Op::HardLink)),
-                "{action:?} passed over {failed:?}"
-            ),
+            // The next open removes what is left, a copy stands in for a link, a sync can do
+            // without its marker, and upkeep that the call did not ask for is reported in `stats`.
+            None => {
+                let is_harmless = |(op, path): &(Op, PathBuf)| match op {
+                    Op::Append => {
+                        action.is_synced() && path.extension().is_some_and(|it| it == "wal")
+                    }
+                    op => matches!(op, Op::Remove | Op::HardLink),
+                };
+                assert!(
+                    failed[before..].iter().all(is_harmless) || self.failed_jobs() > jobs_before,
+                    "{action:?} passed over {failed:?}"
+                );
+            }
         }
         error
     }
 
-    /// A failed read or checkpoint leaves the store as it was.
-    fn check_unharmed(&mut self, action: &Action) {
-        let run = &mut self.run;
-        run.disk.clear_hook();
-        run.fork().check_checkpoint();
-        // A dead disk does not let a checkpoint clear its directory.
-        if self.failure != Failure::DeadDisk {
-            run.take_all([action]);
-        }
-        run.take_all([&Action::put(0, "next", Durability::Synced), &Action::Read]);
+    fn failed_jobs(&self) -> u64 {
+        self.run
+            .db
+            .as_ref()
+            .map_or(0, |db| db.stats().upkeep.failed_jobs)
     }
 
-    /// After a failed write, the store reads on but never touches the disk again.
-    fn check_halted(&mut self, error: &Error) {
-        let (disk, db) = (self.run.disk.clone(), self.run.db());
+    fn is_halted(&self) -> bool {
         self.run
-            .promise
-            .lock()
-            .check(&disk.unobserved(|| read_contents(db)).unwrap());
+            .db
+            .as_ref()
+            .is_some_and(|db| db.stats().upkeep.halted)
+    }
+
+    /// A store halts only if it cannot know what is on disk. It then reads on, and leaves the disk
+    /// alone.
+    fn check_halted(&mut self, error: &Error) {
+        let leaves_doubt = |(op, path): &(Op, PathBuf)| match op {
+            Op::Sync | Op::Contains => path.extension().is_some_and(|kind| kind == "wal"),
+            op => matches!(op, Op::SyncDir | Op::Rename | Op::Truncate),
+        };
+        assert!(
+            self.failed.lock().iter().any(leaves_doubt),
+            "halted by: {error}"
+        );
+
+        let (disk, db) = (self.run.disk.clone(), self.run.db());
+        let contents = disk.unobserved(|| read_contents(db)).unwrap();
+        self.run.promise.lock().check(&contents);
         let steps = disk.steps();
         for action in Action::each_write() {
             match change(db, &action) {
                 Err(Error::Halted { cause, .. }) => {
-                    assert_eq!(cause.to_string(), error.to_string())
+                    assert_eq!(cause.to_string(), cause_of(error).to_string())
                 }
                 other => panic!("{action:?} gave {other:?} after: {error}"),
             }
         }
-        self.run.db = None;
         assert_eq!(disk.steps(), steps, "a halted store used the disk");
-
-        if self.failure == Failure::FullDisk {
-            self.run.check_read_only();
-        }
         if self.failure.lasts() {
-            self.take(&Action::Open);
+            assert!(db.resume().is_err() && self.is_halted());
         }
+    }
+
+    /// Mends the disk, and takes the failed action again and a few of those after it.
+    fn carry_on(mut self, rest: &[Action]) -> Run {
+        const ACTIONS: usize = 8;
+        let was_halted = self.is_halted();
+        let run = &mut self.run;
+        run.disk.clear_hook();
+        run.fork().check_checkpoint();
+        if was_halted {
+            run.db().resume().unwrap();
+            let mut promise = run.promise.lock();
+            promise.settle_on(&read_contents(run.db()).unwrap());
+            promise.sync();
+        }
+        let is_over = match rest[0] {
+            Action::Close => true,
+            // A dead disk does not let a checkpoint clear its directory.
+            Action::Checkpoint(_) => self.failure == Failure::DeadDisk,
+            _ => false,
+        };
+        run.take_all(rest.iter().skip(is_over.into()).take(ACTIONS));
+        if run.db.is_none() {
+            run.take_all([&Action::Open]);
+        }
+        run.take_all([&Action::put(0, "next", Durability::Buffered), &Action::Read]);
+        self.run
+    }
+}
+
+fn cause_of(error: &Error) -> &Error {
+    match error {
+        Error::Halted { cause, .. } => cause,
+        error => error,
     }
 }

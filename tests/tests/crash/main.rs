@@ -2,10 +2,13 @@
 
 mod crashes;
 mod faults;
+mod followers;
+mod full_disk;
 mod promise;
 mod run;
 mod scenarios;
 mod threads;
+mod upgrade;
 mod workload;
 
 use std::collections::HashSet;

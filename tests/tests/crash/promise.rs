@@ -21,13 +21,20 @@ pub struct Checkpoint {
     pub is_acknowledged: bool,
 }
 
-impl Promise {
-    pub fn new() -> Self {
+impl From<Contents> for Promise {
+    /// For a store that durably holds `contents`.
+    fn from(contents: Contents) -> Self {
         Self {
-            states: vec![Arc::new(empty_contents())],
+            states: vec![Arc::new(contents)],
             acknowledged: 0,
             checkpoint: None,
         }
+    }
+}
+
+impl Promise {
+    pub fn new() -> Self {
+        empty_contents().into()
     }
 
     /// From now on, the action may or may not have happened.
@@ -49,6 +56,11 @@ impl Promise {
         if let Some(checkpoint) = &mut self.checkpoint {
             checkpoint.is_acknowledged = true;
         }
+    }
+
+    /// The latest action has failed in a way that changes nothing.
+    pub fn refuse(&mut self) {
+        self.states.truncate(self.acknowledged + 1);
     }
 
     pub fn sync(&mut self) {

@@ -1,10 +1,9 @@
 //! Takes a store on a simulated disk through actions, and holds it to its promise.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::thread;
 
-use naydb::unstable::{FileSystem, compaction_step, flush_step};
+use naydb::unstable::{compaction_step, flush_step};
 use naydb::{Db, Durability, Error, Options};
 use naydb_tests::sim::SimDisk;
 use parking_lot::Mutex;
@@ -70,7 +69,6 @@ impl Run {
     }
 
     pub fn take(&mut self, action: &Action) -> naydb::Result<()> {
-        let faults = self.disk.faults();
         self.promise.lock().begin(action);
         self.call(action)?;
         let mut promise = self.promise.lock();
@@ -80,8 +78,6 @@ impl Run {
                 promise.lose_power();
                 return Ok(());
             }
-            // Dropping a store has no way to report a failure.
-            Action::Close if self.disk.faults() > faults => return Ok(()),
             Action::Open if promise.is_in_doubt() => {
                 promise.settle_on(&self.disk.unobserved(|| read_contents(self.db())).unwrap());
             }
@@ -96,13 +92,16 @@ impl Run {
     fn call(&mut self, action: &Action) -> naydb::Result<()> {
         match action {
             Action::Open => self.db = Some(self.disk.open_store(&self.options, STORE)?),
-            Action::Close => self.db = None,
+            Action::Close => return self.db.take().expect("the store is open").close(),
             Action::Kill => self.kill(),
             Action::PowerLoss(seed) => {
                 self.kill();
                 self.disk.lose_power(*seed);
             }
-            Action::Read => drop(self.promise.lock().check(&read_contents(self.db())?)),
+            Action::Read => {
+                let contents = read_contents(self.db())?;
+                self.promise.lock().check(&contents);
+            }
             _ => return change(self.db(), action),
         }
         Ok(())
@@ -122,7 +121,7 @@ impl Run {
             self.take_all([&Action::Read]);
         }
         let report = self.db().verify().unwrap();
-        let files = self.disk.list(Path::new(STORE)).unwrap();
+        let files: Vec<_> = self.disk.files(STORE).into_keys().collect();
         assert_eq!(
             files.len() as u64,
             report.tables + report.logs + 2,

@@ -1,11 +1,12 @@
 //! Faults that other stores have shipped, and corners that random workloads seldom reach.
 
+use std::collections::HashSet;
 use std::io::ErrorKind;
 
 use naydb::{Db, Durability, Error, Keyspace, Options};
 use naydb_tests::sim::{Fault, Op, SimDisk};
 
-use crate::crashes::crash_in_recovery;
+use crate::crashes::{crash_in_recovery, crashes_of};
 use crate::run::{Context, Run, STORE};
 use crate::threads::without_hanging;
 use crate::workload::{Action, read_contents};
@@ -86,12 +87,14 @@ fn after_a_botched(op: Op) -> Run {
 fn a_failed_log_write_endangers_no_later_one() {
     for op in [Op::Append, Op::Sync] {
         let mut run = after_a_botched(op);
-        assert!(matches!(
-            run.db().put("k", "refused"),
-            Err(Error::Halted { .. })
-        ));
-        run.db = None;
-        run.check_recovery();
+        if op == Op::Sync {
+            let refused = run.db().put("k", "refused");
+            assert!(matches!(refused, Err(Error::Halted { .. })));
+            run.db = None;
+            run.check_recovery();
+        } else {
+            run.promise.lock().refuse();
+        }
         run.take_all([&Action::put(3, "later", Durability::Synced)]);
         for seed in 0..20 {
             let after = run.fork();
@@ -109,7 +112,7 @@ fn pages_that_a_failed_sync_dropped_are_not_trusted_by_recovery() {
 }
 
 #[test]
-fn a_halted_store_can_be_copied_elsewhere() {
+fn a_store_whose_log_failed_can_be_copied_elsewhere() {
     for op in [Op::Append, Op::Sync] {
         let run = after_a_botched(op);
         run.db().checkpoint("/rescued").unwrap();
@@ -228,6 +231,50 @@ fn a_disk_that_ignores_syncs_is_found_out() {
         assert!(
             !(0..20).all(|seed| survives(run.disk.after_power_loss(seed))),
             "{ignored}"
+        );
+    }
+}
+
+#[test]
+fn a_power_loss_with_several_unsynced_logs_keeps_a_prefix() {
+    let mut run = Run::new(&Options::new().memtable_bytes(1 << 10));
+    run.take_all([&Action::Open]);
+    for (key, value) in (0..12).zip(["a", "b", "c"].iter().cycle()) {
+        run.take_all([&Action::put(key, &value.repeat(200), Durability::Buffered)]);
+    }
+    let files = run.disk.files(STORE);
+    assert_eq!(
+        files.keys().filter(|name| name.ends_with(".wal")).count(),
+        3
+    );
+    let mut kept = HashSet::new();
+    for seed in 0..200 {
+        let [_, (_, mut after)] = crashes_of(&run, seed);
+        after.check_recovery();
+        kept.insert(after.db().iter().count());
+    }
+    assert!(kept.len() > 8, "{kept:?}");
+}
+
+#[test]
+fn a_cut_log_is_damage_if_a_later_one_was_synced() {
+    let options = Options::new().memtable_bytes(1 << 10);
+    let disk = SimDisk::default();
+    let db = disk.open_store(&options, STORE).unwrap();
+    (0..3).for_each(|key| db.put([key], [0; 600]).unwrap());
+    db.sync().unwrap();
+    let mut files = disk.files(STORE);
+    let (name, first_log) = files
+        .iter_mut()
+        .find(|(name, _)| name.ends_with(".wal"))
+        .unwrap();
+    first_log.truncate(700);
+    let (name, disk) = (name.clone(), SimDisk::with_files(STORE, files));
+    for options in [options.clone(), options.follow(true)] {
+        let error = disk.open_store(&options, STORE).unwrap_err();
+        assert!(
+            matches!(&error, Error::Damaged { path, .. } if path.ends_with(&name)),
+            "{error}"
         );
     }
 }

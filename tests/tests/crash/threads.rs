@@ -9,7 +9,7 @@ use std::thread;
 use std::time::Duration;
 
 use naydb::{Db, Durability, Error, Options};
-use naydb_tests::sim::{Fault, Op, SimDisk};
+use naydb_tests::sim::{FAULT_MESSAGE, Fault, Op, SimDisk};
 use parking_lot::Mutex;
 
 use crate::run::{Context, STORE};
@@ -155,64 +155,163 @@ fn a_power_loss_among_threads_keeps_every_synced_batch() {
     }
 }
 
-/// Writes until the thread called `worker` meets `trouble` at its step number `steps`.
-fn halt_a_worker(worker: &'static str, steps: u64, trouble: fn() -> Fault, message: &str) {
+/// Writes until the thread called `worker` has met `trouble` at its step number `steps`, and then
+/// some more, resuming if that halted the store. Returns whether it did.
+fn trouble_a_worker(
+    worker: &'static str,
+    steps: u64,
+    trouble: fn() -> Fault,
+    message: &str,
+) -> bool {
     let _context = Context(|| format!("after {message:?} at step {steps} of {worker}"));
     let (disk, options) = (SimDisk::default(), options(Durability::Buffered));
     let db = disk.open_threaded_store(&options, STORE).unwrap();
     let taken = AtomicU64::new(0);
     disk.set_hook(move |_, step| {
-        // A removal that fails halts nothing.
+        // A removal that fails is only logged.
         let counts = step.op != Op::Remove && thread::current().name() == Some(worker);
         (counts && taken.fetch_add(1, SeqCst) == steps).then(trouble)
     });
+    let is_reported = || {
+        let upkeep = db.stats().upkeep;
+        upkeep.halted
+            || upkeep
+                .last_failure
+                .is_some_and(|cause| cause.contains(message))
+    };
     let acknowledged = on_each_writer(|writer| {
         let mut number = 0;
-        loop {
+        while !is_reported() {
             match commit(&db, writer, number + 1) {
                 Ok(()) => number += 1,
-                Err(Error::Halted { cause, .. }) if cause.to_string().contains(message) => {
-                    return number;
-                }
+                Err(Error::Halted { cause, .. }) if cause.to_string().contains(message) => break,
                 Err(error) => panic!("{error}"),
             }
             // Or a stalled writer would do most of the workers' jobs itself.
             thread::yield_now();
         }
+        number
     });
+    let has_halted = db.stats().upkeep.halted;
     for result in [
         db.sync(),
         db.flush(),
         db.compact(),
         db.wait_for_compaction(),
     ] {
-        assert!(matches!(result, Err(Error::Halted { .. })), "{result:?}");
+        assert_eq!(
+            matches!(result, Err(Error::Halted { .. })),
+            has_halted,
+            "{result:?}"
+        );
     }
     check(&db, acknowledged);
-    drop(db);
-    disk.clear_hook();
-    check(&disk.open_store(&options, STORE).unwrap(), acknowledged);
+
+    db.resume().unwrap();
+    let acknowledged = on_each_writer(|writer| {
+        let numbers = acknowledged[writer] + 1..=acknowledged[writer] + 20;
+        numbers
+            .clone()
+            .for_each(|number| commit(&db, writer, number).unwrap());
+        *numbers.end()
+    });
+    db.close().unwrap();
+    check(
+        &disk
+            .after_power_loss(steps)
+            .open_store(&options, STORE)
+            .unwrap(),
+        acknowledged,
+    );
+    has_halted
 }
 
-/// More steps than one flush or one small compaction takes.
-fn halt_each_worker_at_each_step(trouble: fn() -> Fault, message: &'static str) {
-    without_hanging(move || {
-        for worker in ["naydb-flush", "naydb-compact"] {
-            (0..20).for_each(|steps| halt_a_worker(worker, steps, trouble, message));
-        }
-    });
+/// More steps than one flush or one small compaction takes. Returns how many halted the store.
+fn trouble_each_worker_at_each_step(trouble: fn() -> Fault, message: &str) -> usize {
+    let cases =
+        ["naydb-flush", "naydb-compact"].map(|worker| (0..20).map(move |step| (worker, step)));
+    let halts = |&(worker, steps): &_| trouble_a_worker(worker, steps, trouble, message);
+    cases.into_iter().flatten().filter(halts).count()
 }
 
 #[test]
 fn a_panic_in_a_worker_halts_writes_and_hangs_no_one() {
-    // Unlike `panic!`, this prints nothing.
-    halt_each_worker_at_each_step(|| resume_unwind(Box::new("a bug")), "panicked: a bug");
+    without_hanging(|| {
+        // Unlike `panic!`, this prints nothing.
+        let panic = || resume_unwind(Box::new("a bug"));
+        assert_eq!(
+            trouble_each_worker_at_each_step(panic, "panicked: a bug"),
+            40
+        );
+    });
 }
 
 #[test]
-fn a_failure_in_a_worker_reaches_the_writers() {
-    halt_each_worker_at_each_step(
-        || Fault::Refused(ErrorKind::Other),
-        naydb_tests::sim::FAULT_MESSAGE,
-    );
+fn a_failure_in_a_worker_is_reported_and_seldom_halts() {
+    without_hanging(|| {
+        let refusal = || Fault::Refused(ErrorKind::Other);
+        assert!(trouble_each_worker_at_each_step(refusal, FAULT_MESSAGE) < 30);
+    });
+}
+
+/// Waits for the background threads. The caller's [`without_hanging`] bounds the wait.
+fn wait_until(is_done: impl Fn() -> bool) {
+    while !is_done() {
+        thread::sleep(Duration::from_millis(5));
+    }
+}
+
+#[test]
+fn a_failed_flush_is_tried_again_by_itself() {
+    without_hanging(|| {
+        let disk = SimDisk::default();
+        let db = disk
+            .open_threaded_store(&options(Durability::Buffered), STORE)
+            .unwrap();
+        disk.set_hook(|_, step| {
+            let is_table = step.path.extension().is_some_and(|kind| kind == "table");
+            (is_table && step.op == Op::Sync).then_some(Fault::Botched(ErrorKind::StorageFull))
+        });
+        let error = (1..)
+            .find_map(|number| commit(&db, 0, number).err())
+            .unwrap();
+        assert!(error.to_string().contains(FAULT_MESSAGE), "{error}");
+        wait_until(|| db.stats().upkeep.failed_jobs >= 3);
+        disk.clear_hook();
+        wait_until(|| db.stats().memtable.memtables == 1);
+        let files = disk.files(STORE).into_keys();
+        assert!(files.filter(|name| name.ends_with(".table")).count() <= 3);
+    });
+}
+
+#[test]
+fn a_writer_neither_syncs_nor_writes_a_manifest_while_the_threads_keep_up() {
+    without_hanging(|| {
+        let disk = SimDisk::default();
+        let options = Options::new().memtable_bytes(16 << 10);
+        let db = disk.open_threaded_store(&options, STORE).unwrap();
+        let writer = thread::current().id();
+        disk.set_hook(move |_, step| {
+            assert!(
+                thread::current().id() != writer || step.op == Op::Append,
+                "{step:?}"
+            );
+            None
+        });
+        let has_spare_log = || {
+            let logs = disk
+                .files(STORE)
+                .into_iter()
+                .filter(|(name, _)| name.ends_with(".wal"));
+            logs.map(|(_, bytes)| bytes.is_empty()).eq([false, true])
+        };
+        for key in 0..320u32 {
+            db.put(key.to_be_bytes(), [0; 1000]).unwrap();
+            if key % 16 == 8 {
+                wait_until(|| has_spare_log() && db.stats().levels[0].runs < 8);
+            }
+        }
+        assert!(db.stats().upkeep.flush_bytes > 300_000);
+        disk.clear_hook();
+    });
 }

@@ -1,6 +1,8 @@
 //! Bytes that are wrong under a good checksum, as bad memory or a mix-up of files leaves them.
 
-use naydb::unstable::decoders::seal;
+use std::ops::Range;
+
+use naydb::unstable::decoders::{log_header, write_checksum};
 use naydb::{Error, Result};
 
 use crate::check::repaired;
@@ -30,7 +32,7 @@ fn a_huge_number_in_the_manifest_overflows_nothing() {
     for offset in 16..SAMPLE.closed[MANIFEST].len() {
         assert_no_panic(&edited(&SAMPLE.closed, MANIFEST, |bytes| {
             bytes.splice(offset..=offset, LARGEST_VARINT);
-            seal(0, 0, bytes);
+            write_checksum(0, 0, bytes);
         }));
     }
 }
@@ -41,7 +43,7 @@ fn a_huge_number_in_a_footer_overflows_nothing() {
     for offset in table.footer.start as usize..table.footer.end as usize - 8 {
         let mut files = edited(&SAMPLE.closed, file_name(&table.info.path), |bytes| {
             bytes[offset..][..8].fill(0xFF);
-            seal(
+            write_checksum(
                 table.info.number,
                 table.footer.start,
                 &mut bytes[table.footer.start as usize..],
@@ -56,23 +58,12 @@ fn a_huge_number_in_a_footer_overflows_nothing() {
 #[test]
 fn a_huge_number_in_a_log_overflows_nothing() {
     let number = SAMPLE.log.trim_end_matches(".wal").parse().unwrap();
-    let sealed = |body: &[u8]| {
-        let mut bytes = [&[0; 4], body].concat();
-        seal(number, 0, &mut bytes);
-        bytes
-    };
     let put_k_as_batch_9 = [9, 1, 1, b'k', 1, b'v'];
     for offset in 0..put_k_as_batch_9.len() {
         let mut payload = put_k_as_batch_9.to_vec();
         payload.splice(offset..=offset, LARGEST_VARINT);
-        let header = [
-            &sealed(&payload)[..4],
-            &(payload.len() as u32).to_le_bytes(),
-            &[0; 8],
-        ]
-        .concat();
         let mut files = edited(&SAMPLE.killed, &SAMPLE.log, |bytes| {
-            *bytes = [sealed(&header), payload].concat()
+            *bytes = [log_header(number, &payload), payload].concat()
         });
         assert!(disk_with(&files).open_store(&options(), DIR).is_err());
         files.remove(MANIFEST);
@@ -86,7 +77,7 @@ fn verify_checks_each_record_as_well_as_its_block() {
     let files = edited(&SAMPLE.closed, file_name(&table.info.path), |bytes| {
         let frame_len = 9 + u32::from_le_bytes(*bytes[4..].first_chunk().unwrap()) as usize;
         bytes[frame_len - 1] ^= 1;
-        seal(table.info.number, 0, &mut bytes[..frame_len]);
+        write_checksum(table.info.number, 0, &mut bytes[..frame_len]);
     });
     let error = disk_with(&files)
         .open_store(&options(), DIR)
@@ -101,8 +92,8 @@ fn verify_checks_each_record_as_well_as_its_block() {
 
 #[test]
 fn another_stores_table_under_our_id_is_neither_merged_out_of_order_nor_salvaged() {
-    const FOOTER_BYTES: usize = 63;
-    const ID_OFFSET: usize = 28;
+    /// The ids of the store and the table, after the checksum.
+    const IDS: Range<usize> = 4..20;
     let [ours, theirs] = ['a', 'z'].map(|letter| {
         store(&options().table_bytes(1 << 10), |db| {
             for keys in [0..3, 1..2] {
@@ -113,13 +104,12 @@ fn another_stores_table_under_our_id_is_neither_merged_out_of_order_nor_salvaged
     });
     let name = first_table(&ours);
     let disk = disk_with(&edited(&ours, name, |bytes| {
-        let (footer, id) = (
-            bytes.len() - FOOTER_BYTES,
-            bytes.len() - FOOTER_BYTES + ID_OFFSET,
-        );
-        bytes[..id].copy_from_slice(&theirs[name][..id]);
-        bytes[id + 8..].copy_from_slice(&theirs[name][id + 8..]);
-        seal(
+        let footer_len = u32::from_le_bytes(*bytes[bytes.len() - 16..].first_chunk().unwrap());
+        let footer = bytes.len() - footer_len as usize;
+        let our_ids = bytes[footer..][IDS].to_vec();
+        bytes.copy_from_slice(&theirs[name]);
+        bytes[footer..][IDS].copy_from_slice(&our_ids);
+        write_checksum(
             name[..6].parse().unwrap(),
             footer as u64,
             &mut bytes[footer..],

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use naydb::unstable::decoders::seal;
+use naydb::unstable::decoders::write_checksum;
 use naydb::{Db, Error, Options};
 use tempfile::TempDir;
 
@@ -91,7 +91,7 @@ fn a_newer_format_is_left_alone() {
     let files = edited(&SAMPLE.killed, MANIFEST, |bytes| {
         bytes[12..16].copy_from_slice(&1000_u32.to_le_bytes());
         bytes.extend(b"fields of the future");
-        seal(0, 0, bytes);
+        write_checksum(0, 0, bytes);
     });
     let is_expected = |error: &Error| matches!(error, Error::NewerFormat { version: 1000, .. });
     assert_not_opened(&files, is_expected);

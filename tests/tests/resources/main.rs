@@ -3,7 +3,11 @@
 
 mod disk;
 #[cfg(target_os = "linux")]
+mod full_disk;
+#[cfg(target_os = "linux")]
 mod handles;
+#[cfg(target_os = "linux")]
+mod limits;
 mod memory;
 mod scale;
 

@@ -1,12 +1,14 @@
 //! The store as its users see it, on real files. Crashes and damage have tests of their own.
 
 mod api;
+mod cliffs;
 mod events;
 mod filters;
 mod keyspaces;
 mod known_faults;
 mod loads;
 mod model;
+mod operations;
 mod reads;
 mod reclaim;
 mod refusals;

@@ -24,6 +24,8 @@ struct Setup {
     store: Options,
     /// Keyspaces take these in turn.
     keyspaces: Vec<KeyspaceOptions>,
+    /// The committed store to start from, if not from an empty one.
+    fixture: Option<&'static str>,
 }
 
 impl Setup {
@@ -47,12 +49,16 @@ fn seeds() -> std::ops::Range<u64> {
 }
 
 fn matches_the_model(store: Options, keyspaces: impl Into<Vec<KeyspaceOptions>>) {
-    let setup = Setup {
+    play(&Setup {
         store,
         keyspaces: keyspaces.into(),
-    };
+        fixture: None,
+    });
+}
+
+fn play(setup: &Setup) {
     for seed in seeds() {
-        let mut player = Player::new(&setup);
+        let mut player = Player::new(setup);
         let ending = [
             Call::Checkpoint,
             Call::Reopen {
@@ -156,4 +162,15 @@ fn with_settings_that_change_at_every_open() {
         plain().compression(Compression::Lz4),
     ];
     matches_the_model(sized(4 << 10), keyspaces);
+}
+
+#[test]
+fn on_top_of_tables_in_format_1() {
+    for store in [sized(4 << 10), sized(16 << 10).auto_compaction(false)] {
+        play(&Setup {
+            store,
+            keyspaces: vec![plain()],
+            fixture: Some("store-v1"),
+        });
+    }
 }

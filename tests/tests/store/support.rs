@@ -1,12 +1,13 @@
 //! Opening stores and filling them.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 use std::{fs, io};
 
-use naydb::unstable::{self, FileLock, FileSystem, OsFileSystem, ReadFile, WriteFile};
+use naydb::unstable::{self, FileLock, FileSystem, OpenDir, OsFileSystem, ReadFile, WriteFile};
 use naydb::{Db, Key, Options, ReadMode, Value};
 use tempfile::TempDir;
 
@@ -19,10 +20,6 @@ impl Unsynced {
     pub fn open_store(self, options: Options, dir: impl AsRef<Path>) -> Db {
         unstable::open_with(&options, Arc::new(self), dir.as_ref(), true).unwrap()
     }
-
-    fn wrap(&self, file: io::Result<Box<dyn WriteFile>>) -> io::Result<Box<dyn WriteFile>> {
-        Ok(Box::new(UnsyncedFile(file?, self.clone())))
-    }
 }
 
 struct UnsyncedFile(Box<dyn WriteFile>, Unsynced);
@@ -30,6 +27,10 @@ struct UnsyncedFile(Box<dyn WriteFile>, Unsynced);
 impl WriteFile for UnsyncedFile {
     fn append(&self, bytes: &[u8]) -> io::Result<()> {
         self.0.append(bytes)
+    }
+
+    fn truncate(&self, len: u64) -> io::Result<()> {
+        self.0.truncate(len)
     }
 
     fn sync(&self) -> io::Result<()> {
@@ -43,40 +44,60 @@ impl FileSystem for Unsynced {
         OsFileSystem.create_dir(path)
     }
 
-    fn list(&self, dir: &Path) -> io::Result<Vec<OsString>> {
-        OsFileSystem.list(dir)
+    fn open_dir(&self, path: &Path) -> io::Result<Box<dyn OpenDir>> {
+        Ok(Box::new(UnsyncedDir(
+            OsFileSystem.open_dir(path)?,
+            self.clone(),
+        )))
+    }
+}
+
+struct UnsyncedDir(Box<dyn OpenDir>, Unsynced);
+
+impl OpenDir for UnsyncedDir {
+    fn list(&self) -> io::Result<Vec<OsString>> {
+        self.0.list()
     }
 
-    fn sync_dir(&self, _: &Path) -> io::Result<()> {
+    fn contains(&self, name: &str) -> io::Result<bool> {
+        self.0.contains(name)
+    }
+
+    fn sync(&self) -> io::Result<()> {
         Ok(())
     }
 
-    fn create(&self, path: &Path) -> io::Result<Box<dyn WriteFile>> {
-        self.wrap(OsFileSystem.create(path))
+    fn create(&self, name: &str) -> io::Result<Box<dyn WriteFile>> {
+        Ok(Box::new(UnsyncedFile(self.0.create(name)?, self.1.clone())))
     }
 
-    fn append_to(&self, path: &Path) -> io::Result<Box<dyn WriteFile>> {
-        self.wrap(OsFileSystem.append_to(path))
+    fn open(&self, name: &str, mode: ReadMode) -> io::Result<Box<dyn ReadFile>> {
+        self.0.open(name, mode)
     }
 
-    fn open(&self, path: &Path, mode: ReadMode) -> io::Result<Box<dyn ReadFile>> {
-        OsFileSystem.open(path, mode)
+    fn rewrite(&self, _: &str, _: u64, _: &[u8]) -> io::Result<()> {
+        Ok(())
     }
 
-    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        OsFileSystem.rename(from, to)
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        self.0.rename(from, to)
     }
 
-    fn hard_link(&self, from: &Path, to: &Path) -> io::Result<()> {
-        OsFileSystem.hard_link(from, to)
+    fn link_into(&self, other: &dyn OpenDir, name: &str) -> io::Result<()> {
+        let other: &Self = (other as &dyn Any).downcast_ref().unwrap();
+        self.0.link_into(&*other.0, name)
     }
 
-    fn remove(&self, path: &Path) -> io::Result<()> {
-        OsFileSystem.remove(path)
+    fn remove(&self, name: &str) -> io::Result<()> {
+        self.0.remove(name)
     }
 
-    fn lock(&self, path: &Path, exclusive: bool) -> io::Result<FileLock> {
-        OsFileSystem.lock(path, exclusive)
+    fn lock(&self, name: &str, exclusive: bool) -> io::Result<FileLock> {
+        self.0.lock(name, exclusive)
+    }
+
+    fn free_bytes(&self) -> Option<u64> {
+        None
     }
 }
 

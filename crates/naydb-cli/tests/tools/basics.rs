@@ -130,13 +130,17 @@ fn reading_commands_change_no_byte() {
 }
 
 #[test]
-fn a_store_in_use_is_refused() {
-    let sandbox = Sandbox::new();
-    let _writer = sandbox.open("db");
+fn a_store_in_use_can_be_read_but_not_written() {
+    let sandbox = Sandbox::with_tree();
+    let writer = sandbox.open("db");
+    writer.put("live", "unsynced").unwrap();
+    let before = sandbox.files("db");
     sandbox.fails("put db k v", &["in use"]);
     for command in READING {
-        sandbox.fails(command, &["in use"]);
+        assert!(!sandbox.ok(command).is_empty());
     }
+    assert!(sandbox.ok("get db live").contains("unsynced"));
+    assert!(before == sandbox.files("db"));
 }
 
 #[test]

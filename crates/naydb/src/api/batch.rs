@@ -1,19 +1,13 @@
 //! Writes that happen together or not at all.
 
 use std::fmt;
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::Keyspace;
-use crate::base::error::{Error, Result};
-use crate::base::limits::{MAX_BATCH_BYTES, check_entry, check_size};
+use crate::base::error::Result;
 use crate::base::options::Durability;
-use crate::engine::workers::Running;
-use crate::engine::write::{self, Write};
-use crate::tree::view::Tree;
-
-/// The most that the log adds to a write's key and value.
-const WRITE_OVERHEAD_BYTES: usize = 16;
+use crate::engine::batch::WriteBatch;
+use crate::engine::lifecycle::Engine;
 
 /// Puts and deletes in any keyspaces of one store. Readers see all of them or none, and so does
 /// the store after a crash. Of two writes to one key, the later wins.
@@ -34,30 +28,19 @@ const WRITE_OVERHEAD_BYTES: usize = 16;
 /// ```
 #[must_use = "a batch does nothing until it is committed"]
 pub struct Batch {
-    writes: Vec<Pending>,
-    /// All keys and values, one after the other.
-    bytes: Vec<u8>,
-    /// The first write that cannot be taken.
-    refusal: Option<Error>,
+    /// Or why the first write that cannot be taken was refused.
+    writes: Result<WriteBatch>,
     /// Counts that write and the ones after it too.
     len: usize,
-    running: Arc<Running>,
-}
-
-struct Pending {
-    tree: Arc<Tree>,
-    key: Range<usize>,
-    value: Option<Range<usize>>,
+    engine: Arc<Engine>,
 }
 
 impl Batch {
-    pub(super) fn new(running: Arc<Running>) -> Self {
+    pub(super) fn new(engine: Arc<Engine>) -> Self {
         Self {
-            writes: Vec::new(),
-            bytes: Vec::new(),
-            refusal: None,
+            writes: Ok(WriteBatch::default()),
             len: 0,
-            running,
+            engine,
         }
     }
 
@@ -86,11 +69,10 @@ impl Batch {
     /// Applies the writes, with the store's [`Durability`].
     ///
     /// # Errors
-    /// Those of a write to a [`Keyspace`]. After [`Error::Io`], [`Error::Filter`],
-    /// [`Error::Panicked`] or [`Error::Halted`], the whole batch may or may not be there when the
-    /// store is reopened; after any other, nothing was written.
+    /// Those of a write to a [`Keyspace`]. If the error halts the store, the whole batch may or may
+    /// not be there afterwards. After any other error, nothing was written.
     pub fn commit(self) -> Result<()> {
-        let durability = self.running.store.options.durability;
+        let durability = self.engine.store.options.durability;
         self.commit_with(durability)
     }
 
@@ -105,41 +87,17 @@ impl Batch {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn commit_with(self, durability: Durability) -> Result<()> {
-        self.refusal.map_or(Ok(()), Err)?;
-        let writes = self
-            .writes
-            .iter()
-            .map(|Pending { tree, key, value }| Write {
-                tree,
-                key: &self.bytes[key.clone()],
-                value: value.clone().map(|value| &self.bytes[value]),
-            });
-        write::write(&self.running.store, &writes.collect::<Vec<_>>(), durability)
+        self.writes?.commit(&self.engine.store, durability)
     }
 
     fn add(&mut self, keyspace: &Keyspace, key: &[u8], value: Option<&[u8]>) {
         self.len += 1;
-        if self.refusal.is_none() {
-            self.refusal = self.try_add(keyspace, key, value).err();
+        if let Ok(writes) = &mut self.writes
+            && let Err(refusal) = (keyspace.tree_in(&self.engine))
+                .and_then(|tree| writes.add(&self.engine.store, tree, key, value))
+        {
+            self.writes = Err(refusal);
         }
-    }
-
-    fn try_add(&mut self, keyspace: &Keyspace, key: &[u8], value: Option<&[u8]>) -> Result<()> {
-        let tree = keyspace.tree_in(&self.running)?.clone();
-        check_entry(key, value)?;
-        let overhead = (self.writes.len() + 1) * WRITE_OVERHEAD_BYTES;
-        let size = self.bytes.len() + key.len() + value.map_or(0, <[u8]>::len) + overhead;
-        check_size("batch", size, MAX_BATCH_BYTES)?;
-        let mut keep = |bytes: &[u8]| {
-            self.bytes.extend_from_slice(bytes);
-            self.bytes.len() - bytes.len()..self.bytes.len()
-        };
-        self.writes.push(Pending {
-            tree,
-            key: keep(key),
-            value: value.map(keep),
-        });
-        Ok(())
     }
 }
 

@@ -8,23 +8,20 @@ use std::sync::Arc;
 use super::{Batch, Iter, Keyspace, Snapshot};
 use crate::base::error::{Error, Result};
 use crate::base::options::{KeyspaceOptions, Options};
-use crate::engine::compaction::{self, plan::Plan};
-use crate::engine::keyspaces;
-use crate::engine::open::RecoveryReport;
-use crate::engine::workers::Running;
-use crate::engine::write;
-use crate::fs::{Directory, OsFileSystem};
-use crate::tools::checkpoint;
-use crate::tools::inspect;
+use crate::engine::lifecycle::Engine;
+use crate::engine::recovery::RecoveryReport;
+use crate::engine::{compaction, flush, keyspaces, logs};
+use crate::fs::{FileSystem, OsFileSystem};
 use crate::tools::verify::{self, VerifyReport};
+use crate::tools::{checkpoint, inspect};
 use crate::tree::view::{DEFAULT_KEYSPACE, Tree};
 
 /// An open store. It is also a handle of its default keyspace, so it has all calls of
 /// [`Keyspace`] and can be passed wherever one is wanted.
 ///
 /// Clones are cheap and can go to other threads. The store is synced and closed when the last
-/// handle of any kind is dropped. That cannot report an error, so call [`sync`](Keyspace::sync)
-/// first if you need to know.
+/// handle of any kind is dropped. That cannot report an error, so call [`close`](Self::close)
+/// if you need to know.
 #[derive(Clone)]
 pub struct Db {
     default: Keyspace,
@@ -36,8 +33,8 @@ impl Options {
     /// # Errors
     /// Those of [`Db::open`], and [`Error::InvalidArgument`] for an option outside its range.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Db> {
-        let dir = Directory::new(Arc::new(OsFileSystem), path.as_ref())?;
-        Db::new(Running::open(self, dir, true)?)
+        let fs: Arc<dyn FileSystem> = Arc::new(OsFileSystem);
+        Db::new(Engine::open(self, &fs, path.as_ref(), true)?)
     }
 }
 
@@ -57,17 +54,80 @@ impl Db {
         Options::new().open(path)
     }
 
-    pub(crate) fn new(running: Running) -> Result<Self> {
-        let tree = keyspaces::find(&running.store, DEFAULT_KEYSPACE)?;
+    pub(crate) fn new(engine: Engine) -> Result<Self> {
+        let tree = keyspaces::find(&engine.store, DEFAULT_KEYSPACE)?;
         Ok(Self {
-            default: Keyspace::new(Arc::new(running), tree),
+            default: Keyspace::new(Arc::new(engine), tree),
         })
     }
 
-    /// The store's directory, as an absolute path.
+    /// Syncs and closes the store, and reports the errors that dropping it cannot.
+    ///
+    /// While other handles of any kind live, this only syncs, and the store closes with the last
+    /// of them.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// let db = naydb::Db::open(&dir)?;
+    /// db.put("k", "v")?;
+    /// db.close()?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Io`] or [`Error::Halted`] if the latest writes may not be durable.
+    pub fn close(self) -> Result<()> {
+        match Arc::try_unwrap(self.default.into_engine()) {
+            Ok(mut engine) => engine.close(),
+            Err(shared) if shared.store.options.is_read_only() => Ok(()),
+            Err(shared) => logs::sync(&shared.store),
+        }
+    }
+
+    /// Lets a halted store take writes again, once the cause is gone. All that can be read is made
+    /// durable first, which needs room for a flush. A store that is not halted stays as it is.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// if let Err(naydb::Error::Halted { .. }) = db.put("k", "v") {
+    ///     db.resume()?;
+    ///     db.put("k", "v")?;
+    /// }
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Whatever still fails. The store then stays halted, and the call can be repeated.
+    pub fn resume(&self) -> Result<()> {
+        self.engine.resume()
+    }
+
+    /// Brings a [follower](Options::follow) up to every write that had returned before this call.
+    /// Its snapshots and iterators keep their own points in time. Any other store is up to date.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// let writer = naydb::Db::open(&dir)?;
+    /// let follower = naydb::Options::new().follow(true).open(&dir)?;
+    /// writer.put("k", "v")?;
+    /// assert!(!follower.contains_key("k")?);
+    /// follower.refresh()?;
+    /// assert!(follower.contains_key("k")?);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Those of opening. The follower then stays where it was.
+    pub fn refresh(&self) -> Result<()> {
+        self.engine.refresh()
+    }
+
+    /// The absolute path by which the store was opened. The store stays with that directory, even
+    /// if it is moved or the path comes to name another.
     #[must_use]
     pub fn path(&self) -> &Path {
-        self.store().dir().path()
+        self.store().dir.path()
     }
 
     /// The keyspace called `name`. If it is missing, it is created with the settings of the
@@ -110,6 +170,7 @@ impl Db {
         let mut names: Vec<_> = self
             .store()
             .state()
+            .shape
             .trees()
             .map(|tree| tree.name.clone())
             .collect();
@@ -134,24 +195,24 @@ impl Db {
 
     /// An empty [`Batch`], for writes that happen together or not at all.
     pub fn batch(&self) -> Batch {
-        Batch::new(self.running.clone())
+        Batch::new(self.engine.clone())
     }
 
     /// A [`Snapshot`] of all keyspaces as they are now.
     pub fn snapshot(&self) -> Snapshot {
-        Snapshot::new(self.running.clone())
+        Snapshot::new(self.engine.clone())
     }
 
     /// [`Keyspace::compact`] for every keyspace.
     pub fn compact(&self) -> Result<()> {
-        write::flush_all(self.store())?;
-        let trees: Vec<_> = self.store().state().trees().cloned().collect();
-        trees.iter().try_for_each(|tree| {
-            match compaction::run_planned(self.store(), tree, Plan::everything) {
+        flush::flush_all(self.store())?;
+        let trees: Vec<_> = self.store().state().shape.trees().cloned().collect();
+        trees
+            .iter()
+            .try_for_each(|tree| match compaction::compact(self.store(), tree) {
                 Err(Error::NoKeyspace { .. }) => Ok(()),
                 compacted => compacted,
-            }
-        })
+            })
     }
 
     /// Makes a durable copy of the store as it is now, while reads and writes go on. Tables are
@@ -172,7 +233,7 @@ impl Db {
     /// # Errors
     /// [`Error::Occupied`] unless `dir` is empty or missing.
     pub fn checkpoint(&self, dir: impl AsRef<Path>) -> Result<()> {
-        checkpoint::checkpoint(self.store(), &self.store().dir().elsewhere(dir.as_ref())?)
+        checkpoint::checkpoint(self.store(), dir.as_ref())
     }
 
     /// Reads every file afresh, and checks its checksums, the order of its keys, and that each
@@ -202,11 +263,11 @@ impl Db {
     /// What opening the store found in its logs.
     #[must_use]
     pub fn recovery(&self) -> RecoveryReport {
-        self.running.recovery
+        self.engine.recovery
     }
 
     fn handle_of(&self, tree: Arc<Tree>) -> Keyspace {
-        Keyspace::new(self.running.clone(), tree)
+        Keyspace::new(self.engine.clone(), tree)
     }
 }
 

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use crate::base::cursor::Direction;
 use crate::base::error::{Error, Result};
 use crate::base::value::{Key, Value};
-use crate::engine::workers::Running;
-use crate::read::Moment;
+use crate::engine::lifecycle::Engine;
+use crate::read::Reader;
 use crate::read::scan::{Scan, Span};
 
 /// Entries in key order, from either end, as they were when the iterator was made. It ends after
@@ -35,16 +35,16 @@ pub struct Iter {
     /// Why the scan could not start.
     refusal: Option<Error>,
     /// Last, so that the scan lets go of its tables before the store closes.
-    _running: Arc<Running>,
+    _engine: Arc<Engine>,
 }
 
 impl Iter {
-    pub(super) fn new(running: &Arc<Running>, moment: Result<Moment<'_>>, span: Span) -> Self {
-        let refusal = moment.as_ref().err().cloned();
+    pub(super) fn new(engine: &Arc<Engine>, reader: Result<Reader<'_>>, span: Span) -> Self {
+        let refusal = reader.as_ref().err().cloned();
         Self {
-            scan: moment.ok().map(|moment| moment.scan(span)),
+            scan: reader.ok().map(|reader| reader.scan(span)),
             refusal,
-            _running: running.clone(),
+            _engine: engine.clone(),
         }
     }
 

@@ -5,15 +5,14 @@ use std::sync::Arc;
 
 use super::Iter;
 use crate::base::error::{Error, Result};
-use crate::base::limits::check_entry;
 use crate::base::options::KeyspaceOptions;
 use crate::base::range::KeyRange;
 use crate::base::value::{Key, Value};
 use crate::engine::keyspaces;
+use crate::engine::lifecycle::Engine;
 use crate::engine::store::Store;
-use crate::engine::workers::Running;
-use crate::engine::write::{self, Write};
-use crate::read::Moment;
+use crate::engine::write;
+use crate::read::Reader;
 use crate::read::scan::Span;
 use crate::tree::view::Tree;
 
@@ -29,7 +28,7 @@ use crate::tree::view::Tree;
 #[derive(Clone)]
 pub struct Keyspace {
     tree: Arc<Tree>,
-    pub(super) running: Arc<Running>,
+    pub(super) engine: Arc<Engine>,
 }
 
 /// A [`compare_and_swap`](Keyspace::compare_and_swap) found another value, and wrote nothing.
@@ -42,8 +41,12 @@ pub struct Conflict {
 }
 
 impl Keyspace {
-    pub(super) fn new(running: Arc<Running>, tree: Arc<Tree>) -> Self {
-        Self { tree, running }
+    pub(super) fn new(engine: Arc<Engine>, tree: Arc<Tree>) -> Self {
+        Self { tree, engine }
+    }
+
+    pub(super) fn into_engine(self) -> Arc<Engine> {
+        self.engine
     }
 
     /// The keyspace's name.
@@ -132,7 +135,7 @@ impl Keyspace {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn range(&self, range: impl Into<KeyRange>) -> Iter {
-        Iter::new(&self.running, self.now(), Span::range(range.into()))
+        Iter::new(&self.engine, self.now(), Span::range(range.into()))
     }
 
     /// The entries whose keys start with `prefix`, in order. With
@@ -147,7 +150,7 @@ impl Keyspace {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn prefix(&self, prefix: impl AsRef<[u8]>) -> Iter {
-        Iter::new(&self.running, self.now(), Span::prefix(prefix.as_ref()))
+        Iter::new(&self.engine, self.now(), Span::prefix(prefix.as_ref()))
     }
 
     /// The entry with the smallest key.
@@ -181,7 +184,7 @@ impl Keyspace {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn put(&self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Result<()> {
-        self.write(key.as_ref(), Some(value.as_ref()))
+        write::put(self.store(), &self.tree, key.as_ref(), Some(value.as_ref()))
     }
 
     /// Removes `key`, if it is there.
@@ -195,7 +198,7 @@ impl Keyspace {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn delete(&self, key: impl AsRef<[u8]>) -> Result<()> {
-        self.write(key.as_ref(), None)
+        write::put(self.store(), &self.tree, key.as_ref(), None)
     }
 
     /// Atomically sets `key` to `new` if it holds `expected`. `None` stands for no value.
@@ -215,19 +218,8 @@ impl Keyspace {
         expected: Option<&[u8]>,
         new: Option<&[u8]>,
     ) -> Result<Result<(), Conflict>> {
-        let (store, key) = (self.store(), key.as_ref());
-        check_entry(key, new)?;
-        let writer = write::writer_with_room(store)?;
-        let current = self.get(key)?;
-        if current.as_deref() != expected {
-            return Ok(Err(Conflict { current }));
-        }
-        let write = Write {
-            tree: &self.tree,
-            key,
-            value: new,
-        };
-        write::write_locked(store, writer, &[write], store.options.durability).map(Ok)
+        let found = write::compare_and_swap(self.store(), &self.tree, key.as_ref(), expected, new)?;
+        Ok(found.map_or(Ok(()), |current| Err(Conflict { current })))
     }
 
     /// Removes all entries at once, durably. Older snapshots and iterators still see them.
@@ -244,38 +236,24 @@ impl Keyspace {
         keyspaces::clear(self.store(), &self.tree)
     }
 
-    fn write(&self, key: &[u8], value: Option<&[u8]>) -> Result<()> {
-        check_entry(key, value)?;
-        let store = self.store();
-        write::write(
-            store,
-            &[Write {
-                tree: &self.tree,
-                key,
-                value,
-            }],
-            store.options.durability,
-        )
-    }
-
     #[inline]
-    pub(super) fn now(&self) -> Result<Moment<'_>> {
-        Moment::now(&self.tree, &self.store().snapshots)
+    pub(super) fn now(&self) -> Result<Reader<'_>> {
+        Reader::now(&self.tree, &self.store().snapshots)
     }
 
     #[inline]
     pub(crate) fn store(&self) -> &Store {
-        &self.running.store
+        &self.engine.store
     }
 
     pub(crate) fn tree(&self) -> &Arc<Tree> {
         &self.tree
     }
 
-    /// The tree, for a batch or snapshot of the store `running`.
+    /// The tree, for a batch or snapshot of the store `engine`.
     #[inline]
-    pub(super) fn tree_in(&self, running: &Arc<Running>) -> Result<&Arc<Tree>> {
-        if !Arc::ptr_eq(running, &self.running) {
+    pub(super) fn tree_in(&self, engine: &Arc<Engine>) -> Result<&Arc<Tree>> {
+        if !Arc::ptr_eq(engine, &self.engine) {
             return Err(Error::invalid(format!(
                 "keyspace {:?} belongs to another store",
                 self.name()

@@ -4,12 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Iter, Keyspace};
+use crate::base::entry::SeqNo;
 use crate::base::error::Result;
-use crate::base::key::SeqNo;
 use crate::base::range::KeyRange;
 use crate::base::value::{Key, Value};
-use crate::engine::workers::Running;
-use crate::read::Moment;
+use crate::engine::lifecycle::Engine;
+use crate::engine::state::State;
+use crate::read::Reader;
 use crate::read::scan::Span;
 
 /// All keyspaces as they were at one moment, with the read calls of [`Keyspace`].
@@ -31,20 +32,27 @@ use crate::read::scan::Span;
 pub struct Snapshot(Arc<Registered>);
 
 struct Registered {
-    running: Arc<Running>,
+    engine: Arc<Engine>,
     seq: SeqNo,
+    /// The writer knows nothing of a follower's snapshots, so those keep their own tables.
+    pinned: Option<Arc<State>>,
 }
 
 impl Drop for Registered {
     fn drop(&mut self) {
-        self.running.store.snapshots.release(self.seq);
+        self.engine.store.snapshots.release(self.seq);
     }
 }
 
 impl Snapshot {
-    pub(super) fn new(running: Arc<Running>) -> Self {
-        let seq = running.store.snapshots.register();
-        Self(Arc::new(Registered { running, seq }))
+    pub(super) fn new(engine: Arc<Engine>) -> Self {
+        let seq = engine.store.snapshots.register();
+        let pinned = engine.store.options.follow.then(|| engine.store.state());
+        Self(Arc::new(Registered {
+            engine,
+            seq,
+            pinned,
+        }))
     }
 
     /// See [`Keyspace::get`].
@@ -76,7 +84,7 @@ impl Snapshot {
     /// See [`Keyspace::range`].
     pub fn range(&self, keyspace: &Keyspace, range: impl Into<KeyRange>) -> Iter {
         Iter::new(
-            &self.0.running,
+            &self.0.engine,
             self.then(keyspace),
             Span::range(range.into()),
         )
@@ -85,7 +93,7 @@ impl Snapshot {
     /// See [`Keyspace::prefix`].
     pub fn prefix(&self, keyspace: &Keyspace, prefix: impl AsRef<[u8]>) -> Iter {
         Iter::new(
-            &self.0.running,
+            &self.0.engine,
             self.then(keyspace),
             Span::prefix(prefix.as_ref()),
         )
@@ -102,9 +110,17 @@ impl Snapshot {
     }
 
     #[inline]
-    fn then<'a>(&self, keyspace: &'a Keyspace) -> Result<Moment<'a>> {
-        let Registered { running, seq } = &*self.0;
-        Moment::at(keyspace.tree_in(running)?, &running.store.snapshots, *seq)
+    fn then<'a>(&self, keyspace: &'a Keyspace) -> Result<Reader<'a>> {
+        let Registered {
+            engine,
+            seq,
+            pinned,
+        } = &*self.0;
+        let tree = keyspace.tree_in(engine)?;
+        match pinned {
+            None => Reader::at(tree, &engine.store.snapshots, *seq),
+            Some(state) => state.reader(tree),
+        }
     }
 }
 

@@ -3,9 +3,7 @@
 use super::Keyspace;
 use crate::base::error::Result;
 use crate::base::stats::Stats;
-use crate::engine::compaction::{self, plan::Plan};
-use crate::engine::workers;
-use crate::engine::write;
+use crate::engine::{compaction, flush, logs, workers};
 use crate::read::explain::Explanation;
 use crate::tools::inspect::{self, TableInfo, TableLayout};
 
@@ -22,7 +20,7 @@ impl Keyspace {
     /// ```
     pub fn sync(&self) -> Result<()> {
         self.tree().live_view()?;
-        write::sync(self.store(), self.store().writer.lock())
+        logs::sync(self.store())
     }
 
     /// Writes the memtables of all keyspaces into tables, durably. The next open then has no log
@@ -38,10 +36,11 @@ impl Keyspace {
     /// ```
     pub fn flush(&self) -> Result<()> {
         self.tree().live_view()?;
-        write::flush_all(self.store())
+        flush::flush_all(self.store())
     }
 
-    /// Returns once no flush or compaction is due in any keyspace.
+    /// Returns once no flush or compaction is due in any keyspace. The background threads get there
+    /// by themselves; this is for a caller that needs to know when.
     ///
     /// ```
     /// # let dir = tempfile::tempdir()?;
@@ -60,7 +59,8 @@ impl Keyspace {
     }
 
     /// Flushes, then merges this keyspace into one run. That frees the space of all overwritten
-    /// and deleted entries that no snapshot needs.
+    /// and deleted entries that no snapshot needs. It frees its input as it goes, so it needs room
+    /// for only a table or so of each run, and writers go on meanwhile.
     ///
     /// ```
     /// # let dir = tempfile::tempdir()?;
@@ -75,7 +75,7 @@ impl Keyspace {
     /// ```
     pub fn compact(&self) -> Result<()> {
         self.flush()?;
-        compaction::run_planned(self.store(), self.tree(), Plan::everything)
+        compaction::compact(self.store(), self.tree())
     }
 }
 
@@ -94,18 +94,13 @@ impl Keyspace {
     /// [`Db::total_disk_bytes`](crate::Db::total_disk_bytes).
     #[must_use]
     pub fn disk_bytes(&self) -> u64 {
-        self.tree()
-            .view()
-            .version
-            .tables()
-            .map(|table| table.meta.bytes)
-            .sum()
+        self.tree().view().version.bytes()
     }
 
     /// The shape of the tree, and what its reads have cost. [`Stats`] has an example.
     #[must_use]
     pub fn stats(&self) -> Stats {
-        inspect::stats(self.tree())
+        inspect::stats(self.store(), self.tree())
     }
 
     /// Looks `key` up exactly as [`get`](Self::get) does, and reports each step.
@@ -129,13 +124,13 @@ impl Keyspace {
     /// The keyspace's tables: newest run first, and in key order within a run.
     #[must_use]
     pub fn tables(&self) -> Vec<TableInfo> {
-        inspect::tables(self.store().dir(), &self.tree().view())
+        inspect::tables(&self.store().dir, &self.tree().view())
             .map(|(_, info)| info)
             .collect()
     }
 
     /// The layout of the table with this [`number`](TableInfo::number), and the fill of its filter.
     pub fn inspect_table(&self, number: u64) -> Result<TableLayout> {
-        inspect::layout(self.store().dir(), &**self.tree().live_view()?, number)
+        inspect::layout(&self.store().dir, &**self.tree().live_view()?, number)
     }
 }

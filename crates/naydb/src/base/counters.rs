@@ -1,114 +1,216 @@
-//! The counts behind [`Stats`]. Each thread has its own, so readers share no cache line.
+//! The counts of reads behind [`Stats`].
+//!
+//! A thread leases one of a fixed number of slots, and counts in that slot of each keyspace with
+//! plain adds. Readers then share no cache line, and memory does not grow with their number.
+//! Threads that find no slot free share a few others, with atomic adds.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::cell::Cell;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use thread_local::ThreadLocal;
+use super::stats::{LevelStats, Outcome, Stats};
 
-use crate::base::limits::MAX_LEVELS;
-use crate::base::stats::{LevelStats, Outcome, Stats};
+const LEASED_SLOTS: usize = u64::BITS as usize;
+const SHARED_SLOTS: usize = 16;
+const NO_SLOT: usize = usize::MAX;
 
-/// A count that one thread adds to and any may read.
-#[derive(Default)]
-pub(crate) struct Count(AtomicU64);
+/// Most trees have few levels, so the counts of the others are allocated on first use.
+const NEAR_LEVELS: usize = 4;
+/// Any level past these counts as the last.
+const FAR_LEVELS: usize = 20;
 
-impl Count {
-    /// With a single writer, a plain add does: no locked instruction.
-    #[inline]
-    pub fn add(&self, amount: u64) {
-        self.0.store(self.get() + amount, Relaxed);
+/// A bit for each slot that no thread has leased.
+static FREE_SLOTS: AtomicU64 = AtomicU64::new(u64::MAX);
+
+thread_local! {
+    /// It has no destructor, so a thread can read it even while it exits.
+    static SLOT: Cell<usize> = const { Cell::new(NO_SLOT) };
+    static LEASE: Lease = const { Lease };
+}
+
+/// Gives the thread's slot back when the thread exits.
+struct Lease;
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let slot = SLOT.replace(LEASED_SLOTS);
+        if slot < LEASED_SLOTS {
+            FREE_SLOTS.fetch_or(1 << slot, Release);
+        }
     }
+}
 
-    #[inline]
-    pub fn get(&self) -> u64 {
-        self.0.load(Relaxed)
-    }
+#[cold]
+fn take_slot() -> usize {
+    static SHARERS: AtomicUsize = AtomicUsize::new(0);
+    let without_lowest = |free: u64| free.checked_sub(1).map(|below| free & below);
+    let slot = match LEASE.try_with(|_| FREE_SLOTS.fetch_update(Acquire, Relaxed, without_lowest)) {
+        Ok(Ok(free)) => free.trailing_zeros() as usize,
+        _ => LEASED_SLOTS + SHARERS.fetch_add(1, Relaxed) % SHARED_SLOTS,
+    };
+    SLOT.set(slot);
+    slot
 }
 
 /// What happened in the memtables, or in one level.
 #[derive(Default)]
 pub(crate) struct PlaceCounts {
-    range_skips: Count,
-    negatives: Count,
-    true_positives: Count,
-    false_positives: Count,
-    hits: Count,
-    blocks_read: Count,
-    bytes_read: Count,
+    range_skips: AtomicU64,
+    negatives: AtomicU64,
+    true_positives: AtomicU64,
+    false_positives: AtomicU64,
+    hits: AtomicU64,
+    blocks_read: AtomicU64,
+    bytes_read: AtomicU64,
 }
 
 impl PlaceCounts {
-    #[inline]
-    pub fn outcome(&self, outcome: Outcome, has_filter: bool) {
+    fn add_to(&self, stats: &mut LevelStats) {
+        stats.range_skips += self.range_skips.load(Relaxed);
+        stats.filter_negatives += self.negatives.load(Relaxed);
+        stats.true_positives += self.true_positives.load(Relaxed);
+        stats.false_positives += self.false_positives.load(Relaxed);
+        stats.filter_probes = stats.filter_negatives + stats.true_positives + stats.false_positives;
+        stats.hits += self.hits.load(Relaxed);
+        stats.blocks_read += self.blocks_read.load(Relaxed);
+        stats.bytes_read += self.bytes_read.load(Relaxed);
+    }
+}
+
+/// One slot's counts for one keyspace.
+#[derive(Default)]
+#[repr(C, align(128))]
+pub(crate) struct Counts {
+    is_shared: bool,
+    pub lookups: AtomicU64,
+    pub memtables: PlaceCounts,
+    near_levels: [PlaceCounts; NEAR_LEVELS],
+    far_levels: OnceLock<Box<[PlaceCounts; FAR_LEVELS]>>,
+    pub scan_blocks_read: AtomicU64,
+    pub scan_tables_skipped: AtomicU64,
+    pub scan_entries_skipped: AtomicU64,
+    /// Runs beyond the first that scans had to seek in.
+    pub scan_extra_seeks: AtomicU64,
+    /// Blocks asked of the block cache, and those of them that it lacked.
+    pub cache_reads: AtomicU64,
+    pub cache_misses: AtomicU64,
+}
+
+impl Counts {
+    /// Adds to one of its counts.
+    #[inline(always)]
+    pub fn add(&self, count: &AtomicU64, amount: u64) {
+        if self.is_shared {
+            count.fetch_add(amount, Relaxed);
+        } else {
+            count.store(count.load(Relaxed) + amount, Relaxed);
+        }
+    }
+
+    #[inline(always)]
+    pub fn level(&self, level: usize) -> &PlaceCounts {
+        match self.near_levels.get(level) {
+            Some(counts) => counts,
+            None => &self.far_levels.get_or_init(Box::default)
+                [(level - NEAR_LEVELS).min(FAR_LEVELS - 1)],
+        }
+    }
+
+    #[inline(always)]
+    pub fn outcome(&self, place: &PlaceCounts, outcome: Outcome, has_filter: bool) {
         match outcome {
-            Outcome::OutOfRange => self.range_skips.add(1),
-            Outcome::Filtered => self.negatives.add(1),
-            Outcome::FalsePositive => self.false_positives.add(1),
+            Outcome::OutOfRange => self.add(&place.range_skips, 1),
+            Outcome::Filtered => self.add(&place.negatives, 1),
+            Outcome::FalsePositive => self.add(&place.false_positives, 1),
             Outcome::Hit | Outcome::Tombstone | Outcome::Missing => {
-                self.true_positives.add(has_filter.into());
-                self.hits.add((outcome != Outcome::Missing).into());
+                self.add(&place.true_positives, has_filter.into());
+                self.add(&place.hits, (outcome != Outcome::Missing).into());
             }
         }
     }
 
     #[inline]
-    pub fn block_read(&self, bytes: u64) {
-        self.blocks_read.add(1);
-        self.bytes_read.add(bytes);
+    pub fn block_read(&self, level: usize, bytes: u64) {
+        let place = self.level(level);
+        self.add(&place.blocks_read, 1);
+        self.add(&place.bytes_read, bytes);
     }
 
-    fn add_to(&self, stats: &mut LevelStats) {
-        stats.range_skips += self.range_skips.get();
-        stats.filter_negatives += self.negatives.get();
-        stats.true_positives += self.true_positives.get();
-        stats.false_positives += self.false_positives.get();
-        stats.filter_probes = stats.filter_negatives + stats.true_positives + stats.false_positives;
-        stats.hits += self.hits.get();
-        stats.blocks_read += self.blocks_read.get();
-        stats.bytes_read += self.bytes_read.get();
+    fn levels(&self) -> impl Iterator<Item = &PlaceCounts> {
+        let far_levels = self.far_levels.get().map_or(&[][..], |far| &far[..]);
+        self.near_levels.iter().chain(far_levels)
     }
 }
 
-/// One thread's counts for one keyspace.
-#[derive(Default)]
-#[repr(align(128))]
-pub(crate) struct Counts {
-    pub lookups: Count,
-    pub memtables: PlaceCounts,
-    pub levels: [PlaceCounts; MAX_LEVELS],
-    pub scan_blocks_read: Count,
-    pub scan_tables_skipped: Count,
-}
+/// The counts of one keyspace.
+pub(crate) struct Counters([OnceLock<Box<Counts>>; LEASED_SLOTS + SHARED_SLOTS]);
 
-#[derive(Default)]
-pub(crate) struct Counters(ThreadLocal<Counts>);
+impl Default for Counters {
+    fn default() -> Self {
+        Self([const { OnceLock::new() }; _])
+    }
+}
 
 impl Counters {
     /// The calling thread's counts.
-    #[inline]
+    #[inline(always)]
     pub fn local(&self) -> &Counts {
-        self.0.get_or_default()
+        match self.0.get(SLOT.get()).and_then(OnceLock::get) {
+            Some(counts) => counts,
+            None => self.first_use(),
+        }
     }
 
-    /// The sum over all threads, with every possible level and no shape filled in.
-    pub fn sum(&self) -> Stats {
-        let mut stats = Stats {
-            levels: vec![LevelStats::default(); MAX_LEVELS],
-            ..Stats::default()
+    #[cold]
+    fn first_use(&self) -> &Counts {
+        let slot = match SLOT.get() {
+            NO_SLOT => take_slot(),
+            slot => slot,
         };
+        self.0[slot].get_or_init(|| {
+            Box::new(Counts {
+                is_shared: slot >= LEASED_SLOTS,
+                ..Counts::default()
+            })
+        })
+    }
+
+    /// One count, summed over all threads.
+    pub fn total(&self, count: fn(&Counts) -> &AtomicU64) -> u64 {
+        self.used().map(|counts| count(counts).load(Relaxed)).sum()
+    }
+
+    /// All counts summed over all threads, with no shape filled in.
+    pub fn sum(&self) -> Stats {
+        let mut levels = vec![LevelStats::default(); NEAR_LEVELS + FAR_LEVELS];
         let mut memtables = LevelStats::default();
-        for counts in &self.0 {
-            stats.lookups += counts.lookups.get();
-            stats.scan_blocks_read += counts.scan_blocks_read.get();
-            stats.scan_tables_skipped += counts.scan_tables_skipped.get();
+        for counts in self.used() {
             counts.memtables.add_to(&mut memtables);
-            for (counts, level) in counts.levels.iter().zip(&mut stats.levels) {
+            for (counts, level) in counts.levels().zip(&mut levels) {
                 counts.add_to(level);
             }
         }
+        let cache_misses = self.total(|counts| &counts.cache_misses);
+        let cache_reads = self.total(|counts| &counts.cache_reads);
+        let mut stats = Stats {
+            lookups: self.total(|counts| &counts.lookups),
+            levels,
+            scan_blocks_read: self.total(|counts| &counts.scan_blocks_read),
+            scan_tables_skipped: self.total(|counts| &counts.scan_tables_skipped),
+            scan_entries_skipped: self.total(|counts| &counts.scan_entries_skipped),
+            cache_hits: cache_reads.saturating_sub(cache_misses),
+            cache_misses,
+            ..Stats::default()
+        };
         stats.memtable.filter_probes = memtables.filter_probes;
         stats.memtable.filter_negatives = memtables.filter_negatives;
         stats.memtable.hits = memtables.hits;
         stats.memtable.false_positives = memtables.false_positives;
         stats
+    }
+
+    fn used(&self) -> impl Iterator<Item = &Counts> {
+        self.0.iter().filter_map(|slot| slot.get().map(Box::as_ref))
     }
 }

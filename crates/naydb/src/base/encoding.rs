@@ -1,9 +1,34 @@
 //! What all file formats are made of: little-endian integers, varints and salted checksums.
 
+use std::hash::{BuildHasher, RandomState};
+use std::process;
+
 use crate::base::error::{Decoded, Malformed, ensure};
 
-/// The version in the manifest and in table footers. The manifest's also covers the logs.
-pub(crate) const FORMAT_VERSION: u32 = 1;
+/// The versions of the format. The manifest, each table and each log has its own, since an upgrade
+/// leaves old files as they are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Format {
+    V1 = 1,
+    V2 = 2,
+}
+
+impl Format {
+    /// The only one that is written.
+    pub const CURRENT: Self = Self::V2;
+    pub const ALL: [Self; 2] = [Self::V1, Self::V2];
+
+    pub fn decode(version: u64) -> Decoded<Self> {
+        let known = Self::ALL.into_iter().find(|&known| known as u64 == version);
+        known.ok_or(Malformed("the format version is unknown"))
+    }
+}
+
+/// A number that tells a store or a table from all others. It comes from the standard library's
+/// own randomness, which an application can neither seed nor be disturbed by.
+pub(crate) fn random_id() -> u64 {
+    RandomState::new().hash_one(process::id())
+}
 
 const TRUNCATED: Malformed = Malformed("a field runs past the end");
 
@@ -23,6 +48,12 @@ impl Salt {
         Self((place.wrapping_mul(ODD) >> 32) as u32)
     }
 
+    /// A byte that depends on the place alone.
+    #[inline]
+    pub fn low_byte(self) -> u8 {
+        self.0 as u8
+    }
+
     #[inline]
     pub fn checksum(self, bytes: &[u8]) -> u32 {
         // Lets our fuzzers through to the decoders. Programs that use the store lack the feature.
@@ -36,14 +67,14 @@ impl Salt {
 
     /// Fills the first four bytes with the checksum of the rest.
     #[inline]
-    pub fn seal(self, bytes: &mut [u8]) {
+    pub fn write_checksum(self, bytes: &mut [u8]) {
         let (checksum, body) = bytes.split_at_mut(4);
         checksum.copy_from_slice(&self.checksum(body).to_le_bytes());
     }
 
-    /// Checks what [`Salt::seal`] made, and returns the bytes after the checksum.
+    /// Checks what [`Salt::write_checksum`] made, and returns the bytes after the checksum.
     #[inline]
-    pub fn unseal<'a>(self, bytes: &'a [u8], problem: &'static str) -> Decoded<&'a [u8]> {
+    pub fn verify<'a>(self, bytes: &'a [u8], problem: &'static str) -> Decoded<&'a [u8]> {
         let (checksum, body) = bytes.split_first_chunk().ok_or(Malformed(problem))?;
         ensure(
             u32::from_le_bytes(*checksum) == self.checksum(body),
@@ -59,6 +90,17 @@ pub(crate) trait Encode {
     fn varint(&mut self, value: u64);
     /// A varint length, then the bytes.
     fn sized(&mut self, bytes: &[u8]);
+
+    #[inline]
+    fn varints<const N: usize>(&mut self, values: [u64; N]) {
+        values.into_iter().for_each(|value| self.varint(value));
+    }
+
+    /// A varint count, then the items.
+    fn list<T>(&mut self, items: &[T], encode: impl Fn(&mut Self, &T)) {
+        self.varint(items.len() as u64);
+        items.iter().for_each(|item| encode(self, item));
+    }
 }
 
 impl Encode for Vec<u8> {
@@ -185,12 +227,12 @@ mod tests {
     }
 
     #[test]
-    fn sealed_bytes_fail_elsewhere_and_zeroes_fail_everywhere() {
+    fn checksummed_bytes_fail_elsewhere_and_zeroes_fail_everywhere() {
         let mut bytes = *b"....body";
-        Salt::new(7, 4096).seal(&mut bytes);
-        assert_eq!(Salt::new(7, 4096).unseal(&bytes, "bad"), Ok(&b"body"[..]));
-        assert!(Salt::new(8, 4096).unseal(&bytes, "bad").is_err());
-        assert!(Salt::new(7, 8192).unseal(&bytes, "bad").is_err());
-        assert!((0..64).all(|len| Salt::new(0, 0).unseal(&vec![0; len], "bad").is_err()));
+        Salt::new(7, 4096).write_checksum(&mut bytes);
+        assert_eq!(Salt::new(7, 4096).verify(&bytes, "bad"), Ok(&b"body"[..]));
+        assert!(Salt::new(8, 4096).verify(&bytes, "bad").is_err());
+        assert!(Salt::new(7, 8192).verify(&bytes, "bad").is_err());
+        assert!((0..64).all(|len| Salt::new(0, 0).verify(&vec![0; len], "bad").is_err()));
     }
 }

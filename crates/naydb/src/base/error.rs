@@ -134,8 +134,9 @@ pub enum Error {
         message: String,
     },
 
-    /// An earlier failure stopped all writing. Reads still work, and reopening recovers.
-    #[error("the store takes no writes until it is reopened: {cause}")]
+    /// An earlier failure left the state on disk unknown, and stopped all writing. Reads still
+    /// work. [`Db::resume`](crate::Db::resume) or reopening recovers.
+    #[error("the store takes no writes until it is resumed or reopened: {cause}")]
     #[non_exhaustive]
     Halted {
         /// The earlier failure.
@@ -159,13 +160,21 @@ impl Error {
         }
     }
 
+    pub(crate) fn out_of_memory(path: &Path) -> Self {
+        Self::io(
+            "find memory for a write to",
+            path,
+            io::ErrorKind::OutOfMemory.into(),
+        )
+    }
+
     pub(crate) fn filter(cause: impl ToString) -> Self {
         Self::Filter {
             problem: cause.to_string(),
         }
     }
 
-    fn io_kind(&self) -> io::ErrorKind {
+    pub(crate) fn io_kind(&self) -> io::ErrorKind {
         match self {
             Self::Io { cause, .. } => cause.kind(),
             Self::Halted { cause } => cause.io_kind(),

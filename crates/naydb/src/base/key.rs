@@ -1,66 +1,4 @@
-//! Keys, their versions, and what a search for one finds.
-
-/// Orders writes. Every batch takes the next number, and all its entries share it.
-pub(crate) type SeqNo = u64;
-
-/// Names a keyspace in the log and the manifest. Never reused.
-pub(crate) type KeyspaceId = u64;
-
-/// One version of one key. Entries sort by key, then newest first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Entry<'a> {
-    pub key: &'a [u8],
-    pub seq: SeqNo,
-    /// `None` is a tombstone: the key was deleted.
-    pub value: Option<&'a [u8]>,
-}
-
-/// A point lookup. The key is hashed here, once, for every filter and block on the way.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Query<'a> {
-    pub key: &'a [u8],
-    pub hash: u64,
-    /// Versions newer than this are invisible.
-    pub seq: SeqNo,
-}
-
-impl<'a> Query<'a> {
-    #[inline]
-    pub fn new(key: &'a [u8], seq: SeqNo) -> Self {
-        Self {
-            key,
-            hash: ohbf::hash(key),
-            seq,
-        }
-    }
-}
-
-/// What one memtable, table or block knows about a key.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Found<V> {
-    Value(V),
-    Tombstone,
-    /// The key is there, but only in versions that the query may not see.
-    TooNew,
-    Nothing,
-}
-
-impl<V> Found<V> {
-    #[inline]
-    pub fn visible(value: Option<V>) -> Self {
-        value.map_or(Self::Tombstone, Self::Value)
-    }
-
-    #[inline]
-    pub fn map<W>(self, convert: impl FnOnce(V) -> W) -> Found<W> {
-        match self {
-            Self::Value(value) => Found::Value(convert(value)),
-            Self::Tombstone => Found::Tombstone,
-            Self::TooNew => Found::TooNew,
-            Self::Nothing => Found::Nothing,
-        }
-    }
-}
+//! Operations on the bytes of keys.
 
 /// The smallest key greater than `key`.
 pub(crate) fn successor(key: &[u8]) -> Vec<u8> {
@@ -107,6 +45,6 @@ pub(crate) fn word_at(key: &[u8], depth: usize) -> u64 {
 
 /// Whether the key has more bytes after this word.
 #[inline]
-pub(crate) fn goes_on(word: u64) -> bool {
+pub(crate) fn has_more(word: u64) -> bool {
     word & 0xFF == MORE
 }

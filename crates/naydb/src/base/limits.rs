@@ -11,13 +11,13 @@ pub const MAX_BATCH_BYTES: usize = 1 << 30;
 /// The longest keyspace name: 255 bytes.
 pub const MAX_NAME_BYTES: usize = 255;
 
-/// Level 0 and the sorted levels under it. Each is eight times the last, so this is never tight.
-pub(crate) const MAX_LEVELS: usize = 12;
+/// The most figures in [`FilterBits::PerLevel`](crate::FilterBits::PerLevel).
+pub(crate) const MAX_LEVEL_FIGURES: usize = 12;
 
 /// No store gets this far, so decoders refuse these, and counting on from what they accept cannot
 /// overflow. The first bounds sequence numbers and other counters; the second bounds keyspace ids,
 /// and the sizes of a table, which are summed.
-pub(crate) const MAX_COUNTER: u64 = 1 << 62;
+pub(crate) const MAX_COUNTER: u64 = 1 << 59;
 pub(crate) const MAX_AMOUNT: u64 = 1 << 48;
 
 #[inline]
@@ -29,7 +29,7 @@ pub(crate) fn check_size(what: &'static str, bytes: usize, limit: usize) -> Resu
 }
 
 #[inline]
-pub(crate) fn check_entry(key: &[u8], value: Option<&[u8]>) -> Result<()> {
+pub(crate) fn check_entry(key: &[u8], value: &[u8]) -> Result<()> {
     check_size("key", key.len(), MAX_KEY_BYTES)?;
-    check_size("value", value.map_or(0, <[u8]>::len), MAX_VALUE_BYTES)
+    check_size("value", value.len(), MAX_VALUE_BYTES)
 }

@@ -50,7 +50,8 @@ pub struct Options {
     pub(crate) read_mode: ReadMode,
     pub(crate) durability: Durability,
     pub(crate) auto_compaction: bool,
-    pub(crate) read_only: bool,
+    read_only: bool,
+    pub(crate) follow: bool,
     pub(crate) create_if_missing: bool,
     default_keyspace: Option<KeyspaceOptions>,
     filter: Option<FilterKind>,
@@ -69,6 +70,7 @@ impl Default for Options {
             durability: Durability::default(),
             auto_compaction: true,
             read_only: false,
+            follow: false,
             create_if_missing: true,
             default_keyspace: None,
             filter: None,
@@ -92,7 +94,8 @@ impl Options {
         self
     }
 
-    /// The size at which a table file is ended: 1 KiB to 2 GiB, 64 MiB by default.
+    /// The size at which a table file is ended: 1 KiB to 2 GiB, 64 MiB by default. Tables are
+    /// made smaller on a disk that has room for fewer than 32 of them.
     pub fn table_bytes(mut self, bytes: usize) -> Self {
         self.table_bytes = bytes;
         self
@@ -136,6 +139,27 @@ impl Options {
     /// share a store, but not with a writing one.
     pub fn read_only(mut self, read_only: bool) -> Self {
         self.read_only = read_only;
+        self
+    }
+
+    /// With `true`, the store is opened for reading beside its writer, which may be in another
+    /// process. A follower takes no lock and changes nothing. It sees one point in time, with every
+    /// write that had returned before the open, until [`refresh`](crate::Db::refresh) moves it on.
+    ///
+    /// It keeps every table and log of that moment open, so their disk space comes back only after
+    /// it has refreshed or closed. Each table that is not mapped takes a descriptor, and a store
+    /// with more of those than [`max_open_files`](Self::max_open_files) is refused.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// let writer = naydb::Db::open(&dir)?;
+    /// writer.put("k", "v")?;
+    /// let follower = naydb::Options::new().follow(true).open(&dir)?;
+    /// assert_eq!(follower.get("k")?.unwrap(), "v");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn follow(mut self, follow: bool) -> Self {
+        self.follow = follow;
         self
     }
 
@@ -183,6 +207,11 @@ impl Options {
             compression: self.compression.unwrap_or(base.compression),
             ..*base
         }
+    }
+
+    #[inline]
+    pub(crate) fn is_read_only(&self) -> bool {
+        self.read_only || self.follow
     }
 
     pub(crate) fn validate(&self) -> Result<()> {

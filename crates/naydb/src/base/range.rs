@@ -51,6 +51,18 @@ impl KeyRange {
         }
     }
 
+    /// From `first` to `last`, both included.
+    pub(crate) fn inclusive(first: &[u8], last: &[u8]) -> Self {
+        Self {
+            start: first.to_vec(),
+            end: Some(successor(last)),
+        }
+    }
+
+    pub(crate) fn contains(&self, key: &[u8]) -> bool {
+        !self.starts_after(key) && !self.ends_before(key)
+    }
+
     #[inline]
     pub(crate) fn starts_after(&self, key: &[u8]) -> bool {
         key < &self.start[..]

@@ -30,6 +30,38 @@ pub struct Stats {
     pub scan_blocks_read: u64,
     /// Tables that a prefix filter spared a scan.
     pub scan_tables_skipped: u64,
+    /// Tombstones and invisible versions that scans stepped over.
+    pub scan_entries_skipped: u64,
+    /// Blocks that reads found in the block cache. Mapped, uncompressed tables do not use it.
+    pub cache_hits: u64,
+    /// Blocks that they had to read or decompress instead.
+    pub cache_misses: u64,
+    /// The memory held by the filters of the tables that have been used so far.
+    pub resident_filter_bytes: u64,
+    /// The work of flush and compaction.
+    pub upkeep: UpkeepStats,
+}
+
+/// The part of [`Stats`] on flush and compaction. The totals of bytes and time cover the store's
+/// whole life, and a follower sees them too.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct UpkeepStats {
+    /// The size of the tables that flushes wrote for this keyspace.
+    pub flush_bytes: u64,
+    /// The size of the tables that compactions wrote for it.
+    pub compaction_bytes: u64,
+    /// An estimate of the bytes in its tables that no read needs any more.
+    pub garbage_bytes: u64,
+    /// How long writers to any keyspace were slowed or stalled, summed over their threads.
+    pub stall_micros: u64,
+    /// Flushes and compactions, of any keyspace, that have failed since the store was opened.
+    pub failed_jobs: u64,
+    /// Why the latest of those failed.
+    pub last_failure: Option<String>,
+    /// Whether the store takes no writes until [`Db::resume`](crate::Db::resume).
+    pub halted: bool,
 }
 
 /// The memtables' part of [`Stats`].
@@ -113,7 +145,7 @@ impl Stats {
         total
     }
 
-    /// The present shape, with only the reads counted after `earlier` was taken.
+    /// The present shape, with only the reads and upkeep counted after `earlier` was taken.
     #[must_use]
     pub fn since(&self, earlier: &Stats) -> Stats {
         let mut change = self.clone();
@@ -122,6 +154,19 @@ impl Stats {
             (&mut change.lookups, earlier.lookups),
             (&mut change.scan_blocks_read, earlier.scan_blocks_read),
             (&mut change.scan_tables_skipped, earlier.scan_tables_skipped),
+            (
+                &mut change.scan_entries_skipped,
+                earlier.scan_entries_skipped,
+            ),
+            (&mut change.cache_hits, earlier.cache_hits),
+            (&mut change.cache_misses, earlier.cache_misses),
+            (&mut change.upkeep.flush_bytes, earlier.upkeep.flush_bytes),
+            (
+                &mut change.upkeep.compaction_bytes,
+                earlier.upkeep.compaction_bytes,
+            ),
+            (&mut change.upkeep.stall_micros, earlier.upkeep.stall_micros),
+            (&mut change.upkeep.failed_jobs, earlier.upkeep.failed_jobs),
             (&mut now.filter_probes, then.filter_probes),
             (&mut now.filter_negatives, then.filter_negatives),
             (&mut now.hits, then.hits),

@@ -1,140 +1,144 @@
-//! Merges runs. [`pick`] says which, retention what survives and [`filter_bits`] how large the
-//! new filters are; this file streams the entries and installs the result.
+//! Runs compactions: finds whose turn it is, and commits what their steps have done. The
+//! [`policy`](super::policy) makes every decision about tables.
+//!
+//! Any thread may take a step: the background one, a stalled writer, or a caller of `compact`.
+//! Steps of different compactions run side by side, so nobody waits behind another keyspace.
 
-mod pick;
-pub(crate) mod plan;
+mod claim;
+mod step;
+mod survey;
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use self::plan::Plan;
-use crate::base::cursor::Cursor;
+pub(crate) use self::claim::Caller;
+use self::claim::Claim;
+use super::policy::pick::Reason;
+use super::policy::plan::Compaction;
+use super::store::{Adding, Store};
+use crate::base::entry::KeyspaceId;
 use crate::base::error::Result;
-use crate::base::key::SeqNo;
-use crate::tree::filter_bits;
-use crate::tree::retention::Retention;
-
-use crate::engine::store::Store;
-use crate::table::TableSettings;
-use crate::tree::run::{Run, RunCursor};
+use crate::table;
+use crate::tree::run::Run;
 use crate::tree::version::Version;
-use crate::tree::view::{Tree, View};
+use crate::tree::view::Tree;
 
-/// Level 0 is merged at this many runs even without automatic compaction, since a version's index
-/// grows with the square of their number.
-pub(crate) const MAX_UNMERGED_RUNS: usize = 256;
+/// Even without automatic compaction, a keyspace is compacted at this many runs, since a version's
+/// index grows with the square of their number.
+pub(super) const MAX_UNMERGED_RUNS: usize = 256;
 
-/// Compacts while some keyspace needs it and `wanted` says so.
-pub(crate) fn run_while(store: &Store, wanted: impl Fn() -> bool) -> Result<()> {
-    while wanted() && step_if(store, &wanted)? {}
-    store.check_writable()
+/// Compacts while `wanted` says so and a compaction is due, in one keyspace or in any.
+pub(super) fn run_while(
+    store: &Store,
+    caller: Caller,
+    only: Option<KeyspaceId>,
+    wanted: impl Fn() -> bool,
+) -> Result<()> {
+    while wanted() && (step(store, caller, only)? || claim::wait_for_others(store, only)) {}
+    store.health.check_writable()
 }
 
-/// Does the most urgent compaction, and says whether there was one. `wanted` is asked after any
-/// compaction in progress ends.
-pub(crate) fn step_if(store: &Store, wanted: impl Fn() -> bool) -> Result<bool> {
-    let _compacting = store.compacting.lock();
-    let compacted = store.guarded(|| {
-        let allowed =
-            store.options.auto_compaction || store.state().most_level0_runs() >= MAX_UNMERGED_RUNS;
-        let job = (allowed && wanted()).then(|| most_urgent(store)).flatten();
-        job.map_or(Ok(false), |job| job.run(store).map(|()| true))
+/// Takes a step of what is due, and says whether there was one for this thread to take.
+pub(crate) fn step(store: &Store, caller: Caller, only: Option<KeyspaceId>) -> Result<bool> {
+    let stepped = store.health.run_job("a compaction", || {
+        // A survey that fails, as for a damaged table, must not hold up the merges that can be done.
+        let surveyed = survey::survey(store, caller, only);
+        let stepped = step_and_commit(store, caller, only)?;
+        surveyed.map(|()| stepped)
     });
-    store.sweep();
-    compacted
+    store.delete_obsolete();
+    stepped
 }
 
-/// Compacts `tree` as `plan` says.
-pub(crate) fn run_planned(
+/// Small steps of many keyspaces share one commit, which would otherwise cost more than they do.
+fn step_and_commit(store: &Store, caller: Caller, only: Option<KeyspaceId>) -> Result<bool> {
+    let (start, sizes) = (Instant::now(), store.sizes());
+    let mut output = store.files.output(sizes.table_bytes);
+    let mut steps = Vec::new();
+    let mut turns = claim::turns(store, only);
+    while output.bytes() < sizes.step_bytes
+        && let Some(mut claim) = turns.find_map(|id| Claim::next(store, id, caller, &sizes))
+    {
+        match step::take(store, &mut claim, &sizes, &mut output) {
+            Ok(Some(edit)) => steps.push((claim, edit)),
+            Ok(None) => return Ok(false),
+            Err(error) => {
+                claim.set_outcome(false);
+                return Err(error);
+            }
+        }
+    }
+    if steps.is_empty() {
+        return Ok(false);
+    }
+
+    let bytes = output.bytes();
+    let written: Vec<_> = (steps.iter().flat_map(|(_, edit)| &edit.written).cloned()).collect();
+    let committed = output.finish().and_then(|()| {
+        store.commit(Adding::Tables(&written), |shape| {
+            for (claim, edit) in &steps {
+                if let Some(keyspace) = shape.keyspaces.get_mut(&claim.keyspace.tree.id) {
+                    let runs = edit.apply(&claim.compaction, keyspace.version.runs());
+                    keyspace.version = Version::new(runs);
+                    keyspace.written.compaction_bytes += table::total_bytes(&edit.written);
+                }
+            }
+        })
+    });
+    for (claim, _) in &mut steps {
+        claim.set_outcome(committed.is_ok());
+    }
+    committed?;
+    let (count, time) = (written.len(), start.elapsed());
+    log::info!("compacted into {count} tables of {bytes} bytes in {time:.1?}");
+    Ok(true)
+}
+
+/// Rewrites all runs of `tree` as one, and returns when that is done.
+pub(crate) fn compact(store: &Store, tree: &Tree) -> Result<()> {
+    compact_newest(store, tree, <[Run]>::len, true)
+}
+
+/// The same for as many of the newest runs as `count` says.
+pub(crate) fn compact_newest(
     store: &Store,
     tree: &Tree,
-    plan: fn(&Version) -> Option<Plan>,
+    count: fn(&[Run]) -> usize,
+    is_final: bool,
 ) -> Result<()> {
-    let _compacting = store.compacting.lock();
-    let view = tree.live_view()?;
-    let job = plan(&view.version).map(|plan| Job::new(tree, &view, plan));
-    drop(view);
-    store.guarded(|| job.map_or(Ok(()), |job| job.run(store)))?;
-    store.sweep();
-    Ok(())
-}
+    let sizes = store.sizes();
+    let mut schedule = store.lock_schedule();
+    // This takes the place of what is under way. No new step starts while the old ones end.
+    while let Some(agenda) = schedule.agendas.get_mut(&tree.id) {
+        agenda.tasks.retain(|task| task.is_claimed);
+        if agenda.tasks.is_empty() {
+            break;
+        }
+        agenda.waiting_callers += 1;
+        store.wait_for_step(&mut schedule);
+        schedule.agendas.entry(tree.id).or_default().waiting_callers -= 1;
+    }
+    let version = tree.live_view()?.version.clone();
+    let runs = version.runs();
+    if count(runs) == 0 {
+        return store.health.check_writable();
+    }
+    let compaction = Compaction::new(runs, count(runs), Reason::Manual { is_final }, &sizes);
+    let id = schedule
+        .agendas
+        .entry(tree.id)
+        .or_default()
+        .start(compaction);
+    drop((schedule, version));
 
-fn most_urgent(store: &Store) -> Option<Job> {
-    let state = store.state();
-    let oldest_snapshot = store
-        .snapshots
-        .live()
-        .first()
-        .map_or(SeqNo::MAX, |&seq| seq);
-    let picks = state.keyspaces.values().filter_map(|(tree, view)| {
-        Some((
-            pick::pick(
-                &view.version,
-                store.options.table_bytes as u64,
-                oldest_snapshot,
-            )?,
-            tree,
-            view,
-        ))
+    let compacted = run_while(store, Caller::Compact, Some(tree.id), || {
+        claim::is_compacting_by_request(store, tree.id)
     });
-    let (pick, tree, view) = picks.max_by(|a, b| a.0.urgency.total_cmp(&b.0.urgency))?;
-    Some(Job::new(tree, view, pick.plan))
-}
-
-/// It holds no view, so a long compaction keeps no memtable alive.
-struct Job {
-    keyspace: u64,
-    cleared_at: SeqNo,
-    settings: TableSettings,
-    is_bottom: bool,
-    plan: Plan,
-}
-
-impl Job {
-    fn new(tree: &Tree, view: &View, plan: Plan) -> Self {
-        let settings =
-            filter_bits::table_settings(tree.id, &view.options, &plan.placement(&view.version));
-        Self {
-            keyspace: tree.id,
-            cleared_at: view.cleared_at,
-            settings,
-            is_bottom: plan.is_bottom(&view.version),
-            plan,
-        }
+    if compacted.is_err()
+        && let Some(agenda) = store.lock_schedule().agendas.get_mut(&tree.id)
+    {
+        agenda.tasks.retain(|task| task.is_claimed || task.id != id);
     }
-
-    fn run(self, store: &Store) -> Result<()> {
-        let start = Instant::now();
-        let mut merged = RunCursor::merge(&self.plan.inputs)?;
-        let mut retention = Retention::new(store.snapshots.live(), self.is_bottom);
-        let mut writer = store.run_writer(self.settings);
-        while let Some(entry) = merged.entry() {
-            if store.closing.load(Relaxed) {
-                return Ok(());
-            }
-            if let Some(entry) = retention.keep(entry) {
-                writer.add(entry)?;
-            }
-            merged.advance()?;
-        }
-
-        let outputs = writer.finish()?;
-        store.commit(&outputs, |state| {
-            if let Some(view) = state
-                .view_mut(self.keyspace)
-                .filter(|view| view.cleared_at == self.cleared_at)
-            {
-                view.version = self.plan.apply(&view.version, &outputs);
-            }
-            Ok(())
-        })?;
-        let read: u64 = self.plan.inputs.iter().map(Run::bytes).sum();
-        let written: u64 = outputs.iter().map(|table| table.meta.bytes).sum();
-        log::info!(
-            "compacted {read} bytes into {written} in level {} in {:.1?}",
-            self.plan.level,
-            start.elapsed()
-        );
-        Ok(())
-    }
+    store.delete_obsolete();
+    store.wake_workers();
+    compacted
 }

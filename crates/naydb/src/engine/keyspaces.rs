@@ -4,20 +4,21 @@ use std::sync::Arc;
 
 use parking_lot::MutexGuard;
 
+use super::state::{KeyspaceShape, Shape};
+use super::store::{Adding, Store, Writer};
+use super::{flush, logs};
+use crate::base::entry::SeqNo;
 use crate::base::error::{Error, Result};
 use crate::base::limits::{MAX_NAME_BYTES, check_size};
 use crate::base::options::KeyspaceOptions;
-use crate::engine::store::{Store, Writer};
-use crate::engine::write::expected_keys;
-use crate::tree::view::{DEFAULT_KEYSPACE_ID, Tree, View};
+use crate::tree::manifest::Written;
+use crate::tree::version::Version;
+use crate::tree::view::{DEFAULT_KEYSPACE_ID, Tree};
 
 pub(crate) fn find(store: &Store, name: &str) -> Result<Arc<Tree>> {
-    let tree = store
-        .state()
-        .trees()
-        .find(|tree| tree.name == name)
-        .cloned();
-    tree.ok_or_else(|| Error::NoKeyspace {
+    let state = store.state();
+    let tree = state.shape.trees().find(|tree| tree.name == name);
+    tree.cloned().ok_or_else(|| Error::NoKeyspace {
         name: name.to_owned(),
     })
 }
@@ -39,77 +40,83 @@ pub(crate) fn open(
         return Ok(tree);
     }
 
-    let _writer = synced_writer(store)?;
-    let existing = find(store, name);
-    store.commit(&[], |state| {
-        let existing = existing.ok().and_then(|tree| state.view_mut(tree.id));
-        if let Some(view) = existing {
-            view.options = options.unwrap_or(&view.options).clone();
-            return Ok(());
-        }
-        let options = options
-            .unwrap_or(&state.keyspaces[&DEFAULT_KEYSPACE_ID].1.options)
-            .clone();
-        let view = Arc::new(View::empty(
-            options,
-            expected_keys(&store.options, state.keyspaces.len() + 1),
-        )?);
-        let id = state.next_keyspace;
-        state.next_keyspace += 1;
-        state
+    let writer = store.lock_writer();
+    let next_id = store.state().shape.next_keyspace;
+    let tree = find(store, name).or_else(|_| Tree::new(next_id, name.to_owned()))?;
+    change(store, &writer, |shape, _| {
+        let inherited = shape.keyspaces[&DEFAULT_KEYSPACE_ID].options.clone();
+        let keyspace = shape
             .keyspaces
-            .insert(id, (Tree::new(id, name.to_owned(), view.clone()), view));
-        Ok(())
+            .entry(tree.id)
+            .or_insert_with(|| KeyspaceShape {
+                tree: tree.clone(),
+                version: Version::empty(),
+                options: inherited,
+                cleared_at: 0,
+                written: Written::default(),
+            });
+        if let Some(options) = options {
+            keyspace.options = options.clone();
+        }
+        shape.next_keyspace = next_id.max(tree.id + 1);
     })?;
-    find(store, name)
+    Ok(tree)
 }
 
-/// A clear takes a sequence number. The logs still hold the older writes, and recovery skips them.
+/// The logs still hold the older writes, and recovery skips them.
 pub(crate) fn clear(store: &Store, tree: &Tree) -> Result<()> {
-    let writer = synced_writer(store)?;
-    tree.live_view()?;
-    let seq = store.snapshots.published() + 1;
-    store.commit(&[], |state| {
-        let expected_keys = expected_keys(&store.options, state.keyspaces.len());
-        if let Some((_, view)) = state.keyspaces.get_mut(&tree.id) {
-            let empty = Arc::new(View {
-                cleared_at: seq,
-                ..View::empty(view.options.clone(), expected_keys)?
-            });
-            store
-                .snapshots
-                .remember_cleared(tree.id, seq, std::mem::replace(view, empty));
+    let writer = store.lock_writer();
+    store.health.check_writable()?;
+    let view = Arc::clone(&*tree.live_view()?);
+    let cleared = change(store, &writer, |shape, seq| {
+        store.snapshots.remember_cleared(tree.id, seq, view);
+        if let Some(keyspace) = shape.keyspaces.get_mut(&tree.id) {
+            (keyspace.version, keyspace.cleared_at) = (Version::empty(), seq);
         }
-        Ok(())
-    })?;
-    store.snapshots.publish(seq);
-    drop(writer);
+    });
     store.snapshots.forget_cleared();
-    store.sweep();
-    Ok(())
+    drop(writer);
+    cleared.map(|()| free_space(store))
 }
 
 pub(crate) fn remove(store: &Store, name: &str) -> Result<()> {
-    let writer = synced_writer(store)?;
-    let tree = find(store, name)?;
-    if tree.id == DEFAULT_KEYSPACE_ID {
+    let writer = store.lock_writer();
+    store.health.check_writable()?;
+    let id = find(store, name)?.id;
+    if id == DEFAULT_KEYSPACE_ID {
         return Err(Error::invalid(
             "the default keyspace cannot be dropped, only cleared",
         ));
     }
-    store.commit(&[], |state| {
-        state.keyspaces.remove(&tree.id);
-        Ok(())
-    })?;
+    change(store, &writer, |shape, _| drop(shape.keyspaces.remove(&id)))?;
     drop(writer);
-    store.sweep();
+    free_space(store);
     Ok(())
 }
 
-/// A manifest is durable at once, so the writes before it must be too: a crash may not keep a
-/// later change and lose an earlier one.
-fn synced_writer(store: &Store) -> Result<MutexGuard<'_, Writer>> {
-    let writer = store.writer.lock();
-    store.guarded(|| writer.log()?.sync())?;
-    Ok(writer)
+/// Commits `edit` as the next change, with a sequence number of its own. A follower that reads the
+/// logs with an older manifest finds that number missing, and stops there.
+fn change(
+    store: &Store,
+    _writer: &MutexGuard<'_, Writer>,
+    edit: impl FnOnce(&mut Shape, SeqNo),
+) -> Result<()> {
+    // A manifest is durable at once, and a crash may not keep this change but lose an earlier one.
+    logs::sync_all(store, &logs::open_logs(&store.state()))?;
+    let seq = store.snapshots.published() + 1;
+    store.commit(Adding::Nothing, |shape| {
+        shape.last_seq = seq;
+        edit(shape, seq);
+    })?;
+    store.snapshots.publish(seq);
+    Ok(())
+}
+
+/// Deletes the tables of a keyspace that is gone, and the logs too if they were mostly its own.
+fn free_space(store: &Store) {
+    store.delete_obsolete();
+    if flush::logs_are_mostly_dead(store) {
+        // The keyspace is gone either way, and a flush that fails is reported as such.
+        let _ = flush::flush_all(store);
+    }
 }

@@ -1,261 +1,200 @@
 //! Opens a directory as a store: creates it, or reads the manifest and replays the logs.
 //! Nothing is changed until everything listed has been found and every log has been read.
 
+use std::collections::HashSet;
+use std::path::Path;
 use std::sync::Arc;
 
-use crate::base::error::{Error, Result};
-use crate::base::key::Entry;
-use crate::base::options::{KeyspaceOptions, Options};
-use crate::engine::flush;
-use crate::engine::keyspaces;
-use crate::engine::store::{State, Store};
-use crate::engine::write;
-use crate::fs::{Directory, FileLock, FileName, Listing};
-use crate::table::cache::TableCache;
-use crate::table::{Table, TableMeta};
-use crate::tree::manifest::{KeyspaceMeta, Manifest};
-use crate::tree::run::Run;
-use crate::tree::snapshots::Snapshots;
-use crate::tree::version::Version;
-use crate::tree::view::{DEFAULT_KEYSPACE, DEFAULT_KEYSPACE_ID, Tree, View};
-use crate::wal::{Log, LogReader};
+use super::follow::Follower;
+use super::recovery::{self, RecoveryReport, Replay, ReplayedLog};
+use super::state::Shape;
+use super::store::Store;
+use super::{flush, logs, throttle};
+use crate::base::encoding::random_id;
+use crate::base::error::{Error, Malformed, Result};
+use crate::base::options::{Options, ReadMode};
+use crate::fs::{Directory, FileLock, FileName, FileSystem, Listing};
+use crate::table::footer::Footer;
+use crate::table::{Table, TableCache};
+use crate::tree::manifest::Manifest;
+use crate::tree::run::NewFiles;
+use crate::tree::view::DEFAULT_KEYSPACE_ID;
 
-/// What opening a store found in its logs, from [`Db::recovery`](crate::Db::recovery).
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize))]
-#[non_exhaustive]
-pub struct RecoveryReport {
-    /// Batches read back from the logs.
-    pub replayed_batches: u64,
-    /// The torn end of a log, which had never been synced and was left out.
-    pub dropped_log_bytes: u64,
+/// Every open that writes anything leaves a log. At this many, the next one flushes them.
+const MAX_LOGS: usize = 16;
+
+/// What keeps an open store's files from changing under it.
+pub(super) enum Hold {
+    Lock(#[expect(dead_code, reason = "it is held until it is dropped")] FileLock),
+    Follower(Box<Follower>),
 }
 
-/// What replaying the logs came to.
-#[derive(Default)]
-struct Replay {
-    report: RecoveryReport,
-    last_seq: u64,
-    /// In the last log's memtables.
-    buffered_bytes: usize,
-    /// Some log is longer than the manifest says.
-    was_interrupted: bool,
-}
-
-pub(crate) fn open(options: &Options, dir: Directory) -> Result<(Store, FileLock, RecoveryReport)> {
+pub(super) fn open(
+    options: &Options,
+    fs: &Arc<dyn FileSystem>,
+    path: &Path,
+) -> Result<(Store, Hold, RecoveryReport)> {
     options.validate()?;
-    // Look before locking, so that no lock file is left in a directory that is refused.
-    let listing = dir.list()?;
-    if !holds_store(&dir, &listing)? {
-        if options.read_only || !options.create_if_missing {
-            return Err(Error::NoStore {
-                path: dir.path().to_owned(),
-            });
+    let may_create = options.create_if_missing && !options.is_read_only();
+    let dir = match may_create {
+        true => Directory::open_or_create(fs, path)?,
+        false => Directory::open(fs, path)?,
+    };
+    // Look before locking, so that no lock file is left in a directory that is refused. A listing
+    // can miss a manifest that a live writer is replacing.
+    let mut found = None;
+    if dir.contains(FileName::Manifest)? || Manifest::exists(&dir, &dir.list()?)? {
+        if options.follow || !dir.contains(FileName::Lock)? {
+            found = Some(Manifest::read(&dir)?);
         }
-        dir.create_all()?;
-    } else if !listing.contains(FileName::Lock) {
-        Manifest::read(&dir)?;
+    } else if !may_create {
+        let path = dir.path().to_owned();
+        return Err(Error::NoStore { path });
     }
-    let lock = dir.lock(!options.read_only)?;
 
+    let cache = TableCache::new(&dir, options);
+    let (store, hold, report) = match found.filter(|_| options.follow) {
+        Some(manifest) => {
+            let store = new_store(options, dir, &cache, &manifest, &Listing::default());
+            let mut follower = Box::new(Follower::new(cache));
+            let report = follower.refresh(&store)?;
+            (store, Hold::Follower(follower), report)
+        }
+        None => {
+            let lock = dir.lock(!options.is_read_only())?;
+            let (store, report) = recover(options, dir, &cache)?;
+            (store, Hold::Lock(lock), report)
+        }
+    };
+    let (path, batches) = (store.dir.path().display(), report.replayed_batches);
+    log::info!("opened {path}, replaying {batches} batches");
+    Ok((store, hold, report))
+}
+
+fn new_store(
+    options: &Options,
+    dir: Directory,
+    cache: &Arc<TableCache>,
+    manifest: &Manifest,
+    listing: &Listing,
+) -> Store {
+    let numbers = listing
+        .files
+        .iter()
+        .filter_map(|name| name.number()?.checked_add(1));
+    let next_file = numbers.fold(manifest.next_file, u64::max);
+    let store_id = manifest.store.unwrap_or_else(random_id);
+    let files = NewFiles::new(&dir, cache.clone(), store_id, next_file);
+    Store::new(options, dir, files)
+}
+
+fn recover(
+    options: &Options,
+    dir: Directory,
+    cache: &Arc<TableCache>,
+) -> Result<(Store, RecoveryReport)> {
     let listing = dir.list()?;
-    let is_new = !holds_store(&dir, &listing)?;
+    let is_new = !Manifest::exists(&dir, &listing)?;
     let manifest = if is_new {
-        first_manifest()
+        Manifest::first()
     } else {
         Manifest::read(&dir)?
     };
     if let Some(missing) = manifest.files().find(|&name| !listing.contains(name)) {
         return Err(dir.missing(missing));
     }
-    let cache = Arc::new(TableCache::new(dir, options));
-    let mut state = load(&manifest, &cache, options)?;
-    let replay = replay(&mut state, &cache.dir, options)?;
-
-    let next_file = listing
-        .files
-        .iter()
-        .filter_map(|name| name.number()?.checked_add(1))
-        .fold(manifest.next_file, u64::max);
-    let snapshots = Snapshots::new(manifest.last_seq.max(replay.last_seq));
-    let store = Store::new(options.clone(), cache, state, snapshots, next_file);
-    if !options.read_only {
-        remove_leftovers(store.dir(), &listing, &manifest)?;
-        if is_new {
-            // Before the first log: logs or tables without a manifest always mean damage.
-            manifest.write(store.dir())?;
-        }
-        resume_writing(&store, &replay)?;
-    }
-    log::info!(
-        "opened {}, replaying {} batches",
-        store.dir().path().display(),
-        replay.report.replayed_batches
-    );
-    Ok((store, lock, replay.report))
-}
-
-/// `false` if a store may be created here; an error if there is something else.
-pub(crate) fn holds_store(dir: &Directory, listing: &Listing) -> Result<bool> {
-    if listing.contains(FileName::Manifest) {
-        Ok(true)
-    } else if listing.files.iter().any(|name| name.number().is_some()) {
-        Err(dir.missing(FileName::Manifest))
-    } else if listing.has_foreign_files {
-        Err(Error::NotAStore {
-            path: dir.path().to_owned(),
-        })
-    } else {
-        Ok(false)
-    }
-}
-
-pub(crate) fn first_manifest() -> Manifest {
-    let (name, options) = (DEFAULT_KEYSPACE.to_owned(), KeyspaceOptions::new());
-    let keyspaces = vec![KeyspaceMeta {
-        id: DEFAULT_KEYSPACE_ID,
-        name,
-        cleared_at: 0,
-        options,
-        runs: Vec::new(),
-    }];
-    Manifest {
-        last_seq: 0,
-        next_file: 1,
-        next_keyspace: DEFAULT_KEYSPACE_ID + 1,
-        logs: Vec::new(),
-        keyspaces,
-    }
-}
-
-fn load(manifest: &Manifest, cache: &Arc<TableCache>, options: &Options) -> Result<State> {
-    let run = |(level, tables): &(usize, Vec<TableMeta>)| Run {
-        level: *level,
-        tables: tables
-            .iter()
-            .map(|meta| Table::new(meta.clone(), cache))
-            .collect(),
-    };
-    let keyspace = |meta: &KeyspaceMeta| {
-        let empty = View::empty(
-            meta.options.clone(),
-            write::expected_keys(options, manifest.keyspaces.len()),
-        )?;
-        let view = Arc::new(View {
-            version: Version::new(meta.runs.iter().map(run).collect()),
-            cleared_at: meta.cleared_at,
-            ..empty
-        });
-        Ok((
-            meta.id,
-            (Tree::new(meta.id, meta.name.clone(), view.clone()), view),
-        ))
-    };
-    let keyspaces = manifest
-        .keyspaces
-        .iter()
-        .map(keyspace)
-        .collect::<Result<_>>()?;
-    Ok(State {
-        logs: manifest.logs.clone(),
-        next_keyspace: manifest.next_keyspace,
-        keyspaces,
-    })
-}
-
-/// Gives each log its own memtables, as it had before.
-fn replay(state: &mut State, dir: &Directory, options: &Options) -> Result<Replay> {
-    let mut replay = Replay::default();
-    let last_log = state.logs.last().map(|log| log.number);
-    for log in &mut state.logs {
-        let (path, bytes) = (
-            dir.path_of(FileName::Log(log.number)),
-            dir.read(FileName::Log(log.number))?,
+    let mut replay = Replay::new(&manifest, options)?;
+    let (logs, damage) = replay.read(&manifest, &recovery::open_logs(&dir, &manifest)?)?;
+    damage.map_or(Ok(()), Err)?;
+    if let dropped @ 1.. = replay.report.dropped_log_bytes {
+        let path = dir.path().display();
+        log::warn!(
+            "dropped the last {dropped} bytes of the logs in {path}, which were never synced"
         );
-        let mut reader = LogReader::new(&path, *log, &bytes);
-        replay.buffered_bytes = 0;
-        while let Some(batch) = reader.next_batch()? {
-            for write in batch.writes {
-                if let Some((_, view)) = state
-                    .keyspaces
-                    .get(&write.keyspace)
-                    .filter(|(_, view)| batch.seq > view.cleared_at)
-                {
-                    view.active().insert(Entry {
-                        key: write.key,
-                        seq: batch.seq,
-                        value: write.value,
-                    })?;
-                }
-                replay.buffered_bytes += crate::memtable::counted_bytes(write.key, write.value);
-            }
-            replay.last_seq = batch.seq;
-            replay.report.replayed_batches += 1;
-        }
-
-        let dropped = bytes.len() as u64 - reader.offset();
-        if dropped > 0 {
-            log::warn!(
-                "dropped the last {dropped} bytes of {}, which were never synced",
-                path.display()
-            );
-        }
-        replay.report.dropped_log_bytes += dropped;
-        replay.was_interrupted |= bytes.len() as u64 > log.synced_len;
-        if options.read_only {
-            // No manifest is written here, but a checkpoint copies this much.
-            log.synced_len = reader.offset();
-        }
-        if Some(log.number) != last_log {
-            state
-                .keyspaces
-                .values_mut()
-                .try_for_each(|(_, view)| Arc::make_mut(view).seal(log.number, 0))?;
-        }
     }
-    state
-        .keyspaces
-        .values()
-        .for_each(|(tree, view)| tree.publish(view.clone()));
-    Ok(replay)
+
+    let shape = Shape {
+        last_seq: replay.last_seq,
+        logs: logs.iter().map(|log| log.meta).collect(),
+        ..Shape::default().load(&manifest, |meta| Ok(Table::new(meta.clone(), cache)))?
+    };
+    let store = new_store(options, dir, cache, &manifest, &listing);
+    store.health.set_stall_micros(manifest.stall_micros);
+    store.snapshots.publish(replay.last_seq);
+    store.publish(|state| {
+        state.active.memtables = replay.memtables;
+        state.reshape(shape.into(), options)
+    })?;
+    if !options.is_read_only() {
+        remove_leftovers(&store.dir, &listing, &manifest)?;
+        if is_new {
+            store.dir.sync_parents()?;
+            // Before the first log: logs or tables without a manifest always mean damage.
+            manifest.write(&store.dir)?;
+        }
+        store.lock_writer().buffered_bytes = replay.buffered_bytes;
+        start_writing(&store, logs)?;
+    }
+    Ok((store, replay.report))
 }
 
 fn remove_leftovers(dir: &Directory, listing: &Listing, manifest: &Manifest) -> Result<()> {
+    let kept = [FileName::Lock, FileName::Manifest, FileName::Reserve];
+    let kept: HashSet<_> = manifest.files().chain(kept).collect();
+    let mut leftovers = listing.files.iter().filter(|name| !kept.contains(name));
+    // Under another store's manifest, all our tables would look like leftovers.
+    for &name in leftovers.clone() {
+        if let FileName::Table(number) = name {
+            match Footer::read(&dir.open_file(name, ReadMode::Pread)?, number) {
+                Ok(footer) if footer.is_foreign_to(manifest.store) => {
+                    let problem =
+                        Malformed("the manifest and a table beside it are of different stores");
+                    return Err(problem.at(&dir.path_of(FileName::Manifest), 0));
+                }
+                Ok(_) | Err(Error::Damaged { .. }) => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
     // The last process may have renamed the manifest into place without living to sync that.
     dir.sync()?;
-    let listed: std::collections::HashSet<_> = manifest
-        .files()
-        .chain([FileName::Lock, FileName::Manifest])
-        .collect();
-    listing
-        .files
-        .iter()
-        .filter(|name| !listed.contains(name))
-        .try_for_each(|&name| dir.remove(name))
+    leftovers.try_for_each(|&name| dir.remove(name))
 }
 
-fn resume_writing(store: &Store, replay: &Replay) -> Result<()> {
-    let mut writer = store.writer.lock();
-    let last_log = store.state().logs.last().copied();
-    match last_log.filter(|_| !replay.was_interrupted) {
-        Some(log) => {
-            writer.log = Some(Arc::new(Log::resume(store.dir(), log)?));
-            writer.buffered_bytes = replay.buffered_bytes;
+/// Makes what was recovered durable, and starts a new log. This is also the upgrade from an older
+/// format. It takes room only for a manifest, so a store on a full disk still opens.
+fn start_writing(store: &Store, logs: Vec<ReplayedLog>) -> Result<()> {
+    let mut empty_logs = Vec::new();
+    for ReplayedLog { meta, unsynced } in logs {
+        let name = FileName::Log(meta.number);
+        if meta.synced_len == 0 {
+            empty_logs.push(name);
+        } else if !unsynced.is_empty() {
+            // If a sync of these bytes once failed, they are only in the page cache, marked as
+            // written. Another sync would pass them over unless they are written again.
+            let offset = meta.synced_len - unsynced.len() as u64;
+            store.dir.rewrite(name, offset, &unsynced)?;
         }
-        None => write::rotate(store, &mut writer)?,
     }
-    drop(writer);
+    let log = logs::create(store, |shape| {
+        shape.logs.retain(|log| log.synced_len > 0);
+        if let Some(default) = shape.keyspaces.get_mut(&DEFAULT_KEYSPACE_ID) {
+            default.options = store.options.applied_to(&default.options);
+        }
+    })?;
+    store.publish(|state| {
+        state.active.logs = state.shape.logs.iter().map(|log| log.number).collect();
+        state.active.log = Some(log);
+        Ok(())
+    })?;
+    empty_logs
+        .into_iter()
+        .for_each(|name| store.dir.discard(name));
 
-    let remembered = keyspaces::find(store, DEFAULT_KEYSPACE)?
-        .view()
-        .options
-        .clone();
-    keyspaces::open(
-        store,
-        DEFAULT_KEYSPACE,
-        Some(&store.options.applied_to(&remembered)),
-    )?;
-    // What was read from an interrupted log may exist only in the page cache, where after a
-    // failed sync no further sync would reach it. So it goes into tables before any new write.
-    flush::run_while(store, || replay.was_interrupted)
+    // A short-lived process gives the background threads no time, so it does its share here. A job
+    // that fails is reported as such, and need not keep anyone from the store.
+    if store.state().shape.logs.len() > MAX_LOGS {
+        let _ = flush::flush_all(store).and_then(|()| throttle::catch_up(store));
+    }
+    Ok(())
 }

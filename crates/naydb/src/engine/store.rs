@@ -1,211 +1,348 @@
 //! What all threads of an open store share, and the one way in which its shape changes.
-//!
-//! Locks are taken in this order: `compacting`, `flushing`, `writer`, `committing`. Readers take
-//! none of them.
 
-mod state;
+mod health;
 
-use std::collections::HashSet;
-use std::panic::{self, AssertUnwindSafe};
+use std::collections::{BTreeMap, HashSet};
+use std::mem;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Weak};
 use std::thread::Thread;
+use std::time::Duration;
 
-use arc_swap::ArcSwap;
-use parking_lot::Mutex;
+use arc_swap::{ArcSwap, Guard};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
-pub(crate) use self::state::State;
-use crate::base::error::{Error, Result};
+pub(crate) use self::health::Health;
+use super::backoff::Backoff;
+use super::manifest_file::ManifestFile;
+use super::policy::Sizes;
+use super::policy::agenda::Agenda;
+use super::state::{KeyspaceShape, Shape, State};
+use crate::base::entry::KeyspaceId;
+use crate::base::error::Result;
 use crate::base::options::Options;
 use crate::fs::Directory;
-use crate::table::cache::TableCache;
-use crate::table::{Table, TableSettings};
+use crate::table::{Table, TableFile};
 use crate::tree::manifest::Manifest;
-use crate::tree::run::RunWriter;
+use crate::tree::run::NewFiles;
 use crate::tree::snapshots::Snapshots;
+use crate::tree::version::Version;
 use crate::tree::view::View;
-use crate::wal::Log;
 
-/// What the one writer at a time owns.
-#[derive(Default)]
-pub(crate) struct Writer {
-    /// A read-only store has none.
-    pub log: Option<Arc<Log>>,
-    /// What has gone into the memtables since the log was started.
-    pub buffered_bytes: usize,
-}
-
-impl Writer {
-    pub fn log(&self) -> Result<&Arc<Log>> {
-        self.log.as_ref().ok_or(Error::ReadOnly)
-    }
-}
-
+/// A thread takes the locks in the order of these fields. Readers take none.
 pub(crate) struct Store {
     pub options: Options,
-    pub cache: Arc<TableCache>,
+    pub dir: Directory,
+    pub files: NewFiles,
     pub snapshots: Snapshots,
-    pub writer: Mutex<Writer>,
-    /// One flush and one compaction run at a time, on whichever thread holds these.
-    pub flushing: Mutex<()>,
-    pub compacting: Mutex<()>,
-    /// The background threads, which each commit wakes.
-    pub workers: Mutex<Vec<Thread>>,
-    pub closing: AtomicBool,
-    committing: Mutex<()>,
-    state: ArcSwap<State>,
-    next_file: AtomicU64,
+    pub health: Health,
+
+    /// Guards the immutable write buffers and their logs: only its holder flushes or deletes one.
+    flushing: Mutex<()>,
+    /// Guards the active write buffer, the next sequence number and the set of keyspaces.
+    writer: Mutex<Writer>,
+    /// Held while a spare log is made, so that there is never a second.
+    making_log: Mutex<()>,
+    /// Guards the manifest file and `state.shape`, which is its twin.
+    committing: Mutex<Committer>,
+    /// Held, without any I/O, while `state` is replaced.
+    publishing: Mutex<()>,
+    /// Held while obsolete tables are deleted, so that they are gone when any such call returns.
+    deleting: Mutex<()>,
     /// Tables that the manifest no longer lists, but a reader may still hold.
-    obsolete: Mutex<Vec<Arc<Table>>>,
-    /// Held while those are deleted, so that a sweep returns only when they are gone.
-    sweeping: Mutex<()>,
-    failure: OnceLock<Error>,
+    obsolete: Mutex<Vec<Arc<TableFile>>>,
+    /// Guards which compactions are under way. It is not held during their steps.
+    schedule: Mutex<Schedule>,
+    step_ended: Condvar,
+    /// The background threads, which each change of state wakes.
+    workers: Mutex<Vec<Thread>>,
+
+    state: ArcSwap<State>,
+    manifest_bytes: AtomicU64,
+    /// The active write buffer is filling, so a background thread should make the next log.
+    wants_log: AtomicBool,
+    is_closing: AtomicBool,
 }
 
-impl Store {
-    pub fn new(
-        options: Options,
-        cache: Arc<TableCache>,
-        state: State,
-        snapshots: Snapshots,
-        next_file: u64,
-    ) -> Self {
-        Self {
-            options,
-            cache,
-            snapshots,
-            writer: Mutex::default(),
-            flushing: Mutex::default(),
-            compacting: Mutex::default(),
-            workers: Mutex::default(),
-            closing: AtomicBool::new(false),
-            committing: Mutex::default(),
-            state: ArcSwap::from_pointee(state),
-            next_file: AtomicU64::new(next_file),
-            obsolete: Mutex::default(),
-            sweeping: Mutex::default(),
-            failure: OnceLock::new(),
+/// What the one writer at a time keeps count of.
+#[derive(Default)]
+pub(super) struct Writer {
+    /// What the active write buffer counts against its budget.
+    pub buffered_bytes: usize,
+    /// How much more may be logged before the disk's free space is looked at again.
+    pub allowance: Allowance,
+    /// The slowdown that writes have earned and not yet slept off.
+    pub delay: Duration,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Allowance {
+    pub for_puts: u64,
+    pub for_deletes: u64,
+}
+
+impl Allowance {
+    #[inline]
+    pub fn for_write(&self, only_deletes: bool) -> u64 {
+        if only_deletes {
+            self.for_deletes
+        } else {
+            self.for_puts
         }
     }
 
-    pub fn dir(&self) -> &Directory {
-        &self.cache.dir
+    #[inline]
+    pub fn spend(&mut self, bytes: u64) {
+        self.for_puts = self.for_puts.saturating_sub(bytes);
+        self.for_deletes = self.for_deletes.saturating_sub(bytes);
+    }
+}
+
+#[derive(Default)]
+struct Committer {
+    file: ManifestFile,
+    /// The new tables of a commit that may or may not have reached the disk.
+    in_doubt: Vec<Arc<TableFile>>,
+}
+
+#[derive(Default)]
+pub(super) struct Schedule {
+    pub agendas: BTreeMap<KeyspaceId, Agenda>,
+    /// For each keyspace, the last version found to need no survey, and the wait after a failed one.
+    pub surveys: BTreeMap<KeyspaceId, (Weak<Version>, Backoff)>,
+    /// The keyspace that last had a turn.
+    pub turn: KeyspaceId,
+}
+
+/// What a commit brings into the store.
+#[derive(Clone, Copy)]
+pub(super) enum Adding<'a> {
+    /// Tables whose bytes are durable. Any that the edit leaves out are deleted, as all are if the
+    /// commit fails.
+    Tables(&'a [Arc<Table>]),
+    Log,
+    Nothing,
+}
+
+impl Store {
+    /// It has no keyspaces until a state is published.
+    pub(super) fn new(options: &Options, dir: Directory, files: NewFiles) -> Self {
+        Self {
+            options: options.clone(),
+            health: Health::new(dir.path(), options.is_read_only()),
+            dir,
+            files,
+            snapshots: Snapshots::new(0),
+            flushing: Mutex::default(),
+            writer: Mutex::default(),
+            making_log: Mutex::default(),
+            committing: Mutex::default(),
+            publishing: Mutex::default(),
+            deleting: Mutex::default(),
+            obsolete: Mutex::default(),
+            schedule: Mutex::default(),
+            step_ended: Condvar::new(),
+            workers: Mutex::default(),
+            state: ArcSwap::default(),
+            manifest_bytes: AtomicU64::new(0),
+            wants_log: AtomicBool::new(false),
+            is_closing: AtomicBool::new(false),
+        }
     }
 
     pub fn state(&self) -> Arc<State> {
         self.state.load_full()
     }
 
-    pub fn manifest_of(&self, state: &State) -> Manifest {
-        state.to_manifest(self.snapshots.published(), self.next_file.load(Relaxed))
+    /// The same, quicker, for a caller that lets go of it at once.
+    #[inline]
+    pub(super) fn peek(&self) -> Guard<Arc<State>> {
+        self.state.load()
     }
 
-    pub fn new_file_number(&self) -> u64 {
-        self.next_file.fetch_add(1, Relaxed)
-    }
-
-    pub fn run_writer(&self, settings: TableSettings) -> RunWriter<'_> {
-        RunWriter::new(
-            &self.cache,
-            &self.next_file,
-            self.options.table_bytes,
-            settings,
+    pub fn manifest_of(&self, shape: &Shape) -> Manifest {
+        let files = &self.files;
+        shape.to_manifest(
+            files.store_id,
+            files.next_number(),
+            self.health.stall_micros(),
         )
     }
 
-    #[inline]
-    pub fn check_writable(&self) -> Result<()> {
-        match self.failure.get() {
-            Some(cause) => Err(Error::Halted {
-                cause: Box::new(cause.clone()),
-            }),
-            None if self.options.read_only => Err(Error::ReadOnly),
-            None => Ok(()),
+    pub(super) fn manifest_bytes(&self) -> u64 {
+        self.manifest_bytes.load(Relaxed)
+    }
+
+    pub(super) fn sizes(&self) -> Sizes {
+        /// A compaction needs room for one table of each run, so a tight disk gets smaller ones.
+        const TABLES_IN_FREE_SPACE: u64 = 32;
+        const MIN_TABLE_BYTES: u64 = 256 << 10;
+        /// Each step writes a manifest, which should be a small part of its work.
+        const MANIFESTS_IN_STEP: u64 = 4;
+        let fitting = (self.dir.free_bytes()).map_or(u64::MAX, |free| free / TABLES_IN_FREE_SPACE);
+        let table_bytes = (self.options.table_bytes as u64).min(fitting.max(MIN_TABLE_BYTES));
+        Sizes {
+            table_bytes,
+            memtable_bytes: self.options.memtable_bytes as u64,
+            step_bytes: table_bytes.max(MANIFESTS_IN_STEP * self.manifest_bytes()),
         }
     }
 
-    /// Runs a job that changes files. If it fails or panics, what is on disk is unknown, so the
-    /// store writes and deletes nothing more.
-    #[inline]
-    pub fn guarded<T>(&self, job: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.check_writable()?;
-        let result = panic::catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|panic| {
-            let text = panic
-                .downcast_ref::<String>()
-                .map(String::as_str)
-                .or(panic.downcast_ref().copied());
-            Err(Error::Panicked {
-                message: text.unwrap_or("no message").to_owned(),
-            })
-        });
-        result.inspect_err(|error| {
-            if self.failure.set(error.clone()).is_ok() {
-                log::error!(
-                    "the store in {} takes no more writes: {error}",
-                    self.dir().path().display()
-                );
-            }
-        })
+    pub(super) fn lock_flushing(&self) -> MutexGuard<'_, ()> {
+        self.flushing.lock()
     }
 
-    /// Changes the store's shape: edits a copy of the state, writes it as the manifest, shows it
-    /// to readers, and only then lets go of the files that it no longer lists. `written` are new
-    /// tables; any that `edit` leaves out are deleted.
-    pub fn commit(
-        &self,
-        written: &[Arc<Table>],
-        edit: impl FnOnce(&mut State) -> Result<()>,
-    ) -> Result<()> {
-        let committing = self.committing.lock();
-        let old = self.state();
-        let new = self.guarded(|| {
-            let mut new = State::clone(&old);
-            edit(&mut new)?;
-            self.manifest_of(&new).write(self.dir())?;
-            let new = Arc::new(new);
-            self.publish(&old, &new)?;
-            Ok(new)
-        })?;
-        drop(committing);
+    #[inline]
+    pub(super) fn lock_writer(&self) -> MutexGuard<'_, Writer> {
+        self.writer.lock()
+    }
 
-        let listed: HashSet<_> = new.tables().map(|table| table.meta.number).collect();
-        let unlisted = old
-            .tables()
-            .chain(written)
-            .filter(|table| !listed.contains(&table.meta.number));
-        self.obsolete.lock().extend(unlisted.cloned());
+    pub(super) fn lock_making_log(&self) -> MutexGuard<'_, ()> {
+        self.making_log.lock()
+    }
+
+    pub(super) fn lock_schedule(&self) -> MutexGuard<'_, Schedule> {
+        self.schedule.lock()
+    }
+
+    pub(super) fn wait_for_step(&self, schedule: &mut MutexGuard<'_, Schedule>) {
+        self.step_ended.wait(schedule);
+    }
+
+    pub(super) fn notify_step_ended(&self) {
+        self.step_ended.notify_all();
+    }
+
+    pub(super) fn add_worker(&self, thread: Thread) {
+        // It may have looked for work before a commit could wake it.
+        thread.unpark();
+        self.workers.lock().push(thread);
+    }
+
+    pub(super) fn has_workers(&self) -> bool {
+        !self.workers.lock().is_empty()
+    }
+
+    pub(super) fn wake_workers(&self) {
         self.workers.lock().iter().for_each(Thread::unpark);
-        Ok(())
     }
 
-    fn publish(&self, old: &State, new: &Arc<State>) -> Result<()> {
-        for (tree, view) in new.keyspaces.values() {
-            tree.publish(view.clone());
+    #[inline]
+    pub(super) fn wants_log(&self) -> bool {
+        self.wants_log.load(Relaxed)
+    }
+
+    pub(super) fn set_wants_log(&self, wants: bool) {
+        self.wants_log.store(wants, Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn is_closing(&self) -> bool {
+        self.is_closing.load(Relaxed)
+    }
+
+    pub(super) fn start_closing(&self) {
+        self.is_closing.store(true, Relaxed);
+        self.wake_workers();
+    }
+
+    /// Changes the store's shape: edits a copy, writes that as the manifest, shows it to readers,
+    /// and only then lets go of the tables that it no longer lists. An error leaves the shape as
+    /// it was, and halts the store only if the disk may have taken the new manifest.
+    pub(super) fn commit(&self, adding: Adding<'_>, edit: impl FnOnce(&mut Shape)) -> Result<()> {
+        let new_tables = match adding {
+            Adding::Tables(tables) => tables,
+            Adding::Log | Adding::Nothing => &[],
+        };
+        let mut committer = self.committing.lock();
+        let old = self.state().shape.clone();
+        let committed = self.health.guard(|| {
+            let mut shape = Shape::clone(&old);
+            edit(&mut shape);
+            if matches!(adding, Adding::Log) || !new_tables.is_empty() {
+                self.health.halt_on_error(self.dir.sync())?;
+            }
+            let manifest = self.manifest_of(&shape);
+            let bytes = committer.file.write_draft(&self.dir, &manifest)?;
+            let installed = Manifest::install_draft(&self.dir)
+                .and_then(|()| self.publish(|state| state.reshape(shape.into(), &self.options)));
+            self.health.halt_on_error(installed)?;
+            self.manifest_bytes.store(bytes, Relaxed);
+            committer.file.keep_reserve(&self.dir, bytes);
+            Ok(())
+        });
+
+        let listed: HashSet<_> = (self.state().shape.tables())
+            .map(|table| table.meta.number)
+            .collect();
+        let unlisted = (old.tables().chain(new_tables))
+            .filter(|table| !listed.contains(&table.meta.number))
+            .map(|table| table.file.clone());
+        committer.in_doubt.extend(unlisted);
+        if committed.is_ok() {
+            self.obsolete.lock().append(&mut committer.in_doubt);
+        } else if !self.health.is_halted() {
+            let ours = committer.in_doubt.len() - new_tables.len();
+            self.obsolete
+                .lock()
+                .extend(committer.in_doubt.drain(ours..));
         }
-        for (tree, view) in old
-            .keyspaces
-            .values()
-            .filter(|(tree, _)| !new.keyspaces.contains_key(&tree.id))
-        {
-            tree.publish(Arc::new(View {
-                dropped: true,
-                ..View::empty(view.options.clone(), 0)?
-            }));
+        committed
+    }
+
+    /// Lets jobs run again, and says whether the store was halted. Whoever a halt made keep the
+    /// files of a failed commit has seen it by then.
+    pub(super) fn leave_halt(&self) -> bool {
+        let _locks = (self.making_log.lock(), self.committing.lock());
+        self.health.leave_halt()
+    }
+
+    /// Changes hints in the shape, which can wait for the next commit to reach the disk.
+    pub(super) fn annotate(&self, edit: impl FnOnce(&mut Shape)) -> Result<()> {
+        let _committing = self.committing.lock();
+        let mut shape = Shape::clone(&self.state().shape);
+        edit(&mut shape);
+        self.publish(|state| state.reshape(shape.into(), &self.options))
+    }
+
+    /// Edits a copy of the state, and shows that to readers.
+    pub(super) fn publish(&self, edit: impl FnOnce(&mut State) -> Result<()>) -> Result<()> {
+        let publishing = self.publishing.lock();
+        let old = self.state();
+        let mut new = State::clone(&old);
+        edit(&mut new)?;
+        new.update_views();
+        for (id, KeyspaceShape { tree, options, .. }) in &old.shape.keyspaces {
+            let kept = new.shape.keyspaces.get(id);
+            if kept.is_none_or(|kept| !Arc::ptr_eq(&kept.tree, tree)) {
+                tree.publish(Arc::new(View {
+                    dropped: true,
+                    ..View::empty(options.clone())?
+                }));
+            }
         }
-        self.state.store(new.clone());
+        for (keyspace, (id, view)) in new.shape.keyspaces.values().zip(&new.views) {
+            if old.views.get(id).is_none_or(|old| !Arc::ptr_eq(old, view)) {
+                keyspace.tree.publish(view.clone());
+            }
+        }
+        self.state.store(new.into());
+        // Freeing a flushed memtable takes milliseconds, which a writer should not wait for.
+        drop(publishing);
+        self.wake_workers();
         Ok(())
     }
 
     /// Deletes the obsolete tables that no reader holds any more. A reader never does this
     /// itself, since unmapping and removing a file takes milliseconds.
-    pub fn sweep(&self) {
+    pub(super) fn delete_obsolete(&self) {
         // An error here means a halted store, which deletes nothing.
-        let _ = self.guarded(|| {
-            let _sweeping = self.sweeping.lock();
-            let obsolete = std::mem::take(&mut *self.obsolete.lock());
-            for table in obsolete {
-                match Arc::try_unwrap(table) {
-                    Ok(table) => table.delete(),
+        let _ = self.health.guard(|| {
+            let _deleting = self.deleting.lock();
+            let obsolete = mem::take(&mut *self.obsolete.lock());
+            for file in obsolete {
+                match Arc::try_unwrap(file) {
+                    Ok(file) => file.delete(),
                     Err(held) => self.obsolete.lock().push(held),
                 }
             }

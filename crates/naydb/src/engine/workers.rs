@@ -1,96 +1,122 @@
-//! The two threads that flush and compact, and the end of an open store's life.
+//! The two threads that do a store's upkeep: one flushes, and one compacts.
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use super::backoff::Backoff;
+use super::compaction::{self, Caller};
+use super::state::Shape;
+use super::store::Store;
+use super::{flush, logs};
+use crate::base::entry::SeqNo;
 use crate::base::error::{Error, Result};
-use crate::base::options::Options;
-use crate::engine::compaction;
-use crate::engine::flush;
-use crate::engine::open::{self, RecoveryReport};
-use crate::engine::store::Store;
-use crate::engine::write;
-use crate::fs::{Directory, FileLock};
 
-/// Commits wake the workers. They also look this often for what a released snapshot or a
-/// finished scan has made possible.
-const IDLE_PERIOD: Duration = Duration::from_secs(1);
+/// Each change of state wakes the threads. They also look this often, in memory, for what reads,
+/// a released snapshot or the end of the writes have made due.
+const PERIOD: Duration = Duration::from_secs(1);
 
-/// Scans skip this many tombstones slowly enough that settling flushes them out of a memtable.
-const MANY_TOMBSTONES: u64 = 1024;
-
-/// An open store with its threads and its lock. Dropping it closes the store.
-pub(crate) struct Running {
-    pub store: Arc<Store>,
-    pub recovery: RecoveryReport,
-    threads: Vec<JoinHandle<()>>,
-    _lock: FileLock,
+pub(super) fn spawn_flusher(store: &Arc<Store>) -> Result<JoinHandle<()>> {
+    let mut flusher = Flusher {
+        backoff: Backoff::default(),
+        last_look: Instant::now(),
+        last_seq: store.snapshots.published(),
+        settled: None,
+    };
+    spawn(store, "naydb-flush", move |store| flusher.step(store))
 }
 
-impl Running {
-    /// Without `threads`, jobs run only when a caller or a stalled writer runs them.
-    pub fn open(options: &Options, dir: Directory, threads: bool) -> Result<Self> {
-        let (store, lock, recovery) = open::open(options, dir)?;
-        let mut running = Self {
-            store: Arc::new(store),
-            recovery,
-            threads: Vec::new(),
-            _lock: lock,
-        };
-        if threads && !options.read_only {
-            running.spawn("naydb-flush", |store| flush::step_if(store, || true))?;
-            running.spawn("naydb-compact", |store| compaction::step_if(store, || true))?;
-        }
-        Ok(running)
-    }
+pub(super) fn spawn_compactor(store: &Arc<Store>) -> Result<JoinHandle<()>> {
+    spawn(store, "naydb-compact", |store| {
+        // What has failed now waits its turn, and other keyspaces may have work.
+        compaction::step(store, Caller::Worker, None).unwrap_or(!store.health.is_halted())
+    })
+}
 
-    fn spawn(&mut self, name: &str, step: fn(&Store) -> Result<bool>) -> Result<()> {
-        let store = self.store.clone();
-        let work = move || {
-            while !store.closing.load(Relaxed) {
-                match step(&store) {
-                    Ok(true) => {}
-                    Ok(false) => thread::park_timeout(IDLE_PERIOD),
-                    // The store has halted, and tells its writers why.
-                    Err(_) => return,
-                }
+/// `step` says whether there may be more to do.
+fn spawn(
+    store: &Arc<Store>,
+    name: &str,
+    mut step: impl FnMut(&Store) -> bool + Send + 'static,
+) -> Result<JoinHandle<()>> {
+    let shared = store.clone();
+    let work = move || {
+        while !shared.is_closing() {
+            if !step(&shared) {
+                thread::park_timeout(PERIOD);
             }
-        };
-        let thread = thread::Builder::new().name(name.to_owned()).spawn(work);
-        let thread = thread
-            .map_err(|cause| Error::io("start a thread for", self.store.dir().path(), cause))?;
-        self.store.workers.lock().push(thread.thread().clone());
-        // It may have looked for work before a commit could wake it.
-        thread.thread().unpark();
-        self.threads.push(thread);
-        Ok(())
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.store.closing.store(true, Relaxed);
-        for thread in self.threads.drain(..) {
-            thread.thread().unpark();
-            let _ = thread.join();
         }
-        // A failure is logged where it happens, and the next open recovers as after a crash.
-        let _ = write::close(&self.store);
-        self.store.sweep();
+    };
+    let thread = thread::Builder::new().name(name.to_owned()).spawn(work);
+    let thread =
+        thread.map_err(|cause| Error::io("start a thread for", store.dir.path(), cause))?;
+    store.add_worker(thread.thread().clone());
+    Ok(thread)
+}
+
+struct Flusher {
+    backoff: Backoff,
+    /// When it last looked whether writes go on, and how far they had got.
+    last_look: Instant,
+    last_seq: SeqNo,
+    /// The store as it was when it was idle and needed no flush.
+    settled: Option<(SeqNo, Weak<Shape>)>,
+}
+
+impl Flusher {
+    fn step(&mut self, store: &Store) -> bool {
+        if self.backoff.is_waiting() || store.health.is_halted() {
+            return false;
+        }
+        // A flush can free the room that a log lacked, so it is tried either way.
+        let made_log = if store.wants_log() {
+            logs::make_spare(store)
+        } else {
+            Ok(false)
+        };
+        let flushed = match flush::step_if(store, || true) {
+            Ok(false) => self.flush_for_space(store),
+            flushed => flushed,
+        };
+        self.backoff.record(flushed.is_ok() && made_log.is_ok());
+        flushed.unwrap_or(false)
+    }
+
+    fn flush_for_space(&mut self, store: &Store) -> Result<bool> {
+        if self.last_look.elapsed() < PERIOD {
+            return Ok(false);
+        }
+        let (seq, shape) = (
+            store.snapshots.published(),
+            Arc::downgrade(&store.state().shape),
+        );
+        let is_idle = seq == self.last_seq;
+        (self.last_look, self.last_seq) = (Instant::now(), seq);
+        if (self.settled.as_ref()).is_some_and(|then| then.0 == seq && then.1.ptr_eq(&shape)) {
+            return Ok(false);
+        }
+        let flushed = flush_if_it_frees_space(store, is_idle)?;
+        self.settled = is_idle.then_some((seq, shape));
+        Ok(flushed)
     }
 }
 
-/// Returns once no flush or compaction is due, taking part in the work.
-pub(crate) fn settle(store: &Store) -> Result<()> {
-    if store
-        .state()
-        .views()
-        .any(|view| view.active().tombstones() >= MANY_TOMBSTONES)
-    {
-        write::flush_all(store)?;
+fn flush_if_it_frees_space(store: &Store, is_idle: bool) -> Result<bool> {
+    let is_due = store.options.auto_compaction
+        && (store.health).run_job("a survey", || flush::frees_space(store, is_idle))?;
+    if is_due {
+        flush::flush_all(store)?;
     }
-    flush::run_while(store, || true)?;
-    compaction::run_while(store, || true)
+    Ok(is_due)
+}
+
+/// Does now what the threads would do in an idle store, and returns once nothing is due.
+pub(crate) fn settle(store: &Store) -> Result<()> {
+    loop {
+        flush::run_while(store, || true)?;
+        compaction::run_while(store, Caller::Waiter, None, || true)?;
+        if !flush_if_it_frees_space(store, true)? {
+            return Ok(());
+        }
+    }
 }

@@ -1,175 +1,153 @@
 //! The write path: log, then memtables, then the sequence number that makes a batch visible.
 
-use std::sync::Arc;
-use std::time::Instant;
-
 use parking_lot::MutexGuard;
 
-use crate::base::error::Result;
-use crate::base::key::Entry;
-use crate::base::options::{Durability, Options};
-use crate::engine::compaction;
-use crate::engine::flush;
-use crate::engine::store::{Store, Writer};
+use super::logs;
+use super::store::{Allowance, Store, Writer};
+use super::throttle::{self, Load, Part};
+use crate::base::entry::{Entry, Kind};
+use crate::base::error::{Error, Result};
+use crate::base::limits::check_entry;
+use crate::base::options::Durability;
+use crate::base::value::Value;
+use crate::read::Reader;
 use crate::tree::view::Tree;
-use crate::wal::{Log, LogMeta, LoggedWrite};
+use crate::wal::LoggedWrite;
 
-/// Writers wait rather than start a memtable when this many are still unflushed,
-const MAX_SEALED_MEMTABLES: usize = 2;
-/// or when a keyspace has this many runs in level 0.
-const MAX_LEVEL0_RUNS: usize = 12;
+/// A smaller batch that finds no memory is no worse off than the rest of the program.
+const RESERVE_FROM_BYTES: usize = 1 << 20;
 
 /// One put or delete, already checked against the limits.
-pub(crate) struct Write<'a> {
+#[derive(Clone, Copy)]
+pub(super) struct Write<'a> {
     pub tree: &'a Tree,
     pub key: &'a [u8],
-    pub value: Option<&'a [u8]>,
+    pub kind: Kind,
+    pub value: &'a [u8],
 }
 
-/// Applies `writes` as one batch.
-pub(crate) fn write(store: &Store, writes: &[Write<'_>], durability: Durability) -> Result<()> {
-    write_locked(store, writer_with_room(store)?, writes, durability)
+/// Puts a value or, with `None`, deletes.
+pub(crate) fn put(store: &Store, tree: &Tree, key: &[u8], value: Option<&[u8]>) -> Result<()> {
+    put_unless(store, tree, key, value, || Ok(None::<()>)).map(drop)
 }
 
-/// The same, for a caller that took the writer first in order to read before it writes.
-pub(crate) fn write_locked(
+/// The same if the key holds `expected`. Otherwise it returns what the key does hold.
+pub(crate) fn compare_and_swap(
+    store: &Store,
+    tree: &Tree,
+    key: &[u8],
+    expected: Option<&[u8]>,
+    new: Option<&[u8]>,
+) -> Result<Option<Option<Value>>> {
+    put_unless(store, tree, key, new, || {
+        let current = Reader::now(tree, &store.snapshots)?.get(key)?;
+        Ok((current.as_deref() != expected).then_some(current))
+    })
+}
+
+/// `objection` is asked while no other write can come between.
+#[inline]
+fn put_unless<T>(
+    store: &Store,
+    tree: &Tree,
+    key: &[u8],
+    value: Option<&[u8]>,
+    objection: impl FnOnce() -> Result<Option<T>>,
+) -> Result<Option<T>> {
+    let (kind, value) = Kind::of(value);
+    check_entry(key, value)?;
+    let load = Load {
+        parts: &[Part {
+            tree,
+            writes: 1,
+            bytes: key.len() + value.len(),
+        }],
+        only_deletes: kind == Kind::Tombstone,
+    };
+    let writer = throttle::admit(store, load)?;
+    if let Some(objection) = objection()? {
+        return Ok(Some(objection));
+    }
+    let write = Write {
+        tree,
+        key,
+        kind,
+        value,
+    };
+    commit(
+        store,
+        writer,
+        load,
+        [write].into_iter(),
+        store.options.durability,
+    )
+    .map(|()| None)
+}
+
+/// Applies `writes` as one batch, for the writer that was admitted with their `load`.
+pub(super) fn commit<'a>(
     store: &Store,
     mut writer: MutexGuard<'_, Writer>,
-    writes: &[Write<'_>],
+    load: Load<'_>,
+    writes: impl Iterator<Item = Write<'a>> + Clone,
     durability: Durability,
 ) -> Result<()> {
-    writes
-        .iter()
-        .try_for_each(|write| write.tree.live_view().map(drop))?;
-    if !writes.is_empty() {
-        store.guarded(|| apply(store, &mut writer, writes))?;
+    if !load.parts.is_empty() {
+        store
+            .health
+            .guard(|| apply(store, &mut writer, load, writes))?;
     }
     match durability {
         Durability::Buffered => Ok(()),
-        Durability::Synced => sync(store, writer),
+        Durability::Synced => logs::sync_after(store, writer),
     }
 }
 
-fn apply(store: &Store, writer: &mut Writer, writes: &[Write<'_>]) -> Result<()> {
+fn apply<'a>(
+    store: &Store,
+    writer: &mut Writer,
+    load: Load<'_>,
+    writes: impl Iterator<Item = Write<'a>> + Clone,
+) -> Result<()> {
+    let state = store.peek();
+    let log = state.active.log.as_ref().ok_or(Error::ReadOnly)?;
+    let memtable_of = |tree: &Tree| &state.active.memtables[&tree.id];
+    let reserve = |part: &Part<'_>| memtable_of(part.tree).reserve(part.writes, part.bytes);
+    if load.counted_bytes() >= RESERVE_FROM_BYTES && !load.parts.iter().all(reserve) {
+        return Err(Error::out_of_memory(store.dir.path()));
+    }
+
     let seq = store.snapshots.published() + 1;
-    let logged = writes
-        .iter()
-        .map(|&Write { tree, key, value }| LoggedWrite {
-            keyspace: tree.id,
+    let logged = writes.clone().map(|write| LoggedWrite {
+        keyspace: write.tree.id,
+        key: write.key,
+        kind: write.kind,
+        value: write.value,
+    });
+    writer.allowance.spend(load.logged_bytes() as u64);
+    log.append(seq, logged, load.logged_bytes())
+        .inspect_err(|_| {
+            // The disk may have filled since it was last looked at.
+            writer.allowance = Allowance::default();
+            log.failure().inspect(|error| store.health.halt(error));
+        })?;
+
+    for Write {
+        tree,
+        key,
+        kind,
+        value,
+    } in writes
+    {
+        // The log has the batch, so failing now leaves memory and disk at odds.
+        let inserted = memtable_of(tree).insert(Entry {
             key,
+            seq,
+            kind,
             value,
         });
-    writer.log()?.append(seq, logged)?;
-    for &Write { tree, key, value } in writes {
-        writer.buffered_bytes += tree.view().active().insert(Entry { key, seq, value })?;
+        writer.buffered_bytes += store.health.halt_on_error(inserted)?;
     }
     store.snapshots.publish(seq);
     Ok(())
-}
-
-/// Makes all earlier writes durable. The writer is let go first, so others can join the sync.
-pub(crate) fn sync(store: &Store, writer: MutexGuard<'_, Writer>) -> Result<()> {
-    let log = writer.log()?.clone();
-    drop(writer);
-    store.guarded(|| log.sync())
-}
-
-/// Takes the writer, with room in the memtables.
-pub(crate) fn writer_with_room(store: &Store) -> Result<MutexGuard<'_, Writer>> {
-    rotate_at(store, store.options.memtable_bytes)
-}
-
-/// Seals the memtables and flushes them.
-pub(crate) fn flush_all(store: &Store) -> Result<()> {
-    drop(rotate_at(store, 1)?);
-    let active_log = store.state().logs.last().map(|log| log.number);
-    flush::run_while(store, || {
-        store.state().logs.first().map(|log| log.number) < active_log
-    })
-}
-
-fn rotate_at(store: &Store, buffered_bytes: usize) -> Result<MutexGuard<'_, Writer>> {
-    loop {
-        store.check_writable()?;
-        let mut writer = store.writer.lock();
-        if writer.buffered_bytes < buffered_bytes {
-            return Ok(writer);
-        }
-        if !flush_is_behind(store) && !compaction_is_behind(store) {
-            return rotate(store, &mut writer).map(|()| writer);
-        }
-        drop(writer);
-        // Back-pressure: wait for the job in progress, or do it ourselves. Since nobody waits for
-        // a signal, a worker that has died leaves nobody hanging.
-        let start = Instant::now();
-        flush::run_while(store, || flush_is_behind(store))?;
-        compaction::run_while(store, || compaction_is_behind(store))?;
-        log::warn!(
-            "a write stalled for {:.1?} until flush and compaction caught up",
-            start.elapsed()
-        );
-    }
-}
-
-fn flush_is_behind(store: &Store) -> bool {
-    store.state().sealed_logs().len() >= MAX_SEALED_MEMTABLES
-}
-
-fn compaction_is_behind(store: &Store) -> bool {
-    let limit = if store.options.auto_compaction {
-        MAX_LEVEL0_RUNS
-    } else {
-        compaction::MAX_UNMERGED_RUNS
-    };
-    store.state().most_level0_runs() >= limit
-}
-
-/// Starts a new log, and with it new memtables in every keyspace. Sealing them all together
-/// keeps a batch within one flush, and stops an idle keyspace from holding on to old logs.
-pub(crate) fn rotate(store: &Store, writer: &mut Writer) -> Result<()> {
-    store.guarded(|| {
-        let sealed = writer.log.as_ref().map(|log| log.seal()).transpose()?;
-        let number = store.new_file_number();
-        let log = Log::create(store.dir(), number)?;
-        store.commit(&[], |state| {
-            let least_keys = expected_keys(&store.options, state.keyspaces.len()) / 16;
-            if let Some(last) = state.logs.last_mut() {
-                *last = sealed.unwrap_or(*last);
-                for (_, view) in state.keyspaces.values_mut() {
-                    Arc::make_mut(view).seal(last.number, least_keys)?;
-                }
-            }
-            state.logs.push(LogMeta {
-                number,
-                synced_len: 0,
-            });
-            Ok(())
-        })?;
-        *writer = Writer {
-            log: Some(Arc::new(log)),
-            buffered_bytes: 0,
-        };
-        Ok(())
-    })
-}
-
-/// A guess at how many keys a memtable will take, when there is no earlier one to go by.
-pub(crate) fn expected_keys(options: &Options, keyspaces: usize) -> u64 {
-    const TYPICAL_ENTRY_BYTES: usize = 160;
-    (options.memtable_bytes / TYPICAL_ENTRY_BYTES / keyspaces.pow(2)) as u64
-}
-
-/// Syncs the log and records its length, so that the next open can prove any damage to it and
-/// can go on writing to it.
-pub(crate) fn close(store: &Store) -> Result<()> {
-    let writer = store.writer.lock();
-    let sealed = store.guarded(|| writer.log()?.seal())?;
-    if store.state().logs.last() == Some(&sealed) {
-        return Ok(());
-    }
-    store.commit(&[], |state| {
-        state.logs.pop();
-        state.logs.push(sealed);
-        Ok(())
-    })
 }

@@ -1,20 +1,12 @@
-//! A store's directory: the names of its files, and errors that say which file failed.
+//! A store's open directory, with errors that say which file failed.
 
-use std::ffi::OsStr;
-use std::fmt;
-use std::io::ErrorKind;
-use std::ops::Range;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bytes::Bytes;
-
-use super::{FileLock, FileSystem, ReadFile, WriteFile};
+use super::{FileLock, FileName, FileSystem, InFile, Listing, OpenDir, OutFile};
 use crate::base::error::{Error, Malformed, Result};
 use crate::base::options::ReadMode;
-
-/// What file systems and file managers put in a directory that a person would call empty.
-const CLUTTER: [&str; 2] = ["lost+found", ".DS_Store"];
 
 /// What a directory above ours may answer to a sync: we may not read it, or it is on a file
 /// system that takes no writes.
@@ -25,210 +17,126 @@ const CANNOT_SYNC: [ErrorKind; 4] = [
     ErrorKind::Unsupported,
 ];
 
-/// Logs and tables share one sequence of numbers.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum FileName {
-    Lock,
-    Manifest,
-    /// The next manifest, until it is renamed into place.
-    Draft,
-    Log(u64),
-    Table(u64),
-}
-
-impl FileName {
-    fn parse(name: &OsStr) -> Option<Self> {
-        let name = name.to_str()?;
-        let number = name.split('.').next()?.parse().unwrap_or(0);
-        [
-            Self::Lock,
-            Self::Manifest,
-            Self::Draft,
-            Self::Log(number),
-            Self::Table(number),
-        ]
-        .into_iter()
-        .find(|candidate| candidate.to_string() == name)
-    }
-
-    pub fn number(self) -> Option<u64> {
-        match self {
-            Self::Log(number) | Self::Table(number) => Some(number),
-            Self::Lock | Self::Manifest | Self::Draft => None,
-        }
-    }
-}
-
-impl fmt::Display for FileName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Lock => f.write_str("naydb.lock"),
-            Self::Manifest => f.write_str("naydb.manifest"),
-            Self::Draft => f.write_str("naydb.manifest.tmp"),
-            Self::Log(number) => write!(f, "{number:06}.wal"),
-            Self::Table(number) => write!(f, "{number:06}.table"),
-        }
-    }
-}
-
-/// What a directory holds.
-#[derive(Debug, Default)]
-pub(crate) struct Listing {
-    /// Sorted.
-    pub files: Vec<FileName>,
-    pub has_foreign_files: bool,
-}
-
-impl Listing {
-    pub fn contains(&self, name: FileName) -> bool {
-        self.files.binary_search(&name).is_ok()
-    }
-}
-
 #[derive(Clone)]
 pub(crate) struct Directory {
     fs: Arc<dyn FileSystem>,
+    dir: Arc<dyn OpenDir>,
+    /// Where it was when it was opened. Only messages use this.
     path: PathBuf,
 }
 
 impl Directory {
-    /// The path is made absolute, since files are opened long after, whatever the working
-    /// directory is by then.
-    pub fn new(fs: Arc<dyn FileSystem>, path: &Path) -> Result<Self> {
-        let path = std::path::absolute(path).map_err(|cause| Error::io("resolve", path, cause))?;
-        Ok(Self { fs, path })
+    /// Fails with [`Error::NoStore`] if it is missing.
+    pub fn open(fs: &Arc<dyn FileSystem>, path: &Path) -> Result<Self> {
+        let path = absolute(path)?;
+        match fs.open_dir(&path) {
+            Ok(dir) => Ok(Self {
+                fs: fs.clone(),
+                dir: dir.into(),
+                path,
+            }),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Err(Error::NoStore { path }),
+            Err(cause) => Err(Error::io("open", &path, cause)),
+        }
     }
 
-    /// Another directory on the same file system.
-    pub fn elsewhere(&self, path: &Path) -> Result<Self> {
-        Self::new(self.fs.clone(), path)
+    /// Creates it and its parents if it is missing. They are not durable before
+    /// [`sync_parents`](Self::sync_parents).
+    pub fn open_or_create(fs: &Arc<dyn FileSystem>, path: &Path) -> Result<Self> {
+        match Self::open(fs, path) {
+            Err(Error::NoStore { path }) => {
+                create_with_parents(&**fs, &path)?;
+                Self::open(fs, &path)
+            }
+            opened => opened,
+        }
+    }
+
+    /// A durable, empty directory for a copy of this store.
+    pub fn create_destination(&self, path: &Path) -> Result<Self> {
+        let new = Self::open_or_create(&self.fs, path)?;
+        let listing = new.list()?;
+        if listing.has_foreign_files || !listing.files.is_empty() {
+            return Err(Error::Occupied { path: new.path });
+        }
+        new.sync_parents()?;
+        Ok(new)
+    }
+
+    /// Syncs even those that we did not create: a process that was killed may have just made them.
+    pub fn sync_parents(&self) -> Result<()> {
+        for parent in self.path.ancestors().skip(1) {
+            if let Err(cause) = self.fs.open_dir(parent).and_then(|parent| parent.sync())
+                && !CANNOT_SYNC.contains(&cause.kind())
+            {
+                return Err(Error::io("sync", parent, cause));
+            }
+        }
+        Ok(())
     }
 
     pub fn path(&self) -> &Path {
         &self.path
     }
 
+    /// Whether `path` is written as this directory's or one under it.
+    pub fn encloses(&self, path: &Path) -> Result<bool> {
+        let path = absolute(path)?;
+        let rest = path.strip_prefix(&self.path);
+        Ok(rest.is_ok_and(|rest| rest.iter().all(|part| part != "..")))
+    }
+
     pub fn path_of(&self, name: FileName) -> PathBuf {
         self.path.join(name.to_string())
     }
 
-    /// A missing directory lists as empty.
     pub fn list(&self) -> Result<Listing> {
-        let names = match self.fs.list(&self.path) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => Vec::new(),
-            names => names.map_err(|cause| Error::io("list", &self.path, cause))?,
-        };
-        let mut listing = Listing::default();
-        for name in names
-            .iter()
-            .filter(|name| !CLUTTER.iter().any(|clutter| name == clutter))
-        {
-            match FileName::parse(name) {
-                Some(file) => listing.files.push(file),
-                None => listing.has_foreign_files = true,
-            }
-        }
-        listing.files.sort_unstable();
-        Ok(listing)
-    }
-
-    /// Creates the directory and its missing parents, durably.
-    pub fn create_all(&self) -> Result<()> {
-        self.create_with_parents(&self.path)?;
-        // Those that were there already too: a process that was killed may have just made them.
-        for parent in self.path.ancestors().skip(1) {
-            match self.fs.sync_dir(parent) {
-                Err(cause) if !CANNOT_SYNC.contains(&cause.kind()) => {
-                    return Err(Error::io("sync", parent, cause));
-                }
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-
-    fn create_with_parents(&self, path: &Path) -> Result<()> {
-        let Some(parent) = path.parent() else {
-            return Ok(());
-        };
-        let created = match self.fs.create_dir(path) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => {
-                self.create_with_parents(parent)?;
-                self.fs.create_dir(path)
-            }
-            created => created,
-        };
-        match created {
-            Err(cause) if cause.kind() != ErrorKind::AlreadyExists => {
-                Err(Error::io("create", path, cause))
-            }
-            _ => Ok(()),
+        match self.dir.list() {
+            Ok(names) => Ok(Listing::new(&names)),
+            Err(cause) => Err(Error::io("list", &self.path, cause)),
         }
     }
 
-    /// Creates the directory for a copy of a store, unless something is in it.
-    pub fn create_empty(&self) -> Result<()> {
-        let listing = self.list()?;
-        if listing.has_foreign_files || !listing.files.is_empty() {
-            return Err(Error::Occupied {
-                path: self.path.clone(),
-            });
-        }
-        self.create_all()
+    pub fn contains(&self, name: FileName) -> Result<bool> {
+        self.with(name, "find", |name| self.dir.contains(name))
+    }
+
+    pub fn free_bytes(&self) -> Option<u64> {
+        self.dir.free_bytes()
     }
 
     pub fn sync(&self) -> Result<()> {
-        self.fs
-            .sync_dir(&self.path)
-            .map_err(|cause| Error::io("sync", &self.path, cause))
+        let synced = self.dir.sync();
+        synced.map_err(|cause| Error::io("sync", &self.path, cause))
     }
 
     pub fn lock(&self, exclusive: bool) -> Result<FileLock> {
-        let path = self.path_of(FileName::Lock);
-        self.fs
-            .lock(&path, exclusive)
-            .or_else(|cause| match cause.kind() {
-                ErrorKind::WouldBlock => Err(Error::InUse {
-                    path: self.path.clone(),
-                }),
-                // A writer would have made the file, and a reader may not.
-                ErrorKind::NotFound if !exclusive => Ok(Box::new(()) as FileLock),
-                _ => Err(Error::io("lock", &path, cause)),
-            })
+        match self.with(FileName::Lock, "lock", |name| {
+            self.dir.lock(name, exclusive)
+        }) {
+            Err(error) if error.io_kind() == ErrorKind::WouldBlock => Err(Error::InUse {
+                path: self.path.clone(),
+            }),
+            locked => locked,
+        }
     }
 
     pub fn create(&self, name: FileName) -> Result<OutFile> {
-        let path = self.path_of(name);
-        let file = self
-            .fs
-            .create(&path)
-            .map_err(|cause| Error::io("create", &path, cause))?;
-        Ok(OutFile { file, path })
+        let file = self.with(name, "create", |name| self.dir.create(name))?;
+        Ok(OutFile::new(file, self.path_of(name)))
     }
 
-    pub fn append_to(&self, name: FileName) -> Result<OutFile> {
-        let path = self.path_of(name);
-        let file = self
-            .fs
-            .append_to(&path)
-            .map_err(|cause| Error::io("open", &path, cause))?;
-        Ok(OutFile { file, path })
-    }
-
-    pub fn open(&self, name: FileName, mode: ReadMode) -> Result<InFile> {
-        let path = self.path_of(name);
-        let file = self
-            .fs
-            .open(&path, mode)
-            .map_err(|cause| match cause.kind() {
-                ErrorKind::NotFound => self.missing(name),
-                _ => Error::io("open", &path, cause),
-            })?;
-        Ok(InFile { file, path })
+    /// A file that is missing counts as damage.
+    pub fn open_file(&self, name: FileName, mode: ReadMode) -> Result<InFile> {
+        match self.with(name, "open", |name| self.dir.open(name, mode)) {
+            Ok(file) => Ok(InFile::new(file, self.path_of(name))),
+            Err(error) if error.io_kind() == ErrorKind::NotFound => Err(self.missing(name)),
+            Err(error) => Err(error),
+        }
     }
 
     pub fn read(&self, name: FileName) -> Result<Vec<u8>> {
-        let file = self.open(name, ReadMode::Pread)?;
+        let file = self.open_file(name, ReadMode::Pread)?;
         file.read(0..file.size())
     }
 
@@ -236,96 +144,62 @@ impl Directory {
         Malformed("the file is missing").at(&self.path_of(name), 0)
     }
 
-    pub fn rename(&self, from: FileName, to: FileName) -> Result<()> {
-        let from = self.path_of(from);
-        self.fs
-            .rename(&from, &self.path_of(to))
-            .map_err(|cause| Error::io("rename", &from, cause))
+    pub fn rewrite(&self, name: FileName, offset: u64, bytes: &[u8]) -> Result<()> {
+        self.with(name, "sync", |name| self.dir.rewrite(name, offset, bytes))
     }
 
-    pub fn link_into(&self, other: &Directory, name: FileName) -> Result<()> {
-        let to = other.path_of(name);
-        self.fs
-            .hard_link(&self.path_of(name), &to)
-            .map_err(|cause| Error::io("link", &to, cause))
+    pub fn rename(&self, from: FileName, to: FileName) -> Result<()> {
+        self.with(from, "rename", |from| {
+            self.dir.rename(from, &to.to_string())
+        })
+    }
+
+    pub fn link_into(&self, other: &Self, name: FileName) -> Result<()> {
+        other.with(name, "link", |name| self.dir.link_into(&*other.dir, name))
     }
 
     pub fn remove(&self, name: FileName) -> Result<()> {
-        let path = self.path_of(name);
-        self.fs
-            .remove(&path)
-            .map_err(|cause| Error::io("remove", &path, cause))
+        self.with(name, "remove", |name| self.dir.remove(name))
     }
 
     /// Removes a file that nothing refers to. If that fails, the next open tries again.
     pub fn discard(&self, name: FileName) {
-        if let Err(error) = self.remove(name) {
+        if let Err(error) = self.remove(name)
+            && error.io_kind() != ErrorKind::NotFound
+        {
             log::warn!("{error}");
         }
     }
-}
 
-pub(crate) struct OutFile {
-    file: Box<dyn WriteFile>,
-    path: PathBuf,
-}
-
-impl OutFile {
-    pub fn append(&self, bytes: &[u8]) -> Result<()> {
-        self.file
-            .append(bytes)
-            .map_err(|cause| Error::io("write", &self.path, cause))
-    }
-
-    pub fn sync(&self) -> Result<()> {
-        self.file
-            .sync()
-            .map_err(|cause| Error::io("sync", &self.path, cause))
+    fn with<T>(
+        &self,
+        name: FileName,
+        action: &'static str,
+        call: impl FnOnce(&str) -> io::Result<T>,
+    ) -> Result<T> {
+        call(&name.to_string()).map_err(|cause| Error::io(action, &self.path_of(name), cause))
     }
 }
 
-pub(crate) struct InFile {
-    file: Box<dyn ReadFile>,
-    path: PathBuf,
+fn absolute(path: &Path) -> Result<PathBuf> {
+    std::path::absolute(path).map_err(|cause| Error::io("resolve", path, cause))
 }
 
-impl InFile {
-    pub fn size(&self) -> u64 {
-        self.file.size()
-    }
-
-    pub fn mapped(&self) -> Option<Bytes> {
-        self.file.mapped()
-    }
-
-    pub fn read_ahead(&self, range: Range<u64>) {
-        self.file.read_ahead(range);
-    }
-
-    pub fn read(&self, range: Range<u64>) -> Result<Vec<u8>> {
-        let mut buffer = self.buffer_for(range.clone())?;
-        self.read_into(&mut buffer, range.start)?;
-        Ok(buffer)
-    }
-
-    /// Zeroes, or an error if there is no memory for so many.
-    pub fn buffer_for(&self, range: Range<u64>) -> Result<Vec<u8>> {
-        let out_of_memory = || Error::io("read", &self.path, ErrorKind::OutOfMemory.into());
-        let len = usize::try_from(range.end - range.start).map_err(|_| out_of_memory())?;
-        let mut buffer = Vec::new();
-        buffer.try_reserve_exact(len).map_err(|_| out_of_memory())?;
-        buffer.resize(len, 0);
-        Ok(buffer)
-    }
-
-    pub fn read_into(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
-        self.file
-            .read_at(buffer, offset)
-            .map_err(|cause| match cause.kind() {
-                ErrorKind::UnexpectedEof => {
-                    Malformed("the file was cut short").at(&self.path, offset)
-                }
-                _ => Error::io("read", &self.path, cause),
-            })
+fn create_with_parents(fs: &dyn FileSystem, path: &Path) -> Result<()> {
+    let Some(parent) = path.parent() else {
+        return Ok(());
+    };
+    let created = match fs.create_dir(path) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => {
+            create_with_parents(fs, parent)?;
+            fs.create_dir(path)
+        }
+        created => created,
+    };
+    match created {
+        Err(cause) if cause.kind() != ErrorKind::AlreadyExists => {
+            Err(Error::io("create", path, cause))
+        }
+        _ => Ok(()),
     }
 }

@@ -1,27 +1,20 @@
-//! The real file system: the only user of `std::fs` and `memmap2`.
-#![allow(unsafe_code)]
+//! The real file system: the only user of `std::fs`.
 
+#[cfg_attr(unix, path = "os/unix.rs")]
+#[cfg_attr(windows, path = "os/windows.rs")]
+mod directory;
+mod read;
+
+use std::any::Any;
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::ops::Range;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::process;
 
-use bytes::Bytes;
-use memmap2::Mmap;
-
-use super::{FileLock, FileSystem, ReadFile, WriteFile};
+use self::directory::Handle;
+use super::{FileLock, FileSystem, OpenDir, ReadFile, WriteFile};
 use crate::base::options::ReadMode;
-
-/// Linux allows a process 65,530 maps, and the allocator needs some. Past this, files are read.
-/// On 32 bits, maps would leave the allocator no addresses.
-const MAX_MAPS: usize = if usize::BITS < 64 { 0 } else { 32_000 };
-static LIVE_MAPS: AtomicUsize = AtomicUsize::new(0);
-
-/// Linux cuts one hint down to the device's read-ahead window, which is 128 KiB by default.
-const HINT_BYTES: u64 = 128 << 10;
 
 /// The operating system's files.
 #[derive(Debug, Clone, Copy, Default)]
@@ -32,78 +25,123 @@ impl FileSystem for OsFileSystem {
         fs::create_dir(path)
     }
 
-    fn list(&self, dir: &Path) -> io::Result<Vec<OsString>> {
-        fs::read_dir(dir)?
-            .map(|entry| Ok(entry?.file_name()))
-            .collect()
-    }
-
-    fn sync_dir(&self, dir: &Path) -> io::Result<()> {
-        // Only Unix opens a directory as a file.
-        if cfg!(unix) {
-            File::open(dir)?.sync_all()
-        } else {
-            Ok(())
-        }
-    }
-
-    fn create(&self, path: &Path) -> io::Result<Box<dyn WriteFile>> {
-        Ok(Box::new(File::create_new(path)?))
-    }
-
-    fn append_to(&self, path: &Path) -> io::Result<Box<dyn WriteFile>> {
-        Ok(Box::new(File::options().append(true).open(path)?))
-    }
-
-    fn open(&self, path: &Path, mode: ReadMode) -> io::Result<Box<dyn ReadFile>> {
-        let file = File::open(path)?;
-        if mode == ReadMode::Mmap
-            && let Some(map) = Map::new(&file)
-        {
-            return Ok(Box::new(MappedFile(Arc::new(map))));
-        }
-        #[cfg(target_os = "linux")]
-        let _ = rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::Random);
-        Ok(Box::new(PlainFile {
-            size: file.metadata()?.len(),
-            file,
-        }))
-    }
-
-    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        fs::rename(from, to)
-    }
-
-    fn hard_link(&self, from: &Path, to: &Path) -> io::Result<()> {
-        fs::hard_link(from, to)
-    }
-
-    fn remove(&self, path: &Path) -> io::Result<()> {
-        fs::remove_file(path)
-    }
-
-    fn lock(&self, path: &Path, exclusive: bool) -> io::Result<FileLock> {
-        let file = File::options()
-            .read(true)
-            .write(exclusive)
-            .create(exclusive)
-            .truncate(false)
-            .open(path)?;
-        if exclusive {
-            file.try_lock()
-        } else {
-            file.try_lock_shared()
-        }?;
-        Ok(Box::new(Locked(file)))
+    fn open_dir(&self, path: &Path) -> io::Result<Box<dyn OpenDir>> {
+        Ok(Box::new(Handle::new(path)?))
     }
 }
 
-struct Locked(File);
+/// How a file is opened.
+#[derive(Clone, Copy)]
+enum Access {
+    Read,
+    Write,
+    CreateNew,
+    WriteOrCreate,
+}
 
-impl Drop for Locked {
+impl OpenDir for Handle {
+    fn list(&self) -> io::Result<Vec<OsString>> {
+        self.names()
+    }
+
+    fn contains(&self, name: &str) -> io::Result<bool> {
+        Ok(if_found(self.stat(name))?.is_some())
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.as_file().map_or(Ok(()), File::sync_all)
+    }
+
+    fn create(&self, name: &str) -> io::Result<Box<dyn WriteFile>> {
+        Ok(Box::new(self.file(name, Access::CreateNew)?))
+    }
+
+    fn open(&self, name: &str, mode: ReadMode) -> io::Result<Box<dyn ReadFile>> {
+        read::reader_of(self.file(name, Access::Read)?, mode)
+    }
+
+    fn rewrite(&self, name: &str, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        let mut file = self.file(name, Access::Write)?;
+        file.seek(SeekFrom::Start(offset))?;
+        file.write_all(bytes)?;
+        file.sync_data()
+    }
+
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        self.replace(from, to)
+    }
+
+    fn link_into(&self, other: &dyn OpenDir, name: &str) -> io::Result<()> {
+        let other = (other as &dyn Any).downcast_ref();
+        self.link(other.ok_or(ErrorKind::CrossesDevices)?, name)
+    }
+
+    fn remove(&self, name: &str) -> io::Result<()> {
+        self.unlink(name)
+    }
+
+    /// The directory's lock holds even if the file is removed. The file's lock is the only one
+    /// that release 1 takes, and the only one that Windows and some network file systems have.
+    fn lock(&self, name: &str, exclusive: bool) -> io::Result<FileLock> {
+        let mut lock = Lock {
+            files: Vec::new(),
+            owner: process::id(),
+        };
+        if let Some(dir) = self.as_file()
+            && let Err(busy @ TryLockError::WouldBlock) = lock.add(dir.try_clone()?, exclusive)
+        {
+            return Err(busy.into());
+        }
+        let file = if exclusive {
+            Some(self.file(name, Access::WriteOrCreate)?)
+        } else {
+            if_found(self.file(name, Access::Read))?
+        };
+        if let Some(file) = file {
+            lock.add(file, exclusive)?;
+        }
+        Ok(Box::new(lock))
+    }
+
+    fn free_bytes(&self) -> Option<u64> {
+        self.available_bytes()
+    }
+}
+
+fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+struct Lock {
+    files: Vec<File>,
+    /// The process that took it.
+    owner: u32,
+}
+
+impl Lock {
+    fn add(&mut self, file: File, exclusive: bool) -> Result<(), TryLockError> {
+        if exclusive {
+            file.try_lock()?;
+        } else {
+            file.try_lock_shared()?;
+        }
+        self.files.push(file);
+        Ok(())
+    }
+}
+
+impl Drop for Lock {
+    /// A forked child shares the descriptors. So closing ours would not end the lock, and the
+    /// child unlocking its copies would.
     fn drop(&mut self) {
-        // Closing is not enough: a forked child shares the descriptor and would keep the lock.
-        let _ = self.0.unlock();
+        if self.owner == process::id() {
+            for file in self.files.iter().rev() {
+                let _ = file.unlock();
+            }
+        }
     }
 }
 
@@ -112,121 +150,12 @@ impl WriteFile for File {
         (&mut &*self).write_all(bytes)
     }
 
+    fn truncate(&self, len: u64) -> io::Result<()> {
+        self.set_len(len)?;
+        (&mut &*self).seek(SeekFrom::Start(len)).map(drop)
+    }
+
     fn sync(&self) -> io::Result<()> {
         self.sync_data()
     }
-}
-
-struct PlainFile {
-    file: File,
-    size: u64,
-}
-
-impl ReadFile for PlainFile {
-    fn size(&self) -> u64 {
-        self.size
-    }
-
-    #[cfg(unix)]
-    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        std::os::unix::fs::FileExt::read_exact_at(&self.file, buffer, offset)
-    }
-
-    #[cfg(windows)]
-    fn read_at(&self, mut buffer: &mut [u8], mut offset: u64) -> io::Result<()> {
-        while !buffer.is_empty() {
-            let read = std::os::windows::fs::FileExt::seek_read(&self.file, buffer, offset)?;
-            if read == 0 {
-                return Err(io::ErrorKind::UnexpectedEof.into());
-            }
-            buffer = &mut buffer[read..];
-            offset += read as u64;
-        }
-        Ok(())
-    }
-
-    fn mapped(&self) -> Option<Bytes> {
-        None
-    }
-
-    fn read_ahead(&self, range: Range<u64>) {
-        for (_offset, _len) in hints(range, self.size) {
-            #[cfg(target_os = "linux")]
-            let _ = rustix::fs::fadvise(
-                &self.file,
-                _offset,
-                _len.try_into().ok(),
-                rustix::fs::Advice::WillNeed,
-            );
-        }
-    }
-}
-
-struct Map(Mmap);
-
-impl Map {
-    fn new(file: &File) -> Option<Self> {
-        if LIVE_MAPS.load(Relaxed) >= MAX_MAPS {
-            return None;
-        }
-        // SAFETY: the mapped bytes must not change. Only finished tables are mapped; the store
-        // never writes to one again, and its lock keeps other stores out. Other programs must
-        // leave the files alone, which `ReadMode::Mmap` documents.
-        let map = unsafe { Mmap::map(file) }.ok()?;
-        // Otherwise a cold lookup would read the pages around its block too.
-        #[cfg(unix)]
-        let _ = map.advise(memmap2::Advice::Random);
-        LIVE_MAPS.fetch_add(1, Relaxed);
-        Some(Self(map))
-    }
-}
-
-impl Drop for Map {
-    fn drop(&mut self) {
-        LIVE_MAPS.fetch_sub(1, Relaxed);
-    }
-}
-
-#[derive(Clone)]
-struct MappedFile(Arc<Map>);
-
-impl AsRef<[u8]> for MappedFile {
-    fn as_ref(&self) -> &[u8] {
-        &self.0.0
-    }
-}
-
-impl ReadFile for MappedFile {
-    fn size(&self) -> u64 {
-        self.as_ref().len() as u64
-    }
-
-    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        let rest = usize::try_from(offset)
-            .ok()
-            .and_then(|offset| self.as_ref().get(offset..));
-        io::Read::read_exact(&mut rest.unwrap_or_default(), buffer)
-    }
-
-    fn mapped(&self) -> Option<Bytes> {
-        Some(Bytes::from_owner(self.clone()))
-    }
-
-    fn read_ahead(&self, range: Range<u64>) {
-        for (_offset, _len) in hints(range, self.size()) {
-            #[cfg(unix)]
-            let _ =
-                self.0
-                    .0
-                    .advise_range(memmap2::Advice::WillNeed, _offset as usize, _len as usize);
-        }
-    }
-}
-
-/// The part of `range` within a file of `size`, as offsets and lengths that a hint can carry.
-fn hints(range: Range<u64>, size: u64) -> impl Iterator<Item = (u64, u64)> {
-    let end = range.end.min(size);
-    (range.start..end)
-        .step_by(HINT_BYTES as usize)
-        .map(move |offset| (offset, HINT_BYTES.min(end - offset)))
 }

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use super::Reader;
+use super::get::lookup;
 use super::observer::Observer;
-use super::{Moment, lookup};
 use crate::base::counters::Counts;
+use crate::base::entry::Query;
 use crate::base::error::Result;
-use crate::base::key::Query;
 use crate::base::options::FilterKind;
 use crate::base::stats::Outcome;
 use crate::base::value::Value;
@@ -112,7 +113,7 @@ pub struct BlockRead {
     pub bytes: u64,
 }
 
-impl Moment<'_> {
+impl Reader<'_> {
     pub fn explain(&self, key: &[u8]) -> Result<Explanation> {
         let query = Query::new(key, self.seq);
         let counts = self.tree.counters.local();
@@ -142,6 +143,10 @@ struct Recorder<'a> {
 }
 
 impl Observer for Recorder<'_> {
+    fn counts(&self) -> &Counts {
+        self.counts
+    }
+
     fn lookup(&mut self) {
         self.counts.lookup();
     }
@@ -172,15 +177,15 @@ impl Observer for Recorder<'_> {
         self.counts.block(candidate, index, span);
     }
 
-    fn run(&mut self, candidate: &Candidate, outcome: Outcome) {
-        self.counts.run(candidate, outcome);
+    fn run(&mut self, candidate: &Candidate, outcome: Outcome, has_filter: bool) {
+        self.counts.run(candidate, outcome, has_filter);
         let table = candidate.table.as_deref();
         self.steps.push(Step {
             place: Place::Run {
                 level: candidate.level,
                 run: self.runs,
             },
-            table: table.map(|table| table.meta.number),
+            table: table.map(|table| table.number),
             filter: table
                 .and_then(|table| describe(&table.reader_if_open()?.filter, self.hash, outcome)),
             blocks: std::mem::take(&mut self.blocks),

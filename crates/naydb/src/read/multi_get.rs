@@ -1,12 +1,14 @@
-//! Many lookups at once: the steps of [`lookup`](super::lookup), each taken for a whole group of
+//! Many lookups at once: the steps of [`lookup`](super::get::lookup), each taken for a whole group of
 //! keys before the next, so that one key's cache miss or device read overlaps the others'.
 
 use std::slice;
 use std::time::{Duration, Instant};
 
-use super::{Moment, begin, next_maybe, search_memtables, search_table};
+use super::Reader;
+use super::get::{begin, next_maybe, search_memtables, search_table};
+use crate::base::counters::Counts;
+use crate::base::entry::{Found, Query};
 use crate::base::error::Result;
-use crate::base::key::{Found, Query};
 use crate::base::value::Value;
 use crate::table::TableReader;
 use crate::tree::version::Candidate;
@@ -35,7 +37,7 @@ struct Reading<'a> {
     block: usize,
 }
 
-impl Moment<'_> {
+impl Reader<'_> {
     pub fn multi_get(&self, keys: &[impl AsRef<[u8]>]) -> Result<Vec<Option<Value>>> {
         let keys: Vec<_> = keys.iter().map(AsRef::as_ref).collect();
         let mut values = vec![None; keys.len()];
@@ -58,7 +60,7 @@ impl Moment<'_> {
         let mut pending: Vec<_> = keys.iter().copied().enumerate().map(start).collect();
         pending.retain(|lookup| {
             let found = search_memtables(&self.view, &lookup.query, counts);
-            goes_on(found.map(Value::from), &mut values[lookup.position])
+            is_undecided(found.map(Value::from), &mut values[lookup.position])
         });
 
         // A false positive sends its key round again.
@@ -77,7 +79,7 @@ impl Moment<'_> {
                 }
             }
             reading.chunks_mut(BURST_BLOCKS).for_each(locate);
-            fetch(&reading)?;
+            fetch(&reading, counts)?;
             for Reading {
                 lookup,
                 candidate,
@@ -89,7 +91,7 @@ impl Moment<'_> {
                     search_table(candidate, table, block, &lookup.query, counts, &|value| {
                         value.into()
                     })?;
-                if goes_on(found, &mut values[lookup.position]) {
+                if is_undecided(found, &mut values[lookup.position]) {
                     pending.push(lookup);
                 }
             }
@@ -100,7 +102,7 @@ impl Moment<'_> {
 
 /// Records an answer, or says that older runs must be asked.
 #[inline]
-fn goes_on(found: Found<Value>, answer: &mut Option<Value>) -> bool {
+fn is_undecided(found: Found<Value>, answer: &mut Option<Value>) -> bool {
     let undecided = matches!(found, Found::TooNew | Found::Nothing);
     if let Found::Value(value) = found {
         *answer = Some(value);
@@ -119,12 +121,12 @@ fn locate(reads: &mut [Reading<'_>]) {
 }
 
 /// Brings each record close to the CPU.
-fn fetch(reading: &[Reading<'_>]) -> Result<()> {
+fn fetch(reading: &[Reading<'_>], counts: &Counts) -> Result<()> {
     let mut clock = Some(Instant::now());
     for (done, reads) in reading.chunks(TIMED_BLOCKS).enumerate() {
         for read in reads {
             read.table
-                .prefetch_record(read.block, read.lookup.query.hash)?;
+                .prefetch_record(read.block, read.lookup.query.hash, counts)?;
         }
         clock = clock.and_then(|before| {
             let now = Instant::now();

@@ -4,12 +4,12 @@
 use std::ops::Range;
 
 use crate::base::counters::Counts;
-use crate::base::options::FilterKind;
 use crate::base::stats::Outcome;
 use crate::memtable::Memtable;
 use crate::tree::version::Candidate;
 
 pub(super) trait Observer {
+    fn counts(&self) -> &Counts;
     /// A lookup starts.
     fn lookup(&mut self);
     /// It is done with the next memtable.
@@ -17,31 +17,32 @@ pub(super) trait Observer {
     /// It reads a block of the candidate's table.
     fn block(&mut self, candidate: &Candidate, index: usize, span: Range<u64>);
     /// It is done with the next run.
-    fn run(&mut self, candidate: &Candidate, outcome: Outcome);
+    fn run(&mut self, candidate: &Candidate, outcome: Outcome, has_filter: bool);
 }
 
 impl Observer for &Counts {
     #[inline]
+    fn counts(&self) -> &Counts {
+        self
+    }
+
+    #[inline]
     fn lookup(&mut self) {
-        self.lookups.add(1);
+        self.add(&self.lookups, 1);
     }
 
     #[inline]
     fn memtable(&mut self, _memtable: &Memtable, outcome: Outcome) {
-        self.memtables.outcome(outcome, true);
+        self.outcome(&self.memtables, outcome, true);
     }
 
     #[inline]
     fn block(&mut self, candidate: &Candidate, _index: usize, span: Range<u64>) {
-        self.levels[candidate.level].block_read(span.end - span.start);
+        self.block_read(candidate.level, span.end - span.start);
     }
 
     #[inline]
-    fn run(&mut self, candidate: &Candidate, outcome: Outcome) {
-        let has_filter = candidate
-            .table
-            .as_ref()
-            .is_some_and(|table| table.meta.filter != FilterKind::None);
-        self.levels[candidate.level].outcome(outcome, has_filter);
+    fn run(&mut self, candidate: &Candidate, outcome: Outcome, has_filter: bool) {
+        self.outcome(self.level(candidate.level), outcome, has_filter);
     }
 }

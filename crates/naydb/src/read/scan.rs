@@ -1,47 +1,30 @@
-//! Ordered scans: a merge of all memtables and runs, from either end, at one sequence number.
+//! Ordered scans: the rows of a range, from either end, at one sequence number.
 
-use std::ops::Range;
+mod sources;
+
 use std::sync::Arc;
 
 use arc_swap::Guard;
 
-use super::Moment;
+use self::sources::Source;
+use super::Reader;
 use crate::base::counters::Counters;
-use crate::base::cursor::{Cursor, Direction, Merge};
+use crate::base::cursor::{Cursor, Direction, Entries, Merge};
+use crate::base::entry::{Kind, SeqNo};
 use crate::base::error::Result;
-use crate::base::key::{Entry, SeqNo};
+use crate::base::key::successor;
 use crate::base::range::KeyRange;
 use crate::base::value::{Key, Value};
-use crate::memtable::MemtableCursor;
-use crate::tree::run::{Run, RunCursor};
 use crate::tree::view::View;
 
-enum Source {
-    Memtable(MemtableCursor),
-    Run(RunCursor),
-}
-
-impl Cursor for Source {
-    #[inline]
-    fn entry(&self) -> Option<Entry<'_>> {
-        match self {
-            Self::Memtable(cursor) => cursor.entry(),
-            Self::Run(cursor) => cursor.entry(),
-        }
-    }
-
-    #[inline]
-    fn advance(&mut self) -> Result<()> {
-        match self {
-            Self::Memtable(cursor) => cursor.advance(),
-            Self::Run(cursor) => cursor.advance(),
-        }
-    }
-}
+/// After each so many deleted keys in a row, a scan asks whether it may jump over the rest.
+const ASK_AFTER_KEYS: u64 = 4;
+/// Stepping over fewer deleted keys than this is no slower than a jump.
+const NOTE_AFTER_KEYS: u64 = 16;
 
 /// Which keys a scan is after.
 pub(crate) struct Span {
-    range: Arc<KeyRange>,
+    range: KeyRange,
     /// Whether the range is exactly the keys that start with `range.start`.
     is_prefix: bool,
 }
@@ -49,38 +32,52 @@ pub(crate) struct Span {
 impl Span {
     pub fn range(range: KeyRange) -> Self {
         Self {
-            range: range.into(),
+            range,
             is_prefix: false,
         }
     }
 
     pub fn prefix(prefix: &[u8]) -> Self {
         Self {
-            range: KeyRange::of_prefix(prefix).into(),
+            range: KeyRange::of_prefix(prefix),
             is_prefix: true,
         }
     }
 }
 
-/// The view keeps its memtables and tables alive, so a scan needs no snapshot.
 pub(crate) struct Scan {
-    view: Arc<View>,
-    seq: SeqNo,
-    span: Span,
-    counters: Arc<Counters>,
+    scope: Scope,
     /// Each end is opened on first use, and rests on the next key that it has not consumed.
     front: Option<Merge<Source>>,
     back: Option<Merge<Source>>,
 }
 
-impl Moment<'_> {
+/// What a scan reads. The view keeps its memtables and tables alive, so it needs no snapshot.
+struct Scope {
+    view: Arc<View>,
+    seq: SeqNo,
+    span: Span,
+    counters: Arc<Counters>,
+}
+
+/// The deleted keys that a scan has passed since its last row.
+struct Deleted {
+    /// The first and the last, in the scan's direction.
+    ends: [Key; 2],
+    keys: u64,
+    has_jumped: bool,
+}
+
+impl Reader<'_> {
     pub fn scan(self, span: Span) -> Scan {
-        let counters = self.tree.counters.clone();
-        Scan {
+        let scope = Scope {
+            counters: self.tree.counters.clone(),
             view: Guard::into_inner(self.view),
             seq: self.seq,
             span,
-            counters,
+        };
+        Scan {
+            scope,
             front: None,
             back: None,
         }
@@ -91,101 +88,131 @@ impl Scan {
     /// The next row from one end. After `None` or an error it must not be called again.
     #[inline]
     pub fn next(&mut self, direction: Direction) -> Result<Option<(Key, Value)>> {
+        let scope = &self.scope;
         let (near, far) = match direction {
             Direction::Forward => (&mut self.front, &self.back),
             Direction::Backward => (&mut self.back, &self.front),
         };
         let near = match near {
             Some(near) => near,
-            None => near.insert(open(
-                &self.view,
-                self.seq,
-                &self.span,
-                &self.counters,
-                direction,
-            )?),
+            None => near.insert(sources::open(scope, direction)?),
         };
-        while let Some(Entry { key, .. }) = near.entry() {
-            let far_key = far.as_ref().map(|far| far.entry().map(|entry| entry.key));
-            let is_past = match direction {
-                Direction::Forward => {
-                    self.span.range.ends_before(key)
-                        || far_key.is_some_and(|far| far.is_none_or(|far| key > far))
-                }
-                Direction::Backward => {
-                    self.span.range.starts_after(key)
-                        || far_key.is_some_and(|far| far.is_none_or(|far| key < far))
-                }
+        let mut deleted = None;
+        let row = loop {
+            let Some(key) = near.key().map(|here| here.key) else {
+                break None;
             };
-            if is_past {
-                break;
+            if scope.is_past_end(key, direction) || has_met(key, far.as_ref(), direction) {
+                break None;
             }
             let key = Key::from(key);
-            if let Some(value) = take_versions(near, &key, self.seq)? {
-                return Ok(Some((key, value)));
+            match scope.take_versions(near, &key, direction)? {
+                Some(value) => break Some((key, value)),
+                None => scope.pass_deleted(near, key, &mut deleted, direction)?,
+            }
+        };
+        if let Some(deleted) = deleted {
+            scope.note(deleted);
+        }
+        Ok(row)
+    }
+}
+
+/// Whether the other end has already consumed `key`.
+#[inline]
+fn has_met(key: &[u8], far: Option<&Merge<Source>>, direction: Direction) -> bool {
+    far.is_some_and(|far| {
+        far.key()
+            .is_none_or(|far| direction.orient(key.cmp(far.key)).is_gt())
+    })
+}
+
+impl Scope {
+    #[inline]
+    fn is_past_end(&self, key: &[u8], direction: Direction) -> bool {
+        match direction {
+            Direction::Forward => self.span.range.ends_before(key),
+            Direction::Backward => self.span.range.starts_after(key),
+        }
+    }
+
+    /// Moves past all versions of `key`, and returns its visible value.
+    #[inline]
+    fn take_versions(
+        &self,
+        cursor: &mut Merge<Source>,
+        key: &[u8],
+        direction: Direction,
+    ) -> Result<Option<Value>> {
+        let (mut newest, mut value, mut versions) = (None, None, 0);
+        let mut next = cursor.key().map(|here| (here.seq, here.kind));
+        while let Some((seq, kind)) = next {
+            if seq <= self.seq && Some(seq) > newest {
+                newest = Some(seq);
+                value = match kind {
+                    Kind::Value => cursor.entry()?.map(|entry| Value::from(entry.value)),
+                    Kind::Tombstone => None,
+                };
+            }
+            cursor.step(direction)?;
+            versions += 1;
+            let same_key = cursor.key().filter(|here| here.key == key);
+            next = same_key.map(|here| (here.seq, here.kind));
+        }
+        let skipped = versions - u64::from(value.is_some());
+        if skipped > 0 {
+            let counts = self.counters.local();
+            counts.add(&counts.scan_entries_skipped, skipped);
+        }
+        Ok(value)
+    }
+
+    /// Adds `key` to `deleted`, and jumps ahead if an earlier scan found only more of them there.
+    #[cold]
+    fn pass_deleted(
+        &self,
+        cursor: &mut Merge<Source>,
+        key: Key,
+        deleted: &mut Option<Deleted>,
+        direction: Direction,
+    ) -> Result<()> {
+        let deleted = deleted.get_or_insert_with(|| Deleted {
+            ends: [key.clone(), Key::default()],
+            keys: 0,
+            has_jumped: false,
+        });
+        deleted.ends[1] = key;
+        deleted.keys += 1;
+        if deleted.keys.is_multiple_of(ASK_AFTER_KEYS)
+            && let Some(range) =
+                (self.view.active()).deleted_range_around(&deleted.ends[1], self.seq)
+        {
+            let bound = match direction {
+                Direction::Forward => range.end.as_deref(),
+                Direction::Backward => Some(&range.start[..]),
+            };
+            // A seek must not take it back to keys that it has passed.
+            if cursor.key().is_some_and(|here| range.contains(here.key)) {
+                cursor.seek(bound, direction)?;
+                deleted.has_jumped = true;
             }
         }
-        Ok(None)
+        Ok(())
     }
-}
 
-/// Moves past all versions of `key`, and returns the value visible at `seq`.
-#[inline]
-fn take_versions(cursor: &mut impl Cursor, key: &[u8], seq: SeqNo) -> Result<Option<Value>> {
-    let (mut newest, mut value) = (None, None);
-    let mut next = cursor.entry();
-    while let Some(entry) = next {
-        if entry.seq <= seq && Some(entry.seq) > newest {
-            (newest, value) = (Some(entry.seq), entry.value.map(Value::from));
-        }
-        cursor.advance()?;
-        next = cursor.entry().filter(|entry| entry.key == key);
-    }
-    Ok(value)
-}
-
-fn open(
-    view: &View,
-    seq: SeqNo,
-    span: &Span,
-    counters: &Arc<Counters>,
-    direction: Direction,
-) -> Result<Merge<Source>> {
-    let mut sources = Vec::with_capacity(view.used_memtables().len() + view.version.runs().len());
-    for memtable in view.used_memtables() {
-        sources.push(Source::Memtable(MemtableCursor::new(
-            memtable.clone(),
-            &span.range,
-            seq,
-            direction,
-        )));
-    }
-    for run in view.version.runs() {
-        let tables = tables_to_read(run, span, counters)?;
-        if !tables.is_empty() {
-            sources.push(Source::Run(RunCursor::new(
-                run,
-                tables,
-                &span.range,
-                direction,
-                Some(counters.clone()),
-            )?));
+    #[cold]
+    fn note(
+        &self,
+        Deleted {
+            ends,
+            keys,
+            has_jumped,
+        }: Deleted,
+    ) {
+        // A jump alone adds nothing to what is known.
+        if keys >= NOTE_AFTER_KEYS || has_jumped && keys > ASK_AFTER_KEYS {
+            let (first, last) = ((&ends[0]).min(&ends[1]), (&ends[0]).max(&ends[1]));
+            (self.view.active()).note_deleted_range(first.to_vec(), successor(last), self.seq);
         }
     }
-    Ok(Merge::new(sources, direction))
-}
-
-fn tables_to_read(run: &Run, span: &Span, counters: &Counters) -> Result<Range<usize>> {
-    let tables = run.overlapping(&span.range);
-    // If several tables meet a prefix, each starts or ends within it, so each has it.
-    if span.is_prefix
-        && tables.len() == 1
-        && !run.tables[tables.start]
-            .reader()?
-            .may_contain_prefix(&span.range.start)
-    {
-        counters.local().scan_tables_skipped.add(1);
-        return Ok(0..0);
-    }
-    Ok(tables)
 }

@@ -3,12 +3,13 @@
 //! ```text
 //! block  = header record*
 //! header = checksum:u32 count:u16 first_key_len:u32 tag:u8*count start:u16*count first_key
-//! record = checksum:u32 shared:varint suffix_len:varint value_size:varint seq:varint suffix value
+//! record = checksum:u32 shared:varint suffix_len:varint value_len:varint seq_and_kind:varint
+//!          suffix value
 //! ```
 //!
 //! A tag is the low byte of the key's hash. A key is the first `shared` bytes of the block's
-//! first key, then its suffix, so any record decodes without its neighbours. `value_size` is 0 for
-//! a tombstone, and otherwise one more than the value's length.
+//! first key, then its suffix, so any record decodes without its neighbours. A sequence number of 0
+//! stands for the table's base, which nearly all records have.
 //!
 //! The records themselves lie in the order of their tags. So a lookup knows roughly where its
 //! record is from the hash alone, and fetches it along with the header instead of after it.
@@ -22,9 +23,9 @@ pub(crate) mod frame;
 use std::ops::{Deref, Range};
 
 pub(crate) use self::builder::BlockBuilder;
-use crate::base::encoding::{Decoder, Salt};
+use crate::base::encoding::{Decoder, Format, Salt};
+use crate::base::entry::{Found, InternalKey, Kind, Query, SeqNo};
 use crate::base::error::{Decoded, Malformed, ensure};
-use crate::base::key::{Found, Query, SeqNo};
 use crate::base::prefetch;
 
 /// The header up to its tags.
@@ -79,10 +80,18 @@ pub(crate) fn prefetch_record(block: &[u8], hash: u64) -> Decoded<()> {
     Ok(())
 }
 
+/// What must be known of a block's table and place to read or write the block.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Context {
+    pub salt: Salt,
+    pub format: Format,
+    pub base_seq: SeqNo,
+}
+
 /// A block whose header has been verified.
 pub(crate) struct Block<B> {
     bytes: B,
-    salt: Salt,
+    context: Context,
     count: usize,
     header_len: usize,
 }
@@ -92,13 +101,27 @@ pub(crate) struct Record<'a> {
     pub head: &'a [u8],
     pub suffix: &'a [u8],
     pub seq: SeqNo,
-    /// Where the value lies in the block; `None` for a tombstone.
-    pub value: Option<Range<usize>>,
+    pub kind: Kind,
+    /// Where the value lies in the block.
+    pub value: Range<usize>,
     /// Where the whole record lies.
     pub span: Range<usize>,
 }
 
 impl Record<'_> {
+    /// Puts the key together in `buffer`.
+    #[inline]
+    pub fn key_in<'b>(&self, buffer: &'b mut Vec<u8>) -> InternalKey<'b> {
+        buffer.clear();
+        buffer.extend_from_slice(self.head);
+        buffer.extend_from_slice(self.suffix);
+        InternalKey {
+            key: buffer,
+            seq: self.seq,
+            kind: self.kind,
+        }
+    }
+
     #[inline]
     fn has_key(&self, key: &[u8]) -> bool {
         key.split_at_checked(self.head.len())
@@ -112,17 +135,17 @@ impl Record<'_> {
 
 impl<B: Deref<Target = [u8]>> Block<B> {
     #[inline]
-    pub fn new(bytes: B, salt: Salt) -> Decoded<Self> {
+    pub fn new(bytes: B, context: Context) -> Decoded<Self> {
         let (count, first_key_len) = decode_fixed(&mut Decoder(&bytes))?;
         let header_len = (FIXED_BYTES + SLOT_BYTES * count).saturating_add(first_key_len);
-        salt.unseal(
+        context.salt.verify(
             bytes.get(..header_len).unwrap_or_default(),
             "a block's header fails its checksum",
         )?;
         ensure(count > 0, "a block is empty")?;
         Ok(Self {
             bytes,
-            salt,
+            context,
             count,
             header_len,
         })
@@ -151,7 +174,7 @@ impl<B: Deref<Target = [u8]>> Block<B> {
             let record = self.verified_record(index)?;
             if record.has_key(query.key) {
                 if record.seq <= query.seq {
-                    return Ok(Found::visible(record.value.map(|value| &self.bytes[value])));
+                    return Ok(Found::visible(record.kind, &self.bytes[record.value]));
                 }
                 found = Found::TooNew;
             }
@@ -176,7 +199,7 @@ impl<B: Deref<Target = [u8]>> Block<B> {
     #[inline]
     pub fn verified_record(&self, index: usize) -> Decoded<Record<'_>> {
         let record = self.record(index)?;
-        self.salt.unseal(
+        self.context.salt.verify(
             &self.bytes[record.span.clone()],
             "a record fails its checksum",
         )?;
@@ -189,9 +212,14 @@ impl<B: Deref<Target = [u8]>> Block<B> {
         let start = self.start(index);
         let mut fields = Decoder(self.bytes.get(start..).unwrap_or_default());
         let (_checksum, shared, suffix_len) = (fields.u32()?, fields.size()?, fields.size()?);
-        let (value_size, seq, suffix) =
-            (fields.size()?, fields.varint()?, fields.bytes(suffix_len)?);
-        let value_len = fields.bytes(value_size.saturating_sub(1))?.len();
+        let (value_len, (seq, kind)) = match (self.context.format, fields.size()?) {
+            (Format::V2, len) => (len, Kind::unpack(fields.varint()?)?),
+            // Format 1 has no kinds. It stores one more than the length, and 0 for a tombstone.
+            (Format::V1, 0) => (0, (fields.varint()?, Kind::Tombstone)),
+            (Format::V1, size) => (size - 1, (fields.varint()?, Kind::Value)),
+        };
+        let suffix = fields.bytes(suffix_len)?;
+        fields.bytes(value_len)?;
         let end = self.bytes.len() - fields.0.len();
         let first_key = &self.bytes[FIXED_BYTES + SLOT_BYTES * self.count..self.header_len];
         Ok(Record {
@@ -199,8 +227,9 @@ impl<B: Deref<Target = [u8]>> Block<B> {
                 .get(..shared)
                 .ok_or(Malformed("a key shares more than there is"))?,
             suffix,
-            seq,
-            value: (value_size > 0).then(|| end - value_len..end),
+            seq: if seq == 0 { self.context.base_seq } else { seq },
+            kind,
+            value: end - value_len..end,
             span: start..end,
         })
     }

@@ -1,17 +1,16 @@
 //! Writes one table from sorted entries, keeping only their hashes and the fences in memory.
 
-use super::TableMeta;
+use super::block::{BlockBuilder, Context, frame};
 use super::fence_list::FenceList;
-use super::footer::Footer;
-use crate::base::encoding::{FORMAT_VERSION, Salt};
+use super::footer::{Footer, Section};
+use super::large::LargeEntries;
+use super::{PAGE_BYTES, TableMeta, filter};
+use crate::base::encoding::{Format, Salt, random_id};
+use crate::base::entry::{Entry, KeyspaceId, Kind, SeqNo};
 use crate::base::error::Result;
-use crate::base::key::{Entry, KeyspaceId};
 use crate::base::options::{Compression, FilterKind};
-use crate::fs::{Directory, FileName, OutFile};
-use crate::table::block::{BlockBuilder, frame};
-use crate::table::filter;
+use crate::fs::OutFile;
 
-pub(crate) const PAGE_BYTES: u64 = 4096;
 /// Up to a tenth of a page is given up so that the next block starts on a page boundary, and a
 /// cold lookup is one device read. Larger records are packed without gaps.
 pub(crate) const MAX_PADDING_BYTES: u64 = PAGE_BYTES / 10;
@@ -26,10 +25,23 @@ pub(crate) struct TableSettings {
     pub bits_per_key: f64,
     pub prefix_len: usize,
     pub compression: Compression,
+    /// No entry is older, and those of this number are stored without it.
+    pub base_seq: SeqNo,
+}
+
+impl TableSettings {
+    /// The filter's bits a key, or 0 if there is none.
+    pub fn filter_bits(&self) -> f64 {
+        match self.filter {
+            FilterKind::None => 0.0,
+            _ => self.bits_per_key,
+        }
+    }
 }
 
 pub(crate) struct TableBuilder {
     settings: TableSettings,
+    store: u64,
     meta: TableMeta,
     file: OutFile,
     written: u64,
@@ -39,29 +51,35 @@ pub(crate) struct TableBuilder {
     fences: FenceList,
     /// Of each distinct key and prefix.
     hashes: Vec<u64>,
-    tombstones_in_a_row: u64,
+    large_entries: LargeEntries,
+    /// How many of the latest keys are deleted.
+    streak: u64,
 }
 
 impl TableBuilder {
-    pub fn create(dir: &Directory, number: u64, settings: TableSettings) -> Result<Self> {
-        Ok(Self {
+    pub fn new(file: OutFile, store: u64, number: u64, settings: TableSettings) -> Self {
+        Self {
             settings,
+            store,
             meta: TableMeta {
                 number,
-                id: fastrand::u64(..),
+                id: random_id(),
+                base_seq: settings.base_seq,
+                bits_per_key: settings.filter_bits(),
                 filter: settings.filter,
                 prefix_len: settings.prefix_len,
                 ..TableMeta::default()
             },
-            file: dir.create(FileName::Table(number))?,
+            file,
             written: 0,
             unwritten: Vec::new(),
             block: BlockBuilder::default(),
             block_limit: 0,
             fences: FenceList::default(),
             hashes: Vec::new(),
-            tombstones_in_a_row: 0,
-        })
+            large_entries: LargeEntries::default(),
+            streak: 0,
+        }
     }
 
     /// The size of the data so far.
@@ -76,17 +94,25 @@ impl TableBuilder {
     /// Entries must come in order.
     pub fn add(&mut self, entry: Entry<'_>) -> Result<()> {
         let hash = ohbf::hash(entry.key);
-        let salt = self.salt();
-        if self.block.is_empty() || !self.block.try_add(entry, hash, salt, self.block_limit) {
+        let context = self.context();
+        if self.block.is_empty() || !self.block.try_add(entry, hash, context, self.block_limit) {
             self.finish_block()?;
             self.start_block(entry, hash);
         }
 
+        let bytes = self.block.last_entry_bytes() as u64;
+        self.meta.largest_entry_bytes = self.meta.largest_entry_bytes.max(bytes);
         if self.last_key() == Some(entry.key) {
-            self.meta.shadowed_bytes += self.block.last_record_len() as u64;
+            self.meta.shadowed_bytes += bytes;
         } else {
             self.hashes.push(hash);
-            self.count_streak(entry.value.is_none());
+            if entry.kind == Kind::Tombstone {
+                self.meta.tombstone_bytes += bytes;
+                self.streak += 1;
+                self.meta.tombstone_streak = self.meta.tombstone_streak.max(self.streak);
+            } else {
+                self.streak = 0;
+            }
         }
         if let Some(prefix) = entry.key.get(..self.settings.prefix_len)
             && !prefix.is_empty()
@@ -98,8 +124,8 @@ impl TableBuilder {
         Ok(())
     }
 
-    /// Writes the filter, fences and footer, and syncs the file.
-    pub fn finish(mut self) -> Result<TableMeta> {
+    /// Writes the filter, fences and footer. The file is still to be synced.
+    pub fn finish(mut self) -> Result<(TableMeta, OutFile)> {
         self.finish_block()?;
         self.pad_to(CACHE_LINE_BYTES);
         let filter = filter::build(
@@ -107,32 +133,32 @@ impl TableBuilder {
             self.settings.bits_per_key,
             &self.hashes,
         )?;
-        let (filter_offset, filter_checksum) = self.append_section(&filter.bytes);
-        let (fences_offset, fences_checksum) = self.append_section(&self.fences.encode());
+        let large_entries = self.large_entries.encode();
+        // The fields are worked out in this order, which is the order of the file.
         let footer = Footer {
-            filter_offset,
-            fences_offset,
+            filter: self.append_section(&filter.bytes),
+            fences: self.append_section(&self.fences.encode()),
+            large_entries: large_entries.map(|bytes| self.append_section(&bytes)),
             offset: self.offset(),
+            format: Format::CURRENT,
+            store: Some(self.store),
             keyspace: self.settings.keyspace,
             id: self.meta.id,
-            filter_checksum,
-            fences_checksum,
-            prefix_len: self.settings.prefix_len as u32,
-            filter: self.settings.filter,
+            base_seq: self.settings.base_seq,
+            prefix_len: self.settings.prefix_len,
+            filter_kind: self.settings.filter,
             filter_probes: filter.probes,
             compression: self.settings.compression,
-            version: FORMAT_VERSION,
         };
         self.unwritten.extend(footer.encode(self.meta.number));
         self.file.append(&self.unwritten)?;
-        self.file.sync()?;
-        let (bytes, filter_bytes) = (self.offset(), filter.bytes.len() as u64);
-        Ok(TableMeta {
-            bytes,
-            filter_bytes,
+        let meta = TableMeta {
+            bytes: self.offset(),
+            filter_bytes: filter.bytes.len() as u64,
             predicted_rate: filter.predicted_rate,
             ..self.meta
-        })
+        };
+        Ok((meta, self.file))
     }
 
     fn offset(&self) -> u64 {
@@ -143,16 +169,27 @@ impl TableBuilder {
         Salt::new(self.meta.number, self.offset())
     }
 
+    fn context(&self) -> Context {
+        Context {
+            salt: self.salt(),
+            format: Format::CURRENT,
+            base_seq: self.settings.base_seq,
+        }
+    }
+
     fn pad_to(&mut self, boundary: u64) {
         let padding = self.offset().next_multiple_of(boundary) - self.offset();
         self.unwritten
             .resize(self.unwritten.len() + padding as usize, 0);
     }
 
-    fn append_section(&mut self, bytes: &[u8]) -> (u64, u32) {
-        let place = (self.offset(), self.salt().checksum(bytes));
+    fn append_section(&mut self, bytes: &[u8]) -> Section {
+        let (start, checksum) = (self.offset(), self.salt().checksum(bytes));
         self.unwritten.extend_from_slice(bytes);
-        place
+        Section {
+            bytes: start..self.offset(),
+            checksum,
+        }
     }
 
     fn start_block(&mut self, first: Entry<'_>, hash: u64) {
@@ -160,13 +197,14 @@ impl TableBuilder {
         if paged && PAGE_BYTES - self.offset() % PAGE_BYTES <= MAX_PADDING_BYTES {
             self.pad_to(PAGE_BYTES);
         }
-        let (offset, salt) = (self.offset(), self.salt());
+        let (offset, context) = (self.offset(), self.context());
+        (self.large_entries).offer(self.fences.offsets.len(), first, context.base_seq);
         self.fences.push(
             offset,
             (self.meta.entries > 0).then_some(&self.meta.largest_key),
             first.key,
         );
-        self.block.try_add(first, hash, salt, 0);
+        self.block.try_add(first, hash, context, 0);
 
         // The block may fill the page in which its first record ends; a larger record is alone.
         let (start, first_size) = (
@@ -208,15 +246,6 @@ impl TableBuilder {
         entry.key.clone_into(&mut meta.largest_key);
         meta.entries += 1;
         meta.max_seq = meta.max_seq.max(entry.seq);
-        meta.tombstones += u64::from(entry.value.is_none());
-    }
-
-    fn count_streak(&mut self, is_deleted: bool) {
-        self.tombstones_in_a_row = if is_deleted {
-            self.tombstones_in_a_row + 1
-        } else {
-            0
-        };
-        self.meta.tombstone_streak = self.meta.tombstone_streak.max(self.tombstones_in_a_row);
+        meta.tombstones += u64::from(entry.kind == Kind::Tombstone);
     }
 }

@@ -2,45 +2,58 @@
 
 mod blocks;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use quick_cache::sync::Cache;
 
 use self::blocks::BlockCache;
-pub(crate) use self::blocks::{CachedBlock, TableBlocks};
+pub(super) use self::blocks::{CachedBlock, TableBlocks};
 use crate::base::error::Result;
 use crate::base::options::{Options, ReadMode};
 use crate::fs::{Directory, FileName, InFile};
 
 /// How a store's tables reach their bytes.
 pub(crate) struct TableCache {
-    pub dir: Directory,
-    pub read_mode: ReadMode,
-    pub blocks: Arc<BlockCache>,
+    dir: Directory,
+    read_mode: ReadMode,
+    blocks: Arc<BlockCache>,
     files: Cache<u64, Arc<InFile>>,
 }
 
 impl TableCache {
-    pub fn new(dir: Directory, options: &Options) -> Self {
-        Self {
-            dir,
+    pub fn new(dir: &Directory, options: &Options) -> Arc<Self> {
+        Arc::new(Self {
+            dir: dir.clone(),
             read_mode: options.read_mode,
             blocks: BlockCache::new(options.cache_bytes),
             files: Cache::new(options.max_open_files),
-        }
-    }
-
-    /// A descriptor for a table that is not mapped.
-    pub fn file(&self, number: u64) -> Result<Arc<InFile>> {
-        self.files.get_or_insert_with(&number, || {
-            self.dir
-                .open(FileName::Table(number), ReadMode::Pread)
-                .map(Arc::new)
         })
     }
 
-    /// Lets go of a table that is about to be deleted.
-    pub fn close_file(&self, number: u64) {
+    pub(super) fn path_of(&self, number: u64) -> PathBuf {
+        self.dir.path_of(FileName::Table(number))
+    }
+
+    pub(super) fn slots_for(&self, blocks: usize) -> TableBlocks {
+        self.blocks.for_table(blocks)
+    }
+
+    pub(super) fn open_file(&self, number: u64) -> Result<Arc<InFile>> {
+        let name = FileName::Table(number);
+        self.dir.open_file(name, self.read_mode).map(Arc::new)
+    }
+
+    /// A descriptor for a table that is not mapped.
+    pub(super) fn cached_file(&self, number: u64) -> Result<Arc<InFile>> {
+        self.files.get_or_insert_with(&number, || {
+            let name = FileName::Table(number);
+            self.dir.open_file(name, ReadMode::Pread).map(Arc::new)
+        })
+    }
+
+    pub(super) fn delete_file(&self, number: u64) {
         self.files.remove(&number);
+        self.dir.discard(FileName::Table(number));
     }
 }

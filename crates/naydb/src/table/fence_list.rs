@@ -1,4 +1,8 @@
 //! A table's fences as the file holds them: each block's offset and separator.
+//!
+//! ```text
+//! fences = count:varint (offset_step:varint shared:varint separator_suffix:sized)*
+//! ```
 
 use crate::base::encoding::{Decoder, Encode};
 use crate::base::error::{Decoded, Malformed, ensure};
@@ -54,7 +58,13 @@ impl FenceList {
             ]
             .concat();
             ensure(
-                offset < data_end && last <= &separator[..] && separator.len() <= MAX_KEY_BYTES + 1,
+                offset < data_end
+                    && list
+                        .offsets
+                        .last()
+                        .map_or(offset == 0, |&last| last < offset)
+                    && last <= &separator[..]
+                    && separator.len() <= MAX_KEY_BYTES + 1,
                 PROBLEM,
             )?;
             list.offsets.push(offset);

@@ -18,7 +18,7 @@
 
 use std::ops::Range;
 
-use crate::base::key::{WORD_BYTES, goes_on, shared_len, word_at};
+use crate::base::key::{WORD_BYTES, has_more, shared_len, word_at};
 use crate::base::prefetch;
 
 /// A group is fetched at once. This many keep the summaries of a large store in the CPU's cache.
@@ -74,7 +74,7 @@ impl Fences {
         let depth = depth + prefix.len();
         let all_words: Vec<_> = separators.iter().map(|key| word_at(key, depth)).collect();
         let ties: Vec<_> = all_words.chunk_by(u64::eq).collect();
-        let has_branches = ties.iter().any(|tied| tied.len() > 1 || goes_on(tied[0]));
+        let has_branches = ties.iter().any(|tied| tied.len() > 1 || has_more(tied[0]));
 
         let count = ties.len() | if has_branches { HAS_BRANCHES } else { 0 };
         let words = ties.iter().map(|tied| tied[0]);
@@ -90,7 +90,7 @@ impl Fences {
         self.cells.extend(words);
         let mut rank = ranks.start;
         for tied in ties.iter().filter(|_| has_branches) {
-            if goes_on(tied[0]) {
+            if has_more(tied[0]) {
                 let (ranks, branch) = (rank..rank + tied.len(), Some(self.cells.len()));
                 children.push(Subtree {
                     ranks,
@@ -125,7 +125,7 @@ impl Fences {
                 return first_rank + passed;
             }
             let (rank, child) = unpair(branches[passed - 1]);
-            if words[passed - 1] != word || !goes_on(word) {
+            if words[passed - 1] != word || !has_more(word) {
                 return rank;
             }
             (node, depth) = (&self.cells[child..], depth + WORD_BYTES);

@@ -1,94 +1,180 @@
-//! The fixed-size end of a table, which says where everything else is.
+//! The end of a table, which says where everything else is.
 //!
 //! ```text
-//! footer = checksum:u32 filter_offset:u64 fences_offset:u64 keyspace:u64 id:u64
-//!          filter_checksum:u32 fences_checksum:u32 prefix_len:u32 filter_kind:u8
-//!          filter_probes:u8 compression:u8 version:u32 "naydbtbl"
+//! footer  = checksum:u32 store:u64 id:u64 keyspace base_seq compression:u8 prefix_len
+//!           filter_name:sized filter_probes:u8 list(section) footer_len:u32 version:u32 "naydbtbl"
+//! section = kind offset len checksum:u32
 //! ```
+//!
+//! A section of an unknown kind is passed over, and a filter of an unknown name is done without.
 
-use crate::base::encoding::{Decoder, FORMAT_VERSION, Salt, below};
-use crate::base::error::{Decoded, ensure};
-use crate::base::key::KeyspaceId;
-use crate::base::limits::MAX_AMOUNT;
+use std::ops::Range;
+
+use crate::base::encoding::{Decoder, Encode, Format, Salt, below};
+use crate::base::entry::{KeyspaceId, SeqNo};
+use crate::base::error::{Decoded, Malformed, Result, ensure};
+use crate::base::limits::{MAX_AMOUNT, MAX_COUNTER, MAX_KEY_BYTES};
 use crate::base::options::{Compression, FilterKind};
+use crate::fs::InFile;
 
-pub(crate) const FOOTER_BYTES: u64 = 63;
 const MAGIC: &[u8; 8] = b"naydbtbl";
+const MAX_FOOTER_BYTES: u64 = 1024;
+const V1_FOOTER_BYTES: usize = 63;
 
-#[derive(Debug, Clone, Copy)]
+const FILTER: u64 = 1;
+const FENCES: u64 = 2;
+const LARGE_ENTRIES: u64 = 3;
+
+const NOT_A_TABLE: Malformed = Malformed("the file does not end like a table");
+
+/// A part of a table that has a checksum of its own.
+#[derive(Debug, Clone)]
+pub(crate) struct Section {
+    pub bytes: Range<u64>,
+    pub checksum: u32,
+}
+
+#[derive(Debug, Clone)]
 pub(crate) struct Footer {
-    pub filter_offset: u64,
-    pub fences_offset: u64,
+    pub format: Format,
     /// Where the footer itself starts. It is not stored.
     pub offset: u64,
-    /// Whose table this is, which only a repair without a manifest needs to be told.
+    /// Whose table this is, for when the manifest is lost or foreign. Format 1 names no store.
+    pub store: Option<u64>,
     pub keyspace: KeyspaceId,
     pub id: u64,
-    pub filter_checksum: u32,
-    pub fences_checksum: u32,
-    pub prefix_len: u32,
-    pub filter: FilterKind,
-    pub filter_probes: u8,
+    pub base_seq: SeqNo,
     pub compression: Compression,
-    pub version: u32,
+    pub prefix_len: usize,
+    pub filter_kind: FilterKind,
+    pub filter_probes: u8,
+    /// It follows the last block, and is empty if there is no filter.
+    pub filter: Section,
+    pub fences: Section,
+    pub large_entries: Option<Section>,
 }
 
 impl Footer {
-    pub fn encode(&self, number: u64) -> Vec<u8> {
-        let mut bytes = vec![0; 4];
-        bytes.extend(
-            [
-                self.filter_offset,
-                self.fences_offset,
-                self.keyspace,
-                self.id,
-            ]
-            .map(u64::to_le_bytes)
-            .as_flattened(),
-        );
-        bytes.extend(
-            [self.filter_checksum, self.fences_checksum, self.prefix_len]
-                .map(u32::to_le_bytes)
-                .as_flattened(),
-        );
-        bytes.extend([
-            self.filter as u8,
-            self.filter_probes,
-            self.compression as u8,
-        ]);
-        bytes.extend(self.version.to_le_bytes());
-        bytes.extend(MAGIC);
-        Salt::new(number, self.offset).seal(&mut bytes);
-        bytes
+    /// Whether it is known to be of another store than the one with this id.
+    pub fn is_foreign_to(&self, store: Option<u64>) -> bool {
+        self.store.is_some() && self.store != store
     }
 
-    pub fn decode(bytes: &[u8], number: u64, offset: u64) -> Decoded<Self> {
-        ensure(bytes.ends_with(MAGIC), "the file does not end like a table")?;
-        let mut fields =
-            Decoder(Salt::new(number, offset).unseal(bytes, "the footer fails its checksum")?);
-        let footer = Self {
-            filter_offset: fields.u64()?,
-            fences_offset: fields.u64()?,
-            offset,
-            keyspace: below(fields.u64()?, MAX_AMOUNT)?,
-            id: fields.u64()?,
-            filter_checksum: fields.u32()?,
-            fences_checksum: fields.u32()?,
-            prefix_len: fields.u32()?,
-            filter: FilterKind::decode(fields.u8()?)?,
-            filter_probes: fields.u8()?,
-            compression: Compression::decode(fields.u8()?)?,
-            version: fields.u32()?,
-        };
+    pub fn encode(&self, number: u64) -> Vec<u8> {
+        let mut out = vec![0; 4];
+        out.extend(self.store.unwrap_or_default().to_le_bytes());
+        out.extend(self.id.to_le_bytes());
+        out.varints([self.keyspace, self.base_seq]);
+        out.push(self.compression as u8);
+        out.varint(self.prefix_len as u64);
+        out.sized(self.filter_kind.name().as_bytes());
+        out.push(self.filter_probes);
+        let mut sections = vec![(FILTER, &self.filter), (FENCES, &self.fences)];
+        sections.extend(self.large_entries.iter().map(|it| (LARGE_ENTRIES, it)));
+        out.list(&sections, |out, (kind, Section { bytes, checksum })| {
+            out.varints([*kind, bytes.start, bytes.end - bytes.start]);
+            out.extend(checksum.to_le_bytes());
+        });
+        let len = out.len() + 8 + MAGIC.len();
+        out.extend((len as u32).to_le_bytes());
+        out.extend((Format::CURRENT as u32).to_le_bytes());
+        out.extend(MAGIC);
+        Salt::new(number, self.offset).write_checksum(&mut out);
+        out
+    }
+
+    pub fn read(file: &InFile, number: u64) -> Result<Self> {
+        let (size, start) = (file.size(), file.size().saturating_sub(MAX_FOOTER_BYTES));
+        let footer = Self::decode(&file.read(start..size)?, number, size);
+        footer.map_err(|problem| problem.at(file.path(), size.saturating_sub(MAGIC.len() as u64)))
+    }
+
+    /// `tail` is the end of a file of `size` bytes.
+    pub fn decode(tail: &[u8], number: u64, size: u64) -> Decoded<Self> {
+        let trailer = tail.strip_suffix(MAGIC).and_then(<[u8]>::last_chunk::<8>);
+        let mut trailer = Decoder(trailer.ok_or(NOT_A_TABLE)?);
         // A newer store is refused at its manifest, so a newer table here does not belong.
+        let (len, format) = (trailer.u32()?, Format::decode(trailer.u32()?.into())?);
+        let len = match format {
+            Format::V1 => V1_FOOTER_BYTES,
+            Format::V2 => len as usize,
+        };
+        let start = tail.len().checked_sub(len).ok_or(NOT_A_TABLE)?;
+        let offset = size - len as u64;
+        let salt = Salt::new(number, offset);
+        let fields = Decoder(salt.verify(&tail[start..], "the footer fails its checksum")?);
+        let footer = match format {
+            Format::V1 => Self::decode_v1(fields, offset)?,
+            Format::V2 => Self::decode_v2(fields, offset)?,
+        };
+        let sections = [&footer.filter, &footer.fences].into_iter();
+        let places = sections
+            .chain(&footer.large_entries)
+            .flat_map(|section| [section.bytes.start, section.bytes.end]);
         ensure(
-            (1..=FORMAT_VERSION).contains(&footer.version),
-            "the table has an unknown format version",
-        )?;
-        ensure(
-            [footer.filter_offset, footer.fences_offset, offset].is_sorted(),
+            places.chain([offset]).is_sorted(),
             "the footer's offsets are out of order",
         )?;
         Ok(footer)
+    }
+
+    fn decode_v2(mut fields: Decoder<'_>, offset: u64) -> Decoded<Self> {
+        let (store, id) = (fields.u64()?, fields.u64()?);
+        let keyspace = fields.varint_below(MAX_AMOUNT)?;
+        let base_seq = fields.varint_below(MAX_COUNTER)?;
+        let compression = Compression::decode(fields.u8()?)?;
+        let prefix_len = fields.varint_below(MAX_KEY_BYTES as u64 + 1)? as usize;
+        let (filter_name, filter_probes) = (fields.sized()?, fields.u8()?);
+        let sections = fields.list(|fields| {
+            let (kind, start) = (fields.varint()?, fields.varint_below(MAX_AMOUNT)?);
+            let bytes = start..start + fields.varint_below(MAX_AMOUNT)?;
+            let checksum = fields.u32()?;
+            Ok((kind, Section { bytes, checksum }))
+        })?;
+        let section = |wanted| {
+            let found = sections.iter().find(|(kind, _)| *kind == wanted);
+            found.map(|(_, section)| section.clone())
+        };
+        let required = |kind| section(kind).ok_or(Malformed("the footer lacks a section"));
+        Ok(Self {
+            format: Format::V2,
+            offset,
+            store: Some(store),
+            keyspace,
+            id,
+            base_seq,
+            compression,
+            prefix_len,
+            filter_kind: FilterKind::named(filter_name).unwrap_or(FilterKind::None),
+            filter_probes,
+            filter: required(FILTER)?,
+            fences: required(FENCES)?,
+            large_entries: section(LARGE_ENTRIES),
+        })
+    }
+
+    fn decode_v1(mut fields: Decoder<'_>, offset: u64) -> Decoded<Self> {
+        let (filter_offset, fences_offset) = (fields.u64()?, fields.u64()?);
+        Ok(Self {
+            format: Format::V1,
+            offset,
+            store: None,
+            keyspace: below(fields.u64()?, MAX_AMOUNT)?,
+            id: fields.u64()?,
+            base_seq: 0,
+            filter: Section {
+                bytes: filter_offset..fences_offset,
+                checksum: fields.u32()?,
+            },
+            fences: Section {
+                bytes: fences_offset..offset,
+                checksum: fields.u32()?,
+            },
+            large_entries: None,
+            prefix_len: fields.u32()? as usize,
+            filter_kind: FilterKind::decode(fields.u8()?)?,
+            filter_probes: fields.u8()?,
+            compression: Compression::decode(fields.u8()?)?,
+        })
     }
 }

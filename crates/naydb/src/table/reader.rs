@@ -7,29 +7,38 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::PAGE_BYTES;
+use super::block::{self, Block, Context, TYPICAL_HEADER_BYTES, frame};
+use super::cache::{CachedBlock, TableBlocks, TableCache};
 use super::fence_list::FenceList;
-use super::footer::{FOOTER_BYTES, Footer};
+use super::fences::Fences;
+use super::filter::TableFilter;
+use super::footer::{Footer, Section};
+use super::large::LargeEntries;
+use crate::base::counters::Counts;
 use crate::base::encoding::Salt;
-use crate::base::error::{Error, Malformed, Result, ensure};
+use crate::base::entry::InternalKey;
+use crate::base::error::{Decoded, Error, Malformed, Result};
 use crate::base::options::Compression;
 use crate::base::prefetch;
-use crate::fs::{FileName, InFile};
-use crate::table::block::{self, Block, TYPICAL_HEADER_BYTES, frame};
-use crate::table::cache::{CachedBlock, TableBlocks, TableCache};
-use crate::table::fences::Fences;
-use crate::table::filter::TableFilter;
+use crate::fs::InFile;
+
+pub(crate) const FOREIGN: Malformed = Malformed("the table belongs to another store");
 
 /// From here on, a hint to the kernel costs little beside reading the block from memory.
 const LARGE_BLOCK_BYTES: usize = 32 << 10;
 
 pub(crate) struct TableReader {
+    /// A copy, which neither the page cache's eviction nor later damage to the file can touch.
     pub filter: TableFilter,
     fences: Fences,
     /// Where each block starts, and where the last ends.
     offsets: Vec<u64>,
     /// This many blocks from the start are one page each, which saves a cache miss in `offsets`.
     paged_blocks: usize,
-    mapped: Option<(Bytes, InFile)>,
+    mapped: Option<Bytes>,
+    /// Kept if it is mapped or pinned. Otherwise the cache lends a descriptor.
+    file: Option<Arc<InFile>>,
+    large_entries: LargeEntries,
     /// It has no slots if blocks are read in place.
     cached: TableBlocks,
     pub footer: Footer,
@@ -56,53 +65,46 @@ impl Deref for BlockBytes<'_> {
 }
 
 impl TableReader {
-    pub fn open(cache: &Arc<TableCache>, number: u64, expected_bytes: u64) -> Result<Self> {
-        let name = FileName::Table(number);
-        let file = cache.dir.open(name, cache.read_mode)?;
-        let mapped = file.mapped();
-        let at = |offset| move |problem: Malformed| problem.at(&cache.dir.path_of(name), offset);
-        let section = |range: Range<u64>, checksum, problem| {
-            let bytes = read_aligned(&file, mapped.as_ref(), range.clone())?;
-            let intact = Salt::new(number, range.start).checksum(&bytes) == checksum;
-            ensure(intact, problem)
-                .map(|()| bytes)
-                .map_err(at(range.start))
+    /// `pinned` is the file, if it is open already.
+    pub fn open(
+        cache: &Arc<TableCache>,
+        number: u64,
+        expected_bytes: u64,
+        pinned: Option<Arc<InFile>>,
+    ) -> Result<Self> {
+        let file = pinned.clone().map_or_else(|| cache.open_file(number), Ok)?;
+        if file.size() != expected_bytes {
+            let problem = Malformed("the file has the wrong length");
+            return Err(problem.at(file.path(), file.size().min(expected_bytes)));
+        }
+        let footer = Footer::read(&file, number)?;
+        let data_end = footer.filter.bytes.start;
+        file.read_ahead(data_end..footer.offset);
+        let sections = Sections {
+            file: &file,
+            number,
+        };
+        let filter = sections.load(&footer.filter, "the filter fails its checksum", |bytes| {
+            TableFilter::new(footer.filter_kind, bytes, footer.filter_probes)
+        })?;
+        let fences = sections.load(&footer.fences, "the fences fail their checksum", |bytes| {
+            FenceList::decode(&bytes, data_end)
+        })?;
+        let large_entries = match &footer.large_entries {
+            Some(section) => {
+                sections.load(section, "the large entries fail their checksum", |bytes| {
+                    LargeEntries::decode(&bytes)
+                })?
+            }
+            None => LargeEntries::default(),
         };
 
-        let size = file.size();
-        ensure(
-            size == expected_bytes && size >= FOOTER_BYTES,
-            "the file has the wrong length",
-        )
-        .map_err(at(size.min(expected_bytes)))?;
-        let end = size - FOOTER_BYTES;
-        let footer = Footer::decode(&file.read(end..size)?, number, end).map_err(at(end))?;
-        let Footer {
-            filter_offset,
-            fences_offset,
-            ..
-        } = footer;
-        file.read_ahead(filter_offset..end);
-        let filter = section(
-            filter_offset..fences_offset,
-            footer.filter_checksum,
-            "the filter fails its checksum",
-        )?;
-        let filter = TableFilter::new(footer.filter, filter, footer.filter_probes)
-            .map_err(at(filter_offset))?;
-        let fences = section(
-            fences_offset..end,
-            footer.fences_checksum,
-            "the fences fail their checksum",
-        )?;
-        let fences = FenceList::decode(&fences, filter_offset).map_err(at(fences_offset))?;
-        let offsets = [&fences.offsets[..], &[filter_offset]].concat();
+        let offsets = [&fences.offsets[..], &[data_end]].concat();
+        let mapped = file.mapped();
         let in_place = mapped.is_some() && footer.compression == Compression::None;
         Ok(Self {
             filter,
-            cached: cache
-                .blocks
-                .for_table(if in_place { 0 } else { fences.offsets.len() }),
+            cached: cache.slots_for(if in_place { 0 } else { fences.offsets.len() }),
             fences: Fences::new(&fences.separators[1..]),
             paged_blocks: (0..)
                 .zip(&offsets)
@@ -110,7 +112,9 @@ impl TableReader {
                 .skip(1)
                 .count(),
             offsets,
-            mapped: mapped.map(|bytes| (bytes, file)),
+            file: if mapped.is_some() { Some(file) } else { pinned },
+            mapped,
+            large_entries,
             footer,
             number,
             cache: cache.clone(),
@@ -127,6 +131,17 @@ impl TableReader {
         self.fences.rank(key)
     }
 
+    /// The block that holds the byte at `offset` of the file.
+    pub fn block_at(&self, offset: u64) -> usize {
+        self.offsets[1..self.blocks()].partition_point(|&start| start <= offset)
+    }
+
+    /// The one entry of a block, if it has a large value.
+    #[inline]
+    pub fn large_entry(&self, index: usize) -> Option<InternalKey<'_>> {
+        self.large_entries.in_block(index, self.footer.base_seq)
+    }
+
     /// Where a block lies in the file, padding included.
     #[inline]
     pub fn span(&self, index: usize) -> Range<u64> {
@@ -139,39 +154,54 @@ impl TableReader {
     /// `false` is certain: no key in the table starts with `prefix`.
     pub fn may_contain_prefix(&self, prefix: &[u8]) -> bool {
         let filtered = prefix
-            .get(..self.footer.prefix_len as usize)
+            .get(..self.footer.prefix_len)
             .filter(|filtered| !filtered.is_empty());
         filtered.is_none_or(|filtered| self.filter.may_contain(ohbf::hash(filtered)))
     }
 
     /// A block for a point lookup, which must verify the records that it uses.
     #[inline]
-    pub fn block(&self, index: usize) -> Result<Block<BlockBytes<'_>>> {
+    pub fn block(&self, index: usize, hash: u64, counts: &Counts) -> Result<Block<BlockBytes<'_>>> {
         let bytes = match self.frame_in_place(index) {
-            Some(frame) => frame::payload(self.announced(index, frame)).map(BlockBytes::InPlace),
-            None => Ok(BlockBytes::Cached(self.cached_block(index, true)?)),
+            Some(frame) => {
+                frame::payload(self.with_read_ahead(index, frame)).map(BlockBytes::InPlace)
+            }
+            None => {
+                counts.add(&counts.cache_reads, 1);
+                let prefetch = |block| block::prefetch_lookup(block, hash);
+                Ok(BlockBytes::Cached(self.cached_block(
+                    index,
+                    Some(counts),
+                    prefetch,
+                )?))
+            }
         };
         bytes
-            .and_then(|bytes| Block::new(bytes, self.salt(index)))
+            .and_then(|bytes| Block::new(bytes, self.context(index)))
             .map_err(|problem| self.damage(index, problem))
     }
 
-    /// A block verified as a whole, for a cursor to hold. With `keep`, it may enter the cache.
-    pub fn whole_block(&self, index: usize, keep: bool) -> Result<Block<Bytes>> {
+    /// A block verified as a whole, for a cursor to hold. Only a read that has `counts` puts it
+    /// in the cache.
+    pub fn whole_block(&self, index: usize, counts: Option<&Counts>) -> Result<Block<Bytes>> {
         let bytes = match (self.frame_in_place(index), &self.mapped) {
-            (Some(frame), Some((file, _))) => {
-                frame::open(self.announced(index, frame), self.salt(index)).map(|block| match block
-                {
-                    Cow::Borrowed(block) => file.slice_ref(block),
-                    Cow::Owned(block) => block.into(),
+            (Some(frame), Some(file)) => {
+                frame::open(self.with_read_ahead(index, frame), self.salt(index)).map(|block| {
+                    match block {
+                        Cow::Borrowed(block) => file.slice_ref(block),
+                        Cow::Owned(block) => block.into(),
+                    }
                 })
             }
-            _ => Ok(Bytes::from_owner(
-                self.cached_block(index, keep)?.detached(),
-            )),
+            _ => {
+                if let Some(counts) = counts {
+                    counts.add(&counts.cache_reads, 1);
+                }
+                Ok(Bytes::from_owner(self.cached_block(index, counts, drop)?))
+            }
         };
         bytes
-            .and_then(|bytes| Block::new(bytes, self.salt(index)))
+            .and_then(|bytes| Block::new(bytes, self.context(index)))
             .map_err(|problem| self.damage(index, problem))
     }
 
@@ -187,14 +217,14 @@ impl TableReader {
     /// Waits for a block's header, from the device if need be, and starts loading the record that
     /// it names for `hash`. Damage is left for the lookup itself to report.
     #[inline]
-    pub fn prefetch_record(&self, index: usize, hash: u64) -> Result<()> {
+    pub fn prefetch_record(&self, index: usize, hash: u64, counts: &Counts) -> Result<()> {
         let span = self.span(index);
         let _ = match self.frame_in_place(index) {
             Some(frame) => {
                 frame::payload(frame).and_then(|block| block::prefetch_record(block, hash))
             }
             None if self.cached.can_keep((span.end - span.start) as usize) => {
-                block::prefetch_record(&self.cached_block(index, true)?, hash)
+                block::prefetch_record(&self.cached_block(index, Some(counts), drop)?, hash)
             }
             // The cache would not keep it, so the lookup would read it again.
             None => {
@@ -205,36 +235,25 @@ impl TableReader {
         Ok(())
     }
 
-    /// Starts loading all that a lookup of `hash` is likely to read of a block.
+    /// Starts loading all that a lookup of `hash` is likely to read of a mapped block.
     #[inline]
     pub fn prefetch_lookup(&self, index: usize, hash: u64) {
         if let Some(frame) = self.frame_in_place(index) {
             block::prefetch_lookup(frame.as_ptr(), hash);
-        } else if let Some(block) = self.cached.get(index) {
-            block::prefetch_lookup(block.as_ptr(), hash);
         }
     }
 
     /// Asks the device for `blocks` without waiting for them.
     pub fn read_ahead(&self, blocks: Range<usize>) {
-        let range = self.offsets[blocks.start]..self.offsets[blocks.end];
-        match &self.mapped {
-            Some((_, file)) => file.read_ahead(range),
-            // The read itself will report a file that cannot be opened.
-            None => self
-                .cache
-                .file(self.number)
-                .into_iter()
-                .for_each(|file| file.read_ahead(range.clone())),
+        // The read itself will report a file that cannot be opened.
+        if let Ok(file) = self.file() {
+            file.read_ahead(self.offsets[blocks.start]..self.offsets[blocks.end]);
         }
     }
 
     #[cold]
     pub fn damage(&self, index: usize, problem: Malformed) -> Error {
-        problem.at(
-            &self.cache.dir.path_of(FileName::Table(self.number)),
-            self.offsets[index],
-        )
+        problem.at(&self.cache.path_of(self.number), self.offsets[index])
     }
 
     #[inline]
@@ -243,17 +262,33 @@ impl TableReader {
     }
 
     #[inline]
+    fn context(&self, index: usize) -> Context {
+        Context {
+            salt: self.salt(index),
+            format: self.footer.format,
+            base_seq: self.footer.base_seq,
+        }
+    }
+
+    fn file(&self) -> Result<Cow<'_, Arc<InFile>>> {
+        match &self.file {
+            Some(file) => Ok(Cow::Borrowed(file)),
+            None => self.cache.cached_file(self.number).map(Cow::Owned),
+        }
+    }
+
+    #[inline]
     fn mapped_frame(&self, index: usize) -> Option<&[u8]> {
         let Range { start, end } = self.span(index);
         self.mapped
             .as_ref()
-            .map(|(file, _)| &file[start as usize..end as usize])
+            .map(|file| &file[start as usize..end as usize])
     }
 
     /// A mapped frame that is about to be read whole. The map would fetch a large one from the
     /// device one page at a time, so that is asked for at once.
     #[inline]
-    fn announced<'a>(&self, index: usize, frame: &'a [u8]) -> &'a [u8] {
+    fn with_read_ahead<'a>(&self, index: usize, frame: &'a [u8]) -> &'a [u8] {
         if frame.len() > LARGE_BLOCK_BYTES {
             self.read_ahead(index..index + 1);
         }
@@ -266,32 +301,53 @@ impl TableReader {
             .filter(|_| self.footer.compression == Compression::None)
     }
 
-    fn cached_block(&self, index: usize, keep: bool) -> Result<CachedBlock> {
-        if let Some(block) = self.cached.get(index) {
+    fn cached_block(
+        &self,
+        index: usize,
+        counts: Option<&Counts>,
+        prefetch: impl FnOnce(*const u8),
+    ) -> Result<CachedBlock> {
+        if let Some(block) = self.cached.get(index, prefetch) {
             return Ok(block);
         }
         let frame = match self.mapped_frame(index) {
-            Some(frame) => Cow::Borrowed(self.announced(index, frame)),
-            None => Cow::Owned(self.cache.file(self.number)?.read(self.span(index))?),
+            Some(frame) => Cow::Borrowed(self.with_read_ahead(index, frame)),
+            None => Cow::Owned(self.file()?.read(self.span(index))?),
         };
         let block =
             frame::open(&frame, self.salt(index)).map_err(|problem| self.damage(index, problem))?;
         let block = CachedBlock::new(&block);
-        if keep {
+        if let Some(counts) = counts {
+            counts.add(&counts.cache_misses, 1);
             self.cached.keep(index, &block);
         }
         Ok(block)
     }
 }
 
-/// Part of a file: in place if it is mapped, or else a copy that starts on a cache line.
-fn read_aligned(file: &InFile, mapped: Option<&Bytes>, range: Range<u64>) -> Result<Bytes> {
-    if let Some(mapped) = mapped {
-        return Ok(mapped.slice(range.start as usize..range.end as usize));
+struct Sections<'a> {
+    file: &'a InFile,
+    number: u64,
+}
+
+impl Sections<'_> {
+    /// Copies a section to the start of a cache line, then verifies and decodes the copy.
+    fn load<T>(
+        &self,
+        Section { bytes, checksum }: &Section,
+        problem: &'static str,
+        decode: impl FnOnce(Bytes) -> Decoded<T>,
+    ) -> Result<T> {
+        let mut buffer = self.file.buffer_of(bytes.end - bytes.start + 63)?;
+        let skip = buffer.as_ptr().addr().wrapping_neg() % 64;
+        let copy = skip..skip + buffer.len() - 63;
+        self.file
+            .read_into(&mut buffer[copy.clone()], bytes.start)?;
+        let copy = Bytes::from(buffer).slice(copy);
+        let decoded = match Salt::new(self.number, bytes.start).checksum(&copy) == *checksum {
+            true => decode(copy),
+            false => Err(Malformed(problem)),
+        };
+        decoded.map_err(|problem| problem.at(self.file.path(), bytes.start))
     }
-    let len = (range.end - range.start) as usize;
-    let mut buffer = vec![0; len + 63];
-    let skip = buffer.as_ptr().addr().wrapping_neg() % 64;
-    file.read_into(&mut buffer[skip..skip + len], range.start)?;
-    Ok(Bytes::from(buffer).slice(skip..skip + len))
 }

@@ -10,7 +10,7 @@ use crate::engine::store::Store;
 use crate::fs::{Directory, FileName};
 use crate::table::Table;
 use crate::table::filter::TableFilter;
-use crate::tools::checkpoint::freeze;
+use crate::tree::garbage;
 use crate::tree::run::Run;
 use crate::tree::view::{Tree, View};
 
@@ -33,7 +33,8 @@ pub struct TableInfo {
     pub entries: u64,
     /// Tombstones.
     pub tombstones: u64,
-    /// Its first key.
+    /// Its first key. While a compaction is under way, the file may also hold earlier ones that
+    /// have been merged already.
     pub smallest_key: Vec<u8>,
     /// Its last key.
     pub largest_key: Vec<u8>,
@@ -64,7 +65,7 @@ pub struct TableLayout {
     pub data: Range<u64>,
     /// The bytes of the filter.
     pub filter: Range<u64>,
-    /// The bytes of the fences.
+    /// The bytes of the fences, and of any list of large entries after them.
     pub fences: Range<u64>,
     /// The bytes of the footer.
     pub footer: Range<u64>,
@@ -83,7 +84,7 @@ pub struct PartitionFill {
     pub fill: f64,
 }
 
-pub(crate) fn stats(tree: &Tree) -> Stats {
+pub(crate) fn stats(store: &Store, tree: &Tree) -> Stats {
     let (mut stats, view) = (tree.counters.sum(), tree.view());
     for memtable in &view.memtables {
         memtable.add_shape_to(&mut stats.memtable);
@@ -96,6 +97,11 @@ pub(crate) fn stats(tree: &Tree) -> Stats {
         )
     };
     for runs in view.version.runs().chunk_by(|a, b| a.level == b.level) {
+        if stats.levels.len() <= runs[0].level {
+            stats
+                .levels
+                .resize(runs[0].level + 1, LevelStats::default());
+        }
         let level = &mut stats.levels[runs[0].level];
         level.predicted_rate = mean_rate(runs.iter().map(|run| (run_rate(run), 1)));
         for run in runs {
@@ -103,7 +109,10 @@ pub(crate) fn stats(tree: &Tree) -> Stats {
             level.tables += run.tables.len() as u64;
             level.entries += run.entries();
             level.bytes += run.bytes();
-            level.filter_bytes += run.sum(|meta| meta.filter_bytes);
+            level.filter_bytes += run
+                .metas()
+                .map(|meta| meta.untrimmed(meta.filter_bytes))
+                .sum::<u64>();
         }
     }
     let last_used = stats
@@ -111,6 +120,18 @@ pub(crate) fn stats(tree: &Tree) -> Stats {
         .iter()
         .rposition(|level| *level != LevelStats::default());
     stats.levels.truncate(last_used.unwrap_or(0) + 1);
+
+    let open_tables = view
+        .version
+        .tables()
+        .filter(|table| table.file.reader_if_open().is_some());
+    stats.resident_filter_bytes = open_tables.map(|table| table.meta.filter_bytes).sum();
+    if let Some(keyspace) = store.state().shape.keyspaces.get(&tree.id) {
+        stats.upkeep.flush_bytes = keyspace.written.flush_bytes;
+        stats.upkeep.compaction_bytes = keyspace.written.compaction_bytes;
+    }
+    stats.upkeep.garbage_bytes = garbage::estimate(view.version.runs(), store.snapshots.oldest());
+    store.health.add_to(&mut stats.upkeep);
     stats
 }
 
@@ -120,10 +141,12 @@ pub(crate) fn approximate_len(view: &View) -> u64 {
         .used_memtables()
         .iter()
         .map(|memtable| (memtable.keys(), memtable.tombstones()));
-    let tables = view
-        .version
-        .tables()
-        .map(|table| (table.meta.entries, table.meta.tombstones));
+    let tables = view.version.tables().map(|table| &table.meta).map(|meta| {
+        (
+            meta.untrimmed(meta.entries),
+            meta.untrimmed(meta.tombstones),
+        )
+    });
     let (entries, tombstones) = memtables
         .chain(tables)
         .fold((0, 0), |sum, part| (sum.0 + part.0, sum.1 + part.1));
@@ -165,7 +188,7 @@ pub(crate) fn layout(dir: &Directory, view: &View, number: u64) -> Result<TableL
     let found = tables(dir, view).find(|(_, info)| info.number == number);
     let (table, info) =
         found.ok_or_else(|| Error::invalid(format!("the keyspace has no table {number}")))?;
-    let reader = table.reader()?;
+    let reader = table.file.reader()?;
     let partitions = match &reader.filter {
         TableFilter::Ohbf(filter) => filter
             .partition_fill()
@@ -177,14 +200,14 @@ pub(crate) fn layout(dir: &Directory, view: &View, number: u64) -> Result<TableL
             .collect(),
         TableFilter::None | TableFilter::Bloom(_) => Vec::new(),
     };
-    let footer = reader.footer;
+    let footer = &reader.footer;
     Ok(TableLayout {
-        format_version: footer.version,
+        format_version: footer.format as u32,
         compression: footer.compression,
         blocks: reader.blocks(),
-        data: 0..footer.filter_offset,
-        filter: footer.filter_offset..footer.fences_offset,
-        fences: footer.fences_offset..footer.offset,
+        data: 0..footer.filter.bytes.start,
+        filter: footer.filter.bytes.clone(),
+        fences: footer.fences.bytes.start..footer.offset,
         footer: footer.offset..info.bytes,
         partitions,
         info,
@@ -192,8 +215,10 @@ pub(crate) fn layout(dir: &Directory, view: &View, number: u64) -> Result<TableL
 }
 
 pub(crate) fn total_disk_bytes(store: &Store) -> u64 {
-    let state = freeze(store);
-    let logs = state.logs.iter().map(|log| log.synced_len);
-    logs.chain(state.tables().map(|table| table.meta.bytes))
-        .sum()
+    let state = store.state();
+    state.shape.table_bytes()
+        + state
+            .logs_as_written()
+            .map(|log| log.synced_len)
+            .sum::<u64>()
 }

@@ -11,18 +11,21 @@ mod report;
 mod source;
 mod table;
 
-use std::path::{Component, Path};
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 
-use self::output::{Output, metas};
+use self::log::LogCopier;
+use self::output::{NewStore, metas};
 pub use self::report::{Damage, Loss, RepairReport};
 use self::source::Source;
 use self::table::{Listed, SourceTable};
 use crate::base::error::{Error, Result};
-use crate::engine::open::holds_store;
-use crate::fs::{Directory, FileName, OsFileSystem};
+use crate::base::options::ReadMode;
+use crate::fs::{Directory, FileName, FileSystem, Listing, OsFileSystem};
 use crate::table::TableMeta;
-use crate::tree::filter_bits::Placement;
+use crate::table::footer::Footer;
+use crate::tree::filter_bits::{Placement, table_settings};
 use crate::tree::manifest::{KeyspaceMeta, Manifest};
 
 /// Copies all that is readable in the store at `from` into a new store at `to`, and reports what
@@ -32,7 +35,7 @@ use crate::tree::manifest::{KeyspaceMeta, Manifest};
 /// touches. Filters, fences and footers are rebuilt. Sectors that the device cannot read count as
 /// damage. One file at a time is held in memory.
 ///
-/// Without a manifest, every table and log in the directory is taken, so cleared or dropped data
+/// Without a manifest of its own, every table and log in the directory is taken, so cleared or dropped data
 /// may return. A keyspace whose name is lost is called `recovered-<number>`, and a table that has
 /// lost its footer too becomes the keyspace `recovered-table-<number>`.
 ///
@@ -57,31 +60,35 @@ use crate::tree::manifest::{KeyspaceMeta, Manifest};
 /// or missing, and [`Error::InvalidArgument`] if it is inside `from`. After an [`Error::Io`], the
 /// files made so far are removed.
 pub fn repair(from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<RepairReport> {
-    let from = Directory::new(Arc::new(OsFileSystem), from.as_ref())?;
-    repair_into(&from, &from.elsewhere(to.as_ref())?)
+    let fs: Arc<dyn FileSystem> = Arc::new(OsFileSystem);
+    repair_on(&fs, from.as_ref(), to.as_ref())
 }
 
-pub(crate) fn repair_into(from: &Directory, to: &Directory) -> Result<RepairReport> {
-    if let Ok(rest) = to.path().strip_prefix(from.path())
-        && !rest.components().any(|part| part == Component::ParentDir)
-    {
+pub(crate) fn repair_on(fs: &Arc<dyn FileSystem>, from: &Path, to: &Path) -> Result<RepairReport> {
+    let from = &Directory::open(fs, from)?;
+    if from.encloses(to)? {
         return Err(Error::invalid(
             "the repaired store must go outside the original's directory",
         ));
     }
     let _reading = from.lock(false)?;
-    match holds_store(from, &from.list()?) {
+    let listing = from.list()?;
+    match Manifest::exists(from, &listing) {
         Ok(true) | Err(Error::Damaged { .. }) => {}
         Ok(false) => {
-            return Err(Error::NoStore {
-                path: from.path().to_owned(),
-            });
+            let path = from.path().to_owned();
+            return Err(Error::NoStore { path });
         }
         Err(refusal) => return Err(refusal),
     }
     let source = Source::read(from, FileName::Manifest)?;
     let mut report = RepairReport::default();
     let manifest = match Manifest::decode(&source.bytes, source.path.clone()) {
+        Ok(manifest) if is_foreign(&manifest, from, &listing)? => {
+            let problem = "the manifest is not the one that belongs with these tables";
+            report.damage.push(source.damage(0, problem, Loss::AnyKey));
+            None
+        }
         Ok(manifest) => Some(manifest),
         Err(error) => {
             report.damage.push(source.damage_from(error, Loss::AnyKey)?);
@@ -89,40 +96,77 @@ pub(crate) fn repair_into(from: &Directory, to: &Directory) -> Result<RepairRepo
         }
     };
 
-    let output = Output::create(to)?;
+    let store = NewStore::create(from.create_destination(to)?)?;
     let manifest = match manifest {
-        Some(manifest) => copy_listed(from, manifest, &output, &mut report),
+        Some(manifest) => copy_listed(from, manifest, &store, &mut report),
         None => {
             let hints = Manifest::decode_unverified(&source.bytes).ok();
-            orphans::copy(from, hints, &output, &mut report)
+            orphans::copy(from, hints, &store, &mut report)
         }
     }?;
     report.keyspaces = manifest.keyspaces.len();
-    output.commit(manifest).map(|()| report)
+    store.commit(manifest).map(|()| report)
+}
+
+/// Whether a sound manifest is another store's, or an older one of this store. A crash leaves
+/// unlisted files too, but then they are this store's, and all that is listed is there.
+fn is_foreign(manifest: &Manifest, dir: &Directory, listing: &Listing) -> Result<bool> {
+    let footer_of = |number| match dir.open_file(FileName::Table(number), ReadMode::Pread) {
+        Ok(file) => Ok(Footer::read(&file, number).ok()),
+        Err(Error::Damaged { .. }) => Ok(None),
+        Err(error) => Err(error),
+    };
+    let ids: HashMap<_, _> = manifest.tables().map(|it| (it.number, it.id)).collect();
+    let listed: HashSet<_> = manifest.files().collect();
+    let (mut own_tables, mut strangers, mut has_newer_files) = (0, 0, false);
+    for &name in listing.files.iter().rev() {
+        has_newer_files |= name.number() >= Some(manifest.next_file);
+        match name {
+            FileName::Log(_) => strangers += usize::from(!listed.contains(&name)),
+            // One table of its own is all that we need to know of those that it lists.
+            FileName::Table(_) if own_tables > 0 && listed.contains(&name) => {}
+            FileName::Table(number) => match (footer_of(number)?, ids.get(&number)) {
+                (Some(footer), None) if footer.is_foreign_to(manifest.store) => return Ok(true),
+                (Some(footer), Some(&id)) if footer.id == id => own_tables += 1,
+                (Some(_), _) => strangers += 1,
+                (None, _) => {}
+            },
+            _ => {}
+        }
+    }
+    let lacks_files = listed.iter().any(|&name| !listing.contains(name));
+    let matches_nothing = own_tables == 0 && strangers > 0 && (lacks_files || !ids.is_empty());
+    Ok(matches_nothing || lacks_files && has_newer_files)
 }
 
 /// Copies what `manifest` lists, keeping the shape of each tree, and returns the new manifest.
 fn copy_listed(
     from: &Directory,
     mut manifest: Manifest,
-    output: &Output,
+    store: &NewStore,
     report: &mut RepairReport,
 ) -> Result<Manifest> {
-    for log in &mut manifest.logs {
-        *log = log::copy(from, *log, output, report, drop)?;
+    let mut logs = LogCopier::new(from, store, Some(manifest.last_seq));
+    for index in 0..manifest.logs.len() {
+        manifest.logs[index] = logs.copy_listed(&manifest.logs[index..], report)?;
     }
+    manifest.last_seq = logs.last_seq;
     for keyspace in &mut manifest.keyspaces {
         let mut runs = Vec::new();
         for (index, (level, tables)) in keyspace.runs.iter().enumerate() {
-            let mut writer = output.run_writer(keyspace, &placement(keyspace, index));
+            let settings =
+                table_settings(keyspace.id, &keyspace.options, &placement(keyspace, index));
+            let mut output = store.output();
             for meta in tables {
-                let listed = Listed {
+                let listed = Some(Listed {
                     keyspace: &keyspace.name,
                     meta,
-                };
-                SourceTable::read(from, meta.number)?.copy(Some(listed), &mut writer, report)?;
+                });
+                let source = SourceTable::read(from, meta.number)?;
+                source.copy(listed, |entry| output.add(entry, &settings), report)?;
             }
-            runs.push((*level, metas(&writer.finish()?)));
+            runs.push((*level, metas(&output.end_run()?)));
+            output.finish()?;
         }
         runs.retain(|(_, tables)| !tables.is_empty());
         keyspace.runs = runs;

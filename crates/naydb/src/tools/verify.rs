@@ -1,18 +1,15 @@
 //! Reads every file of a store afresh and checks all that a read could rest on.
 
 use std::cmp::Reverse;
-use std::sync::Arc;
 
 use bytes::Bytes;
 
+use crate::base::entry::SeqNo;
 use crate::base::error::{Decoded, Result, ensure};
-use crate::base::key::SeqNo;
+use crate::engine::capture::{Capture, capture};
 use crate::engine::store::Store;
-use crate::fs::FileName;
 use crate::table::block::{Block, tag_of};
-use crate::table::cache::TableCache;
-use crate::table::{TableMeta, TableReader};
-use crate::tools::checkpoint::freeze;
+use crate::table::{TableCache, TableMeta, TableReader};
 use crate::tree::manifest::Manifest;
 use crate::wal::LogReader;
 
@@ -34,37 +31,25 @@ pub struct VerifyReport {
 }
 
 pub(crate) fn verify(store: &Store) -> Result<VerifyReport> {
-    let dir = store.dir();
-    Manifest::read(dir)?;
-    let flushing = store.flushing.lock();
-    let state = freeze(store);
+    Manifest::read(&store.dir)?;
+    let Capture { shape, logs } = capture(store)?;
     let mut report = VerifyReport {
-        keyspaces: state.keyspaces.len() as u64,
+        keyspaces: shape.keyspaces.len() as u64,
         ..VerifyReport::default()
     };
-    for &log in &state.logs {
-        let (path, bytes) = (
-            dir.path_of(FileName::Log(log.number)),
-            dir.read(FileName::Log(log.number))?,
-        );
+    for (&log, file) in shape.logs.iter().zip(logs) {
         // What has been appended since may be half written.
-        let mut reader = LogReader::new(
-            &path,
-            log,
-            &bytes[..bytes.len().min(log.synced_len as usize)],
-        );
+        let bytes = file.read(0..file.size().min(log.synced_len))?;
+        let mut reader = LogReader::new(file.path(), log, 0, &bytes);
         while reader.next_batch()?.is_some() {}
         report.logs += 1;
         report.bytes += log.synced_len;
     }
-    drop(flushing);
 
-    let uncached = Arc::new(TableCache::new(
-        dir.clone(),
-        &store.options.clone().cache_bytes(0).max_open_files(1),
-    ));
-    for table in state.tables() {
-        verify_table(&table.meta.open(&uncached)?, &table.meta)?;
+    let options = store.options.clone().cache_bytes(0).max_open_files(1);
+    let uncached = TableCache::new(&store.dir, &options);
+    for table in shape.tables() {
+        verify_table(&table.file.read_afresh(&uncached)?, &table.meta)?;
         report.tables += 1;
         report.entries += table.meta.entries;
         report.bytes += table.meta.bytes;
@@ -84,7 +69,7 @@ fn verify_table(table: &TableReader, meta: &TableMeta) -> Result<()> {
         if index % READ_AHEAD_BLOCKS == 0 {
             table.read_ahead(index..table.blocks().min(index + READ_AHEAD_BLOCKS));
         }
-        walk.block(index, &table.whole_block(index, false)?)
+        walk.block(index, &table.whole_block(index, None)?)
             .map_err(|problem| table.damage(index, problem))?;
     }
     let complete =
@@ -106,10 +91,16 @@ impl Walk<'_> {
             let record = block.verified_record(position)?;
             let here = ([record.head, record.suffix].concat(), Reverse(record.seq));
             let (key, hash) = (&here.0, ohbf::hash(&here.0));
-            let in_order = self
-                .last
-                .as_ref()
-                .map_or(*key == self.meta.smallest_key, |last| *last < here);
+            let in_order = match &self.last {
+                Some(last) => *last < here,
+                None if self.meta.is_trimmed() => *key < self.meta.smallest_key,
+                None => *key == self.meta.smallest_key,
+            };
+            let is_as_listed = self.table.large_entry(index).is_none_or(|large| {
+                block.count() == 1
+                    && (large.key, large.seq, large.kind) == (key, record.seq, record.kind)
+            });
+            ensure(is_as_listed, "a large entry is not where it is listed")?;
             let is_older_version = self
                 .last
                 .as_ref()

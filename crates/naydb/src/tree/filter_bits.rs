@@ -2,22 +2,41 @@
 
 use std::f64::consts::LN_2;
 
-use crate::base::key::KeyspaceId;
+use super::run::Run;
+use crate::base::entry::KeyspaceId;
 use crate::base::options::{FilterBits, FilterKind, KeyspaceOptions};
-use crate::table::TableSettings;
+use crate::base::range::KeyRange;
+use crate::table::{Described, TableSettings};
 
 /// Past this many above the average, a run's false positives no longer count.
 const MAX_EXTRA_BITS: f64 = 12.0;
 
 /// Where a new run will stand in its tree.
+#[derive(Clone)]
 pub(crate) struct Placement {
     pub level: usize,
     pub is_last_level: bool,
     pub entries: u64,
     /// The entries in each other run.
     pub other_runs: Vec<u64>,
-    /// If not, the largest run leaves memory for the smaller ones that will gather above it.
+    /// If not, the run leaves memory for the smaller ones that will gather above it.
     pub is_final: bool,
+}
+
+impl Placement {
+    /// Of flushed entries in `range`. A filter is asked only about the keys in its table's range,
+    /// so only the older entries there count. A table with none under it then gets no more than
+    /// the average, and can be moved to the bottom as it is.
+    pub fn of_flush<T: Described>(runs: &[Run<T>], range: &KeyRange, entries: u64) -> Self {
+        let under = runs.iter().map(|run| run.entries_around(range));
+        Self {
+            level: 0,
+            is_last_level: false,
+            entries,
+            other_runs: under.collect(),
+            is_final: true,
+        }
+    }
 }
 
 pub(crate) fn table_settings(
@@ -40,6 +59,7 @@ pub(crate) fn table_settings(
         },
         prefix_len: options.prefix_len,
         compression: options.compression,
+        base_seq: 0,
     }
 }
 
@@ -51,10 +71,12 @@ fn monkey(average: f64, placement: &Placement) -> f64 {
     let mut sizes: Vec<_> = placement
         .other_runs
         .iter()
+        .filter(|&&entries| entries > 0)
         .map(|&entries| entries as f64)
         .collect();
-    if !placement.is_final && sizes.iter().all(|&size| size < own / 10.0) {
-        sizes = vec![own / 10.0, own / 100.0];
+    if !placement.is_final {
+        // What gathers above a run, on average, before they are merged.
+        sizes.extend([own / 3.0, own / 9.0]);
     }
     sizes.push(own);
     let mean_log_size =

@@ -1,6 +1,17 @@
 //! Decides which versions a flush or compaction keeps. It does no I/O.
 
-use crate::base::key::{Entry, SeqNo};
+use crate::base::entry::{InternalKey, Kind, SeqNo};
+
+/// What becomes of one entry.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Decision {
+    Drop,
+    /// It is written, with these in place of its own.
+    Write {
+        seq: SeqNo,
+        kind: Kind,
+    },
+}
 
 /// Snapshots cut a key's history into stripes. Nobody can tell the versions within one stripe
 /// apart, so only the newest of each is kept.
@@ -9,69 +20,97 @@ pub(crate) struct Retention {
     snapshots: Vec<SeqNo>,
     /// Nothing older lies under the run being written.
     is_bottom: bool,
-    last_key: Vec<u8>,
-    last_stripe: Option<usize>,
+    /// Every reader sees the oldest stripe, so its entries can all take this one number, which a
+    /// table then stores only once.
+    pub base_seq: SeqNo,
+    key: Option<Vec<u8>>,
+    /// Of the last version of `key`.
+    stripe: Option<usize>,
 }
 
 impl Retention {
-    pub fn new(snapshots: Vec<SeqNo>, is_bottom: bool) -> Self {
+    /// `max_seq` is the newest of the input.
+    pub fn new(snapshots: Vec<SeqNo>, is_bottom: bool, max_seq: SeqNo) -> Self {
+        debug_assert!(snapshots.is_sorted());
         Self {
+            base_seq: snapshots
+                .first()
+                .map_or(max_seq, |&oldest| oldest.min(max_seq)),
             snapshots,
             is_bottom,
-            last_key: Vec::new(),
-            last_stripe: None,
+            key: None,
+            stripe: None,
         }
     }
 
-    /// Takes entries in order, and returns what to write for each.
+    /// Takes the key of each entry in order, and says whether it differs from the one before.
     #[inline]
-    pub fn keep<'a>(&mut self, entry: Entry<'a>) -> Option<Entry<'a>> {
-        let stripe = self
-            .snapshots
-            .partition_point(|&snapshot| snapshot < entry.seq);
-        if self.last_stripe == Some(stripe) && self.last_key == entry.key {
-            return None;
+    pub fn starts_key(&mut self, key: &[u8]) -> bool {
+        let is_new = self.key.as_deref() != Some(key);
+        if is_new {
+            key.clone_into(self.key.get_or_insert_default());
+            self.stripe = None;
         }
-        self.last_stripe = Some(stripe);
-        entry.key.clone_into(&mut self.last_key);
-        if self.is_bottom && stripe == 0 {
-            // Everyone sees this version and it hides nothing: a tombstone has done its work, and
-            // a value needs no number.
-            return entry.value.map(|_| Entry { seq: 0, ..entry });
+        is_new
+    }
+
+    /// Judges the entry whose key was last given to [`starts_key`](Self::starts_key).
+    #[inline]
+    pub fn decide(&mut self, InternalKey { seq, kind, .. }: InternalKey<'_>) -> Decision {
+        let stripe = self.snapshots.partition_point(|&snapshot| snapshot < seq);
+        if self.stripe.replace(stripe) == Some(stripe) {
+            return Decision::Drop;
         }
-        Some(entry)
+        match (stripe, kind) {
+            // No snapshot sees past this tombstone, and nothing is left under it to hide.
+            (0, Kind::Tombstone) if self.is_bottom => Decision::Drop,
+            (0, _) => Decision::Write {
+                seq: self.base_seq,
+                kind,
+            },
+            _ => Decision::Write { seq, kind },
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::Kind::{Tombstone, Value};
     use super::*;
 
-    fn kept(snapshots: &[SeqNo], is_bottom: bool) -> Vec<SeqNo> {
-        let history = [(9, true), (8, true), (5, true), (3, false), (2, true)];
-        let entries = history.map(|(seq, is_put)| Entry {
-            key: b"k",
-            seq,
-            value: is_put.then_some(b"v"),
-        });
-        let mut retention = Retention::new(snapshots.to_vec(), is_bottom);
-        entries
-            .into_iter()
-            .filter_map(|entry| retention.keep(entry))
-            .map(|entry| entry.seq)
-            .collect()
+    fn kept(snapshots: &[SeqNo], is_bottom: bool) -> Vec<(SeqNo, Kind)> {
+        let mut retention = Retention::new(snapshots.to_vec(), is_bottom, 10);
+        let mut kept = Vec::new();
+        for (seq, kind) in [
+            (9, Value),
+            (8, Value),
+            (5, Value),
+            (3, Tombstone),
+            (2, Value),
+        ] {
+            let key = b"k";
+            assert_eq!(retention.starts_key(key), seq == 9);
+            if let Decision::Write { seq, kind } = retention.decide(InternalKey { key, seq, kind })
+            {
+                kept.push((seq, kind));
+            }
+        }
+        kept
     }
 
     #[test]
-    fn each_snapshot_keeps_the_version_it_sees() {
-        assert_eq!(kept(&[], false), [9]);
-        assert_eq!(kept(&[2, 5], false), [9, 5, 2]);
-        assert_eq!(kept(&[4], false), [9, 3]);
+    fn each_snapshot_keeps_the_version_it_sees_and_the_oldest_takes_the_base() {
+        assert_eq!(kept(&[], false), [(10, Value)]);
+        assert_eq!(kept(&[2, 5], false), [(9, Value), (5, Value), (2, Value)]);
+        assert_eq!(kept(&[4], false), [(9, Value), (4, Tombstone)]);
     }
 
     #[test]
     fn a_tombstone_goes_only_when_it_hides_nothing() {
-        assert_eq!(kept(&[4], true), [9]);
-        assert_eq!(kept(&[2, 4], true), [9, 3, 0]);
+        assert_eq!(kept(&[4], true), [(9, Value)]);
+        assert_eq!(
+            kept(&[2, 4], true),
+            [(9, Value), (3, Tombstone), (2, Value)]
+        );
     }
 }

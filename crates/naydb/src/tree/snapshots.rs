@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use parking_lot::Mutex;
 
-use crate::base::key::{KeyspaceId, SeqNo};
+use crate::base::entry::{KeyspaceId, SeqNo};
 use crate::tree::view::View;
 
 /// It has its own cache lines, since every write changes it and every read loads it.
@@ -41,6 +41,7 @@ impl Snapshots {
     }
 
     pub fn publish(&self, seq: SeqNo) {
+        debug_assert!(seq >= self.published(), "sequence numbers must rise");
         self.published.store(seq, Release);
     }
 
@@ -61,6 +62,12 @@ impl Snapshots {
             }
         }
         self.forget_cleared();
+    }
+
+    /// [`SeqNo::MAX`] if there is none.
+    pub fn oldest(&self) -> SeqNo {
+        let registry = self.registry.lock();
+        registry.live.keys().next().map_or(SeqNo::MAX, |&seq| seq)
     }
 
     /// Oldest first.

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
+use super::run::{self, Run};
 use crate::base::key::successor;
-use crate::table::Table;
 use crate::table::fences::Fences;
-use crate::tree::run::Run;
+use crate::table::{Table, TableFile};
 
 /// The one table of a run that could hold a given key, if any could.
 pub(crate) struct Candidate {
     pub level: usize,
-    pub table: Option<Arc<Table>>,
+    pub table: Option<Arc<TableFile>>,
 }
 
 pub(crate) struct Version {
@@ -23,46 +23,38 @@ pub(crate) struct Version {
 }
 
 impl Version {
-    /// Drops empty runs, and numbers the levels under level 0 without gaps.
     pub fn new(mut runs: Vec<Run>) -> Arc<Self> {
-        runs.retain(|run| !run.tables.is_empty());
-        runs.sort_by_key(|run| run.level);
-        for (run, level) in runs.iter_mut().filter(|run| run.level > 0).zip(1..) {
-            run.level = level;
+        run::renumber(&mut runs);
+        for run in &runs {
+            let is_disjoint = run
+                .tables
+                .is_sorted_by(|a, b| a.meta.largest_key < b.meta.smallest_key);
+            debug_assert!(is_disjoint, "the tables of a run must not overlap");
         }
 
-        let metas = runs
-            .iter()
-            .flat_map(|run| run.tables.iter())
-            .map(|table| &table.meta);
-        let mut boundaries: Vec<_> = metas
+        let mut boundaries: Vec<_> = (runs.iter().flat_map(Run::metas))
             .flat_map(|meta| [meta.smallest_key.clone(), successor(&meta.largest_key)])
             .collect();
-        boundaries.sort_unstable();
+        boundaries.sort();
         boundaries.dedup();
 
-        let mut candidates: Vec<_> = runs
-            .iter()
-            .map(|run| Candidate {
-                level: run.level,
-                table: None,
-            })
-            .collect();
-        let mut ahead: Vec<_> = runs
-            .iter()
-            .map(|run| run.tables.iter().peekable())
-            .collect();
-        for start in &boundaries {
-            for (run, tables) in runs.iter().zip(&mut ahead) {
-                tables.next_if(|table| table.meta.largest_key < *start);
-                let table = tables
-                    .peek()
-                    .copied()
-                    .filter(|table| table.meta.smallest_key <= *start)
-                    .cloned();
+        let mut candidates = Vec::with_capacity((boundaries.len() + 1) * runs.len());
+        let mut rests: Vec<_> = runs.iter().map(|run| &run.tables[..]).collect();
+        // No table holds a key before the first boundary.
+        for start in [None].into_iter().chain(boundaries.iter().map(Some)) {
+            for (run, rest) in runs.iter().zip(&mut rests) {
+                if rest
+                    .first()
+                    .is_some_and(|table| Some(&table.meta.largest_key) < start)
+                {
+                    *rest = &rest[1..];
+                }
+                let table = rest
+                    .first()
+                    .filter(|table| Some(&table.meta.smallest_key) <= start);
                 candidates.push(Candidate {
                     level: run.level,
-                    table,
+                    table: table.map(|table| table.file.clone()),
                 });
             }
         }
@@ -73,21 +65,22 @@ impl Version {
         })
     }
 
+    pub fn empty() -> Arc<Self> {
+        Self::new(Vec::new())
+    }
+
+    #[inline]
     pub fn runs(&self) -> &[Run] {
         &self.runs
     }
 
-    pub fn level0(&self) -> &[Run] {
-        &self.runs[..self.runs.partition_point(|run| run.level == 0)]
-    }
-
-    /// Levels 1, 2, ...
-    pub fn sorted_levels(&self) -> &[Run] {
-        &self.runs[self.level0().len()..]
-    }
-
     pub fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {
         self.runs.iter().flat_map(|run| run.tables.iter())
+    }
+
+    /// The size of its files.
+    pub fn bytes(&self) -> u64 {
+        self.runs.iter().map(Run::bytes).sum()
     }
 
     /// One candidate for each run, newest first.
@@ -98,15 +91,6 @@ impl Version {
 
     /// This version with `tables` as its newest run.
     pub fn with_flushed(&self, tables: Vec<Arc<Table>>) -> Arc<Self> {
-        Self::new(
-            [
-                &[Run {
-                    level: 0,
-                    tables: tables.into(),
-                }],
-                self.runs(),
-            ]
-            .concat(),
-        )
+        Self::new([&[Run::new(0, tables)], self.runs()].concat())
     }
 }

@@ -2,132 +2,243 @@
 
 use std::path::Path;
 
-use super::{HEADER_BYTES, LogMeta, LoggedWrite};
-use crate::base::encoding::{Decoder, Salt};
+use super::{LogMeta, LoggedWrite};
+use crate::base::encoding::{Decoder, Format, Salt, below};
+use crate::base::entry::{Kind, SeqNo};
 use crate::base::error::{Decoded, Malformed, Result, ensure};
-use crate::base::key::SeqNo;
 use crate::base::limits::{MAX_AMOUNT, MAX_COUNTER, check_entry};
 
-/// The writes of one record.
-#[derive(Debug)]
+const CUT_SHORT: Malformed = Malformed("the log was cut short");
+const BAD_HEADER: &str = "a log record's header fails its checksum";
+
+/// One record that holds a batch.
 pub(crate) struct LoggedBatch<'a> {
+    /// Where it starts in the log.
+    pub offset: u64,
     pub seq: SeqNo,
-    pub writes: Vec<LoggedWrite<'a>>,
+    pub writes: Writes<'a>,
+}
+
+impl LoggedBatch<'_> {
+    /// Whether a batch is missing between the one numbered `last_seq` and this. Format 1 synced
+    /// each log before it started the next, and does have gaps after a repair.
+    pub fn leaves_gap_after(&self, last_seq: SeqNo) -> bool {
+        self.writes.format != Format::V1 && self.seq > last_seq + 1
+    }
+}
+
+/// Encoded writes that are known to be well formed.
+#[derive(Clone)]
+pub(crate) struct Writes<'a> {
+    fields: Decoder<'a>,
+    format: Format,
+}
+
+impl<'a> Writes<'a> {
+    /// `bytes` must come from [`LoggedWrite::encode`].
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self {
+            fields: Decoder(bytes),
+            format: Format::CURRENT,
+        }
+    }
+
+    #[inline]
+    fn decode(&mut self) -> Decoded<LoggedWrite<'a>> {
+        let packed = self.fields.varint()?;
+        let (keyspace, kind) = match self.format {
+            Format::V1 if packed % 2 == 0 => (packed / 2, Kind::Tombstone),
+            Format::V1 => (packed / 2, Kind::Value),
+            Format::V2 => Kind::unpack(packed)?,
+        };
+        Ok(LoggedWrite {
+            keyspace: below(keyspace, MAX_AMOUNT)?,
+            kind,
+            key: self.fields.sized()?,
+            value: match kind {
+                Kind::Tombstone => &[],
+                Kind::Value => self.fields.sized()?,
+            },
+        })
+    }
+}
+
+impl<'a> Iterator for Writes<'a> {
+    type Item = LoggedWrite<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        self.decode().ok()
+    }
 }
 
 struct Header {
     payload_checksum: u32,
-    payload_len: usize,
+    payload_start: u64,
+    payload_len: u64,
     synced_len: u64,
 }
 
 pub(crate) struct LogReader<'a> {
     path: &'a Path,
     meta: LogMeta,
+    /// The log from `start` on.
     bytes: &'a [u8],
-    offset: usize,
+    start: u64,
+    offset: u64,
 }
 
 impl<'a> LogReader<'a> {
-    pub fn new(path: &'a Path, meta: LogMeta, bytes: &'a [u8]) -> Self {
+    /// `bytes` are the log from `start` on, which must be where a record starts.
+    pub fn new(path: &'a Path, meta: LogMeta, start: u64, mut bytes: &'a [u8]) -> Self {
+        if meta.is_final {
+            let len = meta.synced_len.saturating_sub(start);
+            bytes = &bytes[..len.min(bytes.len() as u64) as usize];
+        }
         Self {
             path,
             meta,
             bytes,
-            offset: 0,
+            start,
+            offset: start,
         }
+    }
+
+    /// Describes a log that no manifest lists, by the first header that is sound in any format.
+    pub fn guess_meta(number: u64, bytes: &[u8]) -> LogMeta {
+        let readers = Format::ALL.map(|format| {
+            let meta = LogMeta {
+                format,
+                ..LogMeta::empty(number)
+            };
+            LogReader::new(Path::new(""), meta, 0, bytes)
+        });
+        (0..bytes.len() as u64)
+            .find_map(|at| readers.iter().find(|reader| reader.header_at(at).is_ok()))
+            .map_or(LogMeta::empty(number), |reader| reader.meta)
     }
 
     /// Where the last good record ends.
     pub fn offset(&self) -> u64 {
-        self.offset as u64
+        self.offset
+    }
+
+    /// Where the log ends, any torn part included.
+    pub fn end(&self) -> u64 {
+        self.start + self.bytes.len() as u64
+    }
+
+    /// How much the manifest and the records so far have said to be durable.
+    pub fn synced_len(&self) -> u64 {
+        self.meta.synced_len
     }
 
     /// The next batch, or `None` at the end of the log, be it clean or torn.
     pub fn next_batch(&mut self) -> Result<Option<LoggedBatch<'a>>> {
         loop {
-            let start = self.offset();
-            let payload = match self.payload() {
-                Ok(payload) => payload,
-                Err(problem) if self.was_synced() => return Err(problem.at(self.path, start)),
+            let offset = self.offset;
+            let (header, payload) = match self.record() {
+                Ok(record) => record,
+                Err(problem) if self.was_synced(offset) => {
+                    return Err(problem.at(self.path, offset));
+                }
                 Err(_) => return Ok(None),
             };
-            self.offset += HEADER_BYTES + payload.len();
+            self.offset = header.payload_start + header.payload_len;
+            self.meta.synced_len = self.meta.synced_len.max(header.synced_len);
             if !payload.is_empty() {
-                return decode_batch(payload)
-                    .map(Some)
-                    .map_err(|problem| problem.at(self.path, start));
+                return match self.decode_batch(offset, payload) {
+                    Ok(batch) => Ok(Some(batch)),
+                    Err(problem) => Err(problem.at(self.path, offset)),
+                };
             }
         }
     }
 
     /// Moves to the first record after the damaged one at `offset`, and says whether there is one.
     pub fn skip_damage(&mut self, offset: u64) -> bool {
-        let next =
-            (offset as usize + 1..self.bytes.len()).find(|&next| self.header_at(next).is_ok());
-        self.offset = next.unwrap_or(self.bytes.len());
+        let next = self.next_header(offset + 1);
+        self.offset = next.as_ref().map_or(self.end(), |(offset, _)| *offset);
         next.is_some()
     }
 
-    fn header_at(&self, offset: usize) -> Decoded<Header> {
-        let header = self
-            .bytes
-            .get(offset..offset + HEADER_BYTES)
-            .ok_or(Malformed("the log was cut short"))?;
-        let salt = Salt::new(self.meta.number, offset as u64);
-        let mut fields = Decoder(salt.unseal(header, "a log record's header fails its checksum")?);
+    /// Whether the manifest or any record from `offset` on says that the byte there was synced.
+    pub fn was_synced(&self, offset: u64) -> bool {
+        if offset < self.meta.synced_len {
+            return true;
+        }
+        let mut from = offset;
+        while let Some((_, header)) = self.next_header(from) {
+            if offset < header.synced_len {
+                return true;
+            }
+            from = header.payload_start + header.payload_len;
+        }
+        false
+    }
+
+    fn next_header(&self, from: u64) -> Option<(u64, Header)> {
+        (from..self.end()).find_map(|offset| Some((offset, self.header_at(offset).ok()?)))
+    }
+
+    #[inline(always)]
+    fn header_at(&self, offset: u64) -> Decoded<Header> {
+        let salt = Salt::new(self.meta.number, offset);
+        let rest = &self.bytes[(offset - self.start) as usize..];
+        let mut fields = Decoder(rest.get(4..).ok_or(CUT_SHORT)?);
+        let (payload_checksum, payload_len, synced_len) = match self.meta.format {
+            Format::V1 => (fields.u32()?, fields.u32()?.into(), fields.u64()?),
+            Format::V2 => {
+                ensure(fields.u8()? == salt.low_byte(), BAD_HEADER)?;
+                let (checksum, len) = (fields.u32()?, fields.varint_below(MAX_AMOUNT)?);
+                (checksum, len, offset.wrapping_sub(fields.varint()?))
+            }
+        };
+        ensure(synced_len <= offset, BAD_HEADER)?;
+        let header_len = rest.len() - fields.0.len();
+        salt.verify(&rest[..header_len], BAD_HEADER)?;
         Ok(Header {
-            payload_checksum: fields.u32()?,
-            payload_len: fields.u32()? as usize,
-            synced_len: fields.u64()?,
+            payload_checksum,
+            payload_start: offset + header_len as u64,
+            payload_len,
+            synced_len,
         })
     }
 
-    fn payload(&self) -> Decoded<&'a [u8]> {
+    fn record(&self) -> Decoded<(Header, &'a [u8])> {
         let header = self.header_at(self.offset)?;
-        let rest = &self.bytes[self.offset + HEADER_BYTES..];
-        let payload = rest
-            .get(..header.payload_len)
-            .ok_or(Malformed("the log was cut short"))?;
-        let checksum = Salt::new(self.meta.number, self.offset()).checksum(payload);
         ensure(
-            checksum == header.payload_checksum,
+            header.payload_start + header.payload_len <= self.end(),
+            CUT_SHORT.0,
+        )?;
+        let rest = &self.bytes[(header.payload_start - self.start) as usize..];
+        let payload = &rest[..header.payload_len as usize];
+        ensure(
+            Salt::new(self.meta.number, self.offset).checksum(payload) == header.payload_checksum,
             "a log record fails its checksum",
         )?;
-        Ok(payload)
+        Ok((header, payload))
     }
 
-    /// Whether the manifest or any later record says that the bytes here had been synced.
-    fn was_synced(&self) -> bool {
-        // A record cannot vouch for bytes after its own start, which rules out chance matches.
-        let vouches = |later: usize| {
-            let covered = self.offset() + 1..=later as u64;
-            self.header_at(later)
-                .is_ok_and(|header| covered.contains(&header.synced_len))
+    fn decode_batch(&self, offset: u64, payload: &'a [u8]) -> Decoded<LoggedBatch<'a>> {
+        let mut fields = Decoder(payload);
+        let seq = fields.varint_below(MAX_COUNTER)?;
+        let writes = Writes {
+            fields,
+            format: self.meta.format,
         };
-        self.offset() < self.meta.synced_len || (self.offset + 1..self.bytes.len()).any(vouches)
+        let mut unchecked = writes.clone();
+        while !unchecked.fields.0.is_empty() {
+            let write = unchecked.decode()?;
+            ensure(
+                check_entry(write.key, write.value).is_ok(),
+                "a logged write is too large",
+            )?;
+        }
+        Ok(LoggedBatch {
+            offset,
+            seq,
+            writes,
+        })
     }
-}
-
-fn decode_batch(payload: &[u8]) -> Decoded<LoggedBatch<'_>> {
-    let mut fields = Decoder(payload);
-    let mut batch = LoggedBatch {
-        seq: fields.varint_below(MAX_COUNTER)?,
-        writes: Vec::new(),
-    };
-    while !fields.0.is_empty() {
-        let tag = fields.varint_below(MAX_AMOUNT << 1)?;
-        let key = fields.sized()?;
-        let value = (tag & 1 == 1).then(|| fields.sized()).transpose()?;
-        ensure(
-            check_entry(key, value).is_ok(),
-            "a logged write is too large",
-        )?;
-        batch.writes.push(LoggedWrite {
-            keyspace: tag >> 1,
-            key,
-            value,
-        });
-    }
-    Ok(batch)
 }

@@ -4,68 +4,48 @@ use std::sync::OnceLock;
 
 use parking_lot::{FairMutex, Mutex};
 
-use super::{HEADER_BYTES, LogMeta, LoggedWrite};
+use super::{LogMeta, LoggedWrite, MAX_RECORD_OVERHEAD_BYTES, encode_header};
 use crate::base::encoding::{Encode, Salt};
+use crate::base::entry::SeqNo;
 use crate::base::error::{Error, Result};
-use crate::base::key::SeqNo;
 use crate::fs::{Directory, FileName, OutFile};
 
 /// A buffer that one large batch grew is cut back to this.
 const KEPT_BUFFER_BYTES: usize = 1 << 20;
 
 pub(crate) struct Log {
-    number: u64,
+    pub number: u64,
     file: OutFile,
     tail: Mutex<Tail>,
     /// Held for the whole of a sync, while appends go on. Fair, so that those whom a sync covered
     /// leave before the thread that made it can start another.
     syncing: FairMutex<()>,
-    /// A failed write leaves half a record and a failed sync may have dropped the pages, so after
-    /// either, nothing more is tried.
+    /// A sync failed, and may have dropped the pages that it was to write; or half a record could
+    /// not be cut off again. Nothing more is tried after either.
     failure: OnceLock<Error>,
 }
 
+#[derive(Default)]
 struct Tail {
     len: u64,
     /// Where the last batch ends; only markers follow.
     batches_end: u64,
     synced_len: u64,
+    /// Room for a header, then the payload being written.
     record: Vec<u8>,
+    header: Vec<u8>,
 }
 
 impl Log {
-    /// Creates a log, and makes its name durable.
+    /// Its name is not durable until the directory is synced.
     pub fn create(dir: &Directory, number: u64) -> Result<Self> {
-        let file = dir.create(FileName::Log(number))?;
-        dir.sync()?;
-        Ok(Self::new(
-            file,
-            LogMeta {
-                number,
-                synced_len: 0,
-            },
-        ))
-    }
-
-    /// Continues a log that is synced to its end.
-    pub fn resume(dir: &Directory, meta: LogMeta) -> Result<Self> {
-        Ok(Self::new(dir.append_to(FileName::Log(meta.number))?, meta))
-    }
-
-    fn new(file: OutFile, LogMeta { number, synced_len }: LogMeta) -> Self {
-        let tail = Tail {
-            len: synced_len,
-            batches_end: synced_len,
-            synced_len,
-            record: Vec::new(),
-        };
-        Self {
+        Ok(Self {
             number,
-            file,
-            tail: Mutex::new(tail),
+            file: dir.create(FileName::Log(number))?,
+            tail: Mutex::default(),
             syncing: FairMutex::new(()),
             failure: OnceLock::new(),
-        }
+        })
     }
 
     /// How much has been written, synced or not.
@@ -73,22 +53,28 @@ impl Log {
         self.tail.lock().len
     }
 
-    /// Hands one batch to the operating system, after which it survives a killed process.
+    /// Why nobody knows what the file holds, if that is so.
+    pub fn failure(&self) -> Option<&Error> {
+        self.failure.get()
+    }
+
+    /// Hands one batch of at most `bytes` to the operating system, after which it survives a
+    /// killed process. An error leaves the log as it was, unless there is a
+    /// [`failure`](Self::failure).
     pub fn append<'a>(
         &self,
         seq: SeqNo,
         writes: impl Iterator<Item = LoggedWrite<'a>>,
+        bytes: usize,
     ) -> Result<()> {
         let mut tail = self.tail.lock();
+        let reserved = tail
+            .record
+            .try_reserve(2 * MAX_RECORD_OVERHEAD_BYTES + bytes);
+        reserved.map_err(|_| Error::out_of_memory(self.file.path()))?;
         self.write_record(&mut tail, |payload| {
             payload.varint(seq);
-            for write in writes {
-                payload.varint(write.keyspace << 1 | u64::from(write.value.is_some()));
-                payload.sized(write.key);
-                if let Some(value) = write.value {
-                    payload.sized(value);
-                }
-            }
+            writes.for_each(|write| write.encode(payload));
         })?;
         tail.batches_end = tail.len;
         Ok(())
@@ -103,15 +89,17 @@ impl Log {
             return Ok(());
         }
         self.sync_written()?;
-        self.write_record(&mut self.tail.lock(), |_marker| ())
+        // A marker only helps to tell damage from a torn end, so a full disk may do without it.
+        let _ = self.write_record(&mut self.tail.lock(), |_marker| ());
+        self.check_sound()
     }
 
     /// Syncs the log to its very end. No marker follows: the manifest takes the length instead.
-    pub fn seal(&self) -> Result<LogMeta> {
+    pub fn finish(&self) -> Result<LogMeta> {
         let _syncing = self.syncing.lock();
         Ok(LogMeta {
-            number: self.number,
             synced_len: self.sync_written()?,
+            ..LogMeta::empty(self.number)
         })
     }
 
@@ -120,42 +108,42 @@ impl Log {
             let tail = self.tail.lock();
             (tail.len, tail.synced_len)
         };
-        self.attempt(|file| {
-            if len > synced_len {
-                file.sync()
-            } else {
-                Ok(())
-            }
-        })?;
+        self.check_sound()?;
+        if len > synced_len {
+            self.file.sync().inspect_err(|error| self.fail(error))?;
+        }
         self.tail.lock().synced_len = len;
         Ok(len)
     }
 
     fn write_record(&self, tail: &mut Tail, fill: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
+        self.check_sound()?;
+        let Tail { record, header, .. } = tail;
         let salt = Salt::new(self.number, tail.len);
-        tail.record.clear();
-        tail.record.resize(HEADER_BYTES, 0);
-        fill(&mut tail.record);
+        record.resize(MAX_RECORD_OVERHEAD_BYTES, 0);
+        fill(record);
 
-        let (header, payload) = tail.record.split_at_mut(HEADER_BYTES);
-        header[4..8].copy_from_slice(&salt.checksum(payload).to_le_bytes());
-        header[8..12].copy_from_slice(&(payload.len() as u32).to_le_bytes());
-        header[12..].copy_from_slice(&tail.synced_len.to_le_bytes());
-        salt.seal(header);
+        let (room, payload) = record.split_at_mut(MAX_RECORD_OVERHEAD_BYTES);
+        encode_header(header, salt, payload, tail.len - tail.synced_len);
+        let start = room.len() - header.len();
+        room[start..].copy_from_slice(header);
 
-        self.attempt(|file| file.append(&tail.record))?;
-        tail.len += tail.record.len() as u64;
-        tail.record.clear();
-        tail.record.shrink_to(KEPT_BUFFER_BYTES);
-        Ok(())
+        let written = self.file.append(&record[start..]);
+        match &written {
+            Ok(()) => tail.len += (record.len() - start) as u64,
+            Err(error) if self.file.truncate(tail.len).is_err() => self.fail(error),
+            Err(_) => {}
+        }
+        record.clear();
+        record.shrink_to(KEPT_BUFFER_BYTES);
+        written
     }
 
-    fn attempt(&self, operation: impl FnOnce(&OutFile) -> Result<()>) -> Result<()> {
-        if let Some(failure) = self.failure.get() {
-            return Err(failure.clone());
-        }
-        operation(&self.file).inspect_err(|error| {
-            self.failure.get_or_init(|| error.clone());
-        })
+    fn check_sound(&self) -> Result<()> {
+        self.failure().cloned().map_or(Ok(()), Err)
+    }
+
+    fn fail(&self, error: &Error) {
+        self.failure.get_or_init(|| error.clone());
     }
 }

@@ -1,6 +1,8 @@
 //! Plays a history against a store and against ordered maps.
 
 use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
 
 use naydb::{DEFAULT_KEYSPACE, Db, Error, Keyspace, Options, Snapshot};
 use tempfile::TempDir;
@@ -8,7 +10,7 @@ use tempfile::TempDir;
 use super::Setup;
 use super::history::{Call, Name, SLOTS, Write};
 use super::reads::{Model, Reader, Scan};
-use crate::support::open_unsynced;
+use crate::support::{contents, open_unsynced};
 
 type Models = BTreeMap<Name, Model>;
 
@@ -36,8 +38,29 @@ impl<'a> Player<'a> {
             dir: TempDir::new().unwrap(),
             checkpoint: None,
         };
+        if let Some(fixture) = setup.fixture {
+            player.start_from(fixture);
+        }
         player.open();
         player
+    }
+
+    fn start_from(&mut self, fixture: &str) {
+        let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures");
+        for (name, bytes) in contents(fixtures.join(fixture)) {
+            fs::write(self.dir.path().join(name), bytes).unwrap();
+        }
+        let db = open_unsynced(Options::new().auto_compaction(false), &self.dir);
+        for name in db
+            .keyspace_names()
+            .iter()
+            .filter(|name| *name != DEFAULT_KEYSPACE)
+        {
+            db.drop_keyspace(name).unwrap();
+        }
+        let rows = db.iter().map(Result::unwrap);
+        let rows = rows.map(|(key, value)| (key[..].into(), value[..].into()));
+        self.models.insert(DEFAULT_KEYSPACE, rows.collect());
     }
 
     pub fn db(&self) -> &Db {

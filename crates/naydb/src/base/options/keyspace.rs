@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::check_range;
 use crate::base::error::{Decoded, Malformed, Result};
-use crate::base::limits::{MAX_KEY_BYTES, MAX_LEVELS};
+use crate::base::limits::{MAX_KEY_BYTES, MAX_LEVEL_FIGURES};
 
 /// The filter that a table embeds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -25,9 +25,25 @@ pub enum FilterKind {
 }
 
 impl FilterKind {
+    const ALL: [Self; 3] = [Self::None, Self::Bloom, Self::Ohbf];
+
+    /// What a table calls its filter.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Bloom => "bloom",
+            Self::Ohbf => "ohbf",
+        }
+    }
+
+    pub(crate) fn named(name: &[u8]) -> Option<Self> {
+        Self::ALL
+            .into_iter()
+            .find(|kind| kind.name().as_bytes() == name)
+    }
+
     pub(crate) fn decode(code: u8) -> Decoded<Self> {
-        let known = [Self::None, Self::Bloom, Self::Ohbf];
-        known
+        Self::ALL
             .into_iter()
             .find(|kind| *kind as u8 == code)
             .ok_or(Malformed("unknown filter kind"))
@@ -36,11 +52,7 @@ impl FilterKind {
 
 impl fmt::Display for FilterKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::None => "none",
-            Self::Bloom => "bloom",
-            Self::Ohbf => "ohbf",
-        })
+        f.pad(self.name())
     }
 }
 
@@ -200,7 +212,7 @@ impl KeyspaceOptions {
         check_range(
             "the number of levels in filter_bits",
             figures.len(),
-            1..=MAX_LEVELS,
+            1..=MAX_LEVEL_FIGURES,
         )?;
         for &bits in figures {
             check_range("filter bits a key", bits, FilterBits::MIN..=FilterBits::MAX)?;

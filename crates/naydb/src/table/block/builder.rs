@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use super::{FIXED_BYTES, SLOT_BYTES, tag_of};
+use super::{Context, FIXED_BYTES, SLOT_BYTES, tag_of};
 use crate::base::encoding::{Encode, Salt, varint_len};
-use crate::base::key::{Entry, shared_len};
+use crate::base::entry::Entry;
+use crate::base::key::shared_len;
 
 #[derive(Default)]
 pub(crate) struct BlockBuilder {
@@ -25,24 +26,30 @@ impl BlockBuilder {
         FIXED_BYTES + SLOT_BYTES * self.tags.len() + self.first_key.len() + self.records.len()
     }
 
-    pub fn last_record_len(&self) -> usize {
-        self.spans.last().map_or(0, Range::len)
+    pub fn last_entry_bytes(&self) -> usize {
+        SLOT_BYTES + self.spans.last().map_or(0, Range::len)
     }
 
     /// Adds `entry`, unless that would take a block that has records past `limit` bytes. The
     /// limit must be under 64 KiB, since starts are 16 bits.
     #[inline]
-    pub fn try_add(&mut self, entry: Entry<'_>, hash: u64, salt: Salt, limit: usize) -> bool {
+    pub fn try_add(&mut self, entry: Entry<'_>, hash: u64, context: Context, limit: usize) -> bool {
         if self.is_empty() {
             self.first_key.extend_from_slice(entry.key);
         }
         let shared = shared_len(&self.first_key, entry.key);
-        let (suffix, value) = (&entry.key[shared..], entry.value.unwrap_or_default());
+        let (suffix, value) = (&entry.key[shared..], entry.value);
+        debug_assert!(entry.seq >= context.base_seq);
+        let seq = if entry.seq == context.base_seq {
+            0
+        } else {
+            entry.seq
+        };
         let numbers = [
             shared as u64,
             suffix.len() as u64,
-            entry.value.map_or(0, |value| value.len() as u64 + 1),
-            entry.seq,
+            value.len() as u64,
+            entry.kind.pack(seq),
         ];
         let record_len =
             4 + numbers.into_iter().map(varint_len).sum::<usize>() + suffix.len() + value.len();
@@ -54,12 +61,10 @@ impl BlockBuilder {
         self.tags.push(tag_of(hash));
         self.spans.push(start..start + record_len);
         self.records.extend_from_slice(&[0; 4]);
-        numbers
-            .into_iter()
-            .for_each(|number| self.records.varint(number));
+        self.records.varints(numbers);
         self.records.extend_from_slice(suffix);
         self.records.extend_from_slice(value);
-        salt.seal(&mut self.records[start..]);
+        context.salt.write_checksum(&mut self.records[start..]);
         true
     }
 
@@ -85,7 +90,7 @@ impl BlockBuilder {
             out[starts + 2 * index..][..2].copy_from_slice(&position.to_le_bytes());
             out.extend_from_slice(&self.records[self.spans[index].clone()]);
         }
-        salt.seal(&mut out[start..header_end]);
+        salt.write_checksum(&mut out[start..header_end]);
         self.spans.clear();
         self.records.clear();
     }

@@ -41,7 +41,7 @@ pub(crate) fn write(
     }
     let payload_len = (out.len() - payload_start) as u32;
     out[start + 4..start + 8].copy_from_slice(&payload_len.to_le_bytes());
-    salt.seal(&mut out[start..]);
+    salt.write_checksum(&mut out[start..]);
 }
 
 /// The payload of the frame that starts `bytes`, unverified.
@@ -55,7 +55,7 @@ pub(crate) fn payload(bytes: &[u8]) -> Decoded<&[u8]> {
 /// Verifies the frame that starts `bytes`, and returns its block.
 pub(crate) fn open(bytes: &[u8], salt: Salt) -> Decoded<Cow<'_, [u8]>> {
     let payload = payload(bytes)?;
-    salt.unseal(
+    salt.verify(
         &bytes[..HEADER_BYTES + payload.len()],
         "a block fails its checksum",
     )?;

@@ -1,14 +1,14 @@
-//! The block cache. Each table has a slot for each of its blocks, so a hit takes no hashing, no
-//! lock and no write to shared memory. A general-purpose cache doubled the time of a lookup.
+//! The block cache. Each table has a slot for each of its blocks, so a hit takes no hashing and no
+//! lock but that slot's own.
 //!
-//! Eviction is by CLOCK: the oldest block goes, unless it was used since it was last passed over.
+//! The budget is split among shards, so that misses seldom wait for each other. Each evicts by
+//! CLOCK: its oldest block goes, unless that was used since it was last passed over.
 
 use std::collections::VecDeque;
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use arc_swap::{ArcSwapAny, Guard};
 use parking_lot::Mutex;
 use triomphe::ThinArc;
 
@@ -18,25 +18,31 @@ use crate::base::prefetch;
 const OVERHEAD_BYTES: usize = 64;
 /// Up to the end of a typical block's header.
 const HEAD_BYTES: usize = 192;
+const MAX_SHARDS: usize = 64;
+/// No block larger than a shard is kept.
+const MIN_SHARD_BYTES: usize = 512 << 10;
 
-/// Whether it was used lately, and its bytes.
-type Shared = ThinArc<AtomicBool, u8>;
-type Slot = ArcSwapAny<Option<Shared>>;
+type Slot = Mutex<Option<CachedBlock>>;
 
-/// A verified block. It stays readable after it is evicted.
-pub(crate) struct CachedBlock(Guard<Option<Shared>>);
+/// A verified block, and whether it was used lately. It stays readable after it is evicted.
+#[derive(Clone)]
+pub(crate) struct CachedBlock(ThinArc<AtomicBool, u8>);
 
 impl CachedBlock {
     pub fn new(bytes: &[u8]) -> Self {
-        Self(Guard::from_inner(Some(Shared::from_header_and_slice(
+        Self(ThinArc::from_header_and_slice(
             AtomicBool::new(false),
             bytes,
-        ))))
+        ))
     }
 
-    /// The same block, fit to be held for long: a thread has only a few quick guards.
-    pub fn detached(self) -> Self {
-        Self(Guard::from_inner(Guard::into_inner(self.0)))
+    #[inline]
+    fn was_used(&self) -> &AtomicBool {
+        &self.0.header.header
+    }
+
+    fn cost(&self) -> usize {
+        self.len() + OVERHEAD_BYTES
     }
 }
 
@@ -45,7 +51,7 @@ impl Deref for CachedBlock {
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        self.0.as_ref().map_or(&[], |block| &block.slice)
+        &self.0.slice
     }
 }
 
@@ -57,9 +63,15 @@ impl AsRef<[u8]> for CachedBlock {
 
 /// The budget that all tables of a store share.
 pub(crate) struct BlockCache {
-    capacity_bytes: usize,
-    clock: Mutex<Clock>,
+    shard_bytes: usize,
+    shards: Box<[Shard]>,
+    tables: AtomicUsize,
 }
+
+/// Each has its own cache lines.
+#[derive(Default)]
+#[repr(align(128))]
+struct Shard(Mutex<Clock>);
 
 #[derive(Default)]
 struct Clock {
@@ -73,21 +85,27 @@ struct Clock {
 /// One table's part of the cache. Dropping it frees the table's blocks.
 pub(crate) struct TableBlocks {
     slots: Arc<[Slot]>,
+    /// It differs from table to table, or the blocks of small tables would all share a few shards.
+    first_shard: usize,
     cache: Arc<BlockCache>,
 }
 
 impl BlockCache {
     pub fn new(capacity_bytes: usize) -> Arc<Self> {
+        let shards = (capacity_bytes / MIN_SHARD_BYTES)
+            .isqrt()
+            .clamp(1, MAX_SHARDS);
         Arc::new(Self {
-            capacity_bytes,
-            clock: Mutex::default(),
+            shard_bytes: capacity_bytes / shards,
+            shards: (0..shards).map(|_| Shard::default()).collect(),
+            tables: AtomicUsize::new(0),
         })
     }
 
     pub fn for_table(self: &Arc<Self>, blocks: usize) -> TableBlocks {
-        let slots = (0..blocks).map(|_| Slot::default()).collect();
         TableBlocks {
-            slots,
+            slots: (0..blocks).map(|_| Slot::default()).collect(),
+            first_shard: self.tables.fetch_add(1, Relaxed) % self.shards.len(),
             cache: self.clone(),
         }
     }
@@ -99,56 +117,48 @@ impl TableBlocks {
         prefetch::line(&self.slots[index]);
     }
 
+    /// `prefetch` is given the block's address before anything waits for its memory.
     #[inline]
-    pub fn get(&self, index: usize) -> Option<CachedBlock> {
-        let guard = self.slots[index].load();
-        let block = guard.as_ref()?;
-        prefetch::lines(block.ptr().cast(), HEAD_BYTES);
-        let used = &block.header.header;
-        if !used.load(Relaxed) {
-            used.store(true, Relaxed);
-        }
-        Some(CachedBlock(guard))
+    pub fn get(&self, index: usize, prefetch: impl FnOnce(*const u8)) -> Option<CachedBlock> {
+        let slot = self.slots[index].lock();
+        let block = slot.as_ref()?;
+        prefetch::lines(block.0.ptr().cast(), HEAD_BYTES);
+        prefetch(block.0.ptr().cast());
+        block.was_used().store(true, Relaxed);
+        Some(block.clone())
     }
 
     #[inline]
     pub fn can_keep(&self, block_bytes: usize) -> bool {
-        block_bytes + OVERHEAD_BYTES <= self.cache.capacity_bytes
+        block_bytes + OVERHEAD_BYTES <= self.cache.shard_bytes
     }
 
     pub fn keep(&self, index: usize, block: &CachedBlock) {
         if !self.can_keep(block.len()) {
             return;
         }
-        let cost = block.len() + OVERHEAD_BYTES;
-        let mut clock = self.cache.clock.lock();
+        let mut clock = self.shard_of(index).lock();
         // Another reader may have missed at the same moment.
-        if self.slots[index].load().is_none() {
-            clock.shrink_to(self.cache.capacity_bytes - cost);
-            clock.used_bytes += cost;
+        if self.slots[index].lock().is_none() {
+            clock.shrink_to(self.cache.shard_bytes - block.cost());
+            clock.used_bytes += block.cost();
             clock.queue.push_back((self.slots.clone(), index));
-            self.slots[index].store(block.0.clone());
+            *self.slots[index].lock() = Some(block.clone());
         }
+    }
+
+    fn shard_of(&self, index: usize) -> &Mutex<Clock> {
+        &self.cache.shards[(self.first_shard + index) % self.cache.shards.len()].0
     }
 }
 
 impl Drop for TableBlocks {
     fn drop(&mut self) {
-        // Each place in the queue holds a reference.
-        let queued = Arc::strong_count(&self.slots) - 1;
-        if queued == 0 {
-            return;
-        }
-        let mut clock = self.cache.clock.lock();
-        for slot in self.slots.iter().filter(|slot| slot.load().is_some()) {
-            clock.used_bytes -= cost_of(&slot.swap(None));
-        }
-        clock.emptied += queued;
-        if clock.emptied > clock.queue.len() / 2 {
-            clock
-                .queue
-                .retain(|(slots, index)| slots[*index].load().is_some());
-            clock.emptied = 0;
+        for (index, slot) in self.slots.iter().enumerate() {
+            let block = slot.lock().take();
+            if let Some(block) = block {
+                self.shard_of(index).lock().forget(&block);
+            }
         }
     }
 }
@@ -160,21 +170,28 @@ impl Clock {
         while self.used_bytes > bytes
             && let Some((slots, index)) = self.queue.pop_front()
         {
-            let was_used = |block: &Shared| block.header.header.swap(false, Relaxed);
-            if chances > 0 && slots[index].load().as_ref().is_some_and(was_used) {
+            let mut slot = slots[index].lock();
+            let was_used = |block: &CachedBlock| block.was_used().swap(false, Relaxed);
+            if chances > 0 && slot.as_ref().is_some_and(was_used) {
                 chances -= 1;
+                drop(slot);
                 self.queue.push_back((slots, index));
             } else {
-                self.used_bytes -= cost_of(&slots[index].swap(None));
+                self.used_bytes -= slot.take().map_or(0, |block| block.cost());
             }
         }
     }
-}
 
-fn cost_of(block: &Option<Shared>) -> usize {
-    block
-        .as_ref()
-        .map_or(0, |block| block.slice.len() + OVERHEAD_BYTES)
+    /// Accounts for a block that was taken out of its slot.
+    fn forget(&mut self, block: &CachedBlock) {
+        self.used_bytes -= block.cost();
+        self.emptied += 1;
+        if self.emptied > self.queue.len() / 2 {
+            self.queue
+                .retain(|(slots, index)| slots[*index].lock().is_some());
+            self.emptied = 0;
+        }
+    }
 }
 
 #[cfg(test)]
@@ -191,7 +208,7 @@ mod tests {
 
     fn held(table: &TableBlocks) -> Vec<usize> {
         (0..table.slots.len())
-            .filter(|&index| table.slots[index].load().is_some())
+            .filter(|&index| table.slots[index].lock().is_some())
             .collect()
     }
 
@@ -199,9 +216,9 @@ mod tests {
     fn a_block_in_use_outlasts_newer_ones_within_the_budget() {
         let table = BlockCache::new(3000).for_table(10);
         fill(&table, [0, 1, 1, 2]);
-        let evicted_later = table.get(1).unwrap();
+        let evicted_later = table.get(1, drop).unwrap();
         for index in 3..10 {
-            assert!(table.get(0).is_some());
+            assert!(table.get(0, drop).is_some());
             fill(&table, [index]);
         }
         assert_eq!(held(&table), [0, 8, 9]);

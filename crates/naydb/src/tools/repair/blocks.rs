@@ -3,12 +3,12 @@
 //! Checksums are salted with the file's number and the block's offset, so after damage the next
 //! block is found by trying each offset, and a value that looks like a block is never taken for one.
 
-use crate::base::encoding::Salt;
-use crate::base::error::{Malformed, Result};
-use crate::base::key::Entry;
+use crate::base::encoding::{Format, Salt};
+use crate::base::entry::{Entry, SeqNo};
+use crate::base::error::{Error, Malformed, Result};
 use crate::base::limits::MAX_KEY_BYTES;
 use crate::base::options::Compression;
-use crate::table::block::{Block, frame};
+use crate::table::block::{Block, Context, frame};
 use crate::table::{MAX_PADDING_BYTES, PAGE_BYTES};
 
 /// More than any block's header takes, which bounds the cost of trying one offset.
@@ -24,6 +24,8 @@ pub(super) enum Piece<'a> {
 
 pub(super) struct Blocks<'a> {
     pub number: u64,
+    pub format: Format,
+    pub base_seq: SeqNo,
     /// The table up to its filter, or all of it if that place is unknown.
     pub bytes: &'a [u8],
 }
@@ -33,18 +35,18 @@ impl<'a> Blocks<'a> {
     pub fn walk(&self, mut visit: impl FnMut(u64, Piece<'_>) -> Result<()>) -> Result<()> {
         let mut offset = 0;
         while offset < self.bytes.len() {
-            let (rest, salt) = (&self.bytes[offset..], self.salt(offset));
+            let (rest, context) = (&self.bytes[offset..], self.context(offset));
             let mut visit = |piece: Piece<'_>| visit(offset as u64, piece);
-            offset = match frame::open(rest, salt) {
+            offset = match frame::open(rest, context.salt) {
                 Ok(block) => {
-                    visit_records(&block, salt, &mut visit)?;
+                    visit_records(&block, context, &mut visit)?;
                     self.after(offset, frame::payload(rest).unwrap_or_default())
                 }
                 Err(problem) => {
                     let (block, next) = self.damaged_block(offset);
-                    if Block::new(block, salt).is_err() {
+                    if Block::new(block, context).is_err() {
                         visit(Piece::Gap(problem))?;
-                    } else if visit_records(block, salt, &mut visit)? {
+                    } else if visit_records(block, context, &mut visit)? {
                         visit(Piece::Flaw(problem))?;
                     }
                     next
@@ -57,7 +59,7 @@ impl<'a> Blocks<'a> {
     /// The block in a frame that fails its checksum, and where the next frame starts.
     fn damaged_block(&self, offset: usize) -> (&'a [u8], usize) {
         if let Ok(payload) = frame::payload(&self.bytes[offset..])
-            && let Ok(block) = Block::new(payload, self.salt(offset))
+            && let Ok(block) = Block::new(payload, self.context(offset))
         {
             // The frame's length is believed if an intact record ends with it.
             // A lone record may be a huge value, which is not worth searching if a block follows.
@@ -97,26 +99,42 @@ impl<'a> Blocks<'a> {
     }
 
     fn starts_block(&self, offset: usize) -> bool {
-        let (rest, salt) = (&self.bytes[offset..], self.salt(offset));
+        let (rest, context) = (&self.bytes[offset..], self.context(offset));
         let Some((header, block)) = rest.split_at_checked(frame::HEADER_BYTES) else {
             return false;
         };
-        Block::new(&block[..block.len().min(MAX_HEADER_BYTES)], salt).is_ok()
-            || header.last() == Some(&(Compression::Lz4 as u8)) && frame::open(rest, salt).is_ok()
+        Block::new(&block[..block.len().min(MAX_HEADER_BYTES)], context).is_ok()
+            || header.last() == Some(&(Compression::Lz4 as u8))
+                && frame::open(rest, context.salt).is_ok()
     }
 
-    fn salt(&self, offset: usize) -> Salt {
-        Salt::new(self.number, offset as u64)
+    /// Whether any record is sound in this format. One of another has other lengths, so it fails
+    /// its checksum.
+    pub fn has_entries(&self) -> bool {
+        // Any error will do to end the walk.
+        let stop = |_, piece: Piece<'_>| match piece {
+            Piece::Entry(_) => Err(Error::ReadOnly),
+            Piece::Gap(_) | Piece::Flaw(_) => Ok(()),
+        };
+        self.walk(stop).is_err()
+    }
+
+    fn context(&self, offset: usize) -> Context {
+        Context {
+            salt: Salt::new(self.number, offset as u64),
+            format: self.format,
+            base_seq: self.base_seq,
+        }
     }
 }
 
 /// Returns whether every record was intact.
 fn visit_records(
     block: &[u8],
-    salt: Salt,
+    context: Context,
     visit: &mut impl FnMut(Piece<'_>) -> Result<()>,
 ) -> Result<bool> {
-    let block = match Block::new(block, salt) {
+    let block = match Block::new(block, context) {
         Ok(block) => block,
         Err(problem) => return visit(Piece::Gap(problem)).map(|()| false),
     };
@@ -124,14 +142,8 @@ fn visit_records(
     for index in 0..block.count() {
         match block.verified_record(index) {
             Ok(record) => {
-                record.head.clone_into(&mut key);
-                key.extend_from_slice(record.suffix);
-                let value = record.value.map(|value| &block.bytes()[value]);
-                visit(Piece::Entry(Entry {
-                    key: &key,
-                    seq: record.seq,
-                    value,
-                }))?;
+                let value = &block.bytes()[record.value.clone()];
+                visit(Piece::Entry(record.key_in(&mut key).with_value(value)))?;
             }
             Err(problem) => {
                 all_intact = false;

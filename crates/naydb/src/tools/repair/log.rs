@@ -1,54 +1,131 @@
-//! Copies the intact batches of one log, those after any damage included.
+//! Copies the intact batches of the logs, those after any damage included.
 
-use super::output::Output;
+use super::output::NewStore;
 use super::report::{Loss, RepairReport};
 use super::source::Source;
+use crate::base::entry::{KeyspaceId, SeqNo};
 use crate::base::error::Result;
-use crate::base::key::KeyspaceId;
 use crate::fs::{Directory, FileName};
 use crate::wal::{LogMeta, LogReader};
 
-/// Returns the new log. `seen` is given the keyspace of each write.
-pub(super) fn copy(
-    from: &Directory,
-    meta: LogMeta,
-    output: &Output,
-    report: &mut RepairReport,
-    mut seen: impl FnMut(KeyspaceId),
-) -> Result<LogMeta> {
-    let source = Source::read(from, FileName::Log(meta.number))?;
-    let mut reader = LogReader::new(&source.path, meta, &source.bytes);
-    let copy = output.new_log()?;
-    loop {
-        match reader.next_batch() {
-            Ok(Some(batch)) => {
-                report.entries += batch.writes.len() as u64;
-                batch.writes.iter().for_each(|write| seen(write.keyspace));
-                copy.append(batch.seq, batch.writes.into_iter())?;
-            }
-            Ok(None) => {
-                let rest = source.bytes.len() as u64 - reader.offset();
-                // What could not be read may have been synced, and said so.
-                if source.unread.is_some() && (rest > 0 || source.bytes.is_empty()) {
-                    report.damage.push(source.damage(
-                        reader.offset(),
-                        "the log ends early",
-                        Loss::AnyKey,
-                    ));
-                } else {
-                    report.dropped_log_bytes += rest;
-                }
-                break;
-            }
-            Err(error) => {
-                let damage = source.damage_from(error, Loss::AnyKey)?;
-                let goes_on = reader.skip_damage(damage.offset);
-                report.damage.push(damage);
-                if !goes_on {
-                    break;
-                }
-            }
+/// Takes the logs oldest first.
+pub(super) struct LogCopier<'a> {
+    from: &'a Directory,
+    store: &'a NewStore,
+    /// The highest sequence number so far.
+    pub last_seq: SeqNo,
+    /// Without a manifest, or after damage, a gap in the numbers tells nothing new.
+    heeds_gaps: bool,
+    /// A gap has shown that the rest is a torn end.
+    is_torn: bool,
+}
+
+impl<'a> LogCopier<'a> {
+    /// `durable_seq` is the manifest's, if there is one.
+    pub fn new(from: &'a Directory, store: &'a NewStore, durable_seq: Option<SeqNo>) -> Self {
+        Self {
+            from,
+            store,
+            last_seq: durable_seq.unwrap_or(0),
+            heeds_gaps: durable_seq.is_some(),
+            is_torn: false,
         }
     }
-    copy.seal()
+
+    /// Copies the first of `logs`, and returns the new log.
+    pub fn copy_listed(&mut self, logs: &[LogMeta], report: &mut RepairReport) -> Result<LogMeta> {
+        let source = Source::read(self.from, FileName::Log(logs[0].number))?;
+        self.copy(&source, logs, report, drop)
+    }
+
+    /// `seen` is given the keyspace of each write.
+    pub fn copy_unlisted(
+        &mut self,
+        number: u64,
+        report: &mut RepairReport,
+        seen: impl FnMut(KeyspaceId),
+    ) -> Result<LogMeta> {
+        let source = Source::read(self.from, FileName::Log(number))?;
+        self.copy(
+            &source,
+            &[LogReader::guess_meta(number, &source.bytes)],
+            report,
+            seen,
+        )
+    }
+
+    fn copy(
+        &mut self,
+        source: &Source,
+        logs: &[LogMeta],
+        report: &mut RepairReport,
+        mut seen: impl FnMut(KeyspaceId),
+    ) -> Result<LogMeta> {
+        let mut reader = LogReader::new(&source.path, logs[0], 0, &source.bytes);
+        let (copy, damage_before) = (self.store.new_log()?, report.damage.len());
+        let mut end = 0;
+        while !self.is_torn {
+            let batch = match reader.next_batch() {
+                Ok(Some(batch)) => batch,
+                Ok(None) => {
+                    end = reader.offset();
+                    break;
+                }
+                Err(error) => {
+                    let damage = source.damage_from(error, Loss::AnyKey)?;
+                    (self.heeds_gaps, end) = (false, reader.end());
+                    let has_more = reader.skip_damage(damage.offset);
+                    report.damage.push(damage);
+                    if has_more {
+                        continue;
+                    }
+                    break;
+                }
+            };
+            if self.heeds_gaps && batch.leaves_gap_after(self.last_seq) {
+                end = batch.offset;
+                self.is_torn = !reader.was_synced(end) && !self.any_was_synced(&logs[1..])?;
+                if self.is_torn {
+                    break;
+                }
+                let problem = "batches are missing before this one";
+                report
+                    .damage
+                    .push(source.damage(end, problem, Loss::AnyKey));
+            }
+            for write in batch.writes.clone() {
+                report.entries += 1;
+                seen(write.keyspace);
+            }
+            self.last_seq = self.last_seq.max(batch.seq);
+            copy.append(
+                batch.seq,
+                batch.writes,
+                (reader.offset() - batch.offset) as usize,
+            )?;
+        }
+
+        let rest = reader.end() - end;
+        let is_unreported = source.bytes.is_empty() && report.damage.len() == damage_before;
+        // What could not be read may have been synced, and said so.
+        if source.unread.is_some() && (rest > 0 || is_unreported) {
+            report
+                .damage
+                .push(source.damage(end, "the log ends early", Loss::AnyKey));
+            self.heeds_gaps = false;
+        } else {
+            report.dropped_log_bytes += rest;
+        }
+        copy.finish()
+    }
+
+    fn any_was_synced(&self, logs: &[LogMeta]) -> Result<bool> {
+        for &log in logs {
+            let source = Source::read(self.from, FileName::Log(log.number))?;
+            if LogReader::new(&source.path, log, 0, &source.bytes).was_synced(0) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
 }

@@ -6,22 +6,21 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::log;
-use super::output::{Output, metas};
+use super::log::LogCopier;
+use super::output::{NewStore, metas};
 use super::report::RepairReport;
 use super::table::SourceTable;
-use crate::base::cursor::Cursor;
+use crate::base::entry::KeyspaceId;
 use crate::base::error::Result;
-use crate::base::key::KeyspaceId;
 use crate::base::options::KeyspaceOptions;
-use crate::engine::open::first_manifest;
+use crate::base::range::KeyRange;
 use crate::fs::{Directory, FileName};
-use crate::table::Table;
-use crate::tree::filter_bits::Placement;
+use crate::table::{Table, TableFile, TableSettings};
+use crate::tree::filter_bits::{Placement, table_settings};
 use crate::tree::manifest::{KeyspaceMeta, Manifest};
+use crate::tree::merge::merge;
 use crate::tree::retention::Retention;
 use crate::tree::run::{Run, RunCursor};
-use crate::wal::LogMeta;
 
 const ONLY_RUN: Placement = Placement {
     level: 1,
@@ -32,24 +31,21 @@ const ONLY_RUN: Placement = Placement {
 };
 
 /// A keyspace, and the copies of its tables.
-struct Family {
+struct Salvaged {
     keyspace: KeyspaceMeta,
     tables: Vec<Arc<Table>>,
 }
 
-impl Family {
+impl Salvaged {
     fn new(id: KeyspaceId, name: String, options: KeyspaceOptions) -> Self {
-        let keyspace = KeyspaceMeta {
-            id,
-            name,
-            cleared_at: 0,
-            options,
-            runs: Vec::new(),
-        };
         Self {
-            keyspace,
+            keyspace: KeyspaceMeta::empty(id, name, options),
             tables: Vec::new(),
         }
+    }
+
+    fn settings(&self) -> TableSettings {
+        table_settings(self.keyspace.id, &self.keyspace.options, &ONLY_RUN)
     }
 
     fn nameless(id: KeyspaceId) -> Self {
@@ -59,36 +55,40 @@ impl Family {
     fn adopt(
         &mut self,
         table: &SourceTable<'_>,
-        output: &Output,
+        store: &NewStore,
         report: &mut RepairReport,
     ) -> Result<()> {
-        if let Some(footer) = table.footer {
+        if let Some(footer) = &table.footer {
             self.keyspace.options.compression = footer.compression;
         }
-        let mut writer = output.run_writer(&self.keyspace, &ONLY_RUN);
-        table.copy(None, &mut writer, report)?;
-        self.tables.extend(writer.finish()?);
-        Ok(())
+        let (mut output, settings) = (store.output(), self.settings());
+        table.copy(None, |entry| output.add(entry, &settings), report)?;
+        self.tables.extend(output.end_run()?);
+        output.finish()
     }
 
-    fn merge(mut self, output: &Output) -> Result<KeyspaceMeta> {
-        let mut merged = RunCursor::merge(&runs_of(&self.tables))?;
-        let mut retention = Retention::new(Vec::new(), true);
-        let mut writer = output.run_writer(&self.keyspace, &ONLY_RUN);
-        while let Some(entry) = merged.entry() {
-            if let Some(entry) = retention.keep(entry) {
-                writer.add(entry)?;
-            }
-            merged.advance()?;
-        }
-        drop(merged);
+    fn merge(mut self, store: &NewStore) -> Result<KeyspaceMeta> {
+        let mut entries = RunCursor::merge(&runs_of(&self.tables), &KeyRange::default())?;
+        // The result takes the sequence number 0, so that all logs count as newer.
+        let retention = Retention::new(Vec::new(), true, 0);
+        let mut output = store.output();
+        merge(
+            &mut entries,
+            retention,
+            self.settings(),
+            &mut output,
+            |_, _| false,
+        )?;
+        drop(entries);
         self.keyspace
             .runs
-            .push((ONLY_RUN.level, metas(&writer.finish()?)));
-        self.tables
-            .into_iter()
-            .filter_map(Arc::into_inner)
-            .for_each(Table::delete);
+            .push((ONLY_RUN.level, metas(&output.end_run()?)));
+        output.finish()?;
+        for table in self.tables.into_iter().filter_map(Arc::into_inner) {
+            Arc::into_inner(table.file)
+                .into_iter()
+                .for_each(TableFile::delete);
+        }
         Ok(self.keyspace)
     }
 }
@@ -97,64 +97,62 @@ impl Family {
 pub(super) fn copy(
     from: &Directory,
     hints: Option<Manifest>,
-    output: &Output,
+    store: &NewStore,
     report: &mut RepairReport,
 ) -> Result<Manifest> {
-    let named = hints.unwrap_or_else(first_manifest).keyspaces.into_iter();
-    let mut families: BTreeMap<_, _> = named
-        .map(|meta| (meta.id, Family::new(meta.id, meta.name, meta.options)))
+    let named = hints.unwrap_or_else(Manifest::first).keyspaces.into_iter();
+    let mut found: BTreeMap<_, _> = named
+        .map(|meta| (meta.id, Salvaged::new(meta.id, meta.name, meta.options)))
         .collect();
-    let (mut manifest, mut strays) = (first_manifest(), Vec::new());
+    let (mut manifest, mut strays) = (Manifest::first(), Vec::new());
+    let mut logs = LogCopier::new(from, store, None);
     for name in from.list()?.files {
         if let FileName::Log(number) = name {
-            let meta = LogMeta {
-                number,
-                synced_len: 0,
+            let seen = |id| {
+                found.entry(id).or_insert_with(|| Salvaged::nameless(id));
             };
             manifest
                 .logs
-                .push(log::copy(from, meta, output, report, |id| {
-                    families.entry(id).or_insert_with(|| Family::nameless(id));
-                })?);
+                .push(logs.copy_unlisted(number, report, seen)?);
         } else if let FileName::Table(number) = name {
             let table = SourceTable::read(from, number)?;
-            match table.footer.map(|footer| footer.keyspace) {
-                Some(id) => families
+            match table.footer.as_ref().map(|footer| footer.keyspace) {
+                Some(id) => found
                     .entry(id)
-                    .or_insert_with(|| Family::nameless(id))
-                    .adopt(&table, output, report)?,
+                    .or_insert_with(|| Salvaged::nameless(id))
+                    .adopt(&table, store, report)?,
                 None => strays.push(number),
             }
         }
     }
 
     // Only now is it known which ids are free.
-    let free_id =
-        |families: &BTreeMap<KeyspaceId, _>| families.keys().next_back().map_or(0, |id| id + 1);
+    let free_id = |found: &BTreeMap<KeyspaceId, _>| found.keys().next_back().map_or(0, |id| id + 1);
     for number in strays {
-        let id = free_id(&families);
-        let mut family = Family::new(
+        let id = free_id(&found);
+        let mut salvaged = Salvaged::new(
             id,
             format!("recovered-table-{number}"),
             KeyspaceOptions::new(),
         );
-        family.adopt(&SourceTable::read(from, number)?, output, report)?;
-        if !family.tables.is_empty() {
-            families.insert(id, family);
+        salvaged.adopt(&SourceTable::read(from, number)?, store, report)?;
+        if !salvaged.tables.is_empty() {
+            found.insert(id, salvaged);
         }
     }
-    manifest.next_keyspace = free_id(&families);
+    manifest.next_keyspace = free_id(&found);
+    manifest.last_seq = logs.last_seq;
     manifest.keyspaces.clear();
-    for mut family in families.into_values() {
+    for mut salvaged in found.into_values() {
         // An earlier repair may have given out the same name.
         while manifest
             .keyspaces
             .iter()
-            .any(|other| other.name == family.keyspace.name)
+            .any(|other| other.name == salvaged.keyspace.name)
         {
-            family.keyspace.name.push('+');
+            salvaged.keyspace.name.push('+');
         }
-        manifest.keyspaces.push(family.merge(output)?);
+        manifest.keyspaces.push(salvaged.merge(store)?);
     }
     Ok(manifest)
 }
@@ -174,10 +172,5 @@ fn runs_of(tables: &[Arc<Table>]) -> Vec<Run> {
             None => runs.push(vec![table]),
         }
     }
-    runs.into_iter()
-        .map(|tables| Run {
-            level: 0,
-            tables: tables.into(),
-        })
-        .collect()
+    runs.into_iter().map(|tables| Run::new(0, tables)).collect()
 }

@@ -24,7 +24,7 @@ impl Source {
             unread: None,
         };
         // A failure to open, such as a lack of permission, says nothing about the file's bytes.
-        let file = match dir.open(name, ReadMode::Pread) {
+        let file = match dir.open_file(name, ReadMode::Pread) {
             Err(Error::Damaged { problem, .. }) => {
                 return Ok(Self {
                     unread: Some(problem.into()),
@@ -34,7 +34,7 @@ impl Source {
             file => file?,
         };
         file.read_ahead(0..file.size());
-        source.bytes = file.buffer_for(0..file.size())?;
+        source.bytes = file.buffer_of(file.size())?;
         let page_bytes = PAGE_BYTES as usize;
         for (page, offset) in source
             .bytes

@@ -1,20 +1,18 @@
 //! Copies the intact entries of one table, and works out which keys its damage may have touched.
 
 use std::cmp::Reverse;
-use std::sync::Arc;
 
 use super::blocks::{Blocks, Piece};
 use super::report::{Loss, RepairReport};
 use super::source::Source;
+use crate::base::encoding::Format;
+use crate::base::entry::{Entry, SeqNo};
 use crate::base::error::{Error, Malformed, Result};
-use crate::base::key::{Entry, SeqNo};
 use crate::base::limits::{MAX_COUNTER, check_entry};
 use crate::base::options::{Options, ReadMode};
 use crate::fs::{Directory, FileName};
-use crate::table::cache::TableCache;
-use crate::table::footer::{FOOTER_BYTES, Footer};
-use crate::table::{FOREIGN, TableMeta, TableReader};
-use crate::tree::run::RunWriter;
+use crate::table::footer::Footer;
+use crate::table::{FOREIGN, TableCache, TableMeta, TableReader};
 
 /// What the manifest says of a table.
 #[derive(Clone, Copy)]
@@ -33,8 +31,7 @@ pub(super) struct SourceTable<'a> {
 impl<'a> SourceTable<'a> {
     pub fn read(dir: &'a Directory, number: u64) -> Result<Self> {
         let source = Source::read(dir, FileName::Table(number))?;
-        let offset = source.bytes.len().saturating_sub(FOOTER_BYTES as usize);
-        let footer = Footer::decode(&source.bytes[offset..], number, offset as u64).ok();
+        let footer = Footer::decode(&source.bytes, number, source.bytes.len() as u64).ok();
         Ok(Self {
             dir,
             number,
@@ -46,26 +43,38 @@ impl<'a> SourceTable<'a> {
     pub fn copy(
         &self,
         listed: Option<Listed<'_>>,
-        writer: &mut RunWriter<'_>,
+        mut add: impl FnMut(Entry<'_>) -> Result<()>,
         report: &mut RepairReport,
     ) -> Result<()> {
         let bytes = &self.source.bytes;
-        let data_end = self
-            .footer
-            .map_or(bytes.len(), |footer| footer.filter_offset as usize);
+        let footer = self.footer.as_ref();
+        let data_end = footer.map_or(bytes.len(), |footer| footer.filter.bytes.start as usize);
         let mut walk = Walk {
             listed,
             last: None,
             entries: 0,
             gaps: Vec::new(),
         };
-        let blocks = Blocks {
+        let base_seq = listed.map(|listed| listed.meta.base_seq);
+        let mut blocks = Blocks {
             number: self.number,
+            format: footer.map_or(Format::CURRENT, |footer| footer.format),
+            base_seq: base_seq
+                .or(footer.map(|footer| footer.base_seq))
+                .unwrap_or(0),
             bytes: &bytes[..data_end],
         };
+        if footer.is_none() && !blocks.has_entries() {
+            blocks.format = Format::V1;
+        }
         blocks.walk(|offset, piece| {
             match piece {
-                Piece::Entry(entry) if walk.takes(entry) => return writer.add(entry),
+                Piece::Entry(entry) if walk.takes(entry) => {
+                    // A compaction has already written the keys of a trimmed part elsewhere.
+                    if listed.is_none_or(|listed| entry.key >= &listed.meta.smallest_key[..]) {
+                        add(entry)?;
+                    }
+                }
                 Piece::Entry(_) => walk.open_gap(offset, Malformed("a key is out of place")),
                 Piece::Gap(problem) => walk.open_gap(offset, problem),
                 Piece::Flaw(problem) => {
@@ -103,9 +112,9 @@ impl<'a> SourceTable<'a> {
     /// The filter, fences and footer are never copied, but damage to them is still reported.
     fn check_ending(&self, listed: Option<Listed<'_>>, report: &mut RepairReport) -> Result<()> {
         let options = Options::new().read_mode(ReadMode::Pread).cache_bytes(0);
-        let cache = Arc::new(TableCache::new(self.dir.clone(), &options));
+        let cache = TableCache::new(self.dir, &options);
         let size = listed.map_or(self.source.bytes.len() as u64, |listed| listed.meta.bytes);
-        let damage = match TableReader::open(&cache, self.number, size) {
+        let damage = match TableReader::open(&cache, self.number, size, None) {
             Ok(reader) if listed.is_some_and(|listed| listed.meta.id != reader.footer.id) => {
                 let all = Gap {
                     offset: reader.footer.offset,
@@ -118,11 +127,8 @@ impl<'a> SourceTable<'a> {
             }
             Ok(_) => return Ok(()),
             Err(Error::Io { .. }) if self.source.unread.is_some() => {
-                let offset = self
-                    .footer
-                    .map_or(size.saturating_sub(FOOTER_BYTES), |footer| {
-                        footer.filter_offset
-                    });
+                let offset = (self.footer.as_ref())
+                    .map_or(size.saturating_sub(1), |it| it.filter.bytes.start);
                 self.source
                     .damage(offset, "the end of the table is unreadable", Loss::Nothing)
             }
@@ -162,13 +168,20 @@ struct Walk<'a> {
 impl Walk<'_> {
     /// Counts `entry` unless it cannot belong here, as when the file is another store's.
     fn takes(&mut self, entry: Entry<'_>) -> bool {
-        let Entry { key, seq, value } = entry;
+        let Entry {
+            key, seq, value, ..
+        } = entry;
         let in_order = self
             .last
             .as_ref()
             .is_none_or(|(last, last_seq)| (&last[..], Reverse(*last_seq)) < (key, Reverse(seq)));
         let is_listed = self.listed.is_none_or(|Listed { meta, .. }| {
-            [&meta.smallest_key, key, &meta.largest_key].is_sorted() && seq <= meta.max_seq
+            let first = if meta.is_trimmed() {
+                &[]
+            } else {
+                &meta.smallest_key[..]
+            };
+            [first, key, &meta.largest_key].is_sorted() && seq <= meta.max_seq
         });
         if !in_order || !is_listed || seq >= MAX_COUNTER || check_entry(key, value).is_err() {
             return false;

@@ -1,98 +1,150 @@
-//! Writes sorted entries as a run of new tables.
+//! Writes sorted entries into new tables.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use crate::base::entry::Entry;
 use crate::base::error::{Malformed, Result};
-use crate::base::key::Entry;
-use crate::fs::FileName;
-use crate::table::cache::TableCache;
-use crate::table::{Table, TableBuilder, TableMeta, TableSettings};
+use crate::fs::{Directory, FileName, OutFile};
+use crate::table::{Table, TableBuilder, TableCache, TableMeta, TableSettings};
 
-/// If it is dropped unfinished, it removes its files.
-pub(crate) struct RunWriter<'a> {
-    cache: &'a Arc<TableCache>,
-    next_file: &'a AtomicU64,
-    table_bytes: u64,
-    settings: TableSettings,
-    builder: Option<TableBuilder>,
-    finished: Vec<TableMeta>,
-    created: Vec<u64>,
+/// Small tables are synced in groups of this many, since the file system then commits its journal
+/// once for the group.
+const MAX_UNSYNCED_FILES: usize = 16;
+
+/// Where a store's new files go, and their numbers.
+pub(crate) struct NewFiles {
+    pub store_id: u64,
+    dir: Directory,
+    cache: Arc<TableCache>,
+    next_number: AtomicU64,
 }
 
-impl<'a> RunWriter<'a> {
-    pub fn new(
-        cache: &'a Arc<TableCache>,
-        next_file: &'a AtomicU64,
-        table_bytes: usize,
-        settings: TableSettings,
-    ) -> Self {
-        let table_bytes = table_bytes as u64;
+impl NewFiles {
+    pub fn new(dir: &Directory, cache: Arc<TableCache>, store_id: u64, next_number: u64) -> Self {
         Self {
+            store_id,
+            dir: dir.clone(),
             cache,
-            next_file,
+            next_number: AtomicU64::new(next_number),
+        }
+    }
+
+    pub fn take_number(&self) -> u64 {
+        self.next_number.fetch_add(1, Relaxed)
+    }
+
+    pub fn next_number(&self) -> u64 {
+        self.next_number.load(Relaxed)
+    }
+
+    /// A table ends once it has `table_bytes`.
+    pub fn output(&self, table_bytes: u64) -> Output<'_> {
+        Output {
+            files: self,
             table_bytes,
-            settings,
             builder: None,
-            finished: Vec::new(),
+            run: Vec::new(),
+            unsynced: Vec::new(),
             created: Vec::new(),
+            finished_bytes: 0,
         }
     }
+}
 
-    pub fn add(&mut self, entry: Entry<'_>) -> Result<()> {
-        // An input can be out of order under good checksums, and a table made from it is useless.
-        if let (Some(table), Some(&number)) = (&self.builder, self.created.last())
-            && table.last_key() > Some(entry.key)
-        {
-            let path = self.cache.dir.path_of(FileName::Table(number));
-            return Err(
-                Malformed("the keys to be written are out of order").at(&path, table.size())
-            );
+/// The tables that one job writes, run after run. If it is dropped unfinished, it removes them.
+pub(crate) struct Output<'a> {
+    files: &'a NewFiles,
+    table_bytes: u64,
+    builder: Option<TableBuilder>,
+    /// The finished tables of the run being written.
+    run: Vec<TableMeta>,
+    unsynced: Vec<OutFile>,
+    created: Vec<u64>,
+    finished_bytes: u64,
+}
+
+impl Output<'_> {
+    /// How much it has been given so far.
+    #[inline]
+    pub fn bytes(&self) -> u64 {
+        self.finished_bytes + self.builder.as_ref().map_or(0, TableBuilder::size)
+    }
+
+    /// Whether the next key would start a new table.
+    #[inline]
+    pub fn is_between_tables(&self) -> bool {
+        (self.builder.as_ref()).is_none_or(|table| table.size() >= self.table_bytes)
+    }
+
+    /// Adds the next entry of the run. `settings` apply if it starts a table.
+    #[inline]
+    pub fn add(&mut self, entry: Entry<'_>, settings: &TableSettings) -> Result<()> {
+        if let Some(table) = &mut self.builder {
+            let order = table.last_key().cmp(&Some(entry.key));
+            // An input can be out of order under good checksums, and would make a useless table.
+            if order.is_gt() {
+                let name = FileName::Table(self.created[self.created.len() - 1]);
+                let problem = Malformed("the keys to be written are out of order");
+                return Err(problem.at(&self.files.dir.path_of(name), table.size()));
+            }
+            // One key's versions stay in one table, or a compaction could take only the newer.
+            if table.size() < self.table_bytes || order.is_eq() {
+                return table.add(entry);
+            }
         }
-        // One key's versions stay in one table, or a compaction could take only the newer.
-        let ends_here = |table: &mut TableBuilder| {
-            table.size() >= self.table_bytes && table.last_key() != Some(entry.key)
-        };
-        if let Some(full) = self.builder.take_if(ends_here) {
-            self.finished.push(full.finish()?);
-        }
-        if let Some(builder) = &mut self.builder {
-            return builder.add(entry);
-        }
-        let number = self.next_file.fetch_add(1, Relaxed);
-        let builder = self.builder.insert(TableBuilder::create(
-            &self.cache.dir,
-            number,
-            self.settings,
-        )?);
+        self.end_table()?;
+        let number = self.files.take_number();
+        let file = self.files.dir.create(FileName::Table(number))?;
         self.created.push(number);
-        builder.add(entry)
+        let table = TableBuilder::new(file, self.files.store_id, number, *settings);
+        self.builder.insert(table).add(entry)
     }
 
-    /// Returns the tables durable, and already open so that no reader pays for that.
-    pub fn finish(mut self) -> Result<Vec<Arc<Table>>> {
-        if let Some(last) = self.builder.take() {
-            self.finished.push(last.finish()?);
-            self.cache.dir.sync()?;
+    pub fn end_table(&mut self) -> Result<()> {
+        if let Some(table) = self.builder.take() {
+            let (meta, file) = table.finish()?;
+            self.finished_bytes += meta.bytes;
+            self.run.push(meta);
+            self.unsynced.push(file);
         }
-        let tables: Vec<_> = self
-            .finished
-            .drain(..)
-            .map(|meta| Table::new(meta, self.cache))
-            .collect();
-        tables
-            .iter()
-            .try_for_each(|table| table.reader().map(drop))?;
-        self.created.clear();
+        if self.unsynced.len() >= MAX_UNSYNCED_FILES {
+            self.sync()?;
+        }
+        Ok(())
+    }
+
+    /// Returns the run's tables, already open so that no reader pays for that.
+    pub fn end_run(&mut self) -> Result<Vec<Arc<Table>>> {
+        self.end_table()?;
+        let mut tables = Vec::new();
+        for meta in self.run.drain(..) {
+            let table = Table::new(meta, &self.files.cache);
+            table.file.reader()?;
+            tables.push(table);
+        }
         Ok(tables)
     }
+
+    /// Makes the tables' bytes durable. From here on the caller answers for the files.
+    pub fn finish(mut self) -> Result<()> {
+        debug_assert!(self.builder.is_none() && self.run.is_empty());
+        self.sync()?;
+        self.created.clear();
+        Ok(())
+    }
+
+    fn sync(&mut self) -> Result<()> {
+        self.unsynced.drain(..).try_for_each(|file| file.sync())
+    }
 }
 
-impl Drop for RunWriter<'_> {
+impl Drop for Output<'_> {
     fn drop(&mut self) {
         self.builder = None;
-        self.created
-            .iter()
-            .for_each(|&number| self.cache.dir.discard(FileName::Table(number)));
+        self.unsynced.clear();
+        for &number in &self.created {
+            self.files.dir.discard(FileName::Table(number));
+        }
     }
 }

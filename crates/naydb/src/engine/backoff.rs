@@ -1,0 +1,27 @@
+//! Spaces out a background thread's attempts at a job that keeps failing.
+
+use std::time::{Duration, Instant};
+
+const FIRST_WAIT: Duration = Duration::from_millis(500);
+const MAX_WAIT: Duration = Duration::from_secs(30);
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Backoff {
+    wait: Duration,
+    until: Option<Instant>,
+}
+
+impl Backoff {
+    pub fn is_waiting(&self) -> bool {
+        self.until.is_some_and(|until| Instant::now() < until)
+    }
+
+    pub fn record(&mut self, succeeded: bool) {
+        if succeeded {
+            *self = Self::default();
+        } else {
+            self.wait = (2 * self.wait).clamp(FIRST_WAIT, MAX_WAIT);
+            self.until = Some(Instant::now() + self.wait);
+        }
+    }
+}

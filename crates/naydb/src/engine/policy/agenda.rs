@@ -1,0 +1,146 @@
+//! The compactions under way in one keyspace, and whose turn it is.
+//!
+//! They form a stack. A new one starts only above long ones, on runs that none of them has, so all
+//! can take steps at the same time.
+
+use super::Sizes;
+use super::pick::{self, Reason};
+use super::plan::Compaction;
+use crate::base::entry::SeqNo;
+use crate::engine::backoff::Backoff;
+use crate::table::Described;
+use crate::tree::garbage;
+use crate::tree::run::Run;
+
+/// Reads must have wasted this much before they start any merge.
+const MIN_WASTED_BYTES: u64 = 16 << 20;
+/// Merges that reads start may write this much for each byte flushed, and the keyspace once more.
+const READ_BUDGET_PER_FLUSHED_BYTE: u64 = 2;
+
+/// What calls for a compaction, besides the runs themselves.
+pub(crate) struct Demand {
+    pub oldest_snapshot: SeqNo,
+    pub garbage_share: f64,
+    /// Running totals: what reads have wasted, in bytes that could have been merged in that time,
+    /// and what was flushed.
+    pub wasted_bytes: u64,
+    pub flushed_bytes: u64,
+}
+
+pub(crate) struct Task {
+    pub id: u64,
+    pub compaction: Compaction,
+    /// Some thread is taking a step of it.
+    pub is_claimed: bool,
+    pub backoff: Backoff,
+}
+
+#[derive(Default)]
+pub(crate) struct Agenda {
+    /// Oldest runs first.
+    pub tasks: Vec<Task>,
+    /// Callers of `compact` that wait for the steps in progress to end. No other starts meanwhile.
+    pub waiting_callers: usize,
+    started: u64,
+    turn: usize,
+    /// The garbage, the size and the share that were last found to call for nothing.
+    tolerated: (u64, u64, f64),
+    /// How much of what reads have wasted is settled, and how much must be open for another look.
+    wasted_before: u64,
+    next_look: u64,
+    /// The keyspace's size and flushed bytes when it was first seen, and what reads have made us
+    /// write since.
+    first_seen: Option<(u64, u64)>,
+    read_spending: u64,
+}
+
+impl Agenda {
+    /// Whether any thread is taking a step.
+    pub fn is_busy(&self) -> bool {
+        self.tasks.iter().any(|task| task.is_claimed)
+    }
+
+    pub fn forget_finished<T: Described>(&mut self, runs: &[Run<T>]) {
+        (self.tasks).retain(|task| task.is_claimed || !task.compaction.is_done(runs));
+    }
+
+    /// Starts a compaction if one is due.
+    pub fn review<T: Described>(&mut self, runs: &[Run<T>], demand: &Demand, sizes: &Sizes) {
+        (self.first_seen)
+            .get_or_insert_with(|| (runs.iter().map(Run::bytes).sum(), demand.flushed_bytes));
+        let picked = match self.tasks.last().map(|top| top.compaction.is_long) {
+            Some(true) => {
+                let positions = self.tasks.iter().map(|task| task.compaction.position(runs));
+                let free = positions.map(|position| position.start).min().unwrap_or(0);
+                pick::by_runs(&runs[..free]).map(|count| (count, Reason::Runs))
+            }
+            Some(false) => None,
+            None if self.by_garbage(runs, demand) => {
+                Some((runs.len(), Reason::Garbage(demand.garbage_share)))
+            }
+            None => match pick::by_runs(runs) {
+                Some(count) => Some((count, Reason::Runs)),
+                None => self
+                    .by_reads(runs, demand)
+                    .map(|count| (count, Reason::Reads)),
+            },
+        };
+        if let Some((count, reason)) = picked {
+            self.start(Compaction::new(runs, count, reason, sizes));
+        }
+    }
+
+    /// Returns the new task's id. Ids rise.
+    pub fn start(&mut self, compaction: Compaction) -> u64 {
+        self.started += 1;
+        self.tasks.push(Task {
+            id: self.started,
+            compaction,
+            is_claimed: false,
+            backoff: Backoff::default(),
+        });
+        self.started
+    }
+
+    /// The next task that `may_take` accepts. They take turns, so that none starves.
+    pub fn next_turn(&mut self, may_take: impl Fn(&Task) -> bool) -> Option<&mut Task> {
+        let len = self.tasks.len();
+        let mut turns = (1..=len).map(|later| (self.turn + later) % len);
+        self.turn = turns.find(|&turn| may_take(&self.tasks[turn]))?;
+        Some(&mut self.tasks[self.turn])
+    }
+
+    fn by_garbage<T: Described>(&mut self, runs: &[Run<T>], demand: &Demand) -> bool {
+        let (oldest, share) = (demand.oldest_snapshot, demand.garbage_share);
+        let now = (
+            garbage::estimate(runs, oldest),
+            runs.iter().map(Run::bytes).sum(),
+            share,
+        );
+        // Costing a merge takes a search for each table, which is too much to repeat often.
+        let is_due = now != self.tolerated && pick::by_garbage(runs, oldest, share);
+        if !is_due {
+            self.tolerated = now;
+        }
+        is_due
+    }
+
+    fn by_reads<T: Described>(&mut self, runs: &[Run<T>], demand: &Demand) -> Option<usize> {
+        let wasted = demand.wasted_bytes.saturating_sub(self.wasted_before);
+        let mut picked = None;
+        if runs.len() > 1 {
+            if wasted < self.next_look.max(MIN_WASTED_BYTES) {
+                return None;
+            }
+            self.next_look = wasted + wasted / 8;
+            let (first_bytes, flushed_before) = self.first_seen?;
+            let earned = READ_BUDGET_PER_FLUSHED_BYTE * (demand.flushed_bytes - flushed_before);
+            let budget = (first_bytes + earned).saturating_sub(self.read_spending);
+            let (count, cost) = pick::by_reads(runs, wasted, budget)?;
+            self.read_spending += cost;
+            picked = Some(count);
+        }
+        (self.wasted_before, self.next_look) = (demand.wasted_bytes, 0);
+        picked
+    }
+}

@@ -1,0 +1,117 @@
+//! Decides when the newest runs of a keyspace should become one, and how many of them.
+
+use crate::base::entry::SeqNo;
+use crate::table::{Described, TableMeta};
+use crate::tree::garbage;
+use crate::tree::run::{self, Run};
+
+/// Level 0 is merged when it has this many runs.
+const LEVEL0_RUNS: usize = 4;
+/// So are this many in any levels, as a compaction that was abandoned can leave them.
+const MANY_RUNS: usize = 16;
+/// All runs are merged when this share of what that rewrites is garbage. Settled tables then take at most
+/// 1.43 times what is live, and each byte freed costs at most 2.33 bytes written.
+pub(crate) const GARBAGE_SHARE: f64 = 0.3;
+
+/// Why a compaction was started.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Reason {
+    /// There are too many runs.
+    Runs,
+    /// At least this share of the bytes is garbage.
+    Garbage(f64),
+    /// Reads have wasted as much as the merge will cost.
+    Reads,
+    /// The user asked, so every table is written afresh. Unless the result `is_final`, its filters
+    /// leave memory for the runs that will gather above it.
+    Manual { is_final: bool },
+}
+
+/// How many of `runs` to merge if there are too many.
+///
+/// The merge goes down to the deepest run that the runs above it outweigh. While the tree is
+/// shallow they must be nearly twice its size, so a byte is rewritten once for each tripling of the
+/// data. Each two more levels halve that ratio, which keeps the tree shallow at any size.
+pub(crate) fn by_runs<T: Described>(runs: &[Run<T>]) -> Option<usize> {
+    const SHALLOW_RATIO: f64 = 1.8;
+    const SHALLOW_LEVELS: usize = 2;
+    let level0 = run::level0_len(runs);
+    if level0 < LEVEL0_RUNS && runs.len() < MANY_RUNS {
+        return None;
+    }
+    let extra_levels = (runs.len() - level0).saturating_sub(SHALLOW_LEVELS);
+    let ratio = SHALLOW_RATIO * 0.5f64.powf(extra_levels as f64 / 2.0);
+    let (mut count, mut above) = (2, 0.0);
+    for (index, bytes) in runs.iter().map(|run| run.bytes() as f64).enumerate() {
+        if above >= ratio * bytes {
+            count = count.max(index + 1);
+        }
+        above += bytes;
+    }
+    Some(count)
+}
+
+/// Whether at least `share` of what a compaction of all `runs` would rewrite is garbage, or it
+/// would cheaply end long streaks of tombstones, which a seek has to step over.
+pub(crate) fn by_garbage<T: Described>(
+    runs: &[Run<T>],
+    oldest_snapshot: SeqNo,
+    share: f64,
+) -> bool {
+    /// Less than this part of a keyspace is not worth a sweep across it.
+    const MIN_PART: u64 = 64;
+    const MIN_STREAK: u64 = 256;
+    const REWRITES_PER_TOMBSTONE: u64 = 8;
+    let least = (runs.iter().map(Run::bytes).sum::<u64>() / MIN_PART).max(1);
+    if garbage::estimate(runs, oldest_snapshot) < least {
+        return false;
+    }
+    let (mut bytes, mut garbage, mut entries, mut streaks) = (0, 0, 0, 0);
+    for (meta, overlaps) in with_overlaps(runs) {
+        let own = meta.own_garbage_bytes(oldest_snapshot, true);
+        if overlaps || !is_tolerated(own, meta, share) {
+            bytes += meta.bytes;
+            garbage += meta.garbage_bytes(oldest_snapshot);
+            entries += meta.entries;
+            if meta.max_seq <= oldest_snapshot {
+                streaks += meta.tombstone_streak;
+            }
+        }
+    }
+    let ends_streaks = streaks >= MIN_STREAK && REWRITES_PER_TOMBSTONE * streaks >= entries;
+    garbage >= least && (garbage as f64 >= share * bytes as f64 || ends_streaks)
+}
+
+/// Whether a compaction for `share` of garbage leaves a table with so much alone.
+pub(super) fn is_tolerated(garbage_bytes: u64, table: &TableMeta, share: f64) -> bool {
+    garbage_bytes as f64 <= share / 2.0 * table.bytes as f64
+}
+
+/// The most runs whose merge would have saved reads what it costs, with that cost. `wasted` is what
+/// reads have lost to all of `runs`, in bytes that could have been merged instead.
+pub(crate) fn by_reads<T: Described>(
+    runs: &[Run<T>],
+    wasted: u64,
+    budget: u64,
+) -> Option<(usize, u64)> {
+    (2..=runs.len()).rev().find_map(|count| {
+        let saved = wasted / (runs.len() as u64 - 1) * (count as u64 - 1);
+        let merged = with_overlaps(&runs[..count]).filter(|&(_, overlaps)| overlaps);
+        let cost: u64 = merged.map(|(meta, _)| meta.bytes).sum();
+        (cost <= saved.min(budget)).then_some((count, cost))
+    })
+}
+
+/// Each table, and whether it overlaps another, so that a compaction could not just move it.
+fn with_overlaps<T: Described>(runs: &[Run<T>]) -> impl Iterator<Item = (&TableMeta, bool)> {
+    runs.iter().enumerate().flat_map(|(index, run)| {
+        let others = [&runs[..index], &runs[index + 1..]];
+        run.metas().map(move |meta| {
+            let range = meta.range();
+            (
+                meta,
+                others.iter().any(|runs| run::any_overlap(runs, &range)),
+            )
+        })
+    })
+}

@@ -1,0 +1,187 @@
+//! One compaction's sweep across its runs, and what the next step of it does.
+
+use std::iter;
+use std::ops::Range;
+
+use super::Sizes;
+use super::pick::{self, GARBAGE_SHARE, Reason};
+use crate::base::entry::SeqNo;
+use crate::base::key::successor;
+use crate::base::range::KeyRange;
+use crate::table::{Described, TableMeta};
+use crate::tree::filter_bits::Placement;
+use crate::tree::run::{self, Run, RunId};
+
+/// A table may be moved if its filter has up to this many bits a key more than a new one would.
+const SPARE_FILTER_BITS: f64 = 1.0;
+
+/// Neighbouring runs on their way to becoming one. Every step leaves a sound tree, so this is kept
+/// only in memory and can be abandoned at any time.
+#[derive(Clone)]
+pub(crate) struct Compaction {
+    pub reason: Reason,
+    pub runs: Vec<RunId>,
+    /// The keys before this are all in the oldest of the runs.
+    pub from: Vec<u8>,
+    pub is_long: bool,
+    pub placement: Placement,
+}
+
+/// What a step does with a table, or with all tables in a range.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Action {
+    /// The table overlaps no other, and goes to the oldest run as it is.
+    Move(u64),
+    /// The table holds only tombstones that hide nothing, and is deleted unread.
+    Drop(u64),
+    /// The entries are written afresh. It may stop early, so it comes last.
+    Merge(KeyRange),
+}
+
+pub(crate) struct Step {
+    pub actions: Vec<Action>,
+    /// Where the next starts, unless the merge stops early.
+    pub end: Vec<u8>,
+}
+
+/// What a step depends on besides the runs.
+pub(crate) struct Conditions {
+    pub sizes: Sizes,
+    pub oldest_snapshot: SeqNo,
+    /// What the filters of new tables get.
+    pub filter_bits: f64,
+}
+
+impl Compaction {
+    /// Takes the newest `count` of a keyspace's `runs`.
+    pub fn new<T: Described>(runs: &[Run<T>], count: usize, reason: Reason, sizes: &Sizes) -> Self {
+        let (inputs, others) = runs.split_at(count);
+        Self {
+            reason,
+            runs: inputs.iter().map(|run| run.id).collect(),
+            from: Vec::new(),
+            is_long: inputs.iter().map(Run::bytes).sum::<u64>() > sizes.long_compaction_bytes(),
+            placement: Placement {
+                level: inputs[count - 1].level.max(1),
+                is_last_level: others.is_empty(),
+                entries: inputs.iter().map(Run::entries).sum(),
+                other_runs: others.iter().map(Run::entries).collect(),
+                is_final: reason == Reason::Manual { is_final: true },
+            },
+        }
+    }
+
+    /// Where those of its runs that still exist are among the keyspace's.
+    pub fn position<T>(&self, runs: &[Run<T>]) -> Range<usize> {
+        let is_ours = |run: &Run<T>| self.runs.contains(&run.id);
+        let start = runs.iter().position(is_ours).unwrap_or(runs.len());
+        start..start + runs[start..].iter().take_while(|run| is_ours(run)).count()
+    }
+
+    pub fn is_done<T: Described>(&self, runs: &[Run<T>]) -> bool {
+        self.tables_ahead(&runs[self.position(runs)])
+            .next()
+            .is_none()
+    }
+
+    pub fn next_step<T: Described>(&self, runs: &[Run<T>], conditions: &Conditions) -> Step {
+        let position = self.position(runs);
+        let (inputs, below) = (&runs[position.clone()], &runs[position.end..]);
+        let mut tables = self.tables_ahead(inputs).peekable();
+        let (mut actions, mut end) = (Vec::new(), self.from.clone());
+        let mut merge: Option<Merging> = None;
+        while let Some(table) = tables.next() {
+            let next = tables.peek().copied();
+            let is_alone = table.smallest_key >= end
+                && next.is_none_or(|next| next.smallest_key > table.largest_key);
+            let is_small = |table: &TableMeta| table.bytes < conditions.sizes.small_table_bytes();
+            let joins_others = is_small(table) && (merge.is_some() || next.is_some_and(is_small));
+            let action = (is_alone && !joins_others)
+                .then(|| self.spare(table, below, conditions))
+                .flatten();
+            match (action, &mut merge) {
+                (Some(action), None) => actions.push(action),
+                (Some(_), Some(_)) => break,
+                // The merge would not get this far, so there is no need to look further.
+                (None, Some(merge)) if merge.is_full(inputs.len(), &conditions.sizes) => {
+                    end.clone_from(&table.smallest_key);
+                    break;
+                }
+                (None, merge) => merge.get_or_insert_with(|| Merging::new(table)).add(table),
+            }
+            end = end.max(successor(&table.largest_key));
+        }
+        actions.extend(merge.map(|Merging { start, .. }| {
+            let end = Some(end.clone());
+            Action::Merge(KeyRange { start, end })
+        }));
+        Step { actions, end }
+    }
+
+    /// How to spare a table that overlaps no other input from being rewritten, if there is a way.
+    fn spare<T: Described>(
+        &self,
+        table: &TableMeta,
+        below: &[Run<T>],
+        conditions: &Conditions,
+    ) -> Option<Action> {
+        let is_bottom = table.tombstones > 0 && !run::any_overlap(below, &table.range());
+        if is_bottom && table.tombstones == table.entries {
+            return Some(Action::Drop(table.number));
+        }
+        let share = match self.reason {
+            Reason::Manual { .. } => return None,
+            Reason::Garbage(share) => share,
+            Reason::Runs | Reason::Reads => GARBAGE_SHARE,
+        };
+        let garbage = table.own_garbage_bytes(conditions.oldest_snapshot, is_bottom);
+        let is_clean = pick::is_tolerated(garbage, table, share);
+        let keeps_budget = table.bits_per_key <= conditions.filter_bits + SPARE_FILTER_BITS;
+        (is_clean && keeps_budget).then_some(Action::Move(table.number))
+    }
+
+    /// The tables of `inputs` that the sweep has not passed, by their smallest keys.
+    fn tables_ahead<'a, T: Described>(
+        &self,
+        inputs: &'a [Run<T>],
+    ) -> impl Iterator<Item = &'a TableMeta> + use<'a, T> {
+        let is_passed = |table: &T| table.meta().largest_key < self.from;
+        let mut rests: Vec<_> = (inputs.iter())
+            .map(|run| &run.tables[run.tables.partition_point(is_passed)..])
+            .collect();
+        iter::from_fn(move || {
+            let unfinished = rests.iter_mut().filter(|rest| !rest.is_empty());
+            let first = unfinished.min_by_key(|rest| &rest[0].meta().smallest_key)?;
+            first.split_off_first().map(T::meta)
+        })
+    }
+}
+
+/// The tables that a step's merge is to read.
+struct Merging {
+    start: Vec<u8>,
+    tables: usize,
+    bytes: u64,
+}
+
+impl Merging {
+    fn new(first: &TableMeta) -> Self {
+        Self {
+            start: first.smallest_key.clone(),
+            tables: 0,
+            bytes: 0,
+        }
+    }
+
+    fn add(&mut self, table: &TableMeta) {
+        self.tables += 1;
+        self.bytes += table.bytes;
+    }
+
+    /// One table of each run may reach far beyond the step, so those do not count.
+    fn is_full(&self, runs: usize, sizes: &Sizes) -> bool {
+        const READ_STEPS: u64 = 4;
+        let counted = self.tables.saturating_sub(runs) as u64;
+        self.bytes / self.tables as u64 * counted >= READ_STEPS * sizes.step_bytes
+    }
+}

@@ -1,0 +1,101 @@
+//! Keeps enough of the disk free for the store to get out of filling it.
+//!
+//! Deleting frees space only after a flush and a compaction, and both need room first. So puts are
+//! refused while that room is still there, and a margin above it is left for the deletes.
+
+use std::io::{self, ErrorKind};
+
+use super::compaction::{self, Caller};
+use super::flush;
+use super::state::KeyspaceShape;
+use super::store::{Allowance, Store};
+use crate::base::error::{Error, Result};
+
+/// Free space is looked at again after at most this much has been logged.
+const MAX_ALLOWANCE_BYTES: u64 = 4 << 20;
+/// For the rounding up of small files.
+const SLACK_BYTES: u64 = 64 << 10;
+/// What a table may take for an entry beyond what the log does. Padding adds up to an eighth.
+const TABLE_OVERHEAD_BYTES: u64 = 20;
+/// The margin for deletes is this part of the store, up to one write buffer.
+const MARGIN_PART: u64 = 32;
+
+/// What may be logged from now on, which covers a write of `bytes`. If the disk is short, this
+/// first flushes and compacts to make room.
+pub(super) fn allowance(store: &Store, bytes: u64, only_deletes: bool) -> Result<Allowance> {
+    let covers = |allowance: &Allowance| bytes <= allowance.for_write(only_deletes);
+    let is_short = || !covers(&Room::of(store).allowance(bytes));
+    if is_short() {
+        // A job that fails is reported as such, and what counts here is the room that is left.
+        let _ = flush::flush_all(store);
+        store.delete_obsolete();
+        let _ = compaction::run_while(store, Caller::Full, None, is_short);
+        store.health.check_writable()?;
+    }
+    let room = Room::of(store);
+    let mut allowance = room.allowance(bytes);
+    if !covers(&allowance) && only_deletes {
+        // Something else has taken the room. Deletes may still be what brings it back.
+        allowance.for_deletes = share(room.free.saturating_sub(room.for_manifest), bytes);
+    }
+    if covers(&allowance) {
+        return Ok(allowance);
+    }
+    let (free, kept) = (room.free, room.for_upkeep + room.for_deletes);
+    let problem = format!(
+        "no space left on device: {free} bytes are free, and the store needs {kept} to delete and compact"
+    );
+    let cause = io::Error::new(ErrorKind::StorageFull, problem);
+    Err(Error::io("write to", store.dir.path(), cause))
+}
+
+/// The free bytes, and what they are kept for.
+struct Room {
+    free: u64,
+    for_manifest: u64,
+    /// That included.
+    for_upkeep: u64,
+    for_deletes: u64,
+}
+
+impl Room {
+    fn of(store: &Store) -> Self {
+        let (state, sizes) = (store.state(), store.sizes());
+        // A compaction has read part of one table in each run before it can delete any of them.
+        let for_compaction = |keyspace: &KeyspaceShape| {
+            let runs = keyspace.version.runs().iter();
+            let largest = runs.filter_map(|run| run.metas().map(|meta| meta.bytes).max());
+            (keyspace.version.bytes()).min(largest.sum::<u64>() + sizes.step_bytes)
+        };
+        let for_compaction = state.shape.keyspaces.values().map(for_compaction).max();
+        let logged: u64 = state.logs_as_written().map(|log| log.synced_len).sum();
+        let memtables = state.buffers().flat_map(|buffer| buffer.memtables.values());
+        let keys: u64 = memtables.map(|memtable| memtable.keys()).sum();
+        let for_flush = logged + logged / 8 + keys * TABLE_OVERHEAD_BYTES;
+        let for_manifest = 2 * store.manifest_bytes() + SLACK_BYTES / 4;
+        let margin = (state.shape.table_bytes() + logged) / MARGIN_PART;
+        Self {
+            free: store.dir.free_bytes().unwrap_or(u64::MAX),
+            for_manifest,
+            for_upkeep: for_manifest + for_flush + for_compaction.unwrap_or(0),
+            for_deletes: margin.min(sizes.memtable_bytes) + SLACK_BYTES,
+        }
+    }
+
+    fn allowance(&self, bytes: u64) -> Allowance {
+        let spare = self.free.saturating_sub(self.for_upkeep);
+        Allowance {
+            for_puts: share(spare.saturating_sub(self.for_deletes), bytes),
+            for_deletes: share(spare, bytes),
+        }
+    }
+}
+
+/// How much may be logged into `spare` bytes, or 0 if a write of `bytes` does not fit. Each byte
+/// logged takes about another in a table, and others may be using the disk too.
+fn share(spare: u64, bytes: u64) -> u64 {
+    if bytes > spare / 2 {
+        return 0;
+    }
+    (spare / 4).min(MAX_ALLOWANCE_BYTES).max(bytes)
+}

@@ -1,0 +1,196 @@
+//! Walks a memtable in key order: for a scan, and for its flush.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::node::{Node, Versions};
+use super::order::Chunk;
+use super::{Memtable, sort};
+use crate::base::cursor::{Cursor, Direction, Entries};
+use crate::base::entry::{Entry, InternalKey, SeqNo};
+use crate::base::error::Result;
+use crate::base::range::KeyRange;
+
+const PREFETCH_NODES: usize = 16;
+
+impl Memtable {
+    /// Gives `add` cursors that together hold the keys in `range`, each with the version visible at
+    /// `seq`.
+    pub fn cursors(
+        self: &Arc<Self>,
+        range: &KeyRange,
+        seq: SeqNo,
+        mut add: impl FnMut(ChunkCursor),
+    ) {
+        let mut order = self.order.lock();
+        order.catch_up(self.newest.get());
+        order.merge_some();
+        let chunks: Vec<_> = order.chunks().cloned().collect();
+        drop(order);
+        for chunk in chunks {
+            let start = count_before(&chunk, &range.start);
+            let rest = &chunk[start..];
+            let len = range
+                .end
+                .as_ref()
+                .map_or(rest.len(), |end| count_near(rest, end));
+            if len > 0 {
+                add(ChunkCursor {
+                    here: None,
+                    ahead: 0..0,
+                    within: start..start + len,
+                    direction: Direction::Forward,
+                    seq,
+                    chunk,
+                    _arenas: self.clone(),
+                });
+            }
+        }
+    }
+
+    /// Every version up to `seq` of every key.
+    pub fn sorted(&self, seq: SeqNo) -> SortedEntries<'_> {
+        SortedEntries {
+            nodes: sort::by_key(Node::back_from(self.newest.get())),
+            next_node: 0,
+            versions: None,
+            here: None,
+            seq,
+        }
+        .started()
+    }
+}
+
+fn count_before(nodes: &[Node<'_>], key: &[u8]) -> usize {
+    nodes.partition_point(|node| node.key() < key)
+}
+
+/// The same, in fewer cache misses if the answer is small.
+fn count_near(nodes: &[Node<'_>], key: &[u8]) -> usize {
+    let mut end = 1;
+    while end < nodes.len() && nodes[end - 1].key() < key {
+        end *= 8;
+    }
+    count_before(&nodes[..end.min(nodes.len())], key)
+}
+
+/// Walks one sorted chunk.
+pub(crate) struct ChunkCursor {
+    here: Option<Entry<'static>>,
+    /// The nodes still to come, and all those in the scan's range.
+    ahead: Range<usize>,
+    within: Range<usize>,
+    direction: Direction,
+    seq: SeqNo,
+    chunk: Chunk<'static>,
+    _arenas: Arc<Memtable>,
+}
+
+impl Entries for ChunkCursor {
+    #[inline]
+    fn key(&self) -> Option<InternalKey<'_>> {
+        self.here.as_ref().map(Entry::internal_key)
+    }
+
+    #[inline]
+    fn entry(&mut self) -> Result<Option<Entry<'_>>> {
+        Ok(self.here)
+    }
+
+    #[inline]
+    fn advance(&mut self) -> Result<()> {
+        self.here = None;
+        while self.here.is_none()
+            && let Some(index) = self.direction.take(&mut self.ahead)
+        {
+            if let Some(next) = self.direction.take(&mut self.ahead.clone()) {
+                self.chunk[next].prefetch();
+            }
+            self.here = self.chunk[index].visible_at(self.seq);
+        }
+        Ok(())
+    }
+}
+
+impl Cursor for ChunkCursor {
+    fn seek(&mut self, bound: Option<&[u8]>, direction: Direction) -> Result<()> {
+        let Range { start, end } = self.within;
+        let nodes = &self.chunk[start..end];
+        self.ahead = match (bound, direction) {
+            (None, _) => start..end,
+            // A scan's first seek is to an end of its range, which has been searched for already.
+            (Some(key), Direction::Forward) if key <= nodes[0].key() => start..end,
+            (Some(key), Direction::Backward) if key > nodes[nodes.len() - 1].key() => start..end,
+            (Some(key), Direction::Forward) => start + count_before(nodes, key)..end,
+            (Some(key), Direction::Backward) => start..start + count_before(nodes, key),
+        };
+        self.direction = direction;
+        self.advance()
+    }
+}
+
+/// All of a memtable. Sorting it afresh is quicker than merging its chunks.
+pub(crate) struct SortedEntries<'a> {
+    nodes: Vec<Node<'static>>,
+    next_node: usize,
+    versions: Option<Versions<'static>>,
+    here: Option<Entry<'a>>,
+    seq: SeqNo,
+}
+
+impl<'a> SortedEntries<'a> {
+    /// How many distinct keys there are.
+    pub fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// The newest version of the key with this rank.
+    pub fn nth(&self, rank: usize) -> Entry<'a> {
+        self.nodes[rank].newest()
+    }
+
+    /// The ranks of the keys in `range`.
+    pub fn ranks(&self, range: &KeyRange) -> Range<usize> {
+        let rank = |key: &Vec<u8>| count_before(&self.nodes, key);
+        rank(&range.start)..range.end.as_ref().map_or(self.len(), rank)
+    }
+
+    fn started(mut self) -> Self {
+        self.step();
+        self
+    }
+
+    #[inline]
+    fn step(&mut self) {
+        loop {
+            let versions = self.versions.as_mut();
+            self.here = versions.and_then(|all| all.find(|entry| entry.seq <= self.seq));
+            if self.here.is_some() || self.next_node == self.nodes.len() {
+                return;
+            }
+            if let Some(ahead) = self.nodes.get(self.next_node + PREFETCH_NODES) {
+                ahead.prefetch();
+            }
+            self.versions = Some(self.nodes[self.next_node].versions());
+            self.next_node += 1;
+        }
+    }
+}
+
+impl Entries for SortedEntries<'_> {
+    #[inline]
+    fn key(&self) -> Option<InternalKey<'_>> {
+        self.here.as_ref().map(Entry::internal_key)
+    }
+
+    #[inline]
+    fn entry(&mut self) -> Result<Option<Entry<'_>>> {
+        Ok(self.here)
+    }
+
+    #[inline]
+    fn advance(&mut self) -> Result<()> {
+        self.step();
+        Ok(())
+    }
+}

@@ -1,0 +1,97 @@
+use super::*;
+use crate::base::cursor::{Cursor, Direction, Entries, Merge};
+use crate::base::range::KeyRange;
+
+fn put(memtable: &Memtable, key: &[u8], seq: SeqNo) {
+    let (kind, value) = (Kind::Value, &seq.to_le_bytes());
+    let entry = Entry {
+        key,
+        seq,
+        kind,
+        value,
+    };
+    memtable.insert(entry).unwrap();
+}
+
+#[test]
+fn any_snapshot_reaches_its_version_of_300_000_in_few_steps() {
+    let memtable = Memtable::new(0, 0).unwrap();
+    (1..=300_000).for_each(|seq| put(&memtable, b"k", seq));
+    let node = memtable.newest.get().unwrap();
+    assert_eq!(node.visible_at(0), None);
+    for seq in (1..=300_000).step_by(7) {
+        assert_eq!(node.visible_at(seq).unwrap().value, seq.to_le_bytes());
+        assert!(node.search_steps(seq) <= 60, "{seq}");
+    }
+}
+
+#[test]
+fn keys_that_collide_in_the_filters_hash_do_not_in_the_index() {
+    // XXH3 multiplies by the XOR of a key's first word with this word of its secret.
+    const SECRET: [u8; 8] = [0xB8, 0xFE, 0x6C, 0x39, 0x23, 0xA4, 0x4B, 0xBE];
+    let keys: Vec<_> = (0..30_000u64)
+        .map(|number| [SECRET, number.to_le_bytes(), [0; 8], [0; 8]].concat())
+        .collect();
+    assert_eq!(ohbf::hash(&keys[1]), ohbf::hash(&keys[2]));
+    let memtable = Memtable::new(0, 30_000).unwrap();
+    keys.iter().for_each(|key| put(&memtable, key, 1));
+    let passed: usize = keys
+        .iter()
+        .map(|key| memtable.index.slots_passed(key))
+        .sum();
+    assert!(passed < 10 * keys.len(), "{passed}");
+}
+
+#[test]
+fn no_scan_orders_more_than_a_small_share_and_together_they_order_all() {
+    let (memtable, mut rng) = (Memtable::new(0, 0).unwrap(), fastrand::Rng::with_seed(1));
+    (1..=300_000).for_each(|seq| put(&memtable, &rng.u128(..).to_be_bytes(), seq));
+    let mut order = memtable.order.lock();
+    let sorted: usize = order.chunks().map(|chunk| chunk.len()).sum();
+    assert!(300_000 - sorted < 4096);
+    order.catch_up(memtable.newest.get());
+    for _ in 0..10_000 {
+        assert!(order.merge_some() <= 10_000);
+    }
+    assert!(order.chunks().count() <= 3);
+    assert!(
+        order
+            .chunks()
+            .all(|chunk| chunk.is_sorted_by_key(|node| node.key()))
+    );
+    assert_eq!(
+        order.chunks().map(|chunk| chunk.len()).sum::<usize>(),
+        300_000
+    );
+}
+
+#[test]
+fn a_merge_of_cursors_seeks_and_turns_round_anywhere() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let (mut cursors, mut expected) = (Vec::new(), Vec::new());
+    for seq in (1..=4).rev() {
+        let memtable = Memtable::new(0, 0).unwrap();
+        for key in (0..40).filter(|_| rng.bool()) {
+            put(&memtable, &[key], seq);
+            expected.push((key, seq));
+        }
+        memtable.cursors(&KeyRange::default(), 4, |cursor| cursors.push(cursor));
+    }
+    expected.sort_by_key(|&(key, _)| key);
+    let (mut merge, len) = (Merge::new(cursors), expected.len() as isize);
+    for _ in 0..200 {
+        let bound = rng.u8(..42);
+        let mut at = expected.partition_point(|&(key, _)| key < bound) as isize;
+        merge.seek(Some(&[bound]), Direction::Forward).unwrap();
+        for _ in 0..30 {
+            let (direction, change) = match rng.bool() {
+                true => (Direction::Forward, 1),
+                false => (Direction::Backward, -1),
+            };
+            merge.step(direction).unwrap();
+            at = (at + change).clamp(-1, len);
+            let found = merge.key().map(|found| (found.key[0], found.seq));
+            assert_eq!(found.as_ref(), expected.get(at as usize));
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! Walks the entries of a table: record by record, block by block.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::block::Block;
+use super::{PAGE_BYTES, Table, TableReader};
+use crate::base::counters::Counters;
+use crate::base::cursor::{Cursor, Direction, Entries};
+use crate::base::entry::{Entry, InternalKey, Kind, SeqNo};
+use crate::base::error::{Decoded, Malformed, Result, ensure};
+use crate::base::prefetch;
+
+/// Read-ahead starts after this many blocks, so that a short scan makes no system call. It then
+/// doubles up to the maximum.
+const MIN_READ_AHEAD_BLOCKS: usize = 8;
+const MAX_READ_AHEAD_BLOCKS: usize = 512;
+
+const PREFETCH_BYTES: usize = 192;
+
+pub(crate) struct TableCursor {
+    table: Arc<Table>,
+    /// A user's scan is counted and fills the cache; a compaction does neither.
+    counters: Option<Arc<Counters>>,
+    direction: Direction,
+    /// What is still to come: blocks of the table, and records of the block.
+    blocks: Range<usize>,
+    records: Range<usize>,
+    block_index: usize,
+    /// `None` at a large entry whose value nobody has asked for.
+    block: Option<Block<Bytes>>,
+    blocks_read: usize,
+    blocks_until_hint: usize,
+    /// How much of the next block has been asked for.
+    prefetched: usize,
+    /// Of the entry here, if there is one.
+    seq_and_kind: Option<(SeqNo, Kind)>,
+    key: Vec<u8>,
+    value: Range<usize>,
+}
+
+impl TableCursor {
+    pub fn new(table: Arc<Table>, counters: Option<Arc<Counters>>) -> Self {
+        Self {
+            table,
+            counters,
+            direction: Direction::Forward,
+            blocks: 0..0,
+            records: 0..0,
+            block_index: 0,
+            block: None,
+            blocks_read: 0,
+            blocks_until_hint: 0,
+            prefetched: 0,
+            seq_and_kind: None,
+            key: Vec::new(),
+            value: 0..0,
+        }
+    }
+
+    /// Goes over to another table, in which it must then seek.
+    pub fn set_table(&mut self, table: &Arc<Table>) {
+        if !Arc::ptr_eq(&self.table, table) {
+            (self.table, self.block) = (table.clone(), None);
+        }
+    }
+
+    /// Leaves it at the end.
+    pub fn forget_entry(&mut self) {
+        (self.seq_and_kind, self.blocks, self.records) = (None, 0..0, 0..0);
+    }
+
+    /// The key here, or an error if it is outside the range that the manifest gives.
+    pub fn checked_key(&self) -> Result<Option<&[u8]>> {
+        let key = self.key().map(|here| here.key);
+        if key.is_some_and(|key| !self.table.meta.range().contains(key)) {
+            let problem = Malformed("a key is out of order");
+            return Err(self.reader()?.damage(self.block_index, problem));
+        }
+        Ok(key)
+    }
+
+    fn reader(&self) -> Result<&TableReader> {
+        self.table.file.reader()
+    }
+
+    /// Moves to the first entry of the next block that has one at or past `bound`.
+    fn next_block(&mut self, mut bound: Option<&[u8]>) -> Result<()> {
+        self.seq_and_kind = None;
+        while let Some(index) = self.direction.take(&mut self.blocks) {
+            if self.block_index != index {
+                (self.block_index, self.block) = (index, None);
+            }
+            let large = self.table.file.reader()?.large_entry(index);
+            let (count, before) = match large {
+                Some(large) => {
+                    large.key.clone_into(&mut self.key);
+                    self.seq_and_kind = Some((large.seq, large.kind));
+                    self.block = None;
+                    (1, bound.map(|key| usize::from(large.key < key)))
+                }
+                None => self.load_block(bound)?,
+            };
+            self.records = match (before, self.direction) {
+                (None, _) => 0..count,
+                (Some(before), Direction::Forward) => before..count,
+                (Some(before), Direction::Backward) => 0..before,
+            };
+            if let Some(record) = self.direction.take(&mut self.records) {
+                return self.load_record(record);
+            }
+            (self.seq_and_kind, bound) = (None, None);
+        }
+        Ok(())
+    }
+
+    /// Returns how many records the block has, and how many of them sort before `bound`.
+    fn load_block(&mut self, bound: Option<&[u8]>) -> Result<(usize, Option<usize>)> {
+        let (reader, index) = (self.table.file.reader()?, self.block_index);
+        let block = match self.block.take() {
+            Some(block) => block,
+            None => {
+                let counts = self.counters.as_deref().map(Counters::local);
+                if let Some(counts) = counts {
+                    counts.add(&counts.scan_blocks_read, 1);
+                }
+                // Table files are opened for random access, so a long walk reads ahead by itself.
+                if self.blocks_until_hint == 0 {
+                    let count = self.blocks_read.min(MAX_READ_AHEAD_BLOCKS);
+                    let count = count.min(self.blocks.len()) + 1;
+                    reader.read_ahead(match self.direction {
+                        Direction::Forward => index..index + count,
+                        Direction::Backward => index + 1 - count..index + 1,
+                    });
+                    self.blocks_until_hint = count;
+                }
+                self.blocks_until_hint -= 1;
+                self.blocks_read += 1;
+                self.prefetched = 0;
+                reader.whole_block(index, counts)?
+            }
+        };
+        let before = bound.map(|key| block.count_before(key)).transpose();
+        let before = before.map_err(|problem| reader.damage(index, problem))?;
+        Ok((self.block.insert(block).count(), before))
+    }
+
+    #[inline]
+    fn load_record(&mut self, index: usize) -> Result<()> {
+        if let Err(problem) = self.decode(index) {
+            return Err(self.reader()?.damage(self.block_index, problem));
+        }
+        let meta = &self.table.meta;
+        if self.direction == Direction::Backward
+            && meta.is_trimmed()
+            && self.key < meta.smallest_key
+        {
+            self.forget_entry();
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn decode(&mut self, index: usize) -> Decoded<()> {
+        if let Some(block) = &self.block {
+            let record = block.record(index)?;
+            record.key_in(&mut self.key);
+            (self.seq_and_kind, self.value) = (Some((record.seq, record.kind)), record.value);
+            // In a mapped file the next block follows this one, but on another page, where the
+            // CPU's own prefetcher stops. So each record fetches its share of that page.
+            if self.direction == Direction::Forward && self.prefetched < PAGE_BYTES as usize {
+                let next_block = block.bytes().as_ptr_range().end;
+                prefetch::lines(next_block.wrapping_add(self.prefetched), PREFETCH_BYTES);
+                self.prefetched += PREFETCH_BYTES;
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn load_large_value(&mut self) -> Result<()> {
+        self.load_block(None)?;
+        self.load_record(0)?;
+        let (reader, index) = (self.reader()?, self.block_index);
+        ensure(
+            reader.large_entry(index) == self.key(),
+            "a large entry is not where it is listed",
+        )
+        .map_err(|problem| reader.damage(index, problem))
+    }
+}
+
+impl Entries for TableCursor {
+    #[inline]
+    fn key(&self) -> Option<InternalKey<'_>> {
+        let (key, (seq, kind)) = (&self.key, self.seq_and_kind?);
+        Some(InternalKey { key, seq, kind })
+    }
+
+    #[inline]
+    fn entry(&mut self) -> Result<Option<Entry<'_>>> {
+        if self.block.is_none() && self.seq_and_kind.is_some() {
+            self.load_large_value()?;
+        }
+        let here = self.key().zip(self.block.as_ref());
+        Ok(here.map(|(key, block)| key.with_value(&block.bytes()[self.value.clone()])))
+    }
+
+    #[inline]
+    fn advance(&mut self) -> Result<()> {
+        match self.direction.take(&mut self.records) {
+            Some(record) => self.load_record(record),
+            None => self.next_block(None),
+        }
+    }
+}
+
+impl Cursor for TableCursor {
+    fn seek(&mut self, bound: Option<&[u8]>, direction: Direction) -> Result<()> {
+        let trimmed = (self.table.meta.is_trimmed() && direction == Direction::Forward)
+            .then(|| self.table.clone());
+        let bound = bound.max(trimmed.as_ref().map(|it| &it.meta.smallest_key[..]));
+        let reader = self.reader()?;
+        self.blocks = match (bound.map(|key| reader.block_for(key)), direction) {
+            (None, _) => 0..reader.blocks(),
+            (Some(block), Direction::Forward) => block..reader.blocks(),
+            (Some(block), Direction::Backward) => 0..block + 1,
+        };
+        self.direction = direction;
+        if bound.is_some() || self.blocks_read == 0 {
+            (self.blocks_read, self.blocks_until_hint) = (0, MIN_READ_AHEAD_BLOCKS);
+        }
+        self.next_block(bound)
+    }
+}

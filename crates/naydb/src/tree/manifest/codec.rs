@@ -1,0 +1,256 @@
+//! The manifest's bytes. `docs/format.md` has the grammar. The first three fields, a checksum, the
+//! magic and the version, are the same in every format.
+
+use std::collections::HashSet;
+
+use super::{KeyspaceMeta, Manifest, Written};
+use crate::base::encoding::{Decoder, Encode, Format, Salt};
+use crate::base::error::{Decoded, Malformed, ensure};
+use crate::base::limits::{MAX_AMOUNT, MAX_COUNTER};
+use crate::base::options::{Compression, FilterBits, FilterKind, KeyspaceOptions};
+use crate::table::{Survey, TableMeta};
+use crate::tree::view::{DEFAULT_KEYSPACE, DEFAULT_KEYSPACE_ID};
+use crate::wal::LogMeta;
+
+const MAGIC: &[u8; 8] = b"naydbman";
+pub(super) const HEADER_BYTES: usize = 16;
+
+pub(super) fn encode(manifest: &Manifest) -> Vec<u8> {
+    let mut out = [&[0; 4], &MAGIC[..], &(Format::CURRENT as u32).to_le_bytes()].concat();
+    out.extend(manifest.store.unwrap_or_default().to_le_bytes());
+    out.varints([
+        manifest.last_seq,
+        manifest.next_file,
+        manifest.next_keyspace,
+        manifest.stall_micros,
+    ]);
+    out.list(&manifest.logs, |out, log| {
+        out.varints([log.number, log.synced_len, log.format as u64]);
+        out.push(log.is_final.into());
+    });
+    out.list(&manifest.keyspaces, |out, keyspace| {
+        out.varint(keyspace.id);
+        out.sized(keyspace.name.as_bytes());
+        out.varint(keyspace.cleared_at);
+        encode_options(out, &keyspace.options);
+        out.varints([
+            keyspace.written.flush_bytes,
+            keyspace.written.compaction_bytes,
+        ]);
+        out.list(&keyspace.runs, |out, (level, tables)| {
+            out.varint(*level as u64);
+            out.list(tables, encode_table);
+        });
+    });
+    Salt::new(0, 0).write_checksum(&mut out);
+    out
+}
+
+/// Returns the version, and the bytes after it.
+pub(super) fn verify(bytes: &[u8]) -> Decoded<(u32, &[u8])> {
+    let mut fields = Decoder(Salt::new(0, 0).verify(bytes, "the manifest fails its checksum")?);
+    ensure(
+        fields.array()? == *MAGIC,
+        "the file does not start like a manifest",
+    )?;
+    Ok((fields.u32()?, fields.0))
+}
+
+pub(super) fn decode(body: &[u8], format: Format) -> Decoded<Manifest> {
+    let mut fields = Decoder(body);
+    let manifest = Manifest {
+        store: (format != Format::V1).then(|| fields.u64()).transpose()?,
+        last_seq: fields.varint_below(MAX_COUNTER)?,
+        next_file: fields.varint_below(MAX_COUNTER)?,
+        next_keyspace: fields.varint_below(MAX_COUNTER)?,
+        stall_micros: decode_total(&mut fields, format)?,
+        logs: fields.list(|fields| decode_log(fields, format))?,
+        keyspaces: fields.list(|fields| decode_keyspace(fields, format))?,
+    };
+    let keyspaces = &manifest.keyspaces;
+    let has_default = keyspaces
+        .first()
+        .is_some_and(|first| first.id == DEFAULT_KEYSPACE_ID && first.name == DEFAULT_KEYSPACE);
+    ensure(has_default, "the default keyspace is not listed")?;
+    let ids = keyspaces.iter().map(|keyspace| keyspace.id);
+    let names: HashSet<_> = keyspaces.iter().map(|keyspace| &keyspace.name).collect();
+    ensure(
+        ids.chain([manifest.next_keyspace])
+            .is_sorted_by(|a, b| a < b)
+            && names.len() == keyspaces.len(),
+        "two keyspaces share a number or a name",
+    )?;
+    ensure(
+        keyspaces
+            .iter()
+            .all(|it| it.cleared_at <= manifest.last_seq),
+        "a keyspace was cleared after the last change",
+    )?;
+    let mut files = HashSet::new();
+    ensure(
+        manifest.files().all(|name| files.insert(name)),
+        "a file is listed twice",
+    )?;
+    fields.finish().map(|()| manifest)
+}
+
+/// Format 1 keeps no totals.
+fn decode_total(fields: &mut Decoder<'_>, format: Format) -> Decoded<u64> {
+    match format {
+        Format::V1 => Ok(0),
+        Format::V2 => fields.varint_below(MAX_COUNTER),
+    }
+}
+
+fn decode_log(fields: &mut Decoder<'_>, format: Format) -> Decoded<LogMeta> {
+    let (number, synced_len) = (fields.varint()?, fields.varint_below(MAX_AMOUNT)?);
+    let (format, is_final) = match format {
+        Format::V1 => (Format::V1, false),
+        Format::V2 => (Format::decode(fields.varint()?)?, fields.u8()? != 0),
+    };
+    Ok(LogMeta {
+        number,
+        format,
+        synced_len,
+        is_final,
+    })
+}
+
+fn decode_keyspace(fields: &mut Decoder<'_>, format: Format) -> Decoded<KeyspaceMeta> {
+    let keyspace = KeyspaceMeta {
+        id: fields.varint_below(MAX_AMOUNT)?,
+        name: str::from_utf8(fields.sized()?)
+            .map_err(|_| Malformed("a keyspace's name is not UTF-8"))?
+            .to_owned(),
+        cleared_at: fields.varint_below(MAX_COUNTER)?,
+        options: decode_options(fields)?,
+        written: Written {
+            flush_bytes: decode_total(fields, format)?,
+            compaction_bytes: decode_total(fields, format)?,
+        },
+        runs: fields.list(|fields| {
+            let level = fields.size()?;
+            Ok((level, fields.list(|fields| decode_table(fields, format))?))
+        })?,
+    };
+    let in_order =
+        |tables: &[TableMeta]| tables.is_sorted_by(|a, b| a.largest_key < b.smallest_key);
+    ensure(
+        keyspace.runs.iter().all(|(_, tables)| in_order(tables)),
+        "the tables of a run overlap",
+    )?;
+    Ok(keyspace)
+}
+
+fn encode_options(out: &mut Vec<u8>, options: &KeyspaceOptions) {
+    out.extend([
+        options.filter as u8,
+        options.compression as u8,
+        options.filter_last_level.into(),
+    ]);
+    out.varint(options.prefix_len as u64);
+    out.push(match options.filter_bits {
+        FilterBits::Average(_) => 0,
+        FilterBits::Uniform(_) => 1,
+        FilterBits::PerLevel(_) => 2,
+    });
+    out.list(options.filter_bits.figures(), |out, bits| {
+        out.extend(bits.to_le_bytes())
+    });
+}
+
+fn decode_options(fields: &mut Decoder<'_>) -> Decoded<KeyspaceOptions> {
+    const PROBLEM: &str = "a keyspace has impossible settings";
+    let options = KeyspaceOptions {
+        filter: FilterKind::decode(fields.u8()?)?,
+        compression: Compression::decode(fields.u8()?)?,
+        filter_last_level: fields.u8()? != 0,
+        prefix_len: fields.size()?,
+        filter_bits: match (fields.u8()?, &fields.list(Decoder::f64)?[..]) {
+            (0, &[bits]) => FilterBits::Average(bits),
+            (1, &[bits]) => FilterBits::Uniform(bits),
+            (2, bits) => FilterBits::PerLevel(bits.to_vec()),
+            _ => return Err(Malformed(PROBLEM)),
+        },
+    };
+    ensure(options.validate().is_ok(), PROBLEM).map(|()| options)
+}
+
+fn encode_table(out: &mut Vec<u8>, table: &TableMeta) {
+    out.varints([
+        table.number,
+        table.bytes,
+        table.entries,
+        table.tombstones,
+        table.tombstone_streak,
+        table.shadowed_bytes,
+        table.max_seq,
+    ]);
+    out.extend(table.id.to_le_bytes());
+    out.sized(&table.smallest_key);
+    out.sized(&table.largest_key);
+    out.push(table.filter as u8);
+    out.varint(table.filter_bytes);
+    out.extend(table.predicted_rate.to_le_bytes());
+    out.varint(table.prefix_len as u64);
+    out.extend(table.bits_per_key.to_le_bytes());
+    out.varints([
+        table.base_seq,
+        table.trimmed_bytes,
+        table.tombstone_bytes,
+        table.largest_entry_bytes,
+        table.survey.hidden,
+        table.survey.seq,
+    ]);
+}
+
+fn decode_table(fields: &mut Decoder<'_>, format: Format) -> Decoded<TableMeta> {
+    let mut table = TableMeta {
+        number: fields.varint()?,
+        bytes: fields.varint_below(MAX_AMOUNT)?,
+        entries: fields.varint_below(MAX_AMOUNT)?,
+        tombstones: fields.varint_below(MAX_AMOUNT)?,
+        tombstone_streak: fields.varint_below(MAX_AMOUNT)?,
+        shadowed_bytes: fields.varint_below(MAX_AMOUNT)?,
+        max_seq: fields.varint_below(MAX_COUNTER)?,
+        id: fields.u64()?,
+        smallest_key: fields.sized()?.to_vec(),
+        largest_key: fields.sized()?.to_vec(),
+        filter: FilterKind::decode(fields.u8()?)?,
+        filter_bytes: fields.varint_below(MAX_AMOUNT)?,
+        predicted_rate: fields.f64()?,
+        prefix_len: fields.size()?,
+        ..TableMeta::default()
+    };
+    match format {
+        Format::V1 => estimate_what_v1_lacks(&mut table),
+        Format::V2 => {
+            table.bits_per_key = fields.f64()?;
+            table.base_seq = fields.varint_below(MAX_COUNTER)?;
+            table.trimmed_bytes = fields.varint_below(MAX_AMOUNT)?;
+            table.tombstone_bytes = fields.varint_below(MAX_AMOUNT)?;
+            table.largest_entry_bytes = fields.varint_below(MAX_AMOUNT)?;
+            table.survey = Survey {
+                hidden: fields.varint()?,
+                seq: fields.varint_below(MAX_COUNTER)?,
+            };
+        }
+    }
+    ensure(
+        table.tombstones <= table.entries,
+        "a table has more tombstones than entries",
+    )?;
+    ensure(
+        table.smallest_key <= table.largest_key,
+        "a table's key range is backwards",
+    )?;
+    Ok(table)
+}
+
+/// These only guide compaction.
+fn estimate_what_v1_lacks(table: &mut TableMeta) {
+    const TYPICAL_TOMBSTONE_BYTES: u64 = 24;
+    table.tombstone_bytes = table.bytes.min(table.tombstones * TYPICAL_TOMBSTONE_BYTES);
+    table.largest_entry_bytes = table.bytes;
+    table.bits_per_key = (table.filter_bytes * 8) as f64 / table.entries.max(1) as f64;
+}

@@ -1,0 +1,131 @@
+//! A disk of a fixed size, filled by the store or by someone else.
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use naydb::unstable::FileSystem;
+use naydb::{Db, Keyspace, Options};
+use naydb_tests::sim::SimDisk;
+
+use crate::run::{Context, STORE};
+
+const DISK_BYTES: u64 = 12 << 20;
+const VALUE: [u8; 300] = [7; _];
+
+fn small_disk() -> SimDisk {
+    let disk = SimDisk::default();
+    disk.set_capacity(DISK_BYTES);
+    disk
+}
+
+fn random(number: u64) -> [u8; 8] {
+    ohbf::hash(&number.to_le_bytes()).to_be_bytes()
+}
+
+/// Puts keys from `first` on until the disk is full, and returns the next.
+fn fill(keyspace: &Keyspace, first: u64, key: fn(u64) -> [u8; 8]) -> u64 {
+    let refused = |number| Some((number, keyspace.put(key(number), VALUE).err()?));
+    let (number, error) = (first..).find_map(refused).unwrap();
+    assert_eq!(io::Error::from(error).kind(), ErrorKind::StorageFull);
+    assert!(!keyspace.contains_key(key(number)).unwrap());
+    number
+}
+
+fn reopened(disk: &SimDisk, db: Db, options: &Options) -> Db {
+    disk.kill(db);
+    disk.open_store(options, STORE).unwrap()
+}
+
+#[test]
+fn deleting_half_of_a_full_disk_makes_room_again() {
+    let ascending: fn(u64) -> [u8; 8] = u64::to_be_bytes;
+    for (memtable_bytes, key, reopens) in [
+        (64 << 20, random as fn(u64) -> _, false),
+        (1 << 20, random, true),
+        (1 << 20, ascending, false),
+    ] {
+        let _context =
+            Context(|| format!("with memtables of {memtable_bytes}, reopening: {reopens}"));
+        let (disk, options) = (small_disk(), Options::new().memtable_bytes(memtable_bytes));
+        let mut db = disk.open_store(&options, STORE).unwrap();
+        let full = fill(&db, 0, key);
+        assert!(
+            disk.used_bytes() > DISK_BYTES * 3 / 4,
+            "{}",
+            disk.used_bytes()
+        );
+        if reopens {
+            db = reopened(&disk, db, &options);
+        }
+        (0..full)
+            .step_by(2)
+            .for_each(|number| db.delete(key(number)).unwrap());
+        let full_again = fill(&db, full, key);
+        assert!(
+            full_again - full > full * 4 / 10,
+            "{full}, then {full_again}"
+        );
+        let db = reopened(&disk, db, &options);
+        assert_eq!(
+            db.iter().map(Result::unwrap).count() as u64,
+            full_again - full.div_ceil(2)
+        );
+    }
+}
+
+#[test]
+fn with_no_byte_free_a_store_opens_and_dropping_or_clearing_frees_space() {
+    type Removal = fn(&Db) -> naydb::Result<()>;
+    let removals: [Removal; 2] = [
+        |db| db.drop_keyspace("data"),
+        |db| db.keyspace("data")?.clear(),
+    ];
+    // The data is all in the log, or mostly in tables.
+    for memtable_bytes in [64 << 20, 1 << 20] {
+        for remove in removals {
+            let (disk, options) = (small_disk(), Options::new().memtable_bytes(memtable_bytes));
+            let db = disk.open_store(&options, STORE).unwrap();
+            let data = db.keyspace("data").unwrap();
+            (0..12_000).for_each(|number| data.put(random(number), VALUE).unwrap());
+            let other = disk
+                .open_dir(Path::new("/"))
+                .unwrap()
+                .create("other")
+                .unwrap();
+            other.append(&vec![0; DISK_BYTES as usize]).unwrap_err();
+            assert!(data.put("k", "v").is_err() && !db.stats().upkeep.halted);
+            drop(data);
+
+            let db = reopened(&disk, db, &options);
+            remove(&db).unwrap();
+            assert!(disk.used_bytes() < DISK_BYTES - (3 << 20));
+            assert!(fill(&db, 0, random) > 4000);
+        }
+    }
+}
+
+#[test]
+fn compacting_needs_room_for_a_few_tables_only() {
+    const TABLE_BYTES: u64 = 128 << 10;
+    let disk = small_disk();
+    let options = Options::new()
+        .memtable_bytes(2 << 20)
+        .table_bytes(TABLE_BYTES as usize);
+    let db = disk.open_store(&options, STORE).unwrap();
+    (0..23_000).for_each(|number| db.put(random(number), VALUE).unwrap());
+    db.flush().unwrap();
+    let (before, runs) = (disk.used_bytes(), db.stats().total().runs);
+    assert!(before > DISK_BYTES * 55 / 100 && runs > 3);
+
+    let peak = Arc::new(AtomicU64::new(0));
+    let seen = peak.clone();
+    disk.set_hook(move |disk, _| {
+        seen.fetch_max(disk.used_bytes(), Relaxed);
+        None
+    });
+    db.compact().unwrap();
+    assert_eq!((db.stats().total().runs, db.iter().count()), (1, 23_000));
+    assert!(peak.load(Relaxed) <= before + (runs + 2) * TABLE_BYTES);
+}

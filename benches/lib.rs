@@ -1,1 +1,1 @@
-//! Criterion benchmarks; each file beside this one is a `cargo bench` target.
+//! Benchmarks; `Cargo.toml` lists the `cargo bench` targets beside this file.

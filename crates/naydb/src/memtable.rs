@@ -17,7 +17,7 @@ mod tests;
 
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use bumpalo::Bump;
 use ohbf::AtomicScalableFilter;
@@ -53,6 +53,8 @@ pub(crate) struct Memtable {
     revivals: Mutex<Vec<(SeqNo, Node<'static>)>>,
     order: Mutex<Order<'static>>,
     deleted: Mutex<DeletedRanges>,
+    /// Until a range has been noted, scans need not ask.
+    has_deleted_ranges: AtomicBool,
     /// What all entries count against the budget, and what the values now current do.
     bytes: Gauge,
     live_bytes: Gauge,
@@ -97,6 +99,7 @@ impl Memtable {
             revivals: Mutex::default(),
             order: Mutex::default(),
             deleted: Mutex::default(),
+            has_deleted_ranges: AtomicBool::new(false),
             bytes: Gauge::default(),
             live_bytes: Gauge::default(),
             tombstones: Gauge::default(),

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::entry::{Entry, InternalKey};
 use super::error::Result;
 use super::key::successor;
+use super::range::KeyRange;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Direction {
@@ -20,6 +21,15 @@ impl Direction {
         match self {
             Self::Forward => remaining.next(),
             Self::Backward => remaining.next_back(),
+        }
+    }
+
+    /// The bound to seek to for a walk through `range`.
+    #[inline]
+    pub fn near_end(self, range: &KeyRange) -> Option<&[u8]> {
+        match self {
+            Self::Forward => Some(&range.start),
+            Self::Backward => range.end.as_deref(),
         }
     }
 

@@ -51,6 +51,13 @@ impl KeyRange {
         }
     }
 
+    pub(crate) fn empty() -> Self {
+        Self {
+            start: Vec::new(),
+            end: Some(Vec::new()),
+        }
+    }
+
     /// From `first` to `last`, both included.
     pub(crate) fn inclusive(first: &[u8], last: &[u8]) -> Self {
         Self {

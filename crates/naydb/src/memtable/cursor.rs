@@ -25,10 +25,16 @@ impl Memtable {
         let mut order = self.order.lock();
         order.catch_up(self.newest.get());
         order.merge_some();
-        let chunks: Vec<_> = order.chunks().cloned().collect();
+        let meets_range = |chunk: &&Chunk<'_>| {
+            !range.starts_after(chunk[chunk.len() - 1].key()) && !range.ends_before(chunk[0].key())
+        };
+        let chunks: Vec<_> = order.chunks().filter(meets_range).cloned().collect();
         drop(order);
         for chunk in chunks {
-            let start = count_before(&chunk, &range.start);
+            let start = match range.starts_after(chunk[0].key()) {
+                true => count_before(&chunk, &range.start),
+                false => 0,
+            };
             let rest = &chunk[start..];
             let len = range
                 .end

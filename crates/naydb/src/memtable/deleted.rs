@@ -6,10 +6,12 @@
 //! Writers do nothing for this: the next scan to ask cuts those keys out of the ranges.
 
 use std::collections::BTreeMap;
-use std::ops::Bound::{Excluded, Included, Unbounded};
+use std::ops::Bound::{self, Excluded, Included, Unbounded};
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::Memtable;
 use super::node::Node;
+use crate::base::cursor::Direction;
 use crate::base::entry::{Kind, SeqNo};
 use crate::base::key::successor;
 use crate::base::range::KeyRange;
@@ -28,27 +30,43 @@ pub(super) struct DeletedRanges {
 }
 
 struct Deleted {
-    /// Exclusive.
-    end: Vec<u8>,
+    /// Exclusive, if there is one.
+    end: Option<Vec<u8>>,
     /// No key in the range had a value at this number.
     since: SeqNo,
 }
 
+impl Deleted {
+    fn bytes(&self, start: &[u8]) -> usize {
+        start.len() + self.end.as_ref().map_or(0, Vec::len) + RANGE_OVERHEAD_BYTES
+    }
+}
+
 impl Memtable {
-    /// A range around `key` in which no key has a value at `seq`. It never waits for another scan.
-    pub fn deleted_range_around(&self, key: &[u8], seq: SeqNo) -> Option<KeyRange> {
+    /// A range in which no key has a value at `seq`, and in which a seek to `bound` would start. It
+    /// never waits for another scan.
+    #[inline]
+    pub fn deleted_range_at(
+        &self,
+        bound: Option<&[u8]>,
+        direction: Direction,
+        seq: SeqNo,
+    ) -> Option<KeyRange> {
+        if !self.has_deleted_ranges.load(Relaxed) {
+            return None;
+        }
         let mut deleted = self.deleted.try_lock()?;
-        deleted.around(key)?;
+        deleted.at(bound, direction)?;
         self.cut_out_puts(&mut deleted, seq);
-        let (start, range) = deleted.around(key)?;
+        let (start, range) = deleted.at(bound, direction)?;
         (range.since <= seq).then(|| KeyRange {
             start: start.clone(),
-            end: Some(range.end.clone()),
+            end: range.end.clone(),
         })
     }
 
-    /// Notes that no key from `start` up to `end` has a value at `seq`.
-    pub fn note_deleted_range(&self, mut start: Vec<u8>, mut end: Vec<u8>, seq: SeqNo) {
+    /// Notes that no key in `range` has a value at `seq`.
+    pub fn note_deleted_range(&self, KeyRange { mut start, mut end }: KeyRange, seq: SeqNo) {
         // Puts between an older number and this memtable's first would go unseen.
         if seq < self.base_seq {
             return;
@@ -57,10 +75,8 @@ impl Memtable {
             return;
         };
         self.cut_out_puts(&mut deleted, seq);
-        let met: Vec<_> = (deleted.ranges)
-            .range::<[u8], _>((Unbounded, Included(&end[..])))
-            .rev()
-            .take_while(|(_, other)| other.end >= start)
+        let met: Vec<_> = (deleted.starting_by(end.as_deref().map_or(Unbounded, Included)))
+            .take_while(|(_, other)| other.end.as_ref().is_none_or(|end| *end >= start))
             .map(|(start, other)| (start.clone(), other.since))
             .collect();
         // What newer scans have found is worth more.
@@ -68,11 +84,14 @@ impl Memtable {
             return;
         }
         for (other_start, _) in met {
-            end = end.max(deleted.remove(&other_start).end);
+            end = end
+                .zip(deleted.remove(&other_start).end)
+                .map(|(a, b)| a.max(b));
             start = start.min(other_start);
         }
         deleted.insert(start, Deleted { end, since: seq });
         deleted.checked_seq = seq;
+        self.has_deleted_ranges.store(true, Relaxed);
     }
 
     fn cut_out_puts(&self, deleted: &mut DeletedRanges, seq: SeqNo) {
@@ -99,18 +118,35 @@ impl Memtable {
 }
 
 impl DeletedRanges {
-    fn around(&self, key: &[u8]) -> Option<(&Vec<u8>, &Deleted)> {
-        let mut before = self.ranges.range::<[u8], _>((Unbounded, Included(key)));
-        before.next_back().filter(|(_, range)| key < &range.end[..])
+    /// Last first.
+    fn starting_by(
+        &self,
+        bound: Bound<&[u8]>,
+    ) -> impl Iterator<Item = (&Vec<u8>, &Deleted)> + use<'_> {
+        self.ranges.range::<[u8], _>((Unbounded, bound)).rev()
+    }
+
+    fn at(&self, bound: Option<&[u8]>, direction: Direction) -> Option<(&Vec<u8>, &Deleted)> {
+        let (start, range) = match direction {
+            Direction::Forward => self
+                .starting_by(Included(bound.unwrap_or_default()))
+                .next()?,
+            Direction::Backward => self.starting_by(bound.map_or(Unbounded, Excluded)).next()?,
+        };
+        let reaches = range.end.as_deref().is_none_or(|end| match direction {
+            Direction::Forward => bound < Some(end),
+            Direction::Backward => bound.is_some_and(|bound| bound <= end),
+        });
+        reaches.then_some((start, range))
     }
 
     fn cut_out(&mut self, key: &[u8], put_at: SeqNo) {
-        if let Some((start, range)) = self.around(key)
+        if let Some((start, range)) = self.at(Some(key), Direction::Forward)
             && range.since < put_at
         {
             let start = start.clone();
             let range = self.remove(&start);
-            let (end, since) = (key.to_vec(), range.since);
+            let (end, since) = (Some(key.to_vec()), range.since);
             self.insert(start, Deleted { end, since });
             self.insert(successor(key), range);
         }
@@ -120,21 +156,17 @@ impl DeletedRanges {
         if self.bytes > MAX_BYTES {
             (self.ranges, self.bytes) = (BTreeMap::new(), 0);
         }
-        if start < range.end {
-            debug_assert!(
-                (self.ranges)
-                    .range::<[u8], _>((Included(&start[..]), Excluded(&range.end[..])))
-                    .next()
-                    .is_none()
-            );
-            self.bytes += start.len() + range.end.len() + RANGE_OVERHEAD_BYTES;
+        if range.end.as_ref().is_none_or(|end| start < *end) {
+            debug_assert!(self.at(Some(&start), Direction::Forward).is_none());
+            debug_assert!(self.at(range.end.as_deref(), Direction::Backward).is_none());
+            self.bytes += range.bytes(&start);
             self.ranges.insert(start, range);
         }
     }
 
     fn remove(&mut self, start: &[u8]) -> Deleted {
         let range = self.ranges.remove(start).expect("it was just found");
-        self.bytes -= start.len() + range.end.len() + RANGE_OVERHEAD_BYTES;
+        self.bytes -= range.bytes(start);
         range
     }
 }

@@ -4,7 +4,6 @@
 //! never scanned. So the writer only sorts each few thousand new nodes, while they are still in
 //! its cache. Each scan sorts what is left, and does a bounded share of merging the chunks.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::node::Node;
@@ -22,6 +21,7 @@ pub(super) type Chunk<'a> = Arc<Vec<Node<'a>>>;
 
 #[derive(Default)]
 pub(super) struct Order<'a> {
+    /// Longest first. None is empty.
     chunks: Vec<Chunk<'a>>,
     /// Two more chunks, too long for one scan to merge.
     merging: Option<Merging<'a>>,
@@ -34,7 +34,7 @@ impl<'a> Order<'a> {
     pub fn catch_up(&mut self, newest: Option<Node<'a>>) {
         if newest != self.newest {
             let missing = Node::back_from(newest).take_while(|&node| Some(node) != self.newest);
-            self.chunks.push(sort::by_key(missing).into());
+            self.add(sort::by_key(missing));
             self.newest = newest;
         }
     }
@@ -49,16 +49,16 @@ impl<'a> Order<'a> {
                 break;
             }
             let mut pair = Merging::new([self.chunks.remove(at), self.chunks.remove(at)]);
-            if moved + len > effort {
+            if moved + len > effort && !pair.is_done() {
                 self.merging = Some(pair);
             } else {
                 moved += pair.advance(len);
-                self.chunks.push(pair.merged.into());
+                self.add(pair.merged);
             }
         }
         moved += self.merging.as_mut().map_or(0, |pair| pair.advance(effort));
         if let Some(pair) = self.merging.take_if(|pair| pair.is_done()) {
-            self.chunks.push(pair.merged.into());
+            self.add(pair.merged);
         }
         moved
     }
@@ -68,9 +68,15 @@ impl<'a> Order<'a> {
         self.chunks.iter().chain(merging)
     }
 
+    fn add(&mut self, nodes: Vec<Node<'a>>) {
+        let place = self
+            .chunks
+            .partition_point(|chunk| chunk.len() >= nodes.len());
+        self.chunks.insert(place, nodes.into());
+    }
+
     /// The index of the first of the two shortest chunks that are worth merging.
-    fn shortest_pair(&mut self) -> Option<usize> {
-        self.chunks.sort_by_key(|chunk| Reverse(chunk.len()));
+    fn shortest_pair(&self) -> Option<usize> {
         self.chunks
             .windows(2)
             .rposition(|pair| pair[0].len() <= MAX_RATIO * pair[1].len())
@@ -85,11 +91,19 @@ struct Merging<'a> {
 
 impl<'a> Merging<'a> {
     fn new(inputs: [Chunk<'a>; 2]) -> Self {
-        Self {
+        let mut pair = Self {
             merged: Vec::with_capacity(inputs[0].len() + inputs[1].len()),
             inputs,
             taken: [0; 2],
+        };
+        // Keys that were written in order need only be copied, which takes next to no time.
+        for [first, second] in [[0, 1], [1, 0]].map(|order| order.map(|side| &pair.inputs[side])) {
+            if first[first.len() - 1].key() < second[0].key() {
+                pair.merged.extend(first.iter().chain(second.iter()));
+                pair.taken = [pair.inputs[0].len(), pair.inputs[1].len()];
+            }
         }
+        pair
     }
 
     fn is_done(&self) -> bool {

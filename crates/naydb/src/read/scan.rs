@@ -1,26 +1,22 @@
 //! Ordered scans: the rows of a range, from either end, at one sequence number.
 
+mod deleted;
 mod sources;
 
 use std::sync::Arc;
 
 use arc_swap::Guard;
 
+use self::deleted::Deleted;
 use self::sources::Source;
 use super::Reader;
 use crate::base::counters::Counters;
-use crate::base::cursor::{Cursor, Direction, Entries, Merge};
+use crate::base::cursor::{Direction, Entries, Merge};
 use crate::base::entry::{Kind, SeqNo};
 use crate::base::error::Result;
-use crate::base::key::successor;
 use crate::base::range::KeyRange;
 use crate::base::value::{Key, Value};
 use crate::tree::view::View;
-
-/// After each so many deleted keys in a row, a scan asks whether it may jump over the rest.
-const ASK_AFTER_KEYS: u64 = 4;
-/// Stepping over fewer deleted keys than this is no slower than a jump.
-const NOTE_AFTER_KEYS: u64 = 16;
 
 /// Which keys a scan is after.
 pub(crate) struct Span {
@@ -60,14 +56,6 @@ struct Scope {
     counters: Arc<Counters>,
 }
 
-/// The deleted keys that a scan has passed since its last row.
-struct Deleted {
-    /// The first and the last, in the scan's direction.
-    ends: [Key; 2],
-    keys: u64,
-    has_jumped: bool,
-}
-
 impl Reader<'_> {
     pub fn scan(self, span: Span) -> Scan {
         let scope = Scope {
@@ -93,11 +81,14 @@ impl Scan {
             Direction::Forward => (&mut self.front, &self.back),
             Direction::Backward => (&mut self.back, &self.front),
         };
+        let mut deleted = Deleted::default();
         let near = match near {
             Some(near) => near,
-            None => near.insert(sources::open(scope, direction)?),
+            None => {
+                let range = deleted.start(scope, direction);
+                near.insert(sources::open(scope, &range, direction)?)
+            }
         };
-        let mut deleted = None;
         let row = loop {
             let Some(key) = near.key().map(|here| here.key) else {
                 break None;
@@ -108,12 +99,10 @@ impl Scan {
             let key = Key::from(key);
             match scope.take_versions(near, &key, direction)? {
                 Some(value) => break Some((key, value)),
-                None => scope.pass_deleted(near, key, &mut deleted, direction)?,
+                None => deleted.pass(key, near, scope, direction)?,
             }
         };
-        if let Some(deleted) = deleted {
-            scope.note(deleted);
-        }
+        deleted.finish(scope, direction);
         Ok(row)
     }
 }
@@ -165,54 +154,5 @@ impl Scope {
             counts.add(&counts.scan_entries_skipped, skipped);
         }
         Ok(value)
-    }
-
-    /// Adds `key` to `deleted`, and jumps ahead if an earlier scan found only more of them there.
-    #[cold]
-    fn pass_deleted(
-        &self,
-        cursor: &mut Merge<Source>,
-        key: Key,
-        deleted: &mut Option<Deleted>,
-        direction: Direction,
-    ) -> Result<()> {
-        let deleted = deleted.get_or_insert_with(|| Deleted {
-            ends: [key.clone(), Key::default()],
-            keys: 0,
-            has_jumped: false,
-        });
-        deleted.ends[1] = key;
-        deleted.keys += 1;
-        if deleted.keys.is_multiple_of(ASK_AFTER_KEYS)
-            && let Some(range) =
-                (self.view.active()).deleted_range_around(&deleted.ends[1], self.seq)
-        {
-            let bound = match direction {
-                Direction::Forward => range.end.as_deref(),
-                Direction::Backward => Some(&range.start[..]),
-            };
-            // A seek must not take it back to keys that it has passed.
-            if cursor.key().is_some_and(|here| range.contains(here.key)) {
-                cursor.seek(bound, direction)?;
-                deleted.has_jumped = true;
-            }
-        }
-        Ok(())
-    }
-
-    #[cold]
-    fn note(
-        &self,
-        Deleted {
-            ends,
-            keys,
-            has_jumped,
-        }: Deleted,
-    ) {
-        // A jump alone adds nothing to what is known.
-        if keys >= NOTE_AFTER_KEYS || has_jumped && keys > ASK_AFTER_KEYS {
-            let (first, last) = ((&ends[0]).min(&ends[1]), (&ends[0]).max(&ends[1]));
-            (self.view.active()).note_deleted_range(first.to_vec(), successor(last), self.seq);
-        }
     }
 }

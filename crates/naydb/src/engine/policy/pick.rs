@@ -5,12 +5,15 @@ use crate::table::{Described, TableMeta};
 use crate::tree::garbage;
 use crate::tree::run::{self, Run};
 
-/// Level 0 is merged when it has this many runs.
-const LEVEL0_RUNS: usize = 4;
-/// So are this many in any levels, as a compaction that was abandoned can leave them.
+/// Runs are merged when level 0 has this many of like size, or this many of any size,
+const LIKE_LEVEL0_RUNS: usize = 4;
+const ANY_LEVEL0_RUNS: usize = 7;
+/// or when there are this many in all, as an abandoned compaction can leave.
 const MANY_RUNS: usize = 16;
-/// All runs are merged when this share of what that rewrites is garbage. Settled tables then take at most
-/// 1.43 times what is live, and each byte freed costs at most 2.33 bytes written.
+/// A run this many times as large as all those above it together is not of like size.
+const UNLIKE_RATIO: u64 = 32;
+/// All runs are merged when this share of what that rewrites is garbage. Settled tables then take at
+/// most 1.43 times what is live, and each byte freed costs at most 2.33 bytes written.
 pub(crate) const GARBAGE_SHARE: f64 = 0.3;
 
 /// Why a compaction was started.
@@ -35,14 +38,24 @@ pub(crate) enum Reason {
 pub(crate) fn by_runs<T: Described>(runs: &[Run<T>]) -> Option<usize> {
     const SHALLOW_RATIO: f64 = 1.8;
     const SHALLOW_LEVELS: usize = 2;
-    let level0 = run::level0_len(runs);
-    if level0 < LEVEL0_RUNS && runs.len() < MANY_RUNS {
+    let (level0, mut above) = (run::level0_len(runs), 0);
+    // A few tiny flushes are no reason to rewrite the large runs under them.
+    let like = runs.iter().map(Run::bytes).take_while(|&bytes| {
+        let is_like = above == 0 || bytes / UNLIKE_RATIO <= above;
+        above += bytes;
+        is_like || runs.len() >= MANY_RUNS
+    });
+    let sizes: Vec<_> = like.collect();
+    if level0.min(sizes.len()) < LIKE_LEVEL0_RUNS
+        && level0 < ANY_LEVEL0_RUNS
+        && runs.len() < MANY_RUNS
+    {
         return None;
     }
     let extra_levels = (runs.len() - level0).saturating_sub(SHALLOW_LEVELS);
     let ratio = SHALLOW_RATIO * 0.5f64.powf(extra_levels as f64 / 2.0);
     let (mut count, mut above) = (2, 0.0);
-    for (index, bytes) in runs.iter().map(|run| run.bytes() as f64).enumerate() {
+    for (index, bytes) in sizes.into_iter().map(|bytes| bytes as f64).enumerate() {
         if above >= ratio * bytes {
             count = count.max(index + 1);
         }

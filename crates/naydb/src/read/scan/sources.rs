@@ -6,8 +6,11 @@ use super::Scope;
 use crate::base::cursor::{Cursor, Direction, Entries, Merge};
 use crate::base::entry::{Entry, InternalKey};
 use crate::base::error::Result;
+use crate::base::range::KeyRange;
 use crate::memtable::ChunkCursor;
 use crate::tree::run::{Run, RunCursor};
+
+const TYPICAL_CHUNKS: usize = 4;
 
 pub(super) enum Source {
     Memtable(ChunkCursor),
@@ -49,12 +52,14 @@ impl Cursor for Source {
     }
 }
 
-/// A merge of all that may hold the scan's keys, at the near end of its range.
-pub(super) fn open(scope: &Scope, direction: Direction) -> Result<Merge<Source>> {
-    let (view, range) = (&scope.view, &scope.span.range);
-    let mut sources = Vec::with_capacity(view.version.runs().len());
+/// A merge of all that may hold the scan's keys in `range`, at its near end.
+pub(super) fn open(scope: &Scope, range: &KeyRange, direction: Direction) -> Result<Merge<Source>> {
+    let view = &scope.view;
+    let mut sources = Vec::with_capacity(
+        view.version.runs().len() + TYPICAL_CHUNKS * view.used_memtables().len(),
+    );
     for run in view.version.runs() {
-        let tables = tables_to_read(run, scope)?;
+        let tables = tables_to_read(run, range, scope)?;
         if !tables.is_empty() {
             let counters = Some(scope.counters.clone());
             sources.push(Source::Run(RunCursor::new(run, tables, counters)));
@@ -72,17 +77,13 @@ pub(super) fn open(scope: &Scope, direction: Direction) -> Result<Merge<Source>>
     }
 
     let mut merge = Merge::new(sources);
-    let bound = match direction {
-        Direction::Forward => Some(&range.start[..]),
-        Direction::Backward => range.end.as_deref(),
-    };
-    merge.seek(bound, direction)?;
+    merge.seek(direction.near_end(range), direction)?;
     Ok(merge)
 }
 
-fn tables_to_read(run: &Run, scope: &Scope) -> Result<Range<usize>> {
+fn tables_to_read(run: &Run, range: &KeyRange, scope: &Scope) -> Result<Range<usize>> {
     let span = &scope.span;
-    let tables = run.overlapping(&span.range);
+    let tables = run.overlapping(range);
     // If several tables meet a prefix, each starts or ends within it, so each has it.
     if span.is_prefix && tables.len() == 1 {
         let table = run.tables[tables.start].file.reader()?;

@@ -3,12 +3,14 @@
 //! Each module imports only from those listed before it.
 
 mod backoff;
-mod manifest_file;
+mod reserve;
 
 pub(crate) mod policy;
 pub(crate) mod state;
 
 pub(crate) mod store;
+
+mod space;
 
 pub(crate) mod capture;
 pub(crate) mod compaction;

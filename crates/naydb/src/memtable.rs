@@ -15,9 +15,9 @@ mod sort;
 #[cfg(test)]
 mod tests;
 
-use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::{mem, ptr};
 
 use bumpalo::Bump;
 use ohbf::AtomicScalableFilter;
@@ -141,14 +141,15 @@ impl Memtable {
         let arenas = self.arenas.lock();
         // SAFETY: no arena frees or moves anything until `self` is dropped, so what this one
         // allocates lives as long as all that points to it. The reference is used under the lock.
-        let arena: &'static Bump = unsafe { &*&raw const arenas.current };
+        let arena: &'static Bump = unsafe { &*ptr::from_ref(&arenas.current) };
 
         let index_hash = self.index.hash(entry.key);
         self.index.prefetch(index_hash);
         let surely_new = self.filter.insert_hash(ohbf::hash(entry.key));
-        let existing = match surely_new.map_err(Error::filter)? {
-            true => None,
-            false => self.index.find(entry.key, index_hash),
+        let existing = if surely_new.map_err(Error::filter)? {
+            None
+        } else {
+            self.index.find(entry.key, index_hash)
         };
         let replaced = existing.map(Node::newest);
         if let Some((node, replaced)) = existing.zip(replaced) {

@@ -152,10 +152,10 @@ impl Trial {
             }
             Some(error) => panic!("{action:?} hides the cause: {error}"),
             // The next open removes what is left, a copy stands in for a link, a sync can do
-            // without its marker, and upkeep that the call did not ask for is reported in `stats`.
+            // without its marker or its look at the log, and upkeep that the call did not ask for is reported in `stats`.
             None => {
                 let is_harmless = |(op, path): &(Op, PathBuf)| match op {
-                    Op::Append => {
+                    Op::Append | Op::Contains => {
                         action.is_synced() && path.extension().is_some_and(|it| it == "wal")
                     }
                     op => matches!(op, Op::Remove | Op::HardLink),
@@ -187,7 +187,7 @@ impl Trial {
     /// alone.
     fn check_halted(&mut self, error: &Error) {
         let leaves_doubt = |(op, path): &(Op, PathBuf)| match op {
-            Op::Sync | Op::Contains => path.extension().is_some_and(|kind| kind == "wal"),
+            Op::Sync => path.extension().is_some_and(|kind| kind == "wal"),
             op => matches!(op, Op::SyncDir | Op::Rename | Op::Truncate),
         };
         assert!(

@@ -98,9 +98,10 @@ fn the_writer_goes_on_at_every_step_of_a_follower() {
                 None
             });
             let acknowledged = writer.lock().2.len() - 1;
-            let follower = match rng.bool() {
-                true => follow(&disk, &workload.options).unwrap(),
-                false => lasting.refresh().map(|()| lasting.clone()).unwrap(),
+            let follower = if rng.bool() {
+                follow(&disk, &workload.options).unwrap()
+            } else {
+                lasting.refresh().map(|()| lasting.clone()).unwrap()
             };
             let copy = format!("/followed/{}", rng.u64(..));
             follower.checkpoint(&copy).unwrap();

@@ -129,3 +129,38 @@ fn compacting_needs_room_for_a_few_tables_only() {
     assert_eq!((db.stats().total().runs, db.iter().count()), (1, 23_000));
     assert!(peak.load(Relaxed) <= before + (runs + 2) * TABLE_BYTES);
 }
+
+#[test]
+fn keyspaces_that_take_turns_at_compaction_do_not_use_up_each_others_room() {
+    for count in [8, 50] {
+        let disk = small_disk();
+        let db = disk
+            .open_store(&Options::new().memtable_bytes(2 << 20), STORE)
+            .unwrap();
+        let keyspaces: Vec<_> = (0..count)
+            .map(|id| db.keyspace(&id.to_string()).unwrap())
+            .collect();
+        let of = |number: u64| &keyspaces[(number / 2 % count) as usize];
+        let fill = |first| {
+            (first..)
+                .find(|&number| of(number).put(random(number), VALUE).is_err())
+                .unwrap()
+        };
+        let full = fill(0);
+        (0..full)
+            .step_by(2)
+            .for_each(|number| of(number).delete(random(number)).unwrap());
+        assert!(fill(full) - full > full * 4 / 10, "{count} keyspaces");
+        assert_eq!(db.stats().upkeep.last_failure, None);
+    }
+}
+
+#[test]
+fn deleting_a_few_large_values_lets_puts_in_again() {
+    let disk = small_disk();
+    let db = disk.open_store(&Options::new(), STORE).unwrap();
+    let put = |number: u64| db.put(random(number), vec![0; 100_000]);
+    let full = (0..).find(|&number| put(number).is_err()).unwrap();
+    (0..full / 8).for_each(|number| db.delete(random(number)).unwrap());
+    (full..full + full / 16).for_each(|number| put(number).unwrap());
+}

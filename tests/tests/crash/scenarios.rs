@@ -278,3 +278,21 @@ fn a_cut_log_is_damage_if_a_later_one_was_synced() {
         );
     }
 }
+
+#[test]
+fn a_clear_that_fails_holds_on_to_no_table() {
+    let disk = SimDisk::default();
+    let db = disk.open_store(&Options::new(), STORE).unwrap();
+    let data = db.keyspace("data").unwrap();
+    data.put("k", "v").and_then(|()| data.flush()).unwrap();
+    fail_each(&disk, Op::Create, Fault::Refused(ErrorKind::Other));
+    assert!(data.clear().is_err());
+    disk.clear_hook();
+    db.drop_keyspace("data").unwrap();
+    assert!(
+        !disk
+            .files(STORE)
+            .keys()
+            .any(|name| name.ends_with(".table"))
+    );
+}

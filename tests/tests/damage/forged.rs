@@ -3,13 +3,21 @@
 use std::ops::Range;
 
 use naydb::unstable::decoders::{log_header, write_checksum};
-use naydb::{Error, Result};
+use naydb::{Error, Outcome, Result};
 
 use crate::check::repaired;
 use crate::repair::{first_table, store};
 use crate::sample::{DIR, Files, MANIFEST, SAMPLE, disk_with, edited, file_name, options, rows};
 
 const LARGEST_VARINT: [u8; 10] = [0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 1];
+
+/// A footer ends with its length, the version and the magic.
+const TRAILER_BYTES: usize = 16;
+
+fn footer_offset(table: &[u8]) -> usize {
+    let trailer = &table[table.len() - TRAILER_BYTES..];
+    table.len() - u32::from_le_bytes(*trailer.first_chunk().unwrap()) as usize
+}
 
 /// No answer is known to be right here, but nothing may panic, and a repair must give a sound store.
 fn assert_no_panic(files: &Files) {
@@ -104,8 +112,7 @@ fn another_stores_table_under_our_id_is_neither_merged_out_of_order_nor_salvaged
     });
     let name = first_table(&ours);
     let disk = disk_with(&edited(&ours, name, |bytes| {
-        let footer_len = u32::from_le_bytes(*bytes[bytes.len() - 16..].first_chunk().unwrap());
-        let footer = bytes.len() - footer_len as usize;
+        let footer = footer_offset(bytes);
         let our_ids = bytes[footer..][IDS].to_vec();
         bytes.copy_from_slice(&theirs[name]);
         bytes[footer..][IDS].copy_from_slice(&our_ids);
@@ -126,4 +133,35 @@ fn another_stores_table_under_our_id_is_neither_merged_out_of_order_nor_salvaged
             .to_string()
             .contains("out of order")
     );
+}
+
+#[test]
+fn a_filter_or_a_section_of_an_unknown_kind_is_done_without() {
+    let files = store(&options(), |db| {
+        db.put("a", [1; 20_000])
+            .and_then(|()| db.put("z", ""))
+            .unwrap();
+        db.flush().unwrap();
+    });
+    let name = first_table(&files);
+    let files = edited(&files, name, |bytes| {
+        let footer = footer_offset(bytes);
+        let filter_name = bytes[footer..]
+            .windows(4)
+            .position(|it| it == b"ohbf")
+            .unwrap();
+        bytes[footer + filter_name] = b'x';
+        // The last section has a kind, an offset of three bytes, a length and a checksum.
+        let large_entries = bytes.len() - TRAILER_BYTES - 9;
+        assert_eq!(std::mem::replace(&mut bytes[large_entries], 99), 3);
+        write_checksum(
+            name[..6].parse().unwrap(),
+            footer as u64,
+            &mut bytes[footer..],
+        );
+    });
+    let db = disk_with(&files).open_store(&options(), DIR).unwrap();
+    assert_eq!(db.explain("m").unwrap().steps[0].outcome, Outcome::Missing);
+    assert_eq!(db.first_key_value().unwrap().unwrap().1, [1; 20_000]);
+    assert_eq!(db.verify().unwrap().entries, 2);
 }

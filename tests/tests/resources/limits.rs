@@ -41,12 +41,12 @@ rusty_fork_test! {
     }
 
     #[test]
-    fn a_forked_child_drops_its_handle_without_touching_the_parents_store() {
+    fn a_forked_child_drops_or_closes_its_handle_without_touching_the_parents_store() {
         let dir = TempDir::new().unwrap();
         let db = Db::open(&dir).unwrap();
         db.put("before", "").unwrap();
         let manifest = std::fs::read(dir.path().join("naydb.manifest")).unwrap();
-        let db = drop_in_a_child(db);
+        let db = in_a_child(in_a_child(db, drop), |db| db.close().unwrap());
         assert!(std::fs::read(dir.path().join("naydb.manifest")).unwrap() == manifest);
         assert!(matches!(Db::open(&dir), Err(Error::InUse { .. })));
         db.put("after", "").and_then(|()| db.close()).unwrap();
@@ -103,11 +103,11 @@ rusty_fork_test! {
 }
 
 #[allow(unsafe_code)]
-fn drop_in_a_child(db: Db) -> Db {
-    // SAFETY: the child only drops the handle, which is what is being tested, and exits at once.
+fn in_a_child(db: Db, finish: fn(Db)) -> Db {
+    // SAFETY: the child only lets go of the handle, which is what is being tested, and exits at once.
     let child = unsafe { libc::fork() };
     let Some(child) = Pid::from_raw(child) else {
-        let dropped = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| drop(db)));
+        let dropped = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| finish(db)));
         // SAFETY: this ends the process, and runs nothing of the parent's on the way.
         unsafe { libc::_exit(dropped.is_err().into()) }
     };

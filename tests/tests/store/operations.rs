@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::path::Path;
+use std::sync::Arc;
 use std::{fs, thread};
 
 use naydb::{Db, Error, Options, ReadMode};
@@ -121,7 +122,10 @@ fn a_copy_made_of_hard_links_is_unchanged_by_the_original() {
     let (db, before) = (Db::open(&original).unwrap(), contents(&copy));
     db.iter().for_each(|row| db.delete(row.unwrap().0).unwrap());
     db.sync().and_then(|()| db.compact()).unwrap();
-    drop(db);
+    if cfg!(windows) {
+        // There the two go on sharing their lock file.
+        drop(db);
+    }
     assert!(contents(&copy) == before);
     assert_eq!(Db::open(&copy).unwrap().iter().count(), 1001);
 }
@@ -247,4 +251,59 @@ fn close_ends_the_store_with_its_last_handle() {
     assert!(matches!(Db::open(&dir), Err(Error::InUse { .. })));
     other.close().unwrap();
     assert!(Db::open(&dir).unwrap().contains_key("k").unwrap());
+}
+
+#[test]
+#[cfg(unix)]
+fn a_follower_refuses_another_store_in_the_same_directory() {
+    let dir = TempDir::new().unwrap();
+    Db::open(&dir).unwrap().put("old", "").unwrap();
+    let follower = Options::new().follow(true).open(&dir).unwrap();
+    for name in contents(&dir).into_keys() {
+        fs::remove_file(dir.path().join(name)).unwrap();
+    }
+    Db::open(&dir).unwrap().put("new", "").unwrap();
+    assert!(
+        follower
+            .refresh()
+            .unwrap_err()
+            .to_string()
+            .contains("another store")
+    );
+    assert_eq!(follower.last_key_value().unwrap().unwrap().0, "old");
+}
+
+#[test]
+fn a_follower_shows_no_half_batch_while_another_thread_refreshes_it() {
+    let (dir, db) = scratch(Options::new());
+    let names: Vec<_> = (0..50).map(|id| id.to_string()).collect();
+    let keyspaces: Vec<_> = names
+        .iter()
+        .map(|name| db.keyspace(name).unwrap())
+        .collect();
+    let follower = Options::new().follow(true).open(&dir).unwrap();
+    let [first, last] = [&names[0], &names[49]].map(|name| follower.keyspace(name).unwrap());
+    let (mut latest, mut changes_seen) = (None, 0);
+    thread::scope(|scope| {
+        let done = Arc::new(());
+        let reading = Arc::downgrade(&done);
+        let (db, follower, keyspaces) = (&db, &follower, &keyspaces);
+        scope.spawn(move || {
+            for round in (0u64..).take_while(|_| reading.strong_count() > 0) {
+                let mut batch = db.batch();
+                for keyspace in [&keyspaces[0], &keyspaces[49]] {
+                    batch.put(keyspace, "round", round.to_be_bytes());
+                }
+                // After a flush, a refresh gives every keyspace new memtables.
+                batch.commit().and_then(|()| db.flush()).unwrap();
+                follower.refresh().unwrap();
+            }
+        });
+        while changes_seen < 100 {
+            let round = first.get("round").unwrap();
+            assert!(last.get("round").unwrap() >= round);
+            changes_seen += usize::from(round != latest);
+            latest = round;
+        }
+    });
 }

@@ -93,7 +93,8 @@ impl Batch {
     fn add(&mut self, keyspace: &Keyspace, key: &[u8], value: Option<&[u8]>) {
         self.len += 1;
         if let Ok(writes) = &mut self.writes
-            && let Err(refusal) = (keyspace.tree_in(&self.engine))
+            && let Err(refusal) = keyspace
+                .tree_in(&self.engine)
                 .and_then(|tree| writes.add(&self.engine.store, tree, key, value))
         {
             self.writes = Err(refusal);

@@ -10,7 +10,7 @@ use crate::base::error::{Error, Result};
 use crate::base::options::{KeyspaceOptions, Options};
 use crate::engine::lifecycle::Engine;
 use crate::engine::recovery::RecoveryReport;
-use crate::engine::{compaction, flush, keyspaces, logs};
+use crate::engine::{compaction, flush, keyspaces};
 use crate::fs::{FileSystem, OsFileSystem};
 use crate::tools::verify::{self, VerifyReport};
 use crate::tools::{checkpoint, inspect};
@@ -77,11 +77,7 @@ impl Db {
     /// # Errors
     /// [`Error::Io`] or [`Error::Halted`] if the latest writes may not be durable.
     pub fn close(self) -> Result<()> {
-        match Arc::try_unwrap(self.default.into_engine()) {
-            Ok(mut engine) => engine.close(),
-            Err(shared) if shared.store.options.is_read_only() => Ok(()),
-            Err(shared) => logs::sync(&shared.store),
-        }
+        self.default.into_engine().close_handle()
     }
 
     /// Lets a halted store take writes again, once the cause is gone. All that can be read is made

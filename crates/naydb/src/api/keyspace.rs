@@ -238,7 +238,7 @@ impl Keyspace {
 
     #[inline]
     pub(super) fn now(&self) -> Result<Reader<'_>> {
-        Reader::now(&self.tree, &self.store().snapshots)
+        self.store().reader(&self.tree)
     }
 
     #[inline]

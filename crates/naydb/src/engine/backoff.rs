@@ -16,6 +16,11 @@ impl Backoff {
         self.until.is_some_and(|until| Instant::now() < until)
     }
 
+    /// Whether the last attempt failed.
+    pub fn has_failed(&self) -> bool {
+        self.until.is_some()
+    }
+
     pub fn record(&mut self, succeeded: bool) {
         if succeeded {
             *self = Self::default();

@@ -59,12 +59,13 @@ impl WriteBatch {
 
     pub fn commit(&self, store: &Store, durability: Durability) -> Result<()> {
         let parts = self.parts.values();
-        let parts: Vec<_> = (parts.map(|&(ref tree, writes, bytes)| Part {
-            tree,
-            writes,
-            bytes,
-        }))
-        .collect();
+        let parts: Vec<_> = parts
+            .map(|&(ref tree, writes, bytes)| Part {
+                tree,
+                writes,
+                bytes,
+            })
+            .collect();
         let load = Load {
             parts: &parts,
             only_deletes: !self.has_puts,

@@ -72,7 +72,11 @@ fn step_and_commit(store: &Store, caller: Caller, only: Option<KeyspaceId>) -> R
     }
 
     let bytes = output.bytes();
-    let written: Vec<_> = (steps.iter().flat_map(|(_, edit)| &edit.written).cloned()).collect();
+    let written: Vec<_> = steps
+        .iter()
+        .flat_map(|(_, edit)| &edit.written)
+        .cloned()
+        .collect();
     let committed = output.finish().and_then(|()| {
         store.commit(Adding::Tables(&written), |shape| {
             for (claim, edit) in &steps {

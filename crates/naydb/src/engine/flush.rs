@@ -5,7 +5,7 @@ mod idle;
 use std::sync::Arc;
 use std::time::Instant;
 
-pub(super) use self::idle::{frees_space, logs_are_mostly_dead};
+pub(super) use self::idle::{frees_space, hidden_bytes, logs_are_mostly_dead};
 use super::logs;
 use super::policy::Sizes;
 use super::policy::split::{Flushed, split};

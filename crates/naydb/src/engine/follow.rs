@@ -22,6 +22,8 @@ const ATTEMPTS: usize = 3;
 
 pub(super) struct Follower {
     cache: Arc<TableCache>,
+    /// The id of the store that it follows, once that has one.
+    store_id: Option<u64>,
     /// What the memtables hold, and for which logs and keyspaces they were made.
     replay: Option<(Replay, Basis)>,
 }
@@ -33,9 +35,10 @@ type Basis = (Option<u64>, Vec<(KeyspaceId, SeqNo)>);
 type Files = HashMap<(u64, u64), Arc<TableFile>>;
 
 impl Follower {
-    pub fn new(cache: Arc<TableCache>) -> Self {
+    pub fn new(cache: Arc<TableCache>, store_id: Option<u64>) -> Self {
         Self {
             cache,
+            store_id,
             replay: None,
         }
     }
@@ -43,7 +46,10 @@ impl Follower {
     /// Shows the store's readers every write that had returned before the call. After an error
     /// they see what they saw before.
     pub fn refresh(&mut self, store: &Store) -> Result<RecoveryReport> {
-        let mut files: Files = (store.state().shape.tables())
+        let mut files: Files = store
+            .state()
+            .shape
+            .tables()
             .map(|table| ((table.meta.number, table.meta.id), table.file.clone()))
             .collect();
         let (mut manifest, mut attempts) = (Manifest::read(&store.dir)?, 0);
@@ -67,6 +73,13 @@ impl Follower {
         manifest: &Manifest,
         files: &mut Files,
     ) -> Result<RecoveryReport> {
+        if self.store_id.is_some() && self.store_id != manifest.store {
+            let path = store.dir.path().display();
+            return Err(Error::invalid(format!(
+                "{path} now holds another store than the one being followed: open it again"
+            )));
+        }
+        self.store_id = manifest.store;
         let log_files = recovery::open_logs(&store.dir, manifest)?;
         let mut shape = self.open_tables(store, manifest, files)?;
 
@@ -89,8 +102,6 @@ impl Follower {
         shape.logs = logs.iter().map(|log| log.meta).collect();
         shape.last_seq = replay.last_seq;
 
-        // The number goes first: the new tables may no longer hold what an older one needs.
-        (store.snapshots).publish(replay.last_seq.max(store.snapshots.published()));
         store.publish(|state: &mut State| {
             state.active.memtables = replay.memtables.clone();
             state.pinned_logs = log_files;

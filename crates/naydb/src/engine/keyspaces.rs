@@ -74,6 +74,9 @@ pub(crate) fn clear(store: &Store, tree: &Tree) -> Result<()> {
             (keyspace.version, keyspace.cleared_at) = (Version::empty(), seq);
         }
     });
+    if cleared.is_err() {
+        store.snapshots.cancel_clear();
+    }
     store.snapshots.forget_cleared();
     drop(writer);
     cleared.map(|()| free_space(store))

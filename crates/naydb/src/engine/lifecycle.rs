@@ -20,6 +20,7 @@ pub(crate) struct Engine {
     pub store: Arc<Store>,
     pub recovery: RecoveryReport,
     threads: Vec<JoinHandle<()>>,
+    /// Last, so that the lock outlasts the tables' maps and descriptors.
     hold: Mutex<Hold>,
     /// The process that opened it.
     owner: u32,
@@ -89,8 +90,19 @@ impl Engine {
         Ok(())
     }
 
+    /// Closes the store if this is the last handle of the process that opened it, or else syncs.
+    pub fn close_handle(mut self: Arc<Self>) -> Result<()> {
+        if self.store.options.is_read_only() {
+            return Ok(());
+        }
+        match Arc::get_mut(&mut self) {
+            Some(engine) if engine.owner == process::id() => engine.close(),
+            _ => logs::sync(&self.store),
+        }
+    }
+
     /// Ends the threads and syncs. Only the first call does anything.
-    pub fn close(&mut self) -> Result<()> {
+    fn close(&mut self) -> Result<()> {
         if self.owner != process::id() {
             // This is a forked child's copy. The threads and the files are the parent's, and a
             // lock may have been copied while it was held.

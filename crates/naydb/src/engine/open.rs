@@ -36,9 +36,10 @@ pub(super) fn open(
 ) -> Result<(Store, Hold, RecoveryReport)> {
     options.validate()?;
     let may_create = options.create_if_missing && !options.is_read_only();
-    let dir = match may_create {
-        true => Directory::open_or_create(fs, path)?,
-        false => Directory::open(fs, path)?,
+    let dir = if may_create {
+        Directory::open_or_create(fs, path)?
+    } else {
+        Directory::open(fs, path)?
     };
     // Look before locking, so that no lock file is left in a directory that is refused. A listing
     // can miss a manifest that a live writer is replacing.
@@ -56,7 +57,7 @@ pub(super) fn open(
     let (store, hold, report) = match found.filter(|_| options.follow) {
         Some(manifest) => {
             let store = new_store(options, dir, &cache, &manifest, &Listing::default());
-            let mut follower = Box::new(Follower::new(cache));
+            let mut follower = Box::new(Follower::new(cache, manifest.store));
             let report = follower.refresh(&store)?;
             (store, Hold::Follower(follower), report)
         }
@@ -141,7 +142,7 @@ fn recover(
 fn remove_leftovers(dir: &Directory, listing: &Listing, manifest: &Manifest) -> Result<()> {
     let kept = [FileName::Lock, FileName::Manifest, FileName::Reserve];
     let kept: HashSet<_> = manifest.files().chain(kept).collect();
-    let mut leftovers = listing.files.iter().filter(|name| !kept.contains(name));
+    let leftovers = listing.files.iter().filter(|name| !kept.contains(name));
     // Under another store's manifest, all our tables would look like leftovers.
     for &name in leftovers.clone() {
         if let FileName::Table(number) = name {
@@ -158,7 +159,8 @@ fn remove_leftovers(dir: &Directory, listing: &Listing, manifest: &Manifest) -> 
     }
     // The last process may have renamed the manifest into place without living to sync that.
     dir.sync()?;
-    leftovers.try_for_each(|&name| dir.remove(name))
+    leftovers.for_each(|&name| dir.discard(name));
+    Ok(())
 }
 
 /// Makes what was recovered durable, and starts a new log. This is also the upgrade from an older

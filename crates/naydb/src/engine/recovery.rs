@@ -123,7 +123,9 @@ impl Replay {
         for write in batch.writes {
             let (key, kind, value) = (write.key, write.kind, write.value);
             self.buffered_bytes += key.len() + value.len() + ENTRY_OVERHEAD_BYTES;
-            let keyspace = (manifest.keyspaces).binary_search_by_key(&write.keyspace, |it| it.id);
+            let keyspace = manifest
+                .keyspaces
+                .binary_search_by_key(&write.keyspace, |it| it.id);
             if keyspace.is_ok_and(|index| manifest.keyspaces[index].cleared_at < seq) {
                 self.memtables[&write.keyspace].insert(Entry {
                     key,

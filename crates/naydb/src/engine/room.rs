@@ -6,19 +6,21 @@
 use std::io::{self, ErrorKind};
 
 use super::compaction::{self, Caller};
-use super::flush;
-use super::state::KeyspaceShape;
 use super::store::{Allowance, Store};
+use super::{flush, space};
 use crate::base::error::{Error, Result};
 
 /// Free space is looked at again after at most this much has been logged.
 const MAX_ALLOWANCE_BYTES: u64 = 4 << 20;
 /// For the rounding up of small files.
 const SLACK_BYTES: u64 = 64 << 10;
-/// What a table may take for an entry beyond what the log does. Padding adds up to an eighth.
-const TABLE_OVERHEAD_BYTES: u64 = 20;
 /// The margin for deletes is this part of the store, up to one write buffer.
 const MARGIN_PART: u64 = 32;
+/// On a full disk, this share of garbage is worth a compaction to let puts in. Any less, and most
+/// of the time would go to rewriting the store.
+const GARBAGE_SHARE_FOR_PUTS: f64 = 1.0 / 32.0;
+/// Deletes that have used up their margin take what they can get.
+const GARBAGE_SHARE_FOR_DELETES: f64 = 1.0 / 256.0;
 
 /// What may be logged from now on, which covers a write of `bytes`. If the disk is short, this
 /// first flushes and compacts to make room.
@@ -26,10 +28,20 @@ pub(super) fn allowance(store: &Store, bytes: u64, only_deletes: bool) -> Result
     let covers = |allowance: &Allowance| bytes <= allowance.for_write(only_deletes);
     let is_short = || !covers(&Room::of(store).allowance(bytes));
     if is_short() {
+        let share = if only_deletes {
+            GARBAGE_SHARE_FOR_DELETES
+        } else {
+            GARBAGE_SHARE_FOR_PUTS
+        };
         // A job that fails is reported as such, and what counts here is the room that is left.
-        let _ = flush::flush_all(store);
+        if only_deletes
+            || store.state().log_bytes() >= Room::of(store).for_deletes / 4
+            || flush::hidden_bytes(store, share).is_ok_and(|bytes| bytes > 0)
+        {
+            let _ = flush::flush_all(store);
+        }
         store.delete_obsolete();
-        let _ = compaction::run_while(store, Caller::Full, None, is_short);
+        let _ = compaction::run_while(store, Caller::Full(share), None, is_short);
         store.health.check_writable()?;
     }
     let room = Room::of(store);
@@ -43,7 +55,8 @@ pub(super) fn allowance(store: &Store, bytes: u64, only_deletes: bool) -> Result
     }
     let (free, kept) = (room.free, room.for_upkeep + room.for_deletes);
     let problem = format!(
-        "no space left on device: {free} bytes are free, and the store needs {kept} to delete and compact"
+        "no space left on device for a write of {bytes} bytes: {free} are free, of which the store \
+         needs {kept} to delete and compact"
     );
     let cause = io::Error::new(ErrorKind::StorageFull, problem);
     Err(Error::io("write to", store.dir.path(), cause))
@@ -61,23 +74,16 @@ struct Room {
 impl Room {
     fn of(store: &Store) -> Self {
         let (state, sizes) = (store.state(), store.sizes());
-        // A compaction has read part of one table in each run before it can delete any of them.
-        let for_compaction = |keyspace: &KeyspaceShape| {
-            let runs = keyspace.version.runs().iter();
-            let largest = runs.filter_map(|run| run.metas().map(|meta| meta.bytes).max());
-            (keyspace.version.bytes()).min(largest.sum::<u64>() + sizes.step_bytes)
-        };
-        let for_compaction = state.shape.keyspaces.values().map(for_compaction).max();
-        let logged: u64 = state.logs_as_written().map(|log| log.synced_len).sum();
-        let memtables = state.buffers().flat_map(|buffer| buffer.memtables.values());
-        let keys: u64 = memtables.map(|memtable| memtable.keys()).sum();
-        let for_flush = logged + logged / 8 + keys * TABLE_OVERHEAD_BYTES;
+        let keyspaces = state.shape.keyspaces.values();
+        let for_any = keyspaces.map(|it| space::for_compaction(it, &sizes)).max();
+        let under_way = space::for_schedule(&store.lock_schedule(), &state, &sizes);
+        let for_jobs = space::for_flush(&state) + under_way.max(for_any.unwrap_or(0));
         let for_manifest = 2 * store.manifest_bytes() + SLACK_BYTES / 4;
-        let margin = (state.shape.table_bytes() + logged) / MARGIN_PART;
+        let margin = (state.shape.table_bytes() + state.log_bytes()) / MARGIN_PART;
         Self {
             free: store.dir.free_bytes().unwrap_or(u64::MAX),
             for_manifest,
-            for_upkeep: for_manifest + for_flush + for_compaction.unwrap_or(0),
+            for_upkeep: for_manifest + for_jobs,
             for_deletes: margin.min(sizes.memtable_bytes) + SLACK_BYTES,
         }
     }

@@ -1,6 +1,7 @@
 //! What an open store consists of at one moment. Any change makes a new state.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use crate::base::entry::{KeyspaceId, SeqNo};
@@ -83,12 +84,16 @@ impl State {
         })
     }
 
+    pub fn log_bytes(&self) -> u64 {
+        self.logs_as_written().map(|log| log.synced_len).sum()
+    }
+
     /// Reads a keyspace as this state has it, up to its shape's sequence number.
     pub fn reader<'a>(&self, tree: &'a Tree) -> Result<Reader<'a>> {
-        let options = tree.live_view()?.options.clone();
+        let latest = tree.live_view()?;
         let view = match self.views.get(&tree.id) {
             Some(view) => view.clone(),
-            None => View::empty(options)?.into(),
+            None => View::empty(latest.options.clone())?.into(),
         };
         Ok(Reader::pinned(tree, view, self.shape.last_seq))
     }
@@ -96,7 +101,8 @@ impl State {
     /// Takes on a new shape, and lets go of the memtables that it has flushed, cleared or dropped.
     pub fn reshape(&mut self, shape: Arc<Shape>, options: &Options) -> Result<()> {
         let is_listed = |number: &u64| shape.logs.iter().any(|log| log.number == *number);
-        (self.immutable).retain(|buffer| buffer.logs.iter().any(is_listed));
+        self.immutable
+            .retain(|buffer| buffer.logs.iter().any(is_listed));
         for buffer in self.immutable.iter_mut().chain([&mut self.active]) {
             buffer.memtables.retain(|id, memtable| {
                 let keyspace = shape.keyspaces.get(id);
@@ -104,9 +110,9 @@ impl State {
             });
         }
         for &id in shape.keyspaces.keys() {
-            if !self.active.memtables.contains_key(&id) {
+            if let Entry::Vacant(vacant) = self.active.memtables.entry(id) {
                 let keys = expected_keys(options, shape.keyspaces.len());
-                (self.active.memtables).insert(id, Memtable::new(shape.last_seq, keys)?);
+                vacant.insert(Memtable::new(shape.last_seq, keys)?);
             }
         }
         self.shape = shape;
@@ -124,7 +130,9 @@ impl State {
         for (&id, memtable) in &full.memtables {
             // With some room, so that the new filter usually needs just one layer.
             let keys = least_keys.max(memtable.keys() + memtable.keys() / 4);
-            (self.active.memtables).insert(id, Memtable::new(last_seq, keys)?);
+            self.active
+                .memtables
+                .insert(id, Memtable::new(last_seq, keys)?);
         }
         (self.active.logs, self.active.log) = (vec![log.number], Some(log));
         self.immutable.push(full);

@@ -1,9 +1,9 @@
-//! What all threads of an open store share, and the one way in which its shape changes.
+//! What all threads of an open store share, and the locks that guard it.
 
+mod commit;
 mod health;
 
-use std::collections::{BTreeMap, HashSet};
-use std::mem;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::thread::Thread;
@@ -12,22 +12,24 @@ use std::time::Duration;
 use arc_swap::{ArcSwap, Guard};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+pub(super) use self::commit::Adding;
+use self::commit::Committer;
 pub(crate) use self::health::Health;
 use super::backoff::Backoff;
-use super::manifest_file::ManifestFile;
 use super::policy::Sizes;
 use super::policy::agenda::Agenda;
-use super::state::{KeyspaceShape, Shape, State};
+use super::state::{Shape, State};
 use crate::base::entry::KeyspaceId;
 use crate::base::error::Result;
 use crate::base::options::Options;
 use crate::fs::Directory;
-use crate::table::{Table, TableFile};
+use crate::read::Reader;
+use crate::table::TableFile;
 use crate::tree::manifest::Manifest;
 use crate::tree::run::NewFiles;
 use crate::tree::snapshots::Snapshots;
 use crate::tree::version::Version;
-use crate::tree::view::View;
+use crate::tree::view::Tree;
 
 /// A thread takes the locks in the order of these fields. Readers take none.
 pub(crate) struct Store {
@@ -43,7 +45,7 @@ pub(crate) struct Store {
     writer: Mutex<Writer>,
     /// Held while a spare log is made, so that there is never a second.
     making_log: Mutex<()>,
-    /// Guards the manifest file and `state.shape`, which is its twin.
+    /// Guards the manifest file, the reserve, and `state.shape`, which is its twin.
     committing: Mutex<Committer>,
     /// Held, without any I/O, while `state` is replaced.
     publishing: Mutex<()>,
@@ -99,29 +101,12 @@ impl Allowance {
 }
 
 #[derive(Default)]
-struct Committer {
-    file: ManifestFile,
-    /// The new tables of a commit that may or may not have reached the disk.
-    in_doubt: Vec<Arc<TableFile>>,
-}
-
-#[derive(Default)]
 pub(super) struct Schedule {
     pub agendas: BTreeMap<KeyspaceId, Agenda>,
     /// For each keyspace, the last version found to need no survey, and the wait after a failed one.
     pub surveys: BTreeMap<KeyspaceId, (Weak<Version>, Backoff)>,
     /// The keyspace that last had a turn.
     pub turn: KeyspaceId,
-}
-
-/// What a commit brings into the store.
-#[derive(Clone, Copy)]
-pub(super) enum Adding<'a> {
-    /// Tables whose bytes are durable. Any that the edit leaves out are deleted, as all are if the
-    /// commit fails.
-    Tables(&'a [Arc<Table>]),
-    Log,
-    Nothing,
 }
 
 impl Store {
@@ -160,6 +145,16 @@ impl Store {
         self.state.load()
     }
 
+    /// Reads a keyspace as it is now.
+    #[inline(always)]
+    pub fn reader<'a>(&self, tree: &'a Tree) -> Result<Reader<'a>> {
+        if self.options.follow {
+            // A refresh replaces the views one by one, but the state at once.
+            return self.peek().reader(tree);
+        }
+        Reader::now(tree, &self.snapshots)
+    }
+
     pub fn manifest_of(&self, shape: &Shape) -> Manifest {
         let files = &self.files;
         shape.to_manifest(
@@ -179,7 +174,10 @@ impl Store {
         const MIN_TABLE_BYTES: u64 = 256 << 10;
         /// Each step writes a manifest, which should be a small part of its work.
         const MANIFESTS_IN_STEP: u64 = 4;
-        let fitting = (self.dir.free_bytes()).map_or(u64::MAX, |free| free / TABLES_IN_FREE_SPACE);
+        let fitting = self
+            .dir
+            .free_bytes()
+            .map_or(u64::MAX, |free| free / TABLES_IN_FREE_SPACE);
         let table_bytes = (self.options.table_bytes as u64).min(fitting.max(MIN_TABLE_BYTES));
         Sizes {
             table_bytes,
@@ -244,109 +242,5 @@ impl Store {
     pub(super) fn start_closing(&self) {
         self.is_closing.store(true, Relaxed);
         self.wake_workers();
-    }
-
-    /// Changes the store's shape: edits a copy, writes that as the manifest, shows it to readers,
-    /// and only then lets go of the tables that it no longer lists. An error leaves the shape as
-    /// it was, and halts the store only if the disk may have taken the new manifest.
-    pub(super) fn commit(&self, adding: Adding<'_>, edit: impl FnOnce(&mut Shape)) -> Result<()> {
-        let new_tables = match adding {
-            Adding::Tables(tables) => tables,
-            Adding::Log | Adding::Nothing => &[],
-        };
-        let mut committer = self.committing.lock();
-        let old = self.state().shape.clone();
-        let committed = self.health.guard(|| {
-            let mut shape = Shape::clone(&old);
-            edit(&mut shape);
-            if matches!(adding, Adding::Log) || !new_tables.is_empty() {
-                self.health.halt_on_error(self.dir.sync())?;
-            }
-            let manifest = self.manifest_of(&shape);
-            let bytes = committer.file.write_draft(&self.dir, &manifest)?;
-            let installed = Manifest::install_draft(&self.dir)
-                .and_then(|()| self.publish(|state| state.reshape(shape.into(), &self.options)));
-            self.health.halt_on_error(installed)?;
-            self.manifest_bytes.store(bytes, Relaxed);
-            committer.file.keep_reserve(&self.dir, bytes);
-            Ok(())
-        });
-
-        let listed: HashSet<_> = (self.state().shape.tables())
-            .map(|table| table.meta.number)
-            .collect();
-        let unlisted = (old.tables().chain(new_tables))
-            .filter(|table| !listed.contains(&table.meta.number))
-            .map(|table| table.file.clone());
-        committer.in_doubt.extend(unlisted);
-        if committed.is_ok() {
-            self.obsolete.lock().append(&mut committer.in_doubt);
-        } else if !self.health.is_halted() {
-            let ours = committer.in_doubt.len() - new_tables.len();
-            self.obsolete
-                .lock()
-                .extend(committer.in_doubt.drain(ours..));
-        }
-        committed
-    }
-
-    /// Lets jobs run again, and says whether the store was halted. Whoever a halt made keep the
-    /// files of a failed commit has seen it by then.
-    pub(super) fn leave_halt(&self) -> bool {
-        let _locks = (self.making_log.lock(), self.committing.lock());
-        self.health.leave_halt()
-    }
-
-    /// Changes hints in the shape, which can wait for the next commit to reach the disk.
-    pub(super) fn annotate(&self, edit: impl FnOnce(&mut Shape)) -> Result<()> {
-        let _committing = self.committing.lock();
-        let mut shape = Shape::clone(&self.state().shape);
-        edit(&mut shape);
-        self.publish(|state| state.reshape(shape.into(), &self.options))
-    }
-
-    /// Edits a copy of the state, and shows that to readers.
-    pub(super) fn publish(&self, edit: impl FnOnce(&mut State) -> Result<()>) -> Result<()> {
-        let publishing = self.publishing.lock();
-        let old = self.state();
-        let mut new = State::clone(&old);
-        edit(&mut new)?;
-        new.update_views();
-        for (id, KeyspaceShape { tree, options, .. }) in &old.shape.keyspaces {
-            let kept = new.shape.keyspaces.get(id);
-            if kept.is_none_or(|kept| !Arc::ptr_eq(&kept.tree, tree)) {
-                tree.publish(Arc::new(View {
-                    dropped: true,
-                    ..View::empty(options.clone())?
-                }));
-            }
-        }
-        for (keyspace, (id, view)) in new.shape.keyspaces.values().zip(&new.views) {
-            if old.views.get(id).is_none_or(|old| !Arc::ptr_eq(old, view)) {
-                keyspace.tree.publish(view.clone());
-            }
-        }
-        self.state.store(new.into());
-        // Freeing a flushed memtable takes milliseconds, which a writer should not wait for.
-        drop(publishing);
-        self.wake_workers();
-        Ok(())
-    }
-
-    /// Deletes the obsolete tables that no reader holds any more. A reader never does this
-    /// itself, since unmapping and removing a file takes milliseconds.
-    pub(super) fn delete_obsolete(&self) {
-        // An error here means a halted store, which deletes nothing.
-        let _ = self.health.guard(|| {
-            let _deleting = self.deleting.lock();
-            let obsolete = mem::take(&mut *self.obsolete.lock());
-            for file in obsolete {
-                match Arc::try_unwrap(file) {
-                    Ok(file) => file.delete(),
-                    Err(held) => self.obsolete.lock().push(held),
-                }
-            }
-            Ok(())
-        });
     }
 }

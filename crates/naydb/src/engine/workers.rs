@@ -92,7 +92,11 @@ impl Flusher {
         );
         let is_idle = seq == self.last_seq;
         (self.last_look, self.last_seq) = (Instant::now(), seq);
-        if (self.settled.as_ref()).is_some_and(|then| then.0 == seq && then.1.ptr_eq(&shape)) {
+        if self
+            .settled
+            .as_ref()
+            .is_some_and(|then| then.0 == seq && then.1.ptr_eq(&shape))
+        {
             return Ok(false);
         }
         let flushed = flush_if_it_frees_space(store, is_idle)?;
@@ -103,7 +107,9 @@ impl Flusher {
 
 fn flush_if_it_frees_space(store: &Store, is_idle: bool) -> Result<bool> {
     let is_due = store.options.auto_compaction
-        && (store.health).run_job("a survey", || flush::frees_space(store, is_idle))?;
+        && store
+            .health
+            .run_job("a survey", || flush::frees_space(store, is_idle))?;
     if is_due {
         flush::flush_all(store)?;
     }

@@ -10,7 +10,6 @@ use crate::base::error::{Error, Result};
 use crate::base::limits::check_entry;
 use crate::base::options::Durability;
 use crate::base::value::Value;
-use crate::read::Reader;
 use crate::tree::view::Tree;
 use crate::wal::LoggedWrite;
 
@@ -40,7 +39,7 @@ pub(crate) fn compare_and_swap(
     new: Option<&[u8]>,
 ) -> Result<Option<Option<Value>>> {
     put_unless(store, tree, key, new, || {
-        let current = Reader::now(tree, &store.snapshots)?.get(key)?;
+        let current = store.reader(tree)?.get(key)?;
         Ok((current.as_deref() != expected).then_some(current))
     })
 }

@@ -98,7 +98,13 @@ impl OpenDir for Handle {
             if_found(self.file(name, Access::Read))?
         };
         if let Some(file) = file {
+            let is_shared = exclusive && directory::has_other_names(&file);
             lock.add(file, exclusive)?;
+            // A copy made of hard links has the same file, and would be locked along with us.
+            if is_shared && self.unlink(name).is_ok() {
+                lock.add(self.file(name, Access::WriteOrCreate)?, true)?;
+                lock.files.remove(lock.files.len() - 2).unlock()?;
+            }
         }
         Ok(Box::new(lock))
     }

@@ -31,9 +31,10 @@ impl Memtable {
         let chunks: Vec<_> = order.chunks().filter(meets_range).cloned().collect();
         drop(order);
         for chunk in chunks {
-            let start = match range.starts_after(chunk[0].key()) {
-                true => count_before(&chunk, &range.start),
-                false => 0,
+            let start = if range.starts_after(chunk[0].key()) {
+                count_before(&chunk, &range.start)
+            } else {
+                0
             };
             let rest = &chunk[start..];
             let len = range

@@ -75,7 +75,8 @@ impl Memtable {
             return;
         };
         self.cut_out_puts(&mut deleted, seq);
-        let met: Vec<_> = (deleted.starting_by(end.as_deref().map_or(Unbounded, Included)))
+        let met: Vec<_> = deleted
+            .starting_by(end.as_deref().map_or(Unbounded, Included))
             .take_while(|(_, other)| other.end.as_ref().is_none_or(|end| *end >= start))
             .map(|(start, other)| (start.clone(), other.since))
             .collect();

@@ -84,9 +84,10 @@ fn a_merge_of_cursors_seeks_and_turns_round_anywhere() {
         let mut at = expected.partition_point(|&(key, _)| key < bound) as isize;
         merge.seek(Some(&[bound]), Direction::Forward).unwrap();
         for _ in 0..30 {
-            let (direction, change) = match rng.bool() {
-                true => (Direction::Forward, 1),
-                false => (Direction::Backward, -1),
+            let (direction, change) = if rng.bool() {
+                (Direction::Forward, 1)
+            } else {
+                (Direction::Backward, -1)
             };
             merge.step(direction).unwrap();
             at = (at + change).clamp(-1, len);

@@ -198,7 +198,8 @@ impl TableBuilder {
             self.pad_to(PAGE_BYTES);
         }
         let (offset, context) = (self.offset(), self.context());
-        (self.large_entries).offer(self.fences.offsets.len(), first, context.base_seq);
+        self.large_entries
+            .offer(self.fences.offsets.len(), first, context.base_seq);
         self.fences.push(
             offset,
             (self.meta.entries > 0).then_some(&self.meta.largest_key),

@@ -43,7 +43,9 @@ impl TableFile {
     }
 
     pub fn holds_descriptor(&self) -> bool {
-        (self.pinned.as_ref()).is_some_and(|file| file.mapped().is_none())
+        self.pinned
+            .as_ref()
+            .is_some_and(|file| file.mapped().is_none())
     }
 
     /// Opens the file, and verifies its filter and fences, on first use.

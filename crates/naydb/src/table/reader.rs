@@ -344,9 +344,10 @@ impl Sections<'_> {
         self.file
             .read_into(&mut buffer[copy.clone()], bytes.start)?;
         let copy = Bytes::from(buffer).slice(copy);
-        let decoded = match Salt::new(self.number, bytes.start).checksum(&copy) == *checksum {
-            true => decode(copy),
-            false => Err(Malformed(problem)),
+        let decoded = if Salt::new(self.number, bytes.start).checksum(&copy) == *checksum {
+            decode(copy)
+        } else {
+            Err(Malformed(problem))
         };
         decoded.map_err(|problem| problem.at(self.file.path(), bytes.start))
     }

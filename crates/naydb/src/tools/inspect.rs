@@ -216,9 +216,5 @@ pub(crate) fn layout(dir: &Directory, view: &View, number: u64) -> Result<TableL
 
 pub(crate) fn total_disk_bytes(store: &Store) -> u64 {
     let state = store.state();
-    state.shape.table_bytes()
-        + state
-            .logs_as_written()
-            .map(|log| log.synced_len)
-            .sum::<u64>()
+    state.shape.table_bytes() + state.log_bytes()
 }

@@ -35,8 +35,9 @@ use crate::tree::manifest::{KeyspaceMeta, Manifest};
 /// touches. Filters, fences and footers are rebuilt. Sectors that the device cannot read count as
 /// damage. One file at a time is held in memory.
 ///
-/// Without a manifest of its own, every table and log in the directory is taken, so cleared or dropped data
-/// may return. A keyspace whose name is lost is called `recovered-<number>`, and a table that has
+/// Without a manifest of its own, every table and log in the directory is taken whole, so deleted,
+/// cleared or dropped data may return.
+/// A keyspace whose name is lost is called `recovered-<number>`, and a table that has
 /// lost its footer too becomes the keyspace `recovered-table-<number>`.
 ///
 /// ```

@@ -60,7 +60,9 @@ impl<T: Described> Run<T> {
 
     /// The table whose key range holds `key`.
     pub fn table_for(&self, key: &[u8]) -> Option<&T> {
-        let before = (self.tables).partition_point(|table| &table.meta().largest_key[..] < key);
+        let before = self
+            .tables
+            .partition_point(|table| &table.meta().largest_key[..] < key);
         let table = self.tables.get(before)?;
         (&table.meta().smallest_key[..] <= key).then_some(table)
     }

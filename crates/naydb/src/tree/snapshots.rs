@@ -80,6 +80,12 @@ impl Snapshots {
         self.registry.lock().cleared.push((keyspace, seq, view));
     }
 
+    /// Lets go of the view kept for a clear that has failed, and will never be published.
+    pub fn cancel_clear(&self) {
+        let cleared = &mut self.registry.lock().cleared;
+        cleared.retain(|(_, cleared_at, _)| *cleared_at <= self.published());
+    }
+
     /// Lets go of the views that no snapshot, present or future, can see.
     pub fn forget_cleared(&self) {
         let Registry { live, cleared } = &mut *self.registry.lock();

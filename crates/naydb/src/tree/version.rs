@@ -32,7 +32,9 @@ impl Version {
             debug_assert!(is_disjoint, "the tables of a run must not overlap");
         }
 
-        let mut boundaries: Vec<_> = (runs.iter().flat_map(Run::metas))
+        let mut boundaries: Vec<_> = runs
+            .iter()
+            .flat_map(Run::metas)
             .flat_map(|meta| [meta.smallest_key.clone(), successor(&meta.largest_key)])
             .collect();
         boundaries.sort();

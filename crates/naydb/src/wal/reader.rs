@@ -178,10 +178,18 @@ impl<'a> LogReader<'a> {
     }
 
     fn next_header(&self, from: u64) -> Option<(u64, Header)> {
-        (from..self.end()).find_map(|offset| Some((offset, self.header_at(offset).ok()?)))
+        let (number, has_place) = (self.meta.number, self.meta.format != Format::V1);
+        let places = self.bytes.get((from - self.start) as usize + 4..)?;
+        for (&place, offset) in places.iter().zip(from..) {
+            if (!has_place || place == Salt::new(number, offset).low_byte())
+                && let Ok(header) = self.header_at(offset)
+            {
+                return Some((offset, header));
+            }
+        }
+        None
     }
 
-    #[inline(always)]
     fn header_at(&self, offset: u64) -> Decoded<Header> {
         let salt = Salt::new(self.meta.number, offset);
         let rest = &self.bytes[(offset - self.start) as usize..];

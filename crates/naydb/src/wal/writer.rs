@@ -1,5 +1,6 @@
 //! Appends to a log and syncs it, sharing one sync among the threads that wait for it.
 
+use std::process;
 use std::sync::OnceLock;
 
 use parking_lot::{FairMutex, Mutex};
@@ -16,6 +17,8 @@ const KEPT_BUFFER_BYTES: usize = 1 << 20;
 pub(crate) struct Log {
     pub number: u64,
     file: OutFile,
+    /// The process that created it.
+    owner: u32,
     tail: Mutex<Tail>,
     /// Held for the whole of a sync, while appends go on. Fair, so that those whom a sync covered
     /// leave before the thread that made it can start another.
@@ -42,6 +45,7 @@ impl Log {
         Ok(Self {
             number,
             file: dir.create(FileName::Log(number))?,
+            owner: process::id(),
             tail: Mutex::default(),
             syncing: FairMutex::new(()),
             failure: OnceLock::new(),
@@ -90,7 +94,10 @@ impl Log {
         }
         self.sync_written()?;
         // A marker only helps to tell damage from a torn end, so a full disk may do without it.
-        let _ = self.write_record(&mut self.tail.lock(), |_marker| ());
+        // So must a forked child, which does not know where its parent has got to.
+        if self.owner == process::id() {
+            let _ = self.write_record(&mut self.tail.lock(), |_marker| ());
+        }
         self.check_sound()
     }
 

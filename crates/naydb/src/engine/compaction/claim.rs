@@ -9,15 +9,13 @@ use crate::engine::policy::Sizes;
 use crate::engine::policy::agenda::{Demand, Task};
 use crate::engine::policy::pick::{GARBAGE_SHARE, Reason};
 use crate::engine::policy::plan::Compaction;
+use crate::engine::space;
 use crate::engine::state::KeyspaceShape;
-use crate::engine::store::Store;
+use crate::engine::store::{Schedule, Store};
 use crate::tree::version::Version;
 
-/// On a full disk, even this share of garbage is worth a compaction.
-const URGENT_GARBAGE_SHARE: f64 = 1.0 / 32.0;
-
 /// Who is looking for a step to take.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Caller {
     /// The background thread, which leaves a compaction that has failed alone for a while.
     Worker,
@@ -25,8 +23,8 @@ pub(crate) enum Caller {
     Waiter,
     /// A writer held up by level 0. It takes no step of the long compactions further down.
     Stalled,
-    /// A writer that has no room on the disk.
-    Full,
+    /// A writer that has no room on the disk, and finds this share of garbage worth a compaction.
+    Full(f64),
     /// A caller of `compact`, which starts nothing else.
     Compact,
 }
@@ -76,11 +74,20 @@ impl<'a> Claim<'a> {
         agenda.forget_finished(runs);
         let may_start = match caller {
             Caller::Compact => false,
-            Caller::Full => true,
+            Caller::Full(_) => true,
             _ => store.options.auto_compaction || runs.len() >= MAX_UNMERGED_RUNS,
         };
+        let was_idle = agenda.tasks.is_empty();
         if may_start {
             agenda.review(runs, &demand(store, &keyspace, caller), sizes);
+        }
+        let must_wait = was_idle
+            && !agenda.tasks.is_empty()
+            && caller != Caller::Stalled
+            && !has_room(store, &schedule, &keyspace, sizes);
+        let agenda = schedule.agendas.entry(id).or_default();
+        if must_wait {
+            agenda.tasks.clear();
         }
         let top = agenda.tasks.last()?.id;
         let task = agenda.next_turn(|task| {
@@ -89,7 +96,7 @@ impl<'a> Claim<'a> {
                     Caller::Worker => !task.backoff.is_waiting(),
                     Caller::Stalled => task.id == top,
                     Caller::Compact => is_requested(task),
-                    Caller::Waiter | Caller::Full => true,
+                    Caller::Waiter | Caller::Full(_) => true,
                 }
         })?;
         task.is_claimed = true;
@@ -128,6 +135,16 @@ impl Drop for Claim<'_> {
         drop(schedule);
         self.store.notify_step_ended();
     }
+}
+
+/// Whether the disk has room for the keyspace's new compaction beside those under way. Taking
+/// turns, they could otherwise fill it before any of them has freed its input.
+fn has_room(store: &Store, schedule: &Schedule, keyspace: &KeyspaceShape, sizes: &Sizes) -> bool {
+    let (Some(free), state) = (store.dir.free_bytes(), store.state()) else {
+        return true;
+    };
+    let needed = space::for_schedule(schedule, &state, sizes);
+    needed <= space::for_compaction(keyspace, sizes) || needed + space::for_flush(&state) <= free
 }
 
 /// Waits for a step that another thread is taking, and says whether it is worth looking again.
@@ -176,7 +193,7 @@ fn demand(store: &Store, keyspace: &KeyspaceShape, caller: Caller) -> Demand {
     Demand {
         oldest_snapshot: store.snapshots.oldest(),
         garbage_share: match caller {
-            Caller::Full => URGENT_GARBAGE_SHARE,
+            Caller::Full(share) => share,
             _ => GARBAGE_SHARE,
         },
         wasted_bytes: wasted_by_reads(&keyspace.tree.counters),

@@ -13,7 +13,7 @@ use crate::tree::version::Version;
 
 /// Surveys the tables that have come under newer ones, in one keyspace or in all.
 pub(super) fn survey(store: &Store, caller: Caller, only: Option<KeyspaceId>) -> Result<()> {
-    let may_compact = store.options.auto_compaction || caller == Caller::Full;
+    let may_compact = store.options.auto_compaction || matches!(caller, Caller::Full(_));
     if !may_compact || matches!(caller, Caller::Stalled | Caller::Compact) {
         return Ok(());
     }

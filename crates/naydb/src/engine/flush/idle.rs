@@ -9,7 +9,7 @@ use crate::tree::garbage;
 
 /// Less than this is not worth a flush.
 const MIN_BYTES: u64 = 256 << 10;
-/// Nor is less than this part of the store, or of a keyspace.
+/// Nor is less than this part of the store.
 const MIN_PART: u64 = 16;
 
 /// Whether a flush would free much of the disk, by itself or through the compaction that follows.
@@ -20,16 +20,21 @@ pub(crate) fn frees_space(store: &Store, is_idle: bool) -> Result<bool> {
     if is_idle && logs_are_mostly_dead(store) {
         return Ok(true);
     }
-    let (state, mut hidden) = (store.state(), 0);
-    for (id, memtable) in &state.active.memtables {
-        hidden += hidden_bytes(store, &state.shape.keyspaces[id], memtable)?;
-    }
     let least = if is_idle {
         least_bytes(store)
     } else {
         store.options.memtable_bytes as u64
     };
-    Ok(hidden >= least)
+    Ok(hidden_bytes(store, GARBAGE_SHARE)? >= least)
+}
+
+/// What the active memtables hide in the keyspaces of which that makes `share` garbage.
+pub(crate) fn hidden_bytes(store: &Store, share: f64) -> Result<u64> {
+    let (state, mut hidden) = (store.state(), 0);
+    for (id, memtable) in &state.active.memtables {
+        hidden += hidden_in(store, &state.shape.keyspaces[id], memtable, share)?;
+    }
+    Ok(hidden)
 }
 
 /// Whether much of the disk is logged writes that were since overwritten, deleted or cleared.
@@ -52,12 +57,17 @@ fn least_bytes(store: &Store) -> u64 {
     MIN_BYTES.min(store.options.memtable_bytes as u64 / 4)
 }
 
-/// What `memtable` hides in the tables, if flushing it would start a compaction for that.
-fn hidden_bytes(store: &Store, keyspace: &KeyspaceShape, memtable: &Memtable) -> Result<u64> {
+fn hidden_in(
+    store: &Store,
+    keyspace: &KeyspaceShape,
+    memtable: &Memtable,
+    share: f64,
+) -> Result<u64> {
     let (runs, bytes) = (keyspace.version.runs(), keyspace.version.bytes());
     let known = garbage::estimate(runs, store.snapshots.oldest());
-    let needed = ((GARBAGE_SHARE * bytes as f64) as u64).saturating_sub(known);
-    let needed = needed.max(bytes / MIN_PART).max(1);
+    let due = (share * bytes as f64) as u64;
+    // Tables that are nearly due anyway do not make every write worth a flush.
+    let needed = due.saturating_sub(known).max(due / 4).max(1);
     // This spares most stores from opening any table for its samples.
     let largest = keyspace
         .version

@@ -61,12 +61,13 @@ impl Agenda {
     }
 
     pub fn forget_finished<T: Described>(&mut self, runs: &[Run<T>]) {
-        (self.tasks).retain(|task| task.is_claimed || !task.compaction.is_done(runs));
+        self.tasks
+            .retain(|task| task.is_claimed || !task.compaction.is_done(runs));
     }
 
     /// Starts a compaction if one is due.
     pub fn review<T: Described>(&mut self, runs: &[Run<T>], demand: &Demand, sizes: &Sizes) {
-        (self.first_seen)
+        self.first_seen
             .get_or_insert_with(|| (runs.iter().map(Run::bytes).sum(), demand.flushed_bytes));
         let picked = match self.tasks.last().map(|top| top.compaction.is_long) {
             Some(true) => {

@@ -72,10 +72,11 @@ pub(crate) fn by_garbage<T: Described>(
     share: f64,
 ) -> bool {
     /// Less than this part of a keyspace is not worth a sweep across it.
-    const MIN_PART: u64 = 64;
+    const MIN_PART: f64 = 1.0 / 64.0;
     const MIN_STREAK: u64 = 256;
     const REWRITES_PER_TOMBSTONE: u64 = 8;
-    let least = (runs.iter().map(Run::bytes).sum::<u64>() / MIN_PART).max(1);
+    let total: u64 = runs.iter().map(Run::bytes).sum();
+    let least = ((total as f64 * MIN_PART.min(share)) as u64).max(1);
     if garbage::estimate(runs, oldest_snapshot) < least {
         return false;
     }

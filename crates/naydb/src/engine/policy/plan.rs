@@ -146,7 +146,8 @@ impl Compaction {
         inputs: &'a [Run<T>],
     ) -> impl Iterator<Item = &'a TableMeta> + use<'a, T> {
         let is_passed = |table: &T| table.meta().largest_key < self.from;
-        let mut rests: Vec<_> = (inputs.iter())
+        let mut rests: Vec<_> = inputs
+            .iter()
             .map(|run| &run.tables[run.tables.partition_point(is_passed)..])
             .collect();
         iter::from_fn(move || {

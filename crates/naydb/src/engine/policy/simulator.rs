@@ -115,9 +115,10 @@ impl Simulator {
         self.seq += 1;
         let mut replaced = Vec::new();
         for write in memtable.values() {
-            let old = match write.is_tombstone {
-                true => self.live.remove(&write.key),
-                false => self.live.insert(write.key, (self.seq, write.bytes)),
+            let old = if write.is_tombstone {
+                self.live.remove(&write.key)
+            } else {
+                self.live.insert(write.key, (self.seq, write.bytes))
             };
             self.live_bytes += if write.is_tombstone { 0 } else { write.bytes };
             self.live_bytes -= old.map_or(0, |(_, bytes)| bytes);
@@ -181,9 +182,10 @@ impl Simulator {
                     .is_sorted_by(|a, b| a.meta().largest_key < b.meta().smallest_key)
             );
             for &(write, seq) in run.tables.iter().flat_map(|table| &table.0.1) {
-                match write.is_tombstone {
-                    true => newest.remove(&write.key),
-                    false => newest.insert(write.key, (seq, write.bytes)),
+                if write.is_tombstone {
+                    newest.remove(&write.key)
+                } else {
+                    newest.insert(write.key, (seq, write.bytes))
                 };
             }
         }
@@ -235,9 +237,12 @@ impl Simulator {
                 .filter_map(|key| self.runs[index].table_for(&key.to_be_bytes()));
             let holders: Vec<_> = holders.map(|table| table.meta().number).collect();
             if !holders.is_empty() {
-                let update = |table: &SimTable| match holders.contains(&table.meta().number) {
-                    true => self.redescribe(table, &KeyRange::default()),
-                    false => table.clone(),
+                let update = |table: &SimTable| {
+                    if holders.contains(&table.meta().number) {
+                        self.redescribe(table, &KeyRange::default())
+                    } else {
+                        table.clone()
+                    }
                 };
                 self.runs[index].tables = self.runs[index].tables.iter().map(update).collect();
             }

@@ -41,6 +41,6 @@ pub(crate) fn split<T: Described>(
         start: Vec::new(),
         end: Some(gap.start.clone()),
     };
-    let last = (gap.end.clone()).map(|start| KeyRange { start, end: None });
+    let last = gap.end.clone().map(|start| KeyRange { start, end: None });
     [first, gap].into_iter().chain(last).collect()
 }

@@ -68,3 +68,7 @@ impl Handle {
         (disk.f_blocks > 0).then(|| disk.f_bavail.saturating_mul(disk.f_frsize))
     }
 }
+
+pub(super) fn has_other_names(file: &File) -> bool {
+    fs::fstat(file).is_ok_and(|stat| stat.st_nlink > 1)
+}

@@ -89,3 +89,8 @@ impl Handle {
         fs4::available_space(&self.path).ok()
     }
 }
+
+/// The standard library cannot count a file's links here.
+pub(super) fn has_other_names(_: &File) -> bool {
+    false
+}

@@ -33,7 +33,10 @@ impl Deleted {
         let range = &scope.span.range;
         self.is_at_start = true;
         let known =
-            (scope.view.active()).deleted_range_at(direction.near_end(range), direction, scope.seq);
+            scope
+                .view
+                .active()
+                .deleted_range_at(direction.near_end(range), direction, scope.seq);
         self.has_jumped = known.is_some();
         Cow::Owned(match (known, direction) {
             (
@@ -68,11 +71,14 @@ impl Deleted {
             .get_or_insert_with(|| [key.clone(), Key::default()]);
         ends[1] = key;
         self.keys += 1;
-        if self.keys.is_multiple_of(ASK_AFTER_KEYS)
-            && let Some(known) = (scope.view.active()).deleted_range_at(Some(&ends[1]), Direction::Forward, scope.seq)
-            // A seek must not take it back to keys that it has passed.
-            && cursor.key().is_some_and(|here| known.contains(here.key))
-        {
+        if !self.keys.is_multiple_of(ASK_AFTER_KEYS) {
+            return Ok(());
+        }
+        let memtable = scope.view.active();
+        let known = memtable.deleted_range_at(Some(&ends[1]), Direction::Forward, scope.seq);
+        // A seek must not take it back to keys that it has passed.
+        let holds_next = |known: &KeyRange| cursor.key().is_some_and(|it| known.contains(it.key));
+        if let Some(known) = known.filter(holds_next) {
             match (direction, &known.end) {
                 (Direction::Forward, Some(end)) => cursor.seek(Some(end), direction)?,
                 (Direction::Forward, None) => *cursor = Merge::new(Vec::new()),
@@ -98,7 +104,10 @@ impl Deleted {
                 (Direction::Backward, true) => (last.into(), bounds.end.clone()),
                 (Direction::Backward, false) => (last.into(), Some(successor(&first))),
             };
-            (scope.view.active()).note_deleted_range(KeyRange { start, end }, scope.seq);
+            scope
+                .view
+                .active()
+                .note_deleted_range(KeyRange { start, end }, scope.seq);
         }
     }
 }

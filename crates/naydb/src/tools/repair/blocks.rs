@@ -5,7 +5,7 @@
 
 use crate::base::encoding::{Format, Salt};
 use crate::base::entry::{Entry, SeqNo};
-use crate::base::error::{Error, Malformed, Result};
+use crate::base::error::{Malformed, Result};
 use crate::base::limits::MAX_KEY_BYTES;
 use crate::base::options::Compression;
 use crate::table::block::{Block, Context, frame};
@@ -110,13 +110,13 @@ impl<'a> Blocks<'a> {
 
     /// Whether any record is sound in this format. One of another has other lengths, so it fails
     /// its checksum.
-    pub fn has_entries(&self) -> bool {
-        // Any error will do to end the walk.
-        let stop = |_, piece: Piece<'_>| match piece {
-            Piece::Entry(_) => Err(Error::ReadOnly),
-            Piece::Gap(_) | Piece::Flaw(_) => Ok(()),
-        };
-        self.walk(stop).is_err()
+    pub fn has_entries(&self) -> Result<bool> {
+        let mut has_entries = false;
+        self.walk(|_, piece| {
+            has_entries |= matches!(piece, Piece::Entry(_));
+            Ok(())
+        })?;
+        Ok(has_entries)
     }
 
     fn context(&self, offset: usize) -> Context {

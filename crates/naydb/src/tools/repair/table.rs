@@ -64,7 +64,7 @@ impl<'a> SourceTable<'a> {
                 .unwrap_or(0),
             bytes: &bytes[..data_end],
         };
-        if footer.is_none() && !blocks.has_entries() {
+        if footer.is_none() && !blocks.has_entries()? {
             blocks.format = Format::V1;
         }
         blocks.walk(|offset, piece| {
@@ -127,7 +127,9 @@ impl<'a> SourceTable<'a> {
             }
             Ok(_) => return Ok(()),
             Err(Error::Io { .. }) if self.source.unread.is_some() => {
-                let offset = (self.footer.as_ref())
+                let offset = self
+                    .footer
+                    .as_ref()
                     .map_or(size.saturating_sub(1), |it| it.filter.bytes.start);
                 self.source
                     .damage(offset, "the end of the table is unreadable", Loss::Nothing)

@@ -74,7 +74,9 @@ impl Output<'_> {
     /// Whether the next key would start a new table.
     #[inline]
     pub fn is_between_tables(&self) -> bool {
-        (self.builder.as_ref()).is_none_or(|table| table.size() >= self.table_bytes)
+        self.builder
+            .as_ref()
+            .is_none_or(|table| table.size() >= self.table_bytes)
     }
 
     /// Adds the next entry of the run. `settings` apply if it starts a table.

@@ -1,6 +1,6 @@
 //! Loads of real programs, each held to a count of the entries visited or the bytes written.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
@@ -349,17 +349,14 @@ fn a_scan_reads_no_large_value_that_it_does_not_return() {
         }
         db.flush().unwrap();
         db.delete("d").unwrap();
-        for prefix in ["a", "ba", "c", "e"] {
+        for prefix in ["a", "ba", "c", "d", "e"] {
             assert_eq!(
                 (db.prefix(prefix).count(), db.prefix(prefix).rev().count()),
                 (0, 0)
             );
         }
-        assert_eq!(
-            (db.prefix("d").count(), db.stats().scan_blocks_read),
-            (0, 0)
-        );
-        assert_eq!(db.first_key_value().unwrap().unwrap().1.len(), 10 << 20);
+        assert_eq!(db.stats().scan_blocks_read, 0);
+        assert_eq!(db.last_key_value().unwrap().unwrap().1.len(), 10 << 20);
         assert_eq!(db.stats().scan_blocks_read, 1);
     }
 }
@@ -393,4 +390,48 @@ fn cache_hits_and_misses_are_counted() {
     db.multi_get(["k"]).and_then(|_| db.get("k")).unwrap();
     db.first_key_value().unwrap();
     assert_eq!((db.stats().cache_hits, db.stats().cache_misses), (2, 1));
+}
+
+#[test]
+fn a_queue_costs_the_same_for_a_reader_that_is_behind() {
+    const ITEMS: u64 = 10_000;
+    for lag in [1, 100] {
+        let (_dir, db) = scratch(Options::new());
+        (0..ITEMS).for_each(|item| db.put(ascending(item), "").unwrap());
+        let mut behind = VecDeque::new();
+        for item in 0..ITEMS {
+            behind.push_back((item, db.iter()));
+            db.delete(db.first_key_value().unwrap().unwrap().0).unwrap();
+            if behind.len() > lag {
+                let (head, mut rows) = behind.pop_front().unwrap();
+                assert_eq!(rows.next().unwrap().unwrap().0, ascending(head));
+            }
+        }
+        let skipped = db.stats().scan_entries_skipped / ITEMS;
+        assert!(
+            skipped < 20 + 3 * lag as u64,
+            "{skipped} an item, {lag} behind"
+        );
+    }
+}
+
+#[test]
+fn calls_of_compact_that_overlap_each_return() {
+    let (_dir, db) = scratch(sized(64 << 10));
+    (0..20_000).for_each(|number| db.put(random(number), [0; 100]).unwrap());
+    let mut calls = 0;
+    thread::scope(|scope| {
+        let patient = scope.spawn(|| db.compact().unwrap());
+        // Each call would start the sweep again if it could, and they go on until the first is back.
+        while !patient.is_finished() {
+            calls += 1;
+            assert!(calls < 200);
+            let before = db.stats().upkeep.compaction_bytes;
+            scope.spawn(|| db.compact().unwrap());
+            while db.stats().upkeep.compaction_bytes == before && !patient.is_finished() {
+                thread::yield_now();
+            }
+        }
+    });
+    assert_eq!((db.stats().total().runs, db.iter().count()), (1, 20_000));
 }

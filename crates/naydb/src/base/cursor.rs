@@ -49,6 +49,10 @@ pub(crate) trait Entries {
     fn key(&self) -> Option<InternalKey<'_>>;
     /// The whole entry. A large value is read only now.
     fn entry(&mut self) -> Result<Option<Entry<'_>>>;
+    /// Whether [`entry`](Self::entry) would have such a value to read.
+    fn has_unread_value(&self) -> bool {
+        false
+    }
     /// Moves to the next entry.
     fn advance(&mut self) -> Result<()>;
 }
@@ -123,6 +127,12 @@ impl<C: Cursor> Entries for Merge<C> {
             Some(&leader) => self.cursors[leader].entry(),
             None => Ok(None),
         }
+    }
+
+    #[inline]
+    fn has_unread_value(&self) -> bool {
+        let leader = self.order.first();
+        leader.is_some_and(|&leader| self.cursors[leader].has_unread_value())
     }
 
     #[inline]

@@ -12,6 +12,7 @@ use std::time::Instant;
 
 pub(crate) use self::claim::Caller;
 use self::claim::Claim;
+use super::policy::agenda::Task;
 use super::policy::pick::Reason;
 use super::policy::plan::Compaction;
 use super::store::{Adding, Store};
@@ -25,6 +26,9 @@ use crate::tree::view::Tree;
 /// Even without automatic compaction, a keyspace is compacted at this many runs, since a version's
 /// index grows with the square of their number.
 pub(super) const MAX_UNMERGED_RUNS: usize = 256;
+
+/// A keyspace of more than this part of a step gets a commit to itself.
+const LARGE_STEP_PART: u64 = 4;
 
 /// Compacts while `wanted` says so and a compaction is due, in one keyspace or in any.
 pub(super) fn run_while(
@@ -58,6 +62,12 @@ fn step_and_commit(store: &Store, caller: Caller, only: Option<KeyspaceId>) -> R
     while output.bytes() < sizes.step_bytes
         && let Some(mut claim) = turns.find_map(|id| Claim::next(store, id, caller, &sizes))
     {
+        // The steps gathered so far must not wait for a large one, nor it for more of them.
+        let is_large = claim.keyspace.version.bytes() > sizes.step_bytes / LARGE_STEP_PART;
+        if is_large && !steps.is_empty() {
+            claim.keep_turn();
+            break;
+        }
         match step::take(store, &mut claim, &sizes, &mut output) {
             Ok(Some(edit)) => steps.push((claim, edit)),
             Ok(None) => return Ok(false),
@@ -65,6 +75,9 @@ fn step_and_commit(store: &Store, caller: Caller, only: Option<KeyspaceId>) -> R
                 claim.set_outcome(false);
                 return Err(error);
             }
+        }
+        if is_large {
+            break;
         }
     }
     if steps.is_empty() {
@@ -109,40 +122,61 @@ pub(crate) fn compact_newest(
     count: fn(&[Run]) -> usize,
     is_final: bool,
 ) -> Result<()> {
-    let sizes = store.sizes();
-    let mut schedule = store.lock_schedule();
-    // This takes the place of what is under way. No new step starts while the old ones end.
-    while let Some(agenda) = schedule.agendas.get_mut(&tree.id) {
-        agenda.tasks.retain(|task| task.is_claimed);
-        if agenda.tasks.is_empty() {
-            break;
-        }
-        agenda.waiting_callers += 1;
-        store.wait_for_step(&mut schedule);
-        schedule.agendas.entry(tree.id).or_default().waiting_callers -= 1;
-    }
-    let version = tree.live_view()?.version.clone();
-    let runs = version.runs();
-    if count(runs) == 0 {
-        return store.health.check_writable();
-    }
-    let compaction = Compaction::new(runs, count(runs), Reason::Manual { is_final }, &sizes);
-    let id = schedule
+    // Only one that starts after this call has all that was flushed before it.
+    let started_before = store
+        .lock_schedule()
         .agendas
         .entry(tree.id)
         .or_default()
-        .start(compaction);
-    drop((schedule, version));
-
-    let compacted = run_while(store, Caller::Compact, Some(tree.id), || {
-        claim::is_compacting_by_request(store, tree.id)
-    });
-    if compacted.is_err()
-        && let Some(agenda) = store.lock_schedule().agendas.get_mut(&tree.id)
-    {
-        agenda.tasks.retain(|task| task.is_claimed || task.id != id);
+        .started;
+    let is_served = || claim::finished_manual(store, tree.id) > started_before;
+    while !is_served() && start_manual(store, tree, count, is_final)? {
+        let current = claim::finished_manual(store, tree.id);
+        let compacted = run_while(store, Caller::Compact, Some(tree.id), || {
+            claim::finished_manual(store, tree.id) == current && claim::has_manual(store, tree.id)
+        });
+        if let Err(error) = compacted {
+            let mut schedule = store.lock_schedule();
+            let tasks = &mut schedule.agendas.entry(tree.id).or_default().tasks;
+            tasks.retain(|task| task.is_claimed || !task.is_manual());
+            return Err(error);
+        }
     }
     store.delete_obsolete();
     store.wake_workers();
-    compacted
+    store.health.check_writable()
+}
+
+/// Makes sure that a compaction by request is under way, unless there is nothing to compact.
+fn start_manual(
+    store: &Store,
+    tree: &Tree,
+    count: fn(&[Run]) -> usize,
+    is_final: bool,
+) -> Result<bool> {
+    let sizes = store.sizes();
+    let mut schedule = store.lock_schedule();
+    loop {
+        let version = tree.live_view()?.version.clone();
+        let (agenda, runs) = (schedule.agendas.entry(tree.id).or_default(), version.runs());
+        if agenda.tasks.iter().any(Task::is_manual) {
+            return Ok(true);
+        }
+        if count(runs) == 0 {
+            return Ok(false);
+        }
+        // It takes the place of what is under way. No new step starts while the old ones end.
+        if !agenda.is_busy() {
+            agenda.tasks.clear();
+            agenda.start(
+                Compaction::new(runs, 0..count(runs), Reason::Manual { is_final }, &sizes),
+                0,
+            );
+            return Ok(true);
+        }
+        agenda.waiting_callers += 1;
+        drop(version);
+        store.wait_for_step(&mut schedule);
+        schedule.agendas.entry(tree.id).or_default().waiting_callers -= 1;
+    }
 }

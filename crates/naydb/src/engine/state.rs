@@ -11,7 +11,7 @@ use crate::fs::InFile;
 use crate::memtable::Memtable;
 use crate::read::Reader;
 use crate::table::{Table, TableMeta};
-use crate::tree::manifest::{KeyspaceMeta, Manifest, Written};
+use crate::tree::manifest::{KeyspaceMeta, Manifest, RunMeta, Written};
 use crate::tree::run::Run;
 use crate::tree::version::Version;
 use crate::tree::view::{Tree, View};
@@ -184,9 +184,12 @@ impl Shape {
         let mut keyspaces = BTreeMap::new();
         for meta in &manifest.keyspaces {
             let mut runs = Vec::new();
-            for (level, tables) in &meta.runs {
-                let tables = tables.iter().map(&mut table).collect::<Result<_>>()?;
-                runs.push(Run::new(*level, tables));
+            for run in &meta.runs {
+                let tables = run.tables.iter().map(&mut table).collect::<Result<_>>()?;
+                runs.push(Run {
+                    merges_down: run.merges_down,
+                    ..Run::new(run.level, tables)
+                });
             }
             let keyspace = KeyspaceShape {
                 tree: match self.keyspaces.get(&meta.id) {
@@ -209,7 +212,11 @@ impl Shape {
     }
 
     pub fn to_manifest(&self, store_id: u64, next_file: u64, stall_micros: u64) -> Manifest {
-        let run_meta = |run: &Run| (run.level, run.metas().cloned().collect());
+        let run_meta = |run: &Run| RunMeta {
+            level: run.level,
+            merges_down: run.merges_down,
+            tables: run.metas().cloned().collect(),
+        };
         let keyspaces = self.keyspaces.values().map(|keyspace| KeyspaceMeta {
             id: keyspace.tree.id,
             name: keyspace.tree.name.clone(),

@@ -5,7 +5,9 @@
 //! in the memtable that takes the writes, since that knows which keys have been put since.
 //! Writers do nothing for this: the next scan to ask cuts those keys out of the ranges.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::mem;
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -34,11 +36,14 @@ struct Deleted {
     end: Option<Vec<u8>>,
     /// No key in the range had a value at this number.
     since: SeqNo,
+    /// The parts of it that were known sooner, newest first, for scans that are behind.
+    sooner: Vec<(KeyRange, SeqNo)>,
 }
 
 impl Deleted {
     fn bytes(&self, start: &[u8]) -> usize {
-        start.len() + self.end.as_ref().map_or(0, Vec::len) + RANGE_OVERHEAD_BYTES
+        let own = start.len() + self.end.as_ref().map_or(0, Vec::len) + RANGE_OVERHEAD_BYTES;
+        own * (1 + self.sooner.len())
     }
 }
 
@@ -59,10 +64,14 @@ impl Memtable {
         deleted.at(bound, direction)?;
         self.cut_out_puts(&mut deleted, seq);
         let (start, range) = deleted.at(bound, direction)?;
-        (range.since <= seq).then(|| KeyRange {
-            start: start.clone(),
-            end: range.end.clone(),
-        })
+        if range.since <= seq {
+            let (start, end) = (start.clone(), range.end.clone());
+            return Some(KeyRange { start, end });
+        }
+        let mut known = range.sooner.iter().filter(|(_, since)| *since <= seq);
+        let part =
+            known.find(|(part, _)| covers(&part.start, part.end.as_deref(), bound, direction));
+        part.map(|(part, _)| part.clone())
     }
 
     /// Notes that no key in `range` has a value at `seq`.
@@ -84,13 +93,30 @@ impl Memtable {
         if met.iter().any(|(_, since)| *since > seq) {
             return;
         }
-        for (other_start, _) in met {
-            end = end
-                .zip(deleted.remove(&other_start).end)
-                .map(|(a, b)| a.max(b));
-            start = start.min(other_start);
+        let mut sooner = Vec::new();
+        for (other_start, since) in met {
+            let other = deleted.remove(&other_start);
+            let part = KeyRange {
+                start: other_start,
+                end: other.end,
+            };
+            if part.start < start {
+                start.clone_from(&part.start);
+            }
+            if end.as_ref().is_some_and(|end| !part.ends_before(end)) {
+                end.clone_from(&part.end);
+            }
+            sooner.extend([(part, since)].into_iter().chain(other.sooner));
         }
-        deleted.insert(start, Deleted { end, since: seq });
+        thin_out(&mut sooner, seq);
+        deleted.insert(
+            start,
+            Deleted {
+                end,
+                since: seq,
+                sooner,
+            },
+        );
         deleted.checked_seq = seq;
         self.has_deleted_ranges.store(true, Relaxed);
     }
@@ -134,11 +160,7 @@ impl DeletedRanges {
                 .next()?,
             Direction::Backward => self.starting_by(bound.map_or(Unbounded, Excluded)).next()?,
         };
-        let reaches = range.end.as_deref().is_none_or(|end| match direction {
-            Direction::Forward => bound < Some(end),
-            Direction::Backward => bound.is_some_and(|bound| bound <= end),
-        });
-        reaches.then_some((start, range))
+        covers(start, range.end.as_deref(), bound, direction).then_some((start, range))
     }
 
     fn cut_out(&mut self, key: &[u8], put_at: SeqNo) {
@@ -146,9 +168,14 @@ impl DeletedRanges {
             && range.since < put_at
         {
             let start = start.clone();
-            let range = self.remove(&start);
+            let mut range = self.remove(&start);
+            let mut sooner = mem::take(&mut range.sooner);
+            sooner.retain(|(part, _)| !part.contains(key));
+            range.sooner = sooner
+                .extract_if(.., |(part, _)| part.starts_after(key))
+                .collect();
             let (end, since) = (Some(key.to_vec()), range.since);
-            self.insert(start, Deleted { end, since });
+            self.insert(start, Deleted { end, since, sooner });
             self.insert(successor(key), range);
         }
     }
@@ -169,5 +196,33 @@ impl DeletedRanges {
         let range = self.ranges.remove(start).expect("it was just found");
         self.bytes -= range.bytes(start);
         range
+    }
+}
+
+/// Whether a seek to `bound` would start between `start` and `end`.
+fn covers(start: &[u8], end: Option<&[u8]>, bound: Option<&[u8]>, direction: Direction) -> bool {
+    match (direction, bound) {
+        (Direction::Forward, bound) => {
+            let bound = bound.unwrap_or_default();
+            start <= bound && end.is_none_or(|end| bound < end)
+        }
+        (Direction::Backward, Some(bound)) => start < bound && end.is_none_or(|end| bound <= end),
+        (Direction::Backward, None) => end.is_none(),
+    }
+}
+
+/// Keeps a few parts, whose ages grow geometrically. A scan that is some writes behind then finds
+/// one that is only a few times as old.
+fn thin_out(parts: &mut Vec<(KeyRange, SeqNo)>, now: SeqNo) {
+    const GROWTH: u64 = 4;
+    parts.sort_by_key(|(_, since)| Reverse(*since));
+    let mut index = 1;
+    while index + 1 < parts.len() {
+        let [newer_age, older_age] = [index - 1, index + 1].map(|at| now - parts[at].1);
+        if older_age <= GROWTH * newer_age {
+            parts.remove(index);
+        } else {
+            index += 1;
+        }
     }
 }

@@ -11,7 +11,7 @@ use self::deleted::Deleted;
 use self::sources::Source;
 use super::Reader;
 use crate::base::counters::Counters;
-use crate::base::cursor::{Direction, Entries, Merge};
+use crate::base::cursor::{Cursor, Direction, Entries, Merge};
 use crate::base::entry::{Kind, SeqNo};
 use crate::base::error::Result;
 use crate::base::range::KeyRange;
@@ -134,11 +134,15 @@ impl Scope {
         direction: Direction,
     ) -> Result<Option<Value>> {
         let (mut newest, mut value, mut versions) = (None, None, 0);
+        let mut is_put_off = false;
         let mut next = cursor.key().map(|here| (here.seq, here.kind));
         while let Some((seq, kind)) = next {
             if seq <= self.seq && Some(seq) > newest {
                 newest = Some(seq);
+                // Going backward the oldest version comes first, and a newer one may yet hide it.
+                is_put_off = direction == Direction::Backward && cursor.has_unread_value();
                 value = match kind {
+                    _ if is_put_off => None,
                     Kind::Value => cursor.entry()?.map(|entry| Value::from(entry.value)),
                     Kind::Tombstone => None,
                 };
@@ -148,11 +152,29 @@ impl Scope {
             let same_key = cursor.key().filter(|here| here.key == key);
             next = same_key.map(|here| (here.seq, here.kind));
         }
+        if is_put_off {
+            value = self.go_back_for_value(cursor, key)?;
+        }
         let skipped = versions - u64::from(value.is_some());
         if skipped > 0 {
             let counts = self.counters.local();
             counts.add(&counts.scan_entries_skipped, skipped);
         }
+        Ok(value)
+    }
+
+    /// Reads the visible value of `key`, which a backward scan has just passed.
+    #[cold]
+    fn go_back_for_value(&self, cursor: &mut Merge<Source>, key: &[u8]) -> Result<Option<Value>> {
+        cursor.step(Direction::Forward)?;
+        while cursor
+            .key()
+            .is_some_and(|here| here.key < key || here.seq > self.seq)
+        {
+            cursor.advance()?;
+        }
+        let value = cursor.entry()?.map(|entry| Value::from(entry.value));
+        cursor.seek(Some(key), Direction::Backward)?;
         Ok(value)
     }
 }

@@ -201,11 +201,16 @@ impl Entries for TableCursor {
 
     #[inline]
     fn entry(&mut self) -> Result<Option<Entry<'_>>> {
-        if self.block.is_none() && self.seq_and_kind.is_some() {
+        if self.has_unread_value() {
             self.load_large_value()?;
         }
         let here = self.key().zip(self.block.as_ref());
         Ok(here.map(|(key, block)| key.with_value(&block.bytes()[self.value.clone()])))
+    }
+
+    #[inline]
+    fn has_unread_value(&self) -> bool {
+        self.block.is_none() && self.seq_and_kind.is_some()
     }
 
     #[inline]

@@ -16,7 +16,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use self::log::LogCopier;
-use self::output::{NewStore, metas};
+use self::output::{NewStore, run_of};
 pub use self::report::{Damage, Loss, RepairReport};
 use self::source::Source;
 use self::table::{Listed, SourceTable};
@@ -154,11 +154,11 @@ fn copy_listed(
     manifest.last_seq = logs.last_seq;
     for keyspace in &mut manifest.keyspaces {
         let mut runs = Vec::new();
-        for (index, (level, tables)) in keyspace.runs.iter().enumerate() {
+        for (index, run) in keyspace.runs.iter().enumerate() {
             let settings =
                 table_settings(keyspace.id, &keyspace.options, &placement(keyspace, index));
             let mut output = store.output();
-            for meta in tables {
+            for meta in &run.tables {
                 let listed = Some(Listed {
                     keyspace: &keyspace.name,
                     meta,
@@ -166,10 +166,10 @@ fn copy_listed(
                 let source = SourceTable::read(from, meta.number)?;
                 source.copy(listed, |entry| output.add(entry, &settings), report)?;
             }
-            runs.push((*level, metas(&output.end_run()?)));
+            runs.push(run_of(run.level, &output.end_run()?));
             output.finish()?;
         }
-        runs.retain(|(_, tables)| !tables.is_empty());
+        runs.retain(|run| !run.tables.is_empty());
         keyspace.runs = runs;
     }
     Ok(manifest)
@@ -180,9 +180,9 @@ fn placement(keyspace: &KeyspaceMeta, run: usize) -> Placement {
     let mut other_runs: Vec<_> = keyspace
         .runs
         .iter()
-        .map(|(_, tables)| entries(tables))
+        .map(|run| entries(&run.tables))
         .collect();
-    let level = keyspace.runs[run].0;
+    let level = keyspace.runs[run].level;
     Placement {
         level,
         is_last_level: level > 0 && run + 1 == keyspace.runs.len(),

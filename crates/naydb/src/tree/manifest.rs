@@ -39,8 +39,15 @@ pub(crate) struct KeyspaceMeta {
     pub cleared_at: SeqNo,
     pub options: KeyspaceOptions,
     pub written: Written,
-    /// Newest first, each with its level.
-    pub runs: Vec<(usize, Vec<TableMeta>)>,
+    /// Newest first.
+    pub runs: Vec<RunMeta>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct RunMeta {
+    pub level: usize,
+    pub merges_down: bool,
+    pub tables: Vec<TableMeta>,
 }
 
 /// The size of all tables that were ever written for a keyspace. It is kept here so that another
@@ -146,7 +153,7 @@ impl Manifest {
 
     pub fn tables(&self) -> impl Iterator<Item = &TableMeta> {
         let runs = self.keyspaces.iter().flat_map(|keyspace| &keyspace.runs);
-        runs.flat_map(|(_, tables)| tables)
+        runs.flat_map(|run| &run.tables)
     }
 
     /// The logs and tables that it lists.

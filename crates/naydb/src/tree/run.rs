@@ -18,6 +18,8 @@ pub(crate) type RunId = u64;
 pub(crate) struct Run<T = Arc<Table>> {
     pub id: RunId,
     pub level: usize,
+    /// A compaction has begun to merge it with the run under it. The next open goes on with that.
+    pub merges_down: bool,
     pub tables: Arc<[T]>,
 }
 
@@ -27,6 +29,7 @@ impl<T: Described> Run<T> {
         Self {
             id: tables.first().map_or(0, |table| table.meta().number),
             level,
+            merges_down: false,
             tables: tables.into(),
         }
     }

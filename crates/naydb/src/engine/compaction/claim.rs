@@ -6,8 +6,8 @@ use super::MAX_UNMERGED_RUNS;
 use crate::base::counters::Counters;
 use crate::base::entry::KeyspaceId;
 use crate::engine::policy::Sizes;
-use crate::engine::policy::agenda::{Demand, Task};
-use crate::engine::policy::pick::{GARBAGE_SHARE, Reason};
+use crate::engine::policy::agenda::{Agenda, Demand, Task};
+use crate::engine::policy::pick::GARBAGE_SHARE;
 use crate::engine::policy::plan::Compaction;
 use crate::engine::space;
 use crate::engine::state::KeyspaceShape;
@@ -95,7 +95,7 @@ impl<'a> Claim<'a> {
                 && match caller {
                     Caller::Worker => !task.backoff.is_waiting(),
                     Caller::Stalled => task.id == top,
-                    Caller::Compact => is_requested(task),
+                    Caller::Compact => task.is_manual(),
                     Caller::Waiter | Caller::Full(_) => true,
                 }
         })?;
@@ -110,6 +110,11 @@ impl<'a> Claim<'a> {
         };
         schedule.turn = id;
         Some(claim)
+    }
+
+    /// Gives the step back untaken, and makes its keyspace the next to have a turn.
+    pub fn keep_turn(self) {
+        self.store.lock_schedule().turn = self.keyspace.tree.id.wrapping_sub(1);
     }
 
     pub fn set_outcome(&mut self, succeeded: bool) {
@@ -170,23 +175,22 @@ pub(super) fn wait_for_others(store: &Store, only: Option<KeyspaceId>) -> bool {
     has_work
 }
 
-/// Whether a call of `compact` on the keyspace is still unfinished. A later call may have taken
-/// the place of an earlier one, and then serves both.
-pub(super) fn is_compacting_by_request(store: &Store, id: KeyspaceId) -> bool {
-    let mut schedule = store.lock_schedule();
-    let state = store.peek();
-    let (Some(agenda), Some(keyspace)) = (
-        schedule.agendas.get_mut(&id),
-        state.shape.keyspaces.get(&id),
-    ) else {
-        return false;
-    };
-    agenda.forget_finished(keyspace.version.runs());
-    agenda.waiting_callers > 0 || agenda.tasks.iter().any(is_requested)
+/// The id of the keyspace's last finished compaction by request.
+pub(super) fn finished_manual(store: &Store, id: KeyspaceId) -> u64 {
+    with_agenda(store, id, |agenda| agenda.finished_manual)
 }
 
-fn is_requested(task: &Task) -> bool {
-    matches!(task.compaction.reason, Reason::Manual { .. })
+pub(super) fn has_manual(store: &Store, id: KeyspaceId) -> bool {
+    with_agenda(store, id, |agenda| agenda.tasks.iter().any(Task::is_manual))
+}
+
+/// A keyspace that has been dropped has no runs left to compact.
+fn with_agenda<T>(store: &Store, id: KeyspaceId, ask: fn(&Agenda) -> T) -> T {
+    let mut schedule = store.lock_schedule();
+    let (agenda, state) = (schedule.agendas.entry(id).or_default(), store.peek());
+    let keyspace = state.shape.keyspaces.get(&id);
+    agenda.forget_finished(keyspace.map_or(&[], |it| it.version.runs()));
+    ask(agenda)
 }
 
 fn demand(store: &Store, keyspace: &KeyspaceShape, caller: Caller) -> Demand {

@@ -17,6 +17,10 @@ const MIN_WASTED_BYTES: u64 = 16 << 20;
 /// Merges that reads start may write this much for each byte flushed, and the keyspace once more.
 const READ_BUDGET_PER_FLUSHED_BYTE: u64 = 2;
 
+/// What is under way starts again, with the newer runs too, once they have hidden this much of the
+/// keyspace. Going on would mostly copy garbage.
+const OVERTAKING_GARBAGE_SHARE: f64 = 0.4;
+
 /// What calls for a compaction, besides the runs themselves.
 pub(crate) struct Demand {
     pub oldest_snapshot: SeqNo,
@@ -30,9 +34,17 @@ pub(crate) struct Demand {
 pub(crate) struct Task {
     pub id: u64,
     pub compaction: Compaction,
+    /// The keyspace's garbage when it was started.
+    known_garbage: u64,
     /// Some thread is taking a step of it.
     pub is_claimed: bool,
     pub backoff: Backoff,
+}
+
+impl Task {
+    pub fn is_manual(&self) -> bool {
+        matches!(self.compaction.reason, Reason::Manual { .. })
+    }
 }
 
 #[derive(Default)]
@@ -41,7 +53,9 @@ pub(crate) struct Agenda {
     pub tasks: Vec<Task>,
     /// Callers of `compact` that wait for the steps in progress to end. No other starts meanwhile.
     pub waiting_callers: usize,
-    started: u64,
+    /// The id of the last task to be started, and of the last that the user asked for to be finished.
+    pub started: u64,
+    pub finished_manual: u64,
     turn: usize,
     /// The garbage, the size and the share that were last found to call for nothing.
     tolerated: (u64, u64, f64),
@@ -61,14 +75,31 @@ impl Agenda {
     }
 
     pub fn forget_finished<T: Described>(&mut self, runs: &[Run<T>]) {
-        self.tasks
-            .retain(|task| task.is_claimed || !task.compaction.is_done(runs));
+        let is_finished = |task: &mut Task| !task.is_claimed && task.compaction.is_done(runs);
+        for task in self.tasks.extract_if(.., is_finished) {
+            if task.is_manual() {
+                self.finished_manual = task.id;
+            }
+        }
     }
 
     /// Starts a compaction if one is due.
     pub fn review<T: Described>(&mut self, runs: &[Run<T>], demand: &Demand, sizes: &Sizes) {
         self.first_seen
             .get_or_insert_with(|| (runs.iter().map(Run::bytes).sum(), demand.flushed_bytes));
+        let garbage = garbage::estimate(runs, demand.oldest_snapshot);
+        if self.tasks.is_empty() {
+            self.take_up_unfinished(runs, garbage, sizes);
+        } else if self.is_overtaken(runs, garbage) {
+            self.tasks.clear();
+            let all = Compaction::new(
+                runs,
+                0..runs.len(),
+                Reason::Garbage(demand.garbage_share),
+                sizes,
+            );
+            self.start(all, garbage);
+        }
         let picked = match self.tasks.last().map(|top| top.compaction.is_long) {
             Some(true) => {
                 let positions = self.tasks.iter().map(|task| task.compaction.position(runs));
@@ -76,7 +107,7 @@ impl Agenda {
                 pick::by_runs(&runs[..free]).map(|count| (count, Reason::Runs))
             }
             Some(false) => None,
-            None if self.by_garbage(runs, demand) => {
+            None if self.by_garbage(runs, garbage, demand) => {
                 Some((runs.len(), Reason::Garbage(demand.garbage_share)))
             }
             None => match pick::by_runs(runs) {
@@ -87,20 +118,44 @@ impl Agenda {
             },
         };
         if let Some((count, reason)) = picked {
-            self.start(Compaction::new(runs, count, reason, sizes));
+            self.start(Compaction::new(runs, 0..count, reason, sizes), garbage);
         }
     }
 
-    /// Returns the new task's id. Ids rise.
-    pub fn start(&mut self, compaction: Compaction) -> u64 {
+    /// Goes on with what an earlier open began. Starting afresh would take in the newer runs and
+    /// rewrite the first keys again, so a program of short lives would never get to the end.
+    fn take_up_unfinished<T: Described>(&mut self, runs: &[Run<T>], garbage: u64, sizes: &Sizes) {
+        let mut end = runs.len();
+        for group in runs.chunk_by(|upper, _| upper.merges_down).rev() {
+            if group.len() > 1 {
+                self.start(
+                    Compaction::new(runs, end - group.len()..end, Reason::Runs, sizes),
+                    garbage,
+                );
+            }
+            end -= group.len();
+        }
+    }
+
+    fn is_overtaken<T: Described>(&self, runs: &[Run<T>], garbage: u64) -> bool {
+        let bytes: u64 = runs.iter().map(Run::bytes).sum();
+        let new_garbage = garbage.saturating_sub(self.tasks[0].known_garbage);
+        new_garbage as f64 > OVERTAKING_GARBAGE_SHARE * bytes as f64
+            && !self
+                .tasks
+                .iter()
+                .any(|task| task.is_claimed || task.is_manual())
+    }
+
+    pub fn start(&mut self, compaction: Compaction, known_garbage: u64) {
         self.started += 1;
         self.tasks.push(Task {
             id: self.started,
             compaction,
+            known_garbage,
             is_claimed: false,
             backoff: Backoff::default(),
         });
-        self.started
     }
 
     /// The next task that `may_take` accepts. They take turns, so that none starves.
@@ -111,13 +166,9 @@ impl Agenda {
         Some(&mut self.tasks[self.turn])
     }
 
-    fn by_garbage<T: Described>(&mut self, runs: &[Run<T>], demand: &Demand) -> bool {
+    fn by_garbage<T: Described>(&mut self, runs: &[Run<T>], garbage: u64, demand: &Demand) -> bool {
         let (oldest, share) = (demand.oldest_snapshot, demand.garbage_share);
-        let now = (
-            garbage::estimate(runs, oldest),
-            runs.iter().map(Run::bytes).sum(),
-            share,
-        );
+        let now = (garbage, runs.iter().map(Run::bytes).sum(), share);
         // Costing a merge takes a search for each table, which is too much to repeat often.
         let is_due = now != self.tolerated && pick::by_garbage(runs, oldest, share);
         if !is_due {

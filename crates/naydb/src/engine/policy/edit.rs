@@ -82,6 +82,10 @@ impl<T: Described> Edit<T> {
             run.tables = tables.into();
         }
         run::renumber(&mut runs);
+        let position = compaction.position(&runs);
+        for index in position.clone() {
+            runs[index].merges_down = index + 1 < position.end;
+        }
         runs
     }
 }

@@ -15,8 +15,8 @@ use crate::tree::run::{self, Run, RunId};
 /// A table may be moved if its filter has up to this many bits a key more than a new one would.
 const SPARE_FILTER_BITS: f64 = 1.0;
 
-/// Neighbouring runs on their way to becoming one. Every step leaves a sound tree, so this is kept
-/// only in memory and can be abandoned at any time.
+/// Neighbouring runs on their way to becoming one. Every step leaves a sound tree, so it can be
+/// abandoned at any time.
 #[derive(Clone)]
 pub(crate) struct Compaction {
     pub reason: Reason,
@@ -53,19 +53,25 @@ pub(crate) struct Conditions {
 }
 
 impl Compaction {
-    /// Takes the newest `count` of a keyspace's `runs`.
-    pub fn new<T: Described>(runs: &[Run<T>], count: usize, reason: Reason, sizes: &Sizes) -> Self {
-        let (inputs, others) = runs.split_at(count);
+    /// Takes the runs at `position`. They must be the newest, or have been so when it first began:
+    /// its output may take the highest sequence number of its input.
+    pub fn new<T: Described>(
+        runs: &[Run<T>],
+        position: Range<usize>,
+        reason: Reason,
+        sizes: &Sizes,
+    ) -> Self {
+        let (inputs, below) = (&runs[position.clone()], &runs[position.end..]);
         Self {
             reason,
             runs: inputs.iter().map(|run| run.id).collect(),
             from: Vec::new(),
             is_long: inputs.iter().map(Run::bytes).sum::<u64>() > sizes.long_compaction_bytes(),
             placement: Placement {
-                level: inputs[count - 1].level.max(1),
-                is_last_level: others.is_empty(),
+                level: inputs[inputs.len() - 1].level.max(1),
+                is_last_level: below.is_empty(),
                 entries: inputs.iter().map(Run::entries).sum(),
-                other_runs: others.iter().map(Run::entries).collect(),
+                other_runs: below.iter().map(Run::entries).collect(),
                 is_final: reason == Reason::Manual { is_final: true },
             },
         }

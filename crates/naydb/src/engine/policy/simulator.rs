@@ -142,6 +142,11 @@ impl Simulator {
         self.runs.insert(0, Run::new(0, tables));
     }
 
+    /// Forgets all that the manifest does not hold.
+    pub fn reopen(&mut self) {
+        self.agenda = Agenda::default();
+    }
+
     /// Takes one step, and returns what it wrote, if any was due.
     pub fn step(&mut self) -> Option<u64> {
         let demand = Demand {

@@ -164,3 +164,59 @@ fn reads_get_their_runs_merged_for_a_bounded_amount_of_writing() {
     let unread = load(359 * FLUSH_BYTES, |_, rng| [put(rng.u64(..))]);
     assert!((tree.compacted_bytes as f64 / tree.flushed_bytes as f64) < unread.written + 1.0);
 }
+
+/// Ends with a compaction of the whole tree just begun.
+fn tree_at_a_long_compaction(rng: &mut Rng) -> (Simulator, Vec<u64>) {
+    let (mut tree, mut keys) = (Simulator::new(64 * MIB, 64 * MIB), Vec::new());
+    loop {
+        keys.extend((0..FLUSH_ENTRIES).map(|_| rng.u64(..)));
+        tree.flush(
+            keys.iter()
+                .rev()
+                .take(FLUSH_ENTRIES as usize)
+                .map(|&key| put(key)),
+        );
+        while tree.step().is_some() {
+            if tree.disk_bytes() > GIB
+                && tree.runs.iter().rev().skip(1).all(|run| run.merges_down)
+                && tree.runs.len() > 1
+            {
+                return (tree, keys);
+            }
+        }
+    }
+}
+
+#[test]
+fn opens_that_each_take_a_step_or_two_get_through_a_long_compaction() {
+    let mut rng = Rng::with_seed(1);
+    let (mut tree, _) = tree_at_a_long_compaction(&mut rng);
+    let (before, bytes) = (tree.compacted_bytes, tree.disk_bytes());
+    for _ in 0..bytes / (64 * MIB) + 4 {
+        tree.reopen();
+        tree.flush([0, rng.u64(..), u64::MAX].map(|key| Write {
+            bytes: 1000,
+            ..put(key)
+        }));
+        (0..2).for_each(|_| _ = tree.step());
+    }
+    tree.check();
+    assert!(tree.runs.len() <= 8 && tree.compacted_bytes - before <= bytes);
+}
+
+#[test]
+fn a_long_compaction_stops_copying_what_has_since_been_deleted() {
+    let (mut tree, keys) = tree_at_a_long_compaction(&mut Rng::with_seed(1));
+    let delete = |&key: &u64| Write {
+        key,
+        bytes: 32,
+        is_tombstone: true,
+    };
+    tree.flush(keys[keys.len() / 20..].iter().map(delete));
+    let before = tree.compacted_bytes;
+    while tree.step().is_some() {}
+    tree.check();
+    assert!(
+        tree.compacted_bytes - before <= tree.live_bytes && tree.disk_bytes() == tree.live_bytes
+    );
+}

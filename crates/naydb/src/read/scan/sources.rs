@@ -35,6 +35,11 @@ impl Entries for Source {
     }
 
     #[inline]
+    fn has_unread_value(&self) -> bool {
+        matches!(self, Self::Run(cursor) if cursor.has_unread_value())
+    }
+
+    #[inline]
     fn advance(&mut self) -> Result<()> {
         match self {
             Self::Memtable(cursor) => cursor.advance(),

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::log::LogCopier;
-use super::output::{NewStore, metas};
+use super::output::{NewStore, run_of};
 use super::report::RepairReport;
 use super::table::SourceTable;
 use crate::base::entry::KeyspaceId;
@@ -82,7 +82,7 @@ impl Salvaged {
         drop(entries);
         self.keyspace
             .runs
-            .push((ONLY_RUN.level, metas(&output.end_run()?)));
+            .push(run_of(ONLY_RUN.level, &output.end_run()?));
         output.finish()?;
         for table in self.tables.into_iter().filter_map(Arc::into_inner) {
             Arc::into_inner(table.file)

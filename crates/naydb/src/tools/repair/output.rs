@@ -6,8 +6,8 @@ use crate::base::encoding::random_id;
 use crate::base::error::Result;
 use crate::base::options::Options;
 use crate::fs::{Directory, FileLock};
-use crate::table::{Table, TableCache, TableMeta};
-use crate::tree::manifest::Manifest;
+use crate::table::{Table, TableCache};
+use crate::tree::manifest::{Manifest, RunMeta};
 use crate::tree::run::{NewFiles, Output};
 use crate::wal::Log;
 
@@ -62,6 +62,10 @@ impl Drop for NewStore {
     }
 }
 
-pub(super) fn metas(tables: &[Arc<Table>]) -> Vec<TableMeta> {
-    tables.iter().map(|table| table.meta.clone()).collect()
+pub(super) fn run_of(level: usize, tables: &[Arc<Table>]) -> RunMeta {
+    RunMeta {
+        level,
+        merges_down: false,
+        tables: tables.iter().map(|table| table.meta.clone()).collect(),
+    }
 }

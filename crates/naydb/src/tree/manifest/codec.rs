@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use super::{KeyspaceMeta, Manifest, Written};
+use super::{KeyspaceMeta, Manifest, RunMeta, Written};
 use crate::base::encoding::{Decoder, Encode, Format, Salt};
 use crate::base::error::{Decoded, Malformed, ensure};
 use crate::base::limits::{MAX_AMOUNT, MAX_COUNTER};
@@ -37,9 +37,10 @@ pub(super) fn encode(manifest: &Manifest) -> Vec<u8> {
             keyspace.written.flush_bytes,
             keyspace.written.compaction_bytes,
         ]);
-        out.list(&keyspace.runs, |out, (level, tables)| {
-            out.varint(*level as u64);
-            out.list(tables, encode_table);
+        out.list(&keyspace.runs, |out, run| {
+            out.varint(run.level as u64);
+            out.push(run.merges_down.into());
+            out.list(&run.tables, encode_table);
         });
     });
     Salt::new(0, 0).write_checksum(&mut out);
@@ -129,14 +130,17 @@ fn decode_keyspace(fields: &mut Decoder<'_>, format: Format) -> Decoded<Keyspace
             compaction_bytes: decode_total(fields, format)?,
         },
         runs: fields.list(|fields| {
-            let level = fields.size()?;
-            Ok((level, fields.list(|fields| decode_table(fields, format))?))
+            Ok(RunMeta {
+                level: fields.size()?,
+                merges_down: format != Format::V1 && fields.u8()? != 0,
+                tables: fields.list(|fields| decode_table(fields, format))?,
+            })
         })?,
     };
     let in_order =
         |tables: &[TableMeta]| tables.is_sorted_by(|a, b| a.largest_key < b.smallest_key);
     ensure(
-        keyspace.runs.iter().all(|(_, tables)| in_order(tables)),
+        keyspace.runs.iter().all(|run| in_order(&run.tables)),
         "the tables of a run overlap",
     )?;
     Ok(keyspace)

@@ -81,6 +81,11 @@ impl Entries for RunCursor {
     }
 
     #[inline]
+    fn has_unread_value(&self) -> bool {
+        self.cursor.has_unread_value()
+    }
+
+    #[inline]
     fn advance(&mut self) -> Result<()> {
         self.cursor.advance()?;
         if self.cursor.key().is_none() {

@@ -38,7 +38,9 @@ pub fn keyspace_name(name: &str) -> Result<String> {
 impl Dir {
     /// Changes nothing and locks nobody out, so the store may be in use.
     pub fn read(&self) -> Result<Db> {
-        Ok(Options::new().follow(true).open(&self.path)?)
+        // Tables that cannot be mapped each take a descriptor, as many as the system allows.
+        let options = Options::new().follow(true).max_open_files(1 << 20);
+        Ok(options.open(&self.path)?)
     }
 
     /// For writing to a store that must exist already.

@@ -33,7 +33,7 @@ impl Reserve {
         }
     }
 
-    /// Makes the reserve large enough, if the disk has room to spare.
+    /// Brings the reserve near its due size, if the disk has room to spare.
     pub fn keep(&mut self, dir: &Directory, manifest_bytes: u64, store_bytes: u64) {
         let extra_bytes = (store_bytes / STORE_PART).min(MAX_EXTRA_BYTES);
         let wanted = 2 * manifest_bytes + SLACK_BYTES + extra_bytes;
@@ -44,7 +44,7 @@ impl Reserve {
             dir.open_file(FileName::Reserve, ReadMode::Pread)
                 .map_or(0, |it| it.size())
         };
-        if *self.bytes.get_or_insert_with(size_now) < wanted / 2 {
+        if !(wanted / 2..=2 * wanted).contains(self.bytes.get_or_insert_with(size_now)) {
             dir.discard(FileName::Reserve);
             // Zeroes would take no room on a file system that compresses.
             let noise =

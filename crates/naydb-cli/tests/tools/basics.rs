@@ -135,8 +135,11 @@ fn a_store_in_use_can_be_read_but_not_written() {
     let writer = sandbox.open("db");
     writer.put("live", "unsynced").unwrap();
     let before = sandbox.files("db");
-    sandbox.fails("put db k v", &["in use"]);
-    for command in READING {
+    let [followers @ .., repair] = READING;
+    for command in ["put db k v", repair] {
+        sandbox.fails(command, &["in use"]);
+    }
+    for command in followers {
         assert!(!sandbox.ok(command).is_empty());
     }
     assert!(sandbox.ok("get db live").contains("unsynced"));

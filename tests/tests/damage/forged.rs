@@ -1,5 +1,6 @@
 //! Bytes that are wrong under a good checksum, as bad memory or a mix-up of files leaves them.
 
+use std::fs;
 use std::ops::Range;
 
 use naydb::unstable::decoders::{log_header, write_checksum};
@@ -98,6 +99,26 @@ fn a_log_whose_numbers_fall_is_refused_and_repaired_in_the_order_of_its_batches(
     let (report, copy) = repaired(&disk);
     assert!(!report.is_complete());
     assert_eq!(copy.get("k").unwrap().unwrap(), "v");
+}
+
+#[test]
+fn a_follower_refuses_numbers_that_fall_from_one_refresh_to_the_next() {
+    let dir = tempfile::tempdir().unwrap();
+    let db = options().open(&dir).unwrap();
+    (0..3).for_each(|_| db.put("k", "old").unwrap());
+    let follower = options().follow(true).open(&dir).unwrap();
+    let paths = fs::read_dir(&dir).unwrap().map(|it| it.unwrap().path());
+    let logs = paths.filter(|path| path.extension().is_some_and(|it| it == "wal"));
+    let log = logs.min().unwrap();
+    let number = log.file_stem().unwrap().to_str().unwrap().parse().unwrap();
+    let (mut bytes, put_k_as_batch_1) = (fs::read(&log).unwrap(), [1, 1, 1, b'k', 1, b'v']);
+    bytes.extend(log_header(number, bytes.len() as u64, &put_k_as_batch_1));
+    bytes.extend(put_k_as_batch_1);
+    fs::write(&log, bytes).unwrap();
+
+    let error = follower.refresh().unwrap_err();
+    assert!(error.to_string().contains("out of order"), "{error}");
+    assert_eq!(follower.get("k").unwrap().unwrap(), "old");
 }
 
 #[test]

@@ -31,6 +31,8 @@ pub(super) struct Replay {
     pub last_seq: SeqNo,
     pub buffered_bytes: usize,
     pub report: RecoveryReport,
+    /// That of the last batch. The manifest's may be higher, so `last_seq` cannot show their order.
+    applied_seq: SeqNo,
     /// How far each log has been read.
     offsets: BTreeMap<u64, u64>,
 }
@@ -69,6 +71,7 @@ impl Replay {
             last_seq: manifest.last_seq,
             buffered_bytes: 0,
             report: RecoveryReport::default(),
+            applied_seq: 0,
             offsets: BTreeMap::new(),
         })
     }
@@ -82,8 +85,6 @@ impl Replay {
     ) -> Result<(Vec<ReplayedLog>, Option<Error>)> {
         self.last_seq = self.last_seq.max(manifest.last_seq);
         let (mut logs, mut gap, mut damage) = (Vec::<ReplayedLog>::new(), None, None);
-        // The manifest's may be higher than a batch's, so `last_seq` cannot show their order.
-        let mut previous_seq = 0;
         for (index, (&meta, file)) in manifest.logs.iter().zip(files).enumerate() {
             let start = self.offsets.get(&meta.number).map_or(0, |&offset| offset);
             file.read_ahead(start..file.size());
@@ -102,14 +103,11 @@ impl Replay {
                         };
                         gap = Some(Malformed("the log was cut short").at(file.path(), offset));
                     }
-                    Some(batch) if batch.seq < previous_seq => {
+                    Some(batch) if batch.seq < self.applied_seq => {
                         let problem = Malformed("the log's batches are out of order");
                         return Err(problem.at(file.path(), end));
                     }
-                    Some(batch) => {
-                        previous_seq = batch.seq;
-                        self.apply(manifest, batch)?;
-                    }
+                    Some(batch) => self.apply(manifest, batch)?,
                     None => break,
                 }
             }
@@ -144,7 +142,7 @@ impl Replay {
                 self.memtables[&write.keyspace].insert(entry)?;
             }
         }
-        self.last_seq = self.last_seq.max(seq);
+        (self.applied_seq, self.last_seq) = (seq, self.last_seq.max(seq));
         self.report.replayed_batches += 1;
         Ok(())
     }

@@ -231,7 +231,13 @@ fn an_idle_settled_store_does_no_io_even_after_a_reopen() {
             .unwrap();
         if keys > 0 {
             (0..keys).for_each(|number| db.put(random(number), [0; 50]).unwrap());
-            db.flush().and_then(|()| db.wait_for_compaction()).unwrap();
+            let settle = || db.flush().and_then(|()| db.wait_for_compaction()).unwrap();
+            settle();
+            // A compaction that fell behind has merged everything, which leaves nothing to tempt it.
+            if db.stats().total().runs == 1 {
+                db.put(random(keys), [0; 50]).unwrap();
+                settle();
+            }
             // The threads may still be making a log.
             thread::sleep(Duration::from_millis(1100));
             assert!(db.stats().total().runs > 1);

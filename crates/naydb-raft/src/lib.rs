@@ -66,6 +66,8 @@
 //! - openraft gives a follower one `heartbeat_interval`, 50 ms by default, to receive and sync a
 //!   message, and then sends it again. A message has up to 1 MiB and one more entry. So set the
 //!   interval for your network and your largest entry, or replication stalls.
+//! - On its way through the log and the state machine, a command is in memory four to eight times
+//!   over. Split values of many megabytes.
 //!
 //! # Long checks
 //!
@@ -74,8 +76,8 @@
 //! cargo test --release -p naydb-raft --test adapter -- --ignored --nocapture
 //! ```
 //!
-//! The second fails each call to a simulated disk in turn, installs a snapshot of 1 GB, and appends
-//! and purges 10 million entries.
+//! The second fails each call to a simulated disk in turn, installs a snapshot of 1 GB, appends and
+//! purges 10 million entries, and watches the heap of a running node.
 
 mod blocking;
 mod command;

@@ -2,17 +2,20 @@
 //!
 //! `cargo test --release -p naydb-raft resources -- --ignored --nocapture` makes the long runs.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 
 use naydb::{Db, Options};
 use naydb_raft::Command;
-use openraft::RaftLogReader;
 use openraft::storage::{RaftLogStorage, RaftLogStorageExt, RaftStateMachine};
+use openraft::{Config, Raft, RaftLogReader, ServerState};
 use peak_alloc::PeakAlloc;
 use rusty_fork::rusty_fork_test;
 use tempfile::TempDir;
+use tokio::task::JoinSet;
 
-use crate::support::{entries, id, open};
+use crate::network::NoNetwork;
+use crate::support::{Types, entries, id, open};
 
 #[global_allocator]
 static HEAP: PeakAlloc = PeakAlloc;
@@ -40,6 +43,17 @@ rusty_fork_test! {
     #[ignore = "writes gigabytes"]
     fn appending_with_purges_stays_level_over_10_million_entries() {
         append_and_purge(10_000_000, &Options::new(), false);
+    }
+
+    #[test]
+    #[ignore = "writes gigabytes"]
+    fn a_running_node_holds_little_beyond_its_memtables() {
+        overwrite_through_raft();
+    }
+
+    #[test]
+    fn a_large_command_is_held_a_few_times_over() {
+        write_a_large_command();
     }
 }
 
@@ -184,20 +198,75 @@ async fn append_and_purge(total: u64, options: &Options, waits: bool) {
         cost.entries_skipped = stats.scan_entries_skipped;
         (cost.heap_bytes, cost.cpu_millis) = (HEAP.peak_usage() as u64, cpu_millis() - started);
         println!("{cost:?}");
+        // Unless the purged tables are gone by then, a scan steps over 8 entries before it seeks.
+        assert!(cost.entries_skipped <= 8 * total / 10 / 5000);
     }
 
     // Anything that grows in step with the entries is twice as large in the second half.
-    let counts: [fn(&Cost) -> u64; 6] = [
+    let counts: [fn(&Cost) -> u64; 5] = [
         |it| it.tables,
         |it| it.range_tombstones,
         |it| it.disk_bytes,
         |it| it.heap_bytes,
         |it| it.table_bytes_written,
-        |it| it.entries_skipped,
     ];
     for count in counts {
         let [early, late] =
             [&costs[..5], &costs[5..]].map(|it| it.iter().map(count).max().unwrap());
         assert!(late <= early + early / 2 + 1, "{early} grew to {late}");
     }
+}
+
+async fn lone_leader(db: &Db) -> Raft<Types> {
+    let (log, machine) = open(db);
+    let raft = Raft::new(1, Config::default().into(), NoNetwork, log, machine);
+    let raft = raft.await.unwrap();
+    raft.initialize(BTreeSet::from([1])).await.unwrap();
+    let wait = raft.wait(None);
+    wait.state(ServerState::Leader, "elected").await.unwrap();
+    raft
+}
+
+#[tokio::main]
+async fn overwrite_through_raft() {
+    const CLIENTS: u64 = 50;
+    const MEMTABLE_BYTES: usize = 16 << 20;
+    let dir = TempDir::new().unwrap();
+    let options = Options::new().memtable_bytes(MEMTABLE_BYTES);
+    let raft = lone_leader(&options.open(&dir).unwrap()).await;
+    for _tenth in 0..10 {
+        HEAP.reset_peak_usage();
+        let client = |client| {
+            let raft = raft.clone();
+            async move {
+                for number in client * 400..(client + 1) * 400 {
+                    let put = Command::put(key(number), value(number).repeat(10));
+                    raft.client_write(put).await.unwrap();
+                }
+            }
+        };
+        JoinSet::from_iter((0..CLIENTS).map(client))
+            .join_all()
+            .await;
+        let resident = ["RssAnon:", "RssFile:"].map(|it| proc_number("status", it, 0) >> 10);
+        let heap = HEAP.peak_usage();
+        println!(
+            "MiB: heap {}, anonymous and mapped {resident:?}",
+            heap >> 20
+        );
+        // Three write buffers, whose arenas may have reserved twice their size.
+        assert!(heap < 6 * MEMTABLE_BYTES + (8 << 20));
+    }
+}
+
+#[tokio::main]
+async fn write_a_large_command() {
+    const BYTES: usize = 32 << 20;
+    let dir = TempDir::new().unwrap();
+    let raft = lone_leader(&Db::open(&dir).unwrap()).await;
+    let put = Command::put("large", vec![1; BYTES]);
+    raft.client_write(put).await.unwrap();
+    let copies = HEAP.peak_usage() as f64 / BYTES as f64;
+    // Four at least. How many more depends on how soon its log entry is flushed.
+    assert!(copies < 8.0, "{copies}");
 }

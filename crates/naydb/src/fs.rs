@@ -65,19 +65,21 @@ pub type FileLock = Box<dyn Send + Sync>;
 pub trait WriteFile: Send + Sync {
     /// Adds all of `bytes`. After an error, any part of them may have been added.
     fn append(&self, bytes: &[u8]) -> io::Result<()>;
-    /// Cuts off what a failed append or a map has left after `len`.
+    /// Cuts off what a failed append or an allocation has left after `len`.
     fn truncate(&self, len: u64) -> io::Result<()>;
     /// Makes everything appended before the call durable.
     fn sync(&self) -> io::Result<()>;
-    /// A wish that the next `bytes` be appended with no system call, until a sync. The file may then
+    /// A wish that appending the next `bytes` leave the file's length as it is. The file may then
     /// end with that many zeroes, until it is truncated. They never take more than
-    /// [a small part](MAP_AHEAD_FREE_PART) of the free space.
+    /// [a small part](AHEAD_FREE_PART) of the free space.
+    fn allocate_ahead(&self, _bytes: u64) {}
+    /// The same, and that they be appended with no system call, until a sync.
     fn map_ahead(&self, _bytes: u64) {}
 }
 
-/// The disk must have this many times as much free as is mapped ahead.
+/// The disk must have this many times as much free as is allocated ahead.
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-pub const MAP_AHEAD_FREE_PART: u64 = 64;
+pub const AHEAD_FREE_PART: u64 = 64;
 
 /// A file open for reading. It stays readable when its name is removed.
 pub trait ReadFile: Send + Sync {

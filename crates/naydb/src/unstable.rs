@@ -15,7 +15,7 @@ use crate::engine::compaction::{self, Caller};
 use crate::engine::flush;
 use crate::engine::lifecycle::Engine;
 pub use crate::fs::{
-    FileLock, FileSystem, MAP_AHEAD_FREE_PART, OpenDir, OsFileSystem, ReadFile, WriteFile,
+    AHEAD_FREE_PART, FileLock, FileSystem, OpenDir, OsFileSystem, ReadFile, WriteFile,
 };
 pub use crate::table::filter::BloomFilter;
 use crate::tools::repair::{self, RepairReport};

@@ -16,8 +16,9 @@
 //! byte of the salt, which lets the search for later records pass over most offsets without
 //! computing a checksum, whatever the values hold.
 //!
-//! A log that takes many writes between syncs is mapped ahead, so that a write is only a copy. Zeroes
-//! may then follow its last record, and fail their checksum as any torn end does.
+//! A log that takes many writes between syncs is mapped ahead, so that a write is only a copy. One
+//! that takes few is allocated ahead, so that a sync need not record a new length. Zeroes may then
+//! follow its last record, and fail their checksum as any torn end does.
 //!
 //! A new log is started without syncing the old one, so a power loss can cut the old and spare the
 //! new. Sequence numbers have no gaps, which shows that, and recovery stops at the first gap.

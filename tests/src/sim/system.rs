@@ -9,9 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use naydb::ReadMode;
-use naydb::unstable::{
-    Bytes, FileLock, FileSystem, MAP_AHEAD_FREE_PART, OpenDir, ReadFile, WriteFile,
-};
+use naydb::unstable::{AHEAD_FREE_PART, Bytes, FileLock, FileSystem, OpenDir, ReadFile, WriteFile};
 
 use super::file::File;
 use super::image::{Entry, FileId};
@@ -183,7 +181,7 @@ struct Writer {
     disk: SimDisk,
     path: PathBuf,
     id: FileId,
-    /// What has been appended. Zeroes that were mapped ahead may follow.
+    /// What has been appended. Zeroes that were allocated ahead may follow.
     len: AtomicUsize,
     mapped_len: AtomicUsize,
 }
@@ -234,14 +232,27 @@ impl WriteFile for Writer {
         })
     }
 
+    fn allocate_ahead(&self, bytes: u64) {
+        self.allocate(bytes);
+    }
+
     fn map_ahead(&self, bytes: u64) {
-        let state = &mut *self.disk.0.lock();
-        let has_room = |free| free >= bytes * MAP_AHEAD_FREE_PART;
-        if state.free_bytes().is_none_or(has_room) {
-            let end = self.len.load(Relaxed) + bytes as usize;
-            Arc::make_mut(&mut state.image.files[self.id]).write_at(end, &[]);
+        if let Some(end) = self.allocate(bytes) {
             self.mapped_len.store(end, Relaxed);
         }
+    }
+}
+
+impl Writer {
+    /// Returns where the zeroes end, if there was room for them.
+    fn allocate(&self, bytes: u64) -> Option<usize> {
+        let state = &mut *self.disk.0.lock();
+        let has_room = |free| free >= bytes * AHEAD_FREE_PART;
+        state.free_bytes().is_none_or(has_room).then(|| {
+            let end = self.len.load(Relaxed) + bytes as usize;
+            Arc::make_mut(&mut state.image.files[self.id]).write_at(end, &[]);
+            end
+        })
     }
 }
 

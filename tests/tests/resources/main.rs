@@ -12,6 +12,8 @@ mod limits;
 mod maps;
 mod memory;
 mod scale;
+#[cfg(target_os = "linux")]
+mod synced_log;
 mod views;
 
 use naydb::Db;

@@ -22,7 +22,7 @@ const VALUE_BYTES: usize = 2000;
 const BUSY: u64 = 150;
 
 /// A directory on ext4 or tmpfs. No log is mapped elsewhere, as in a container's own `/tmp`.
-fn mappable_dir() -> TempDir {
+pub fn mappable_dir() -> TempDir {
     let kind = rustix::fs::statfs(env::temp_dir()).unwrap().f_type;
     match kind {
         0xEF53 | 0x0102_1994 => TempDir::new().unwrap(),
@@ -45,14 +45,14 @@ pub fn mapped_bytes(dir: &Path, ending: &str) -> u64 {
     kilobytes << 10
 }
 
-fn files(dir: &TempDir, extension: &str) -> Vec<File> {
+pub fn files(dir: &TempDir, extension: &str) -> Vec<File> {
     let paths = fs::read_dir(dir).unwrap().map(|it| it.unwrap().path());
     let paths = paths.filter(|path| path.extension().is_some_and(|it| it == extension));
     let open = |path| File::options().read(true).write(true).open(path).unwrap();
     paths.map(open).collect()
 }
 
-fn bytes_of(files: &[File]) -> u64 {
+pub fn bytes_of(files: &[File]) -> u64 {
     files.iter().map(|it| it.metadata().unwrap().len()).sum()
 }
 

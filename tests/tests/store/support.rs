@@ -39,6 +39,10 @@ impl WriteFile for UnsyncedFile {
         Ok(())
     }
 
+    fn allocate_ahead(&self, bytes: u64) {
+        self.0.allocate_ahead(bytes);
+    }
+
     fn map_ahead(&self, bytes: u64) {
         self.0.map_ahead(bytes);
     }

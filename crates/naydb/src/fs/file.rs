@@ -33,6 +33,10 @@ impl OutFile {
         cut.map_err(|cause| Error::io("truncate", &self.path, cause))
     }
 
+    pub fn allocate_ahead(&self, bytes: u64) {
+        self.file.allocate_ahead(bytes);
+    }
+
     pub fn map_ahead(&self, bytes: u64) {
         self.file.map_ahead(bytes);
     }

@@ -134,7 +134,7 @@ impl<'a> LogReader<'a> {
         self.start + self.bytes.len() as u64
     }
 
-    /// How much has been written from `offset` on. The zeroes of a log mapped ahead do not count.
+    /// How much has been written from `offset` on. Zeroes that were allocated ahead do not count.
     pub fn written_after(&self, offset: u64) -> u64 {
         match self.meta.format {
             Format::V1 => self.end() - offset,

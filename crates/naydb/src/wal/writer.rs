@@ -16,13 +16,19 @@ use crate::fs::{Directory, FileName, OutFile};
 const KEPT_BUFFER_BYTES: usize = 1 << 20;
 
 /// The log is mapped ahead once this much has been appended with no sync, or this part of a write
-/// buffer. So a store that syncs often, or writes little, allocates nothing ahead.
+/// buffer. So a store that syncs often, or writes little, maps nothing.
 const MAP_FROM_BYTES: u64 = 256 << 10;
-const MAP_FROM_BUFFER_PART: u64 = 16;
+const BUFFER_PART: u64 = 16;
 /// Mapping this much holds up one write for about half a millisecond.
 const MAX_MAPPED_BYTES: u64 = 1 << 20;
 /// Beside copying a larger record, a system call costs nothing.
 const MAX_MAPPED_RECORD_BYTES: u64 = 16 << 10;
+
+/// A longer sync starts a new block, which the file system must record whether or not it was
+/// allocated ahead.
+const BLOCK_BYTES: u64 = 4 << 10;
+/// A follower reads these zeroes at each refresh.
+const MAX_ALLOCATED_BYTES: u64 = 64 << 10;
 
 pub(crate) struct Log {
     pub number: u64,
@@ -31,6 +37,8 @@ pub(crate) struct Log {
     owner: u32,
     /// How much must be unsynced for it to be mapped ahead.
     map_from: u64,
+    /// How long it must be for a sync to allocate ahead.
+    allocate_from: u64,
     tail: Mutex<Tail>,
     /// Held for the whole of a sync, while appends go on. Fair, so that those whom a sync covered
     /// leave before the thread that made it can start another.
@@ -57,17 +65,17 @@ struct Tail {
 
 impl Log {
     /// Its name is not durable until the directory is synced.
-    /// It is never mapped without a store's `options`.
+    /// It is never mapped or allocated ahead without a store's `options`.
     pub fn create(dir: &Directory, number: u64, options: Option<&Options>) -> Result<Self> {
-        let map_from = match options {
-            Some(options) if options.read_mode == ReadMode::Mmap => {
-                MAP_FROM_BYTES.min(options.memtable_bytes as u64 / MAP_FROM_BUFFER_PART)
-            }
-            _ => u64::MAX,
+        let threshold = |options: Option<&Options>, most: u64| match options {
+            Some(options) => most.min(options.memtable_bytes as u64 / BUFFER_PART),
+            None => u64::MAX,
         };
+        let mapping = options.filter(|it| it.read_mode == ReadMode::Mmap);
         Ok(Self {
             number,
-            map_from,
+            map_from: threshold(mapping, MAP_FROM_BYTES),
+            allocate_from: threshold(options, BLOCK_BYTES),
             file: dir.create(FileName::Log(number))?,
             owner: process::id(),
             tail: Mutex::default(),
@@ -125,6 +133,18 @@ impl Log {
         }
     }
 
+    /// This sync records the new length, which spares the next ones a write to the device.
+    fn allocate_ahead(&self, tail: &mut Tail) {
+        if tail.len >= self.allocate_from.max(tail.allocated_len)
+            && tail.len - tail.synced_len < BLOCK_BYTES
+            && self.failure().is_none()
+        {
+            let bytes = MAX_ALLOCATED_BYTES.min(tail.len);
+            self.file.allocate_ahead(bytes);
+            tail.allocated_len = tail.len + bytes;
+        }
+    }
+
     /// Makes every batch appended before the call durable.
     pub fn sync(&self) -> Result<()> {
         let needed = self.tail.lock().batches_end;
@@ -133,10 +153,14 @@ impl Log {
         if self.tail.lock().synced_len >= needed {
             return Ok(());
         }
+        // A forked child does not know where its parent has got to, so it adds nothing.
+        let is_owner = self.owner == process::id();
+        if is_owner {
+            self.allocate_ahead(&mut self.tail.lock());
+        }
         self.sync_written()?;
         // A marker only helps to tell damage from a torn end, so a full disk may do without it.
-        // So must a forked child, which does not know where its parent has got to.
-        if self.owner == process::id() {
+        if is_owner {
             let _ = self.write_record(&mut self.tail.lock(), |_marker| ());
         }
         self.check_sound()

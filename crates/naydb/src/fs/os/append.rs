@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use rustix::fs::{self, FallocateFlags};
 use rustix::process::{Resource, getrlimit};
 
-use crate::fs::{MAP_AHEAD_FREE_PART, WriteFile};
+use crate::fs::{AHEAD_FREE_PART, WriteFile};
 
 /// ext4 and tmpfs. Btrfs and ZFS always copy on write, and XFS does once `cp` has cloned the file.
 const OVERWRITES_IN_PLACE: [u32; 2] = [0xEF53, 0x0102_1994];
@@ -73,6 +73,10 @@ impl WriteFile for AppendFile {
         WriteFile::sync(&self.file)
     }
 
+    fn allocate_ahead(&self, bytes: u64) {
+        let _ = self.allocate(self.end.lock().len, bytes);
+    }
+
     fn map_ahead(&self, bytes: u64) {
         let end = &mut *self.end.lock();
         end.map = None;
@@ -83,18 +87,22 @@ impl WriteFile for AppendFile {
 }
 
 impl AppendFile {
-    fn map(&self, start: u64, bytes: u64) -> io::Result<MmapRaw> {
+    fn allocate(&self, start: u64, bytes: u64) -> io::Result<()> {
         let disk = fs::fstatfs(&self.file)?;
         let free_bytes = u128::from(disk.f_bavail) * disk.f_bsize as u128;
         // Allocating past `ulimit -f` raises a signal, though the records may never get that far.
         let size_limit = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
         if !OVERWRITES_IN_PLACE.contains(&(disk.f_type as u32))
-            || free_bytes < (bytes * MAP_AHEAD_FREE_PART).into()
+            || free_bytes < (bytes * AHEAD_FREE_PART).into()
             || start + bytes > size_limit
         {
             return Err(io::ErrorKind::Unsupported.into());
         }
-        fs::fallocate(&self.file, FallocateFlags::empty(), start, bytes)?;
+        fs::fallocate(&self.file, FallocateFlags::empty(), start, bytes).map_err(Into::into)
+    }
+
+    fn map(&self, start: u64, bytes: u64) -> io::Result<MmapRaw> {
+        self.allocate(start, bytes)?;
         let mut options = MmapOptions::new();
         let map = options
             .offset(start)

@@ -233,7 +233,7 @@ fn an_idle_settled_store_does_no_io_even_after_a_reopen() {
             (0..keys).for_each(|number| db.put(random(number), [0; 50]).unwrap());
             let settle = || db.flush().and_then(|()| db.wait_for_compaction()).unwrap();
             settle();
-            // A compaction that fell behind has merged everything, which leaves nothing to tempt it.
+            // A late compaction merges everything, and the test needs runs that could be merged.
             if db.stats().total().runs == 1 {
                 db.put(random(keys), [0; 50]).unwrap();
                 settle();

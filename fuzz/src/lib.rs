@@ -106,11 +106,11 @@ pub fn edited(bytes: &[u8], edits: &[u8]) -> Vec<u8> {
     bytes
 }
 
-/// Edits one file of the store, then makes one use of it, all as `input` says.
+/// Edits one file of the store, then makes one use of one keyspace, all as `input` says.
 ///
 /// The fuzzer learns which use reaches an edit, which is much quicker than trying all each time.
 pub fn use_edited_store(suffix: &str, input: &[u8]) {
-    let [choice, flags, usage, key, edits @ ..] = input else {
+    let [choice, flags, usage, place, edits @ ..] = input else {
         return;
     };
     let (name, bytes) = file(suffix, *choice);
@@ -130,10 +130,9 @@ pub fn use_edited_store(suffix: &str, input: &[u8]) {
         return;
     };
     let keys = [&KEYS[..], &LAPSING_KEYS].concat();
-    let key = keys[usize::from(*key) % keys.len()];
-    for name in db.keyspace_names() {
-        use_keyspace(&db, &db.existing_keyspace(&name).unwrap(), key);
-    }
+    let (names, place) = (db.keyspace_names(), usize::from(*place));
+    let keyspace = db.existing_keyspace(&names[place / keys.len() % names.len()]);
+    use_keyspace(&db, &keyspace.unwrap(), keys[place % keys.len()]);
 }
 
 fn repair(disk: &SimDisk, options: Options) {
@@ -183,11 +182,8 @@ fn inspect(db: &Db, keyspace: &Keyspace, key: &str) {
     }
 }
 
-fn verify(db: &Db, keyspace: &Keyspace, _: &str) {
-    // It covers all keyspaces.
-    if keyspace.name() == "default" {
-        let _ = db.verify();
-    }
+fn verify(db: &Db, _: &Keyspace, _: &str) {
+    let _ = db.verify();
 }
 
 fn transact(db: &Db, keyspace: &Keyspace, key: &str) {

@@ -2,7 +2,8 @@
 //!
 //! A copy into a shared map is in the page cache at once, so it survives a killed process just as
 //! a `write` does. But a map can report a full disk only by a signal. So its blocks are allocated
-//! first, and only file systems that then overwrite them in place are mapped at all.
+//! first, and only file systems that then overwrite them in place are mapped, or allocated
+//! ahead at all.
 #![allow(unsafe_code)]
 
 use std::fs::File;

@@ -5,7 +5,7 @@ use std::mem;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use naydb::{Durability, Error};
+use naydb::{Durability, Error, UpkeepStats};
 use naydb_tests::sim::{FAULT_MESSAGE, Fault, Op};
 use parking_lot::Mutex;
 
@@ -125,9 +125,15 @@ impl Trial {
     /// Returns the action that failed and those after it.
     fn take_until_an_error<'a>(&mut self, actions: &'a [Action]) -> &'a [Action] {
         for (index, action) in actions.iter().enumerate() {
+            // Upkeep can halt the store in a call that succeeds. A read or a checkpoint still
+            // runs after that, and may fail for a cause of its own.
+            let earlier_halt = self.upkeep().filter(|it| it.halted);
             if let Some(error) = self.take(action) {
                 if self.is_halted() {
-                    self.check_halted(&error);
+                    self.check_halted(&match earlier_halt {
+                        Some(upkeep) => upkeep.last_failure.expect("a halt has a cause"),
+                        None => cause_of(&error).to_string(),
+                    });
                 } else if self.run.db.is_some() {
                     self.run.promise.lock().refuse();
                 }
@@ -171,30 +177,28 @@ impl Trial {
         error
     }
 
+    fn upkeep(&self) -> Option<UpkeepStats> {
+        self.run.db.as_ref().map(|db| db.stats().upkeep)
+    }
+
     fn failed_jobs(&self) -> u64 {
-        self.run
-            .db
-            .as_ref()
-            .map_or(0, |db| db.stats().upkeep.failed_jobs)
+        self.upkeep().map_or(0, |it| it.failed_jobs)
     }
 
     fn is_halted(&self) -> bool {
-        self.run
-            .db
-            .as_ref()
-            .is_some_and(|db| db.stats().upkeep.halted)
+        self.upkeep().is_some_and(|it| it.halted)
     }
 
     /// A store halts only if it cannot know what is on disk. It then reads on, and leaves the disk
     /// alone.
-    fn check_halted(&mut self, error: &Error) {
+    fn check_halted(&mut self, first_cause: &str) {
         let leaves_doubt = |(op, path): &(Op, PathBuf)| match op {
             Op::Sync => path.extension().is_some_and(|kind| kind == "wal"),
             op => matches!(op, Op::SyncDir | Op::Rename | Op::Truncate),
         };
         assert!(
             self.failed.lock().iter().any(leaves_doubt),
-            "halted by: {error}"
+            "halted by: {first_cause}"
         );
 
         let (disk, db) = (self.run.disk.clone(), self.run.db());
@@ -204,9 +208,9 @@ impl Trial {
         for action in Action::each_write() {
             match change(db, &action) {
                 Err(Error::Halted { cause, .. }) => {
-                    assert_eq!(cause.to_string(), cause_of(error).to_string())
+                    assert_eq!(cause.to_string(), first_cause)
                 }
-                other => panic!("{action:?} gave {other:?} after: {error}"),
+                other => panic!("{action:?} gave {other:?} after: {first_cause}"),
             }
         }
         assert_eq!(disk.steps(), steps, "a halted store used the disk");

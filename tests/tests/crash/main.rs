@@ -135,8 +135,13 @@ fn a_crash_or_a_failure_around_a_mapped_log_loses_nothing() {
 
 #[test]
 #[ignore = "long; see docs/durability.md"]
-fn a_million_crashes_and_faults_lose_nothing() {
-    for search in [CRASHES, SECOND_CRASHES, FAULTS] {
-        search.run(100);
-    }
+fn a_hundred_times_as_many_crashes_lose_nothing() {
+    CRASHES.run(100);
+    SECOND_CRASHES.run(100);
+}
+
+#[test]
+#[ignore = "long; see docs/durability.md"]
+fn a_hundred_times_as_many_faults_lose_nothing() {
+    FAULTS.run(100);
 }

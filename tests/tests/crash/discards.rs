@@ -48,6 +48,23 @@ fn covered_tables_and_then_their_range_tombstones_go_safely() {
 }
 
 #[test]
+fn a_halt_while_dropping_a_table_is_reported_and_ends_the_compaction() {
+    let workload = Workload {
+        seed: 0,
+        options: Options::new().auto_compaction(false),
+        actions: vec![
+            Action::Open,
+            Action::ingest(0..4, "0,"),
+            Action::ingest(4..12, "1,"),
+            Action::delete_range(0..6),
+            // This drops the first table, and then has the second to rewrite.
+            Action::Compact,
+        ],
+    };
+    assert!(fail(&workload) > 100);
+}
+
+#[test]
 fn expired_tables_go_safely_and_uncover_nothing() {
     const TTL: Duration = Duration::from_secs(1);
     let (disk, clock) = (SimDisk::default(), ManualClock::default());

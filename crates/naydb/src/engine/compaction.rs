@@ -46,6 +46,10 @@ pub(crate) fn step(store: &Store, caller: Caller, only: Option<KeyspaceId>) -> R
     let stepped = store.health.run_job("a compaction", || {
         // If either fails, as for a damaged table, it must not hold up the merges that can be done.
         let discarded = discard::discard(store, caller, only);
+        // A halted store writes nothing more, and a later error would hide the cause.
+        if store.health.is_halted() {
+            return discarded.map(|()| false);
+        }
         let surveyed = survey::survey(store, caller, only);
         let stepped = step_and_commit(store, caller, only)?;
         discarded.and(surveyed).map(|()| stepped)

@@ -50,7 +50,7 @@ impl OpenDir for Handle {
     }
 
     fn contains(&self, name: &str) -> io::Result<bool> {
-        Ok(if_found(self.stat(name))?.is_some())
+        Ok(if_found(self.find(name))?.is_some())
     }
 
     fn sync(&self) -> io::Result<()> {

@@ -38,8 +38,12 @@ impl Handle {
         Ok(names)
     }
 
-    pub fn stat(&self, name: &str) -> io::Result<()> {
-        Ok(fs::statat(&self.0, name, AtFlags::empty()).map(drop)?)
+    /// Once a file's times have been read, Linux gives its next write a new one, and a log's sync
+    /// may then have to write the inode too. `access` reads no times. It goes by the real user and
+    /// not the effective one, so only its "yes" is final.
+    pub fn find(&self, name: &str) -> io::Result<()> {
+        let found = fs::accessat(&self.0, name, fs::Access::EXISTS, AtFlags::empty());
+        Ok(found.or_else(|_| fs::statat(&self.0, name, AtFlags::empty()).map(drop))?)
     }
 
     pub fn file(&self, name: &str, access: Access) -> io::Result<File> {

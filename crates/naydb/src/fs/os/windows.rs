@@ -83,7 +83,7 @@ impl Handle {
             .collect()
     }
 
-    pub fn stat(&self, name: &str) -> io::Result<()> {
+    pub fn find(&self, name: &str) -> io::Result<()> {
         fs::metadata(self.path.join(name)).map(drop)
     }
 

@@ -244,10 +244,9 @@ mod tests {
     #[test]
     fn a_refused_allocation_is_an_error() {
         for count in [1 << 56, 1 << 57, u64::MAX] {
-            assert!(matches!(
-                Blocks::zeroed(count),
-                Err(Error::OutOfMemory { .. })
-            ));
+            // The compiler may leave out an allocation that nothing uses, as if it had succeeded.
+            let blocks = std::hint::black_box(Blocks::zeroed(count));
+            assert!(matches!(blocks, Err(Error::OutOfMemory { .. })));
         }
     }
 }

@@ -134,7 +134,11 @@ fn in_stores(count: u64) -> Result<()> {
         }
         let db = options.open(path)?;
         db.compact()?;
-        ensure!(db.tables().iter().all(|it| it.filter_name == name(policy)));
+        ensure!(
+            db.tables()
+                .iter()
+                .all(|it| it.filter.name() == name(policy))
+        );
         stores.push(db);
     }
     let absent_gets = |index: usize, _| {

@@ -5,11 +5,11 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::Args;
-use naydb::{FilterProbe, Outcome, Place, ProbedBit, Step};
+use naydb::{BlockRead, FilterProbe, Outcome, Place, ProbedBit, Step};
 use serde::Serialize;
 
 use crate::expiry::show_deadline;
-use crate::output::{Out, Style, counted, number, show_start};
+use crate::output::{Out, Style, counted, filter_family, number, show_start};
 use crate::record::Record;
 use crate::spelling::Spelling;
 use crate::store::{Dir, OneKeyspace};
@@ -52,8 +52,48 @@ struct Report<'a> {
     found: bool,
     /// In hexadecimal, because many JSON readers round integers above 2^53.
     hash: String,
-    steps: &'a [Step],
+    steps: Vec<StepReport<'a>>,
     cost: Cost,
+}
+
+#[derive(Serialize)]
+struct StepReport<'a> {
+    place: Place,
+    table: Option<u64>,
+    filter: Option<ProbeReport<'a>>,
+    unknown_filter: Option<&'a str>,
+    blocks: &'a [BlockRead],
+    outcome: Outcome,
+}
+
+#[derive(Serialize)]
+struct ProbeReport<'a> {
+    kind: &'a str,
+    name: &'a str,
+    maybe: bool,
+    block: Option<u64>,
+    blocks: Option<u64>,
+    bits: &'a [ProbedBit],
+}
+
+impl<'a> StepReport<'a> {
+    fn of(step: &'a Step) -> Self {
+        Self {
+            place: step.place,
+            table: step.table,
+            filter: step.filter.as_ref().map(|probe| ProbeReport {
+                kind: filter_family(&probe.kind),
+                name: probe.kind.name(),
+                maybe: probe.maybe,
+                block: probe.block,
+                blocks: probe.blocks,
+                bits: &probe.bits,
+            }),
+            unknown_filter: step.unknown_filter.as_deref(),
+            blocks: &step.blocks,
+            outcome: step.outcome,
+        }
+    }
 }
 
 /// Sums over the steps, under the names that `stats` gives them.
@@ -91,7 +131,7 @@ impl Explain {
             record: Record::new(&key, value, self.spelling).until(deadline),
             found: value.is_some(),
             hash: format!("{:016x}", explanation.hash),
-            steps: &explanation.steps,
+            steps: explanation.steps.iter().map(StepReport::of).collect(),
             cost: Cost::of(&explanation.steps),
         };
         self.style.print(&report, |out| {
@@ -170,9 +210,9 @@ fn write_step(out: &mut Out, step: &Step) -> io::Result<()> {
 fn write_probe(out: &mut Out, probe: &FilterProbe) -> io::Result<()> {
     match probe.block.zip(probe.blocks) {
         Some((block, blocks)) => {
-            writeln!(out, "  filter   {}, block {block} of {blocks}", probe.name)?
+            writeln!(out, "  filter   {}, block {block} of {blocks}", probe.kind)?
         }
-        None => writeln!(out, "  filter   {}", probe.name)?,
+        None => writeln!(out, "  filter   {}", probe.kind)?,
     }
     if !probe.bits.is_empty() {
         let mut write_row = |label: &str, cell: fn(&ProbedBit) -> u64| {

@@ -12,8 +12,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::output::{
-    Out, Style, counted, file_name, number, percent, show_start, size, write_keyspace_heading,
-    write_table,
+    Out, Style, counted, file_name, filter_family, number, percent, show_start, size,
+    write_keyspace_heading, write_table,
 };
 use crate::record::KeySpan;
 use crate::spelling::Spelling;
@@ -72,7 +72,7 @@ struct Table<'a> {
     tombstones: u64,
     #[serde(flatten)]
     keys: KeySpan<'a>,
-    filter: FilterKind,
+    filter: &'a str,
     filter_name: &'a str,
     filter_is_unknown: bool,
     filter_bytes: u64,
@@ -269,8 +269,8 @@ impl Inspect {
             entries: info.entries,
             tombstones: info.tombstones,
             keys: KeySpan::new(&info.smallest_key, &info.largest_key, self.spelling),
-            filter: info.filter,
-            filter_name: &info.filter_name,
+            filter: filter_family(&info.filter),
+            filter_name: info.filter.name(),
             filter_is_unknown: info.filter_is_unknown,
             filter_bytes: info.filter_bytes,
             predicted_rate: info.predicted_rate,
@@ -285,7 +285,7 @@ fn filter_name(table: &TableInfo) -> String {
     } else {
         ""
     };
-    format!("{}{note}", table.filter_name)
+    format!("{}{note}", table.filter)
 }
 
 fn describe_filter(table: &TableInfo) -> String {

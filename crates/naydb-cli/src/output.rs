@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use naydb::FilterKind;
 use naydb_bench::format;
 pub use naydb_bench::format::{count as number, counted, size};
 use naydb_bench::table::{Column, grid};
@@ -149,6 +150,14 @@ pub fn write_table<const N: usize>(
 pub fn write_keyspace_heading(out: &mut Out, position: usize, name: &str) -> io::Result<()> {
     let gap = if position == 0 { "" } else { "\n" };
     writeln!(out, "{gap}keyspace {}", escape_controls(name))
+}
+
+/// JSON calls every filter of a program's own `custom`, and gives its name in a field beside that.
+pub fn filter_family(kind: &FilterKind) -> &str {
+    match kind {
+        FilterKind::Custom(_) => "custom",
+        built_in => built_in.name(),
+    }
 }
 
 /// A spinner that clears itself when dropped.

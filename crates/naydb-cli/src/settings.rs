@@ -9,7 +9,7 @@ use naydb::{Compression, Db, FilterBits, FilterKind, Keyspace, KeyspaceOptions};
 use serde::Serialize;
 
 use crate::bench::{numbers, one_of};
-use crate::output::{Out, Style, size, write_keyspace_heading};
+use crate::output::{Out, Style, filter_family, size, write_keyspace_heading};
 use crate::store::{Dir, OneKeyspace};
 
 /// Show a keyspace's filter and compression, or change them
@@ -99,8 +99,14 @@ impl Changes {
 #[derive(Serialize)]
 struct Report<'a> {
     keyspace: &'a str,
-    #[serde(flatten)]
-    options: &'a KeyspaceOptions,
+    filter: &'a str,
+    custom_filter: Option<&'a str>,
+    filter_bits: &'a FilterBits,
+    filter_last_level: bool,
+    prefix_len: usize,
+    compression: Compression,
+    compression_level: i32,
+    block_bytes: usize,
 }
 
 impl Settings {
@@ -116,7 +122,17 @@ impl Settings {
         };
         let report = Report {
             keyspace: name,
-            options: &options,
+            filter: filter_family(&options.filter),
+            custom_filter: match &options.filter {
+                FilterKind::Custom(name) => Some(name.as_str()),
+                _ => None,
+            },
+            filter_bits: &options.filter_bits,
+            filter_last_level: options.filter_last_level,
+            prefix_len: options.prefix_len,
+            compression: options.compression,
+            compression_level: options.compression_level,
+            block_bytes: options.block_bytes,
         };
         self.style.print(&report, |out| {
             write_keyspace_heading(out, 0, name)?;
@@ -126,9 +142,9 @@ impl Settings {
 }
 
 fn write_options(out: &mut Out, options: &KeyspaceOptions) -> io::Result<()> {
-    match &options.custom_filter {
-        Some(name) => write!(out, "  filter       {name} (custom)")?,
-        None => write!(out, "  filter       {}", options.filter)?,
+    match options.filter {
+        FilterKind::Custom(name) => write!(out, "  filter       {name} (custom)")?,
+        built_in => write!(out, "  filter       {built_in}")?,
     }
     if options.filter != FilterKind::None {
         match &options.filter_bits {

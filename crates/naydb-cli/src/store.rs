@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
-use naydb::{DEFAULT_KEYSPACE, Db, Error, Keyspace, MAX_NAME_BYTES, Options};
+use naydb::{DEFAULT_KEYSPACE, Db, Error, FilterKind, Keyspace, MAX_NAME_BYTES, Options};
 
 use crate::output::{describe_torn_log, tell};
 
@@ -59,7 +59,7 @@ impl Dir {
             tell(&format!("warning: {warning}"));
         }
         for name in db.keyspace_names() {
-            if let Some(filter) = db.existing_keyspace(&name)?.options().custom_filter {
+            if let FilterKind::Custom(filter) = db.existing_keyspace(&name)?.options().filter {
                 tell(&format!(
                     "warning: keyspace {name:?} is set to the filter {filter}, which is unknown here; \
                      tables that this command writes get ohbf in its place"

@@ -66,8 +66,8 @@ pub use api::{
 pub use base::error::{Error, Result};
 pub use base::limits::{MAX_BATCH_BYTES, MAX_KEY_BYTES, MAX_NAME_BYTES, MAX_VALUE_BYTES};
 pub use base::options::{
-    Compression, Durability, FilterBits, FilterKind, FilterPolicy, KeyspaceOptions, Options,
-    ReadMode,
+    Compression, Durability, FilterBits, FilterKind, FilterName, FilterPolicy, KeyspaceOptions,
+    Options, ReadMode,
 };
 pub use base::range::KeyRange;
 pub use base::stats::{LevelStats, MemtableStats, Outcome, Stats, UpkeepStats};

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use naydb::{Db, Error, FilterKind, FilterPolicy, KeyspaceOptions, Options, Outcome};
+use naydb::{Db, Error, FilterKind, FilterName, FilterPolicy, KeyspaceOptions, Options, Outcome};
 use tempfile::TempDir;
 
 use crate::support::{contents, open_stepped};
@@ -72,7 +72,10 @@ fn absent_outcome(db: &Db) -> Outcome {
 }
 
 fn filter_names(db: &Db) -> Vec<String> {
-    db.tables().into_iter().map(|it| it.filter_name).collect()
+    db.tables()
+        .into_iter()
+        .map(|it| it.filter.to_string())
+        .collect()
 }
 
 #[test]
@@ -83,7 +86,10 @@ fn a_registered_filter_is_remembered_and_asked() {
     assert_eq!(db.options(), KeyspaceOptions::new().custom_filter("list"));
     assert_eq!(absent_outcome(&db), Outcome::Filtered);
     let probe = db.explain("a").unwrap().steps.remove(0).filter.unwrap();
-    assert_eq!((probe.kind, &probe.name[..]), (FilterKind::Custom, "list"));
+    assert_eq!(
+        probe.kind,
+        FilterKind::Custom(FilterName::new("list").unwrap())
+    );
     let table = &db.tables()[0];
     assert_eq!((table.filter_bytes, table.predicted_rate), (32, None));
     assert!(db.stats().unknown_filters.is_empty() && !table.filter_is_unknown);
@@ -129,10 +135,7 @@ fn a_filter_that_is_not_registered_or_is_badly_named_cannot_be_chosen() {
     assert!(contents(&dir) == before);
     drop(db);
 
-    let mut refused = vec![
-        Options::new().default_keyspace(unregistered),
-        Options::new().filter(FilterKind::Custom),
-    ];
+    let mut refused = vec![Options::new().default_keyspace(unregistered)];
     for name in [
         "",
         "ohbf",
@@ -143,7 +146,13 @@ fn a_filter_that_is_not_registered_or_is_badly_named_cannot_be_chosen() {
         "é",
         "x".repeat(33).leak(),
     ] {
-        refused.push(Options::new().register_filter(Box::leak(Box::new(List::new(name, list)))));
+        assert!(FilterName::new(name).is_err(), "{name:?}");
+        let policy = Box::leak(Box::new(List::new(name, list)));
+        refused.extend([
+            Options::new().register_filter(policy),
+            Options::new().custom_filter(policy),
+            Options::new().default_keyspace(KeyspaceOptions::new().custom_filter(name)),
+        ]);
     }
     for options in refused {
         let result = options.open(&dir);

@@ -77,6 +77,10 @@ fn an_unknown_filter_is_reported_and_its_setting_kept() {
             .ok("verify db")
             .contains("1 table with a filter that is unknown")
     );
+    let table = &sandbox.json("inspect db")["tables"][0];
+    assert_eq!(table["filter"], "custom");
+    assert_eq!(table["filter_name"], "ribbon");
+    assert_eq!(sandbox.json("settings db")["filter"], "custom");
     let stats = sandbox.json("stats db");
     assert_eq!(stats["keyspaces"][0]["unknown_filters"], json!(["ribbon"]));
 

@@ -6,8 +6,7 @@ mod keyspace;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-pub(crate) use self::filter::FilterName;
-pub use self::filter::{FilterKind, FilterPolicy};
+pub use self::filter::{FilterKind, FilterName, FilterPolicy};
 pub use self::keyspace::{Compression, FilterBits, KeyspaceOptions};
 use crate::base::clock::ManualClock;
 use crate::base::error::{Error, Result};
@@ -68,7 +67,6 @@ pub struct Options {
     default_keyspace: Option<KeyspaceOptions>,
     pub(crate) policies: Vec<&'static dyn FilterPolicy>,
     filter: Option<FilterKind>,
-    custom_filter: Option<String>,
     filter_bits: Option<FilterBits>,
     compression: Option<Compression>,
 }
@@ -90,7 +88,6 @@ impl Default for Options {
             default_keyspace: None,
             policies: Vec::new(),
             filter: None,
-            custom_filter: None,
             filter_bits: None,
             compression: None,
         }
@@ -199,7 +196,6 @@ impl Options {
     /// Sets [`KeyspaceOptions::filter()`] of the default keyspace, keeping its other settings.
     pub fn filter(mut self, kind: FilterKind) -> Self {
         self.filter = Some(kind);
-        self.custom_filter.take_if(|_| kind != FilterKind::Custom);
         self
     }
 
@@ -213,9 +209,9 @@ impl Options {
 
     /// [Registers](Self::register_filter) `policy` and makes it the filter of the default keyspace,
     /// keeping its other settings. [`FilterPolicy`] has an example.
-    pub fn custom_filter(mut self, policy: &'static dyn FilterPolicy) -> Self {
-        self.custom_filter = Some(policy.name().to_owned());
-        self.filter(FilterKind::Custom).register_filter(policy)
+    pub fn custom_filter(self, policy: &'static dyn FilterPolicy) -> Self {
+        self.filter(FilterKind::custom(policy.name()))
+            .register_filter(policy)
     }
 
     /// Sets [`KeyspaceOptions::filter_bits()`] of the default keyspace, keeping its other settings.
@@ -234,9 +230,7 @@ impl Options {
     pub(crate) fn applied_to(&self, remembered: &KeyspaceOptions) -> KeyspaceOptions {
         let base = self.default_keyspace.as_ref().unwrap_or(remembered);
         let mut options = base.clone();
-        if let Some(name) = &self.custom_filter {
-            options = options.custom_filter(name);
-        } else if let Some(kind) = self.filter {
+        if let Some(kind) = self.filter {
             options = options.filter(kind);
         }
         if let Some(bits) = &self.filter_bits {
@@ -245,8 +239,9 @@ impl Options {
         options.compression(self.compression.unwrap_or(base.compression))
     }
 
-    pub(crate) fn lacks_filter(&self, name: FilterName) -> bool {
-        name.kind == FilterKind::Custom && self.policies.iter().all(|it| it.name() != name.as_str())
+    pub(crate) fn lacks_filter(&self, kind: FilterKind) -> bool {
+        matches!(kind, FilterKind::Custom(_))
+            && self.policies.iter().all(|it| it.name() != kind.name())
     }
 
     /// A keyspace may choose a custom filter that is registered, or one that the store remembers.
@@ -255,12 +250,12 @@ impl Options {
         chosen: &KeyspaceOptions,
         mut remembered: impl Iterator<Item = &'a KeyspaceOptions>,
     ) -> Result<()> {
-        let name = chosen.filter_name();
-        if !self.lacks_filter(name) || remembered.any(|options| options.filter_name() == name) {
+        let kind = chosen.filter;
+        if !self.lacks_filter(kind) || remembered.any(|options| options.filter == kind) {
             return Ok(());
         }
         Err(Error::invalid(format!(
-            "the filter {name:?} is unknown: open the store with Options::register_filter"
+            "the filter \"{kind}\" is unknown: open the store with Options::register_filter"
         )))
     }
 
@@ -274,7 +269,7 @@ impl Options {
         check_range("table_bytes", self.table_bytes, 1 << 10..=2 << 30)?;
         check_range("max_open_files", self.max_open_files, 1..=1 << 20)?;
         for policy in &self.policies {
-            FilterName::custom(policy.name())?;
+            FilterName::new(policy.name())?;
         }
         self.applied_to(&KeyspaceOptions::new()).validate()
     }

@@ -8,7 +8,7 @@ use super::observer::Observer;
 use crate::base::counters::Counts;
 use crate::base::entry::Query;
 use crate::base::error::Result;
-use crate::base::options::{FilterKind, FilterName};
+use crate::base::options::FilterKind;
 use crate::base::stats::Outcome;
 use crate::base::value::Value;
 use crate::memtable::Memtable;
@@ -80,8 +80,6 @@ pub enum Place {
 pub struct FilterProbe {
     /// The kind of filter.
     pub kind: FilterKind,
-    /// Its name, which for a custom filter says more.
-    pub name: String,
     /// Its verdict: `false` is "certainly not here".
     pub maybe: bool,
     /// The 64-byte block that the hash chose. This and the rest are given for an OHBF.
@@ -203,10 +201,9 @@ impl Observer for Recorder<'_> {
     }
 }
 
-fn verdict(name: FilterName, outcome: Outcome) -> FilterProbe {
+fn verdict(kind: FilterKind, outcome: Outcome) -> FilterProbe {
     FilterProbe {
-        kind: name.kind,
-        name: name.as_str().to_owned(),
+        kind,
         maybe: outcome != Outcome::Filtered,
         block: None,
         blocks: None,
@@ -218,7 +215,7 @@ fn describe(table: &TableReader, hash: u64, outcome: Outcome) -> Option<FilterPr
     match &table.filter {
         TableFilter::None => None,
         TableFilter::Bloom(_) | TableFilter::Custom(_) => {
-            Some(verdict(table.footer.filter_name, outcome))
+            Some(verdict(table.footer.filter_kind, outcome))
         }
         TableFilter::Ohbf(filter) => Some(with_bits(&filter.explain_hash(hash), outcome)),
     }
@@ -234,6 +231,6 @@ fn with_bits(probe: &ohbf::Probe, outcome: Outcome) -> FilterProbe {
         block: Some(probe.block),
         blocks: Some(probe.blocks),
         bits: bits.collect(),
-        ..verdict(FilterKind::Ohbf.into(), outcome)
+        ..verdict(FilterKind::Ohbf, outcome)
     }
 }

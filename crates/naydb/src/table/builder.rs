@@ -13,7 +13,7 @@ use crate::base::encoding::{Format, Salt, random_id};
 use crate::base::entry::{Entry, KeyspaceId, Kind, SeqNo};
 use crate::base::error::Result;
 use crate::base::limits::MAX_BLOCK_BYTES;
-use crate::base::options::{Compression, FilterKind, FilterName};
+use crate::base::options::{Compression, FilterKind};
 use crate::fs::OutFile;
 
 /// Up to a tenth of a page is given up so that the next block starts on a page boundary, and a
@@ -26,7 +26,7 @@ const WRITE_BYTES: usize = 2 << 20;
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct TableSettings {
     pub keyspace: KeyspaceId,
-    pub filter: FilterName,
+    pub filter: FilterKind,
     pub bits_per_key: f64,
     pub prefix_len: usize,
     pub compression: Compression,
@@ -41,7 +41,7 @@ pub(crate) struct TableSettings {
 impl TableSettings {
     /// The filter's bits a key, or 0 if there is none.
     pub fn filter_bits(&self) -> f64 {
-        match self.filter.kind {
+        match self.filter {
             FilterKind::None => 0.0,
             _ => self.bits_per_key,
         }
@@ -172,7 +172,7 @@ impl TableBuilder {
             id: self.meta.id,
             base_seq: self.settings.base_seq,
             prefix_len: self.settings.prefix_len,
-            filter_name: filter.name,
+            filter_kind: filter.kind,
             filter_probes: filter.probes,
             filter_witnesses: filter.witnesses,
             compression: self.settings.compression,
@@ -184,7 +184,7 @@ impl TableBuilder {
         }
         let meta = TableMeta {
             bytes: self.offset(),
-            filter: filter.name,
+            filter: filter.kind,
             filter_bytes: filter.bytes.len() as u64,
             predicted_rate: filter.predicted_rate,
             ..self.meta

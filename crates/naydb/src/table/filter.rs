@@ -20,12 +20,12 @@ use self::custom::CustomFilter;
 pub(crate) use self::custom::Policies;
 use super::footer::Footer;
 use crate::base::error::{Decoded, Error, Malformed, Result};
-use crate::base::options::{FilterKind, FilterName};
+use crate::base::options::FilterKind;
 
 /// A filter ready to be written.
 #[derive(Default)]
 pub(crate) struct BuiltFilter {
-    pub name: FilterName,
+    pub kind: FilterKind,
     pub bytes: Bytes,
     /// How many bits each key sets, in a filter that is built in.
     pub probes: u8,
@@ -36,37 +36,39 @@ pub(crate) struct BuiltFilter {
 
 /// A custom filter that is not among `policies` gives way to an OHBF.
 pub(crate) fn build(
-    name: FilterName,
+    kind: FilterKind,
     policies: &Policies,
     bits_per_key: f64,
     hashes: &[u64],
 ) -> Result<BuiltFilter> {
-    if let Some(policy) = policies.find_or_warn(name) {
+    if let FilterKind::Custom(name) = kind
+        && let Some(policy) = policies.find_or_warn(name)
+    {
         return custom::build(name, policy, bits_per_key, hashes);
     }
     let keys = hashes.len() as u64;
-    Ok(match name.kind {
+    Ok(match kind {
         FilterKind::None => BuiltFilter {
-            name,
+            kind,
             ..BuiltFilter::default()
         },
         FilterKind::Bloom => {
             let mut filter = BloomFilter::new(keys, bits_per_key);
             hashes.iter().for_each(|&hash| filter.insert_hash(hash));
             BuiltFilter {
-                name,
+                kind,
                 predicted_rate: Some(filter.predicted_rate()),
                 probes: filter.probes,
                 bytes: filter.bits.into(),
                 witnesses: Vec::new(),
             }
         }
-        FilterKind::Ohbf | FilterKind::Custom => {
+        FilterKind::Ohbf | FilterKind::Custom(_) => {
             let mut filter =
                 ohbf::Filter::with_bits_per_key(keys, bits_per_key).map_err(Error::filter)?;
             filter.insert_hashes(hashes.iter().copied());
             BuiltFilter {
-                name: FilterKind::Ohbf.into(),
+                kind: FilterKind::Ohbf,
                 predicted_rate: Some(filter.predicted_rate()),
                 probes: filter.partition_count(),
                 bytes: filter.as_blocks().to_vec().into(),
@@ -88,13 +90,14 @@ impl TableFilter {
     /// `bytes` start on a cache line.
     pub fn new(footer: &Footer, bytes: Bytes, policies: &Policies) -> Decoded<Self> {
         let probes = footer.filter_probes;
-        match footer.filter_name.kind {
+        match footer.filter_kind {
             FilterKind::None => Some(Self::None),
             FilterKind::Bloom => BloomFilter::stored(bytes, probes, footer.format).map(Self::Bloom),
             FilterKind::Ohbf => FilterView::new(bytes, probes).ok().map(Self::Ohbf),
-            FilterKind::Custom => {
-                Some(CustomFilter::stored(footer, bytes, policies).map_or(Self::None, Self::Custom))
-            }
+            FilterKind::Custom(name) => Some(
+                CustomFilter::stored(name, footer, bytes, policies)
+                    .map_or(Self::None, Self::Custom),
+            ),
         }
         .ok_or(Malformed("the filter has an impossible shape"))
     }

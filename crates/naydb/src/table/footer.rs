@@ -27,7 +27,7 @@ use crate::base::encoding::{Decoder, Encode, Format, Salt, below};
 use crate::base::entry::{KeyspaceId, SeqNo};
 use crate::base::error::{Decoded, Malformed, Result, ensure};
 use crate::base::limits::{MAX_AMOUNT, MAX_COUNTER, MAX_KEY_BYTES};
-use crate::base::options::{Compression, FilterName};
+use crate::base::options::{Compression, FilterKind};
 use crate::fs::InFile;
 
 const MAGIC: &[u8; 8] = b"naydbtbl";
@@ -59,7 +59,7 @@ pub(crate) struct Footer {
     pub base_seq: SeqNo,
     pub compression: Compression,
     pub prefix_len: usize,
-    pub filter_name: FilterName,
+    pub filter_kind: FilterKind,
     pub filter_probes: u8,
     /// Hashes that a custom filter holds, which show whether a policy still reads it rightly.
     pub filter_witnesses: Vec<u64>,
@@ -82,7 +82,7 @@ impl Footer {
         out.varints([self.keyspace, self.base_seq]);
         out.push(self.compression as u8);
         out.varint(self.prefix_len as u64);
-        out.sized(self.filter_name.as_str().as_bytes());
+        out.sized(self.filter_kind.name().as_bytes());
         out.push(self.filter_probes);
         out.list(&self.filter_witnesses, |out, hash| {
             out.extend(hash.to_le_bytes())
@@ -142,7 +142,7 @@ impl Footer {
         let base_seq = fields.varint_below(MAX_COUNTER)?;
         let compression = Compression::decode(fields.u8()?)?;
         let prefix_len = fields.varint_below(MAX_KEY_BYTES as u64 + 1)? as usize;
-        let (filter_name, filter_probes) = (FilterName::decode(fields.sized()?)?, fields.u8()?);
+        let (filter_kind, filter_probes) = (FilterKind::decode(fields.sized()?)?, fields.u8()?);
         let filter_witnesses = fields.list(Decoder::u64)?;
         let sections = fields.list(|fields| {
             let (kind, start) = (fields.varint()?, fields.varint_below(MAX_AMOUNT)?);
@@ -164,7 +164,7 @@ impl Footer {
             base_seq,
             compression,
             prefix_len,
-            filter_name,
+            filter_kind,
             filter_witnesses,
             filter_probes,
             filter: required(FILTER)?,
@@ -193,7 +193,7 @@ impl Footer {
             large_entries: None,
             prefix_len: fields.u32()? as usize,
             filter_witnesses: Vec::new(),
-            filter_name: FilterName::decode_v1(fields.u8()?)?,
+            filter_kind: FilterKind::decode_v1(fields.u8()?)?,
             filter_probes: fields.u8()?,
             compression: Compression::decode(fields.u8()?)?,
         })

@@ -2,7 +2,7 @@
 
 use crate::base::clock::Timestamp;
 use crate::base::entry::SeqNo;
-use crate::base::options::{Compression, FilterName};
+use crate::base::options::{Compression, FilterKind};
 use crate::base::range::KeyRange;
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -33,7 +33,7 @@ pub(crate) struct TableMeta {
     /// About the size of those. It is 0 only if there are none.
     pub trimmed_bytes: u64,
     pub compression: Compression,
-    pub filter: FilterName,
+    pub filter: FilterKind,
     pub filter_bytes: u64,
     /// What the filter was sized for, or 0 if there is none.
     pub bits_per_key: f64,

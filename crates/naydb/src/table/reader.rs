@@ -157,8 +157,10 @@ impl TableReader {
 
     /// The table's filter, if it is read without that.
     pub fn unknown_filter(&self) -> Option<FilterName> {
-        let name = self.footer.filter_name;
-        (name.kind == FilterKind::Custom && !self.filter.exists()).then_some(name)
+        match self.footer.filter_kind {
+            FilterKind::Custom(name) if !self.filter.exists() => Some(name),
+            _ => None,
+        }
     }
 
     /// `false` is certain: no key in the table starts with `prefix`.

@@ -42,8 +42,6 @@ pub struct TableInfo {
     pub largest_key: Vec<u8>,
     /// The kind of its filter.
     pub filter: FilterKind,
-    /// The name of its filter, which for a custom one says more.
-    pub filter_name: String,
     /// Whether it is read without its [custom filter](crate::FilterPolicy), which this program
     /// does not know.
     pub filter_is_unknown: bool,
@@ -144,10 +142,10 @@ pub(crate) fn stats(store: &Store, tree: &Tree) -> Stats {
 
 fn unknown_filters(store: &Store, view: &View) -> Vec<String> {
     let tables = view.version.tables().filter(|it| it.has_unknown_filter());
-    let mut names: BTreeSet<_> = tables.map(|table| table.meta.filter.as_str()).collect();
-    let chosen = view.options.filter_name();
+    let mut names: BTreeSet<_> = tables.map(|table| table.meta.filter.name()).collect();
+    let chosen = view.options.filter;
     if store.options.lacks_filter(chosen) {
-        names.insert(chosen.as_str());
+        names.insert(chosen.name());
     }
     names.into_iter().map(str::to_owned).collect()
 }
@@ -173,8 +171,7 @@ pub(crate) fn tables<'a>(
                     tombstones: meta.tombstones,
                     smallest_key: meta.smallest_key.clone(),
                     largest_key: meta.largest_key.clone(),
-                    filter: meta.filter.kind,
-                    filter_name: meta.filter.as_str().to_owned(),
+                    filter: meta.filter,
                     filter_is_unknown: table.has_unknown_filter(),
                     filter_bytes: meta.filter_bytes,
                     predicted_rate: meta.predicted_rate,

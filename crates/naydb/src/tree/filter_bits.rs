@@ -66,9 +66,9 @@ pub(crate) fn table_settings(
     TableSettings {
         keyspace,
         filter: if unfiltered {
-            FilterKind::None.into()
+            FilterKind::None
         } else {
-            options.filter_name()
+            options.filter
         },
         bits_per_key: match &options.filter_bits {
             FilterBits::Average(average) => monkey(*average, placement),

@@ -5,43 +5,71 @@ use std::panic::RefUnwindSafe;
 
 use crate::base::error::{Decoded, Error, Malformed, Result};
 
-/// The filter that a table embeds.
+/// The filter that a table embeds. It is displayed and serialised as its [name](Self::name).
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-#[cfg_attr(
-    feature = "serde",
-    derive(serde::Serialize),
-    serde(rename_all = "snake_case")
-)]
 #[non_exhaustive]
 pub enum FilterKind {
     /// No filter: every lookup within a table's key range reads a block.
-    None = 0,
+    None,
     /// A standard Bloom filter, as a baseline: a cache miss for each bit.
-    Bloom = 1,
+    Bloom,
     /// A blocked One-Hash Bloom Filter: one cache line for all bits.
     #[default]
-    Ohbf = 2,
-    /// A [`FilterPolicy`], whose name is given beside this. To choose one, call
-    /// [`KeyspaceOptions::custom_filter()`](crate::KeyspaceOptions::custom_filter()).
-    Custom = 3,
+    Ohbf,
+    /// The [`FilterPolicy`] of this name.
+    Custom(FilterName),
 }
 
 impl FilterKind {
+    /// In the order in which format 1 numbers them.
     const BUILT_IN: [Self; 3] = [Self::None, Self::Bloom, Self::Ohbf];
 
-    pub(crate) fn name(self) -> &'static str {
+    /// What the files call it: `none`, `bloom`, `ohbf`, or the name of the policy.
+    pub fn name(&self) -> &str {
         match self {
             Self::None => "none",
             Self::Bloom => "bloom",
             Self::Ohbf => "ohbf",
-            Self::Custom => "custom",
+            Self::Custom(name) => name.as_str(),
         }
+    }
+
+    pub(crate) fn decode(name: &[u8]) -> Decoded<Self> {
+        let mut built_in = Self::BUILT_IN.into_iter();
+        built_in
+            .find(|kind| kind.name().as_bytes() == name)
+            .or_else(|| FilterName::parse(name).map(Self::Custom))
+            .ok_or(Malformed("a filter has an impossible name"))
+    }
+
+    pub(crate) fn decode_v1(code: u8) -> Decoded<Self> {
+        let kind = Self::BUILT_IN.get(usize::from(code));
+        kind.copied().ok_or(Malformed("unknown filter kind"))
+    }
+
+    /// The builders of options cannot fail, so they leave a bad name for [`Self::validate`] to refuse.
+    pub(super) fn custom(name: &str) -> Self {
+        Self::Custom(FilterName::parse(name.as_bytes()).unwrap_or(FilterName::REFUSED))
+    }
+
+    pub(super) fn validate(self) -> Result<()> {
+        if self == Self::Custom(FilterName::REFUSED) {
+            return Err(Error::invalid(NAME_RULE));
+        }
+        Ok(())
     }
 }
 
 impl fmt::Display for FilterKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
+    }
+}
+
+#[cfg(feature = "serde")]
+impl serde::Serialize for FilterKind {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
     }
 }
 
@@ -76,7 +104,7 @@ impl fmt::Display for FilterKind {
 /// let db = Options::new().custom_filter(&Bitmap).open(&dir)?;
 /// db.put("k", "v")?;
 /// db.flush()?;
-/// assert_eq!(db.tables()[0].filter_name, "bitmap");
+/// assert_eq!(db.tables()[0].filter.name(), "bitmap");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 ///
@@ -93,8 +121,8 @@ impl fmt::Display for FilterKind {
 /// counts as "maybe". A stored filter is asked for a few of its hashes when its table is opened, and
 /// counts as unknown if it denies one; [`verify`](crate::Db::verify) asks for them all.
 pub trait FilterPolicy: Send + Sync + RefUnwindSafe {
-    /// What tables call it: 1 to 32 ASCII letters, digits, `-`, `_` or `.`, and not the name of a
-    /// [`FilterKind`]. If the meaning of its bytes changes, so must the name.
+    /// What tables call it, which must be a valid [`FilterName`]. If the meaning of its bytes
+    /// changes, so must the name.
     fn name(&self) -> &str;
 
     /// The filter of one table, of about `bits_per_key` (1 to 64) for each hash. There is at least
@@ -132,76 +160,55 @@ impl PartialEq for dyn FilterPolicy {
 }
 
 const MAX_NAME_BYTES: usize = 32;
+const RESERVED_NAMES: [&[u8]; 4] = [b"none", b"bloom", b"ohbf", b"custom"];
+const NAME_RULE: &str = "a custom filter's name must be 1 to 32 ASCII letters, digits, `-`, `_` or \
+                         `.`, other than none, bloom, ohbf and custom";
 
-/// A filter as the files name it. It is safe to print, and is held inline so that it is `Copy`.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct FilterName {
-    pub kind: FilterKind,
-    /// Padded with zeroes.
+/// The name of a [`FilterPolicy`]: 1 to 32 ASCII letters, digits, `-`, `_` or `.`, other than
+/// `none`, `bloom`, `ohbf` and `custom`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct FilterName {
+    /// Padded with zeroes. It is held inline so that a [`FilterKind`] is `Copy`.
     text: [u8; MAX_NAME_BYTES],
 }
 
 impl FilterName {
-    fn new(kind: FilterKind, name: &[u8]) -> Self {
-        let mut text = [0; MAX_NAME_BYTES];
-        text[..name.len()].copy_from_slice(name);
-        Self { kind, text }
+    /// The empty name, which stands in for a bad one until the options are validated.
+    const REFUSED: Self = Self {
+        text: [0; MAX_NAME_BYTES],
+    };
+
+    /// Fails with [`Error::InvalidArgument`] if no filter may have this name.
+    pub fn new(name: &str) -> Result<Self> {
+        Self::parse(name.as_bytes())
+            .ok_or_else(|| Error::invalid(format!("{NAME_RULE}, not {name:?}")))
     }
 
-    /// The name of a [`FilterPolicy`].
-    pub fn custom(name: &str) -> Result<Self> {
-        match Self::decode(name.as_bytes()) {
-            Ok(custom) if custom.kind == FilterKind::Custom => Ok(custom),
-            _ => Err(Error::invalid(format!(
-                "a custom filter's name must be 1 to {MAX_NAME_BYTES} ASCII letters, digits, `-`, `_` \
-                 or `.`, other than none, bloom, ohbf and custom, not {name:?}"
-            ))),
-        }
-    }
-
-    pub fn decode(name: &[u8]) -> Decoded<Self> {
-        for kind in FilterKind::BUILT_IN {
-            if name == kind.name().as_bytes() {
-                return Ok(kind.into());
-            }
-        }
+    fn parse(name: &[u8]) -> Option<Self> {
         let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_.".contains(byte);
-        if (1..=MAX_NAME_BYTES).contains(&name.len())
-            && name.iter().all(is_plain)
-            && name != FilterKind::Custom.name().as_bytes()
-        {
-            return Ok(Self::new(FilterKind::Custom, name));
+        if name.is_empty() || !name.iter().all(is_plain) || RESERVED_NAMES.contains(&name) {
+            return None;
         }
-        Err(Malformed("a filter has an impossible name"))
+        let mut text = [0; MAX_NAME_BYTES];
+        text.get_mut(..name.len())?.copy_from_slice(name);
+        Some(Self { text })
     }
 
-    /// Format 1 numbers its filters.
-    pub fn decode_v1(code: u8) -> Decoded<Self> {
-        let kind = FilterKind::BUILT_IN.get(usize::from(code));
-        kind.map(|&kind| kind.into())
-            .ok_or(Malformed("unknown filter kind"))
-    }
-
+    /// The name as text.
     pub fn as_str(&self) -> &str {
         let padded = str::from_utf8(&self.text).unwrap_or_default();
         padded.trim_end_matches('\0')
     }
 }
 
-impl From<FilterKind> for FilterName {
-    fn from(kind: FilterKind) -> Self {
-        Self::new(kind, kind.name().as_bytes())
-    }
-}
-
-impl Default for FilterName {
-    fn default() -> Self {
-        FilterKind::default().into()
+impl fmt::Display for FilterName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
     }
 }
 
 impl fmt::Debug for FilterName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.as_str().fmt(f)
+        fmt::Debug::fmt(self.as_str(), f)
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::check_range;
-use super::filter::{FilterKind, FilterName};
+use super::filter::FilterKind;
 use crate::base::error::{Decoded, Error, Malformed, Result};
 use crate::base::limits::{MAX_BLOCK_BYTES, MAX_KEY_BYTES, MAX_LEVEL_FIGURES};
 
@@ -124,8 +124,6 @@ impl FilterBits {
 pub struct KeyspaceOptions {
     /// The filter in each table.
     pub filter: FilterKind,
-    /// The name of its policy, if it is [`FilterKind::Custom`].
-    pub custom_filter: Option<String>,
     /// The size of those filters.
     pub filter_bits: FilterBits,
     /// Whether the last level has filters too.
@@ -144,7 +142,6 @@ impl Default for KeyspaceOptions {
     fn default() -> Self {
         Self {
             filter: FilterKind::default(),
-            custom_filter: None,
             filter_bits: FilterBits::default(),
             filter_last_level: true,
             prefix_len: 0,
@@ -164,17 +161,16 @@ impl KeyspaceOptions {
     /// Sets the filter in each table.
     pub fn filter(mut self, kind: FilterKind) -> Self {
         self.filter = kind;
-        self.custom_filter.take_if(|_| kind != FilterKind::Custom);
         self
     }
 
     /// Sets the filter in each table to the [`FilterPolicy`](crate::FilterPolicy) of this name,
     /// which the store must have been opened with: see
-    /// [`Options::register_filter`](crate::Options::register_filter).
-    pub fn custom_filter(mut self, name: &str) -> Self {
-        self.filter = FilterKind::Custom;
-        self.custom_filter = Some(name.to_owned());
-        self
+    /// [`Options::register_filter`](crate::Options::register_filter). If `name` is not a valid
+    /// [`FilterName`](crate::FilterName), the store refuses these settings with
+    /// [`Error::InvalidArgument`].
+    pub fn custom_filter(self, name: &str) -> Self {
+        self.filter(FilterKind::custom(name))
     }
 
     /// Sets the size of the filters.
@@ -219,25 +215,6 @@ impl KeyspaceOptions {
         self
     }
 
-    /// The settings must have been validated.
-    pub(crate) fn filter_name(&self) -> FilterName {
-        self.checked_filter_name().unwrap_or_default()
-    }
-
-    fn checked_filter_name(&self) -> Result<FilterName> {
-        match self.filter {
-            FilterKind::Custom => FilterName::custom(self.custom_filter.as_deref().unwrap_or("")),
-            kind => Ok(kind.into()),
-        }
-    }
-
-    pub(crate) fn with_filter_name(self, name: FilterName) -> Self {
-        match name.kind {
-            FilterKind::Custom => self.custom_filter(name.as_str()),
-            kind => self.filter(kind),
-        }
-    }
-
     pub(crate) fn validate(&self) -> Result<()> {
         self.check_ranges()?;
         let built = self.compression.check_built();
@@ -246,7 +223,7 @@ impl KeyspaceOptions {
 
     /// Whether any build could have these settings.
     pub(crate) fn check_ranges(&self) -> Result<()> {
-        self.checked_filter_name()?;
+        self.filter.validate()?;
         check_range("compression_level", self.compression_level, -7..=22)?;
         check_range("block_bytes", self.block_bytes, 1 << 10..=MAX_BLOCK_BYTES)?;
         let figures = self.filter_bits.figures();

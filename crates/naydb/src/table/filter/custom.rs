@@ -34,12 +34,12 @@ impl Policies {
         known.find(|policy| policy.name() == name.as_str())
     }
 
-    pub fn lacks(&self, name: FilterName) -> bool {
-        name.kind == FilterKind::Custom && self.find(name).is_none()
+    pub fn lacks(&self, kind: FilterKind) -> bool {
+        matches!(kind, FilterKind::Custom(name) if self.find(name).is_none())
     }
 
     pub(super) fn find_or_warn(&self, name: FilterName) -> Option<&'static dyn FilterPolicy> {
-        if self.lacks(name) && self.is_news(name) {
+        if self.find(name).is_none() && self.is_news(name) {
             log::warn!(
                 "the filter {name:?} is unknown to this program: tables that have it are read \
                  without it, and new ones get an OHBF"
@@ -74,7 +74,7 @@ pub(super) fn build(
         }
         let rate = policy.predicted_rate(&bytes, hashes.len());
         Ok(BuiltFilter {
-            name,
+            kind: FilterKind::Custom(name),
             bytes,
             probes: 0,
             witnesses: hashes.iter().copied().take(WITNESSES).collect(),
@@ -99,8 +99,12 @@ pub(crate) struct CustomFilter {
 
 impl CustomFilter {
     /// `None` if no policy has its name, or the one that has cannot have built it.
-    pub(super) fn stored(footer: &Footer, bytes: Bytes, policies: &Policies) -> Option<Self> {
-        let name = footer.filter_name;
+    pub(super) fn stored(
+        name: FilterName,
+        footer: &Footer,
+        bytes: Bytes,
+        policies: &Policies,
+    ) -> Option<Self> {
         let policy = policies.find_or_warn(name)?;
         let mut witnesses = footer.filter_witnesses.iter();
         let is_held = |&hash| catch_unwind(|| policy.may_contain(&bytes, hash)).unwrap_or(false);

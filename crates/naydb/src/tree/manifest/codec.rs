@@ -44,7 +44,7 @@ use super::{KeyspaceMeta, Manifest, RunMeta, Written};
 use crate::base::encoding::{Decoder, Encode, Format, Salt};
 use crate::base::error::{Decoded, Malformed, ensure};
 use crate::base::limits::{MAX_AMOUNT, MAX_COUNTER};
-use crate::base::options::{Compression, FilterBits, FilterKind, FilterName, KeyspaceOptions};
+use crate::base::options::{Compression, FilterBits, FilterKind, KeyspaceOptions};
 use crate::table::TableMeta;
 use crate::tree::view::{DEFAULT_KEYSPACE, DEFAULT_KEYSPACE_ID};
 use crate::wal::LogMeta;
@@ -199,7 +199,7 @@ fn decode_keyspace(fields: &mut Decoder<'_>, format: Format) -> Decoded<Keyspace
 }
 
 fn encode_options(out: &mut Vec<u8>, options: &KeyspaceOptions) {
-    out.sized(options.filter_name().as_str().as_bytes());
+    out.sized(options.filter.name().as_bytes());
     out.sized(options.compression.name().as_bytes());
     out.push(options.filter_last_level.into());
     out.varint(options.prefix_len as u64);
@@ -215,10 +215,10 @@ fn encode_options(out: &mut Vec<u8>, options: &KeyspaceOptions) {
     out.varint(options.block_bytes as u64);
 }
 
-fn decode_filter(fields: &mut Decoder<'_>, format: Format) -> Decoded<FilterName> {
+fn decode_filter(fields: &mut Decoder<'_>, format: Format) -> Decoded<FilterKind> {
     match format {
-        Format::V1 => FilterName::decode_v1(fields.u8()?),
-        Format::V2 => FilterName::decode(fields.sized()?),
+        Format::V1 => FilterKind::decode_v1(fields.u8()?),
+        Format::V2 => FilterKind::decode(fields.sized()?),
     }
 }
 
@@ -238,7 +238,7 @@ fn decode_options(fields: &mut Decoder<'_>, format: Format) -> Decoded<KeyspaceO
             (2, bits) => FilterBits::PerLevel(bits.to_vec()),
             _ => return Err(Malformed(PROBLEM)),
         },
-        ..KeyspaceOptions::new().with_filter_name(filter)
+        ..KeyspaceOptions::new().filter(filter)
     };
     if format != Format::V1 {
         options.compression_level = i8::from_le_bytes(fields.array()?).into();
@@ -260,7 +260,7 @@ fn encode_table(out: &mut Vec<u8>, table: &TableMeta) {
     out.extend(table.id.to_le_bytes());
     out.sized(&table.smallest_key);
     out.sized(&table.largest_key);
-    out.sized(table.filter.as_str().as_bytes());
+    out.sized(table.filter.name().as_bytes());
     out.varint(table.filter_bytes);
     out.extend(table.predicted_rate.unwrap_or(-1.0).to_le_bytes());
     out.varint(table.prefix_len as u64);
@@ -318,7 +318,7 @@ fn decode_table(fields: &mut Decoder<'_>, format: Format) -> Decoded<TableMeta> 
             table.last_deadline = decode_optional(fields, Decoder::varint)?;
         }
     }
-    if table.filter.kind == FilterKind::None {
+    if table.filter == FilterKind::None {
         table.predicted_rate = None;
     }
     ensure(

@@ -2,19 +2,12 @@
 
 pub(crate) mod change;
 pub(crate) mod clock;
-pub(crate) mod counters;
-pub(crate) mod cursor;
 pub(crate) mod encoding;
 pub(crate) mod entry;
 pub(crate) mod error;
-pub(crate) mod fences;
 pub(crate) mod key;
 pub(crate) mod limits;
 pub(crate) mod options;
-pub(crate) mod prefetch;
-pub(crate) mod published;
 pub(crate) mod range;
-pub(crate) mod range_tombstones;
-pub(crate) mod slots;
 pub(crate) mod stats;
 pub(crate) mod value;

@@ -39,6 +39,8 @@ mod sync;
 
 mod base;
 
+mod structures;
+
 mod fs;
 
 mod wal;

@@ -36,8 +36,8 @@ use self::ranges::Ranges;
 use crate::base::clock::Timestamp;
 use crate::base::entry::{Entry, Found, Kind, Query, SeqNo};
 use crate::base::error::{Error, Result};
-use crate::base::range_tombstones::{RangeTombstone, RangeTombstones};
 use crate::base::stats::MemtableStats;
+use crate::structures::range_tombstones::{RangeTombstone, RangeTombstones};
 use crate::sync::{AtomicBool, AtomicU64, Mutex};
 
 /// A node or a version, and a share of the index and the order.

@@ -12,7 +12,7 @@ use std::sync::Arc;
 pub(crate) use self::get::get_now;
 use crate::base::entry::SeqNo;
 use crate::base::error::Result;
-use crate::base::published::Held;
+use crate::structures::published::Held;
 use crate::tree::snapshots::Snapshots;
 use crate::tree::view::{Tree, View};
 

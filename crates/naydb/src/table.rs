@@ -31,9 +31,9 @@ pub(crate) use self::file::TableFile;
 pub(crate) use self::meta::{Survey, TableMeta};
 pub(crate) use self::reader::{FOREIGN, TableReader};
 pub(crate) use self::samples::Sample;
-use crate::base::cursor::{Cursor, Direction, Entries};
 use crate::base::entry::SeqNo;
 use crate::base::error::Result;
+use crate::structures::cursor::{Cursor, Direction, Entries};
 
 pub(crate) const PAGE_BYTES: u64 = 4096;
 

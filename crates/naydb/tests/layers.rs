@@ -80,7 +80,7 @@ fn a_layer_imports_only_from_those_listed_before_it() {
     let layers = fs::read_to_string(src.join("lib.rs")).unwrap();
     assert_eq!(
         module_groups(&layers).concat().join(" "),
-        "sync base fs wal memtable table tree read engine tools api unstable"
+        "sync base structures fs wal memtable table tree read engine tools api unstable"
     );
     assert!(check_order(&src.join("lib.rs"), &src, "crate::") > 300);
 }

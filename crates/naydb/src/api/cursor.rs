@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use crate::base::clock::time_of;
-use crate::base::cursor::Direction::{Backward, Forward};
 use crate::base::error::Result;
 use crate::base::key::successor;
 use crate::base::range::KeyRange;
 use crate::engine::lifecycle::Engine;
 use crate::read::Reader;
 use crate::read::scan::{Row, RowCursor, Span};
+use crate::structures::cursor::Direction::{Backward, Forward};
 
 /// A position in a keyspace as that was when the cursor was made. Each move lends the key and value
 /// that it arrives at, or gives `None` past either end. It allocates nothing for a row.

@@ -4,12 +4,12 @@ use std::fmt;
 use std::iter::FusedIterator;
 use std::sync::Arc;
 
-use crate::base::cursor::Direction;
 use crate::base::error::{Error, Result};
 use crate::base::value::{Key, Value};
 use crate::engine::lifecycle::Engine;
 use crate::read::Reader;
 use crate::read::scan::{Row, Scan, Scope, Span};
+use crate::structures::cursor::Direction;
 
 /// Entries in key order, from either end, as they were when the iterator was made. It ends after
 /// an error, which `count` counts as an item.

@@ -11,7 +11,7 @@ use crate::base::entry::{KeyspaceId, Kind, SeqNo};
 use crate::base::error::{Error, Result};
 use crate::base::limits::{MAX_BATCH_BYTES, check_size};
 use crate::base::options::Durability;
-use crate::base::range_tombstones::{RangeTombstone, RangeTombstones};
+use crate::structures::range_tombstones::{RangeTombstone, RangeTombstones};
 use crate::tree::view::Tree;
 use crate::wal::{LoggedWrite, MAX_WRITE_OVERHEAD_BYTES, Writes};
 

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::node::{Node, Versions};
 use super::order::Chunk;
 use super::{Memtable, sort};
-use crate::base::cursor::{Cursor, Direction, Entries};
 use crate::base::entry::{Entry, InternalKey, SeqNo};
 use crate::base::error::Result;
 use crate::base::range::KeyRange;
-use crate::base::range_tombstones::RangeTombstones;
+use crate::structures::cursor::{Cursor, Direction, Entries};
+use crate::structures::range_tombstones::RangeTombstones;
 
 const PREFETCH_NODES: usize = 16;
 

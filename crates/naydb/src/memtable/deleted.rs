@@ -13,11 +13,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Memtable;
 use super::node::Node;
-use crate::base::cursor::Direction;
 use crate::base::entry::SeqNo;
 use crate::base::key::successor;
 use crate::base::range::KeyRange;
-use crate::base::range_tombstones::RangeTombstone;
+use crate::structures::cursor::Direction;
+use crate::structures::range_tombstones::RangeTombstone;
 
 /// When the ranges take more memory than this, all are forgotten.
 const MAX_BYTES: usize = 8 << 20;

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::node::{Link, Node};
-use crate::base::prefetch;
+use crate::structures::prefetch;
 use crate::sync::{AtomicUsize, RandomState};
 
 const FIRST_KEYS: usize = 128;

@@ -18,7 +18,7 @@ use std::{iter, slice};
 use bumpalo::Bump;
 
 use crate::base::entry::{Entry, Kind, SeqNo};
-use crate::base::prefetch;
+use crate::structures::prefetch;
 use crate::sync::{AtomicPtr, alloc_null_pointers};
 
 /// The larger header, and padding for its alignment.

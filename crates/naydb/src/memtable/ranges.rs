@@ -7,7 +7,7 @@ use arc_swap::{ArcSwap, Guard};
 use parking_lot::Mutex;
 
 use crate::base::entry::SeqNo;
-use crate::base::range_tombstones::{Fragments, RangeTombstone, RangeTombstones};
+use crate::structures::range_tombstones::{Fragments, RangeTombstone, RangeTombstones};
 
 /// How many earlier states are kept for the snapshots and followers that read them.
 const EARLIER_STATES: usize = 16;

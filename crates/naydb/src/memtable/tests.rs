@@ -1,6 +1,6 @@
 use super::*;
-use crate::base::cursor::{Cursor, Direction, Entries, Merge};
 use crate::base::range::KeyRange;
+use crate::structures::cursor::{Cursor, Direction, Entries, Merge};
 
 fn put(memtable: &Memtable, key: &[u8], seq: SeqNo) {
     let (kind, value) = (Kind::Value, &seq.to_le_bytes());

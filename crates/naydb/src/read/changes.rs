@@ -4,10 +4,10 @@
 //! write of each key after it, tombstones too, under that write's own sequence number.
 
 use super::Reader;
-use crate::base::cursor::{Cursor, Direction, Entries};
 use crate::base::entry::{Found, Query, SeqNo};
 use crate::base::error::Result;
 use crate::base::range::KeyRange;
+use crate::structures::cursor::{Cursor, Direction, Entries};
 use crate::table::TableCursor;
 
 impl Reader<'_> {

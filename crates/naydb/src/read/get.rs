@@ -8,11 +8,11 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::Reader;
 use super::observer::Observer;
-use crate::base::counters::Counts;
 use crate::base::entry::{Found, Query, SeqNo, Stored};
 use crate::base::error::Result;
 use crate::base::stats::Outcome;
 use crate::base::value::Value;
+use crate::structures::counters::Counts;
 use crate::table::TableReader;
 use crate::tree::snapshots::Snapshots;
 use crate::tree::version::Candidate;

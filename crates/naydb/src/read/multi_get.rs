@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use super::Reader;
 use super::get::{Answer, begin, next_maybe, search_memtables, search_table};
-use crate::base::counters::Counts;
 use crate::base::entry::Query;
 use crate::base::error::Result;
 use crate::base::value::Value;
+use crate::structures::counters::Counts;
 use crate::table::TableReader;
 use crate::tree::version::Candidate;
 

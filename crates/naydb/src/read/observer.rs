@@ -3,9 +3,9 @@
 
 use std::ops::Range;
 
-use crate::base::counters::Counts;
 use crate::base::stats::Outcome;
 use crate::memtable::Memtable;
+use crate::structures::counters::Counts;
 use crate::tree::version::Candidate;
 
 pub(super) trait Observer {

@@ -10,13 +10,13 @@ use std::sync::Arc;
 pub(crate) use self::pending::PendingWrites;
 use self::walk::Walk;
 use super::Reader;
-use crate::base::counters::Counters;
-use crate::base::cursor::Direction;
 use crate::base::entry::{SeqNo, Stored};
 use crate::base::error::{Error, Result};
 use crate::base::key::successor;
 use crate::base::range::KeyRange;
-use crate::base::range_tombstones::RangeTombstones;
+use crate::structures::counters::Counters;
+use crate::structures::cursor::Direction;
+use crate::structures::range_tombstones::RangeTombstones;
 use crate::tree::view::View;
 
 /// A key and its value, lent by a scan.
@@ -143,7 +143,7 @@ impl RowCursor {
         })
     }
 
-    /// As [`Cursor::seek`](crate::base::cursor::Cursor::seek).
+    /// As [`Cursor::seek`](crate::structures::cursor::Cursor::seek).
     pub fn seek(&mut self, bound: Option<&[u8]>, direction: Direction) -> Result<Option<Row<'_>>> {
         let is_on_row = self.walk.seek(&self.scope, bound, direction, true);
         self.arrive(is_on_row)

@@ -33,7 +33,7 @@ pub(crate) use self::builder::BlockBuilder;
 use crate::base::encoding::{Decoder, Format, Salt};
 use crate::base::entry::{Found, InternalKey, Kind, Query, SeqNo};
 use crate::base::error::{Decoded, Malformed, ensure};
-use crate::base::prefetch;
+use crate::structures::prefetch;
 
 /// The header up to its tags.
 const FIXED_BYTES: usize = 10;

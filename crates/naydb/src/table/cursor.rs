@@ -7,11 +7,11 @@ use bytes::Bytes;
 
 use super::block::Block;
 use super::{PAGE_BYTES, Table, TableMeta, TableReader};
-use crate::base::counters::Counters;
-use crate::base::cursor::{Cursor, Direction, Entries};
 use crate::base::entry::{InternalKey, Kind, SeqNo};
 use crate::base::error::{Decoded, Malformed, Result, ensure};
-use crate::base::prefetch;
+use crate::structures::counters::Counters;
+use crate::structures::cursor::{Cursor, Direction, Entries};
+use crate::structures::prefetch;
 
 /// Read-ahead starts after this many blocks, so that a short scan makes no system call. It then
 /// doubles up to the maximum.

@@ -13,14 +13,14 @@ use super::fence_list::FenceList;
 use super::filter::TableFilter;
 use super::footer::{Footer, Section};
 use super::large::LargeEntries;
-use crate::base::counters::Counts;
 use crate::base::encoding::Salt;
 use crate::base::entry::{InternalKey, Query};
 use crate::base::error::{Decoded, Error, Malformed, Result};
-use crate::base::fences::Fences;
 use crate::base::options::{Compression, FilterKind, FilterName};
-use crate::base::prefetch;
 use crate::fs::InFile;
+use crate::structures::counters::Counts;
+use crate::structures::fences::Fences;
+use crate::structures::prefetch;
 
 pub(crate) const FOREIGN: Malformed = Malformed("the table belongs to another store");
 

@@ -11,8 +11,8 @@ use super::version::Version;
 use crate::base::clock::Timestamp;
 use crate::base::entry::{Found, Query, SeqNo};
 use crate::base::error::Result;
-use crate::base::range_tombstones::RangeTombstones;
 use crate::memtable::Memtable;
+use crate::structures::range_tombstones::RangeTombstones;
 use crate::table::{Described, Sample, Survey, Table, TableMeta};
 
 /// What decides whether an entry has lapsed for every reader.

@@ -2,9 +2,9 @@
 
 use super::retention::Retention;
 use super::run::Output;
-use crate::base::cursor::Entries;
 use crate::base::entry::Entry;
 use crate::base::error::Result;
+use crate::structures::cursor::Entries;
 use crate::table::TableSettings;
 
 /// Writes what `retention` keeps of `input`, until that ends or `stop_before` says so of its next

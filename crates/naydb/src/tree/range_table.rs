@@ -10,12 +10,12 @@ use std::sync::Arc;
 
 use super::filter_bits::{Placement, table_settings};
 use super::run::{Output, Run};
-use crate::base::cursor::{Cursor, Direction, Entries};
 use crate::base::entry::{KeyspaceId, Kind, SeqNo};
 use crate::base::error::{Malformed, Result};
 use crate::base::options::{FilterKind, KeyspaceOptions};
 use crate::base::range::KeyRange;
-use crate::base::range_tombstones::{RangeTombstone, RangeTombstones};
+use crate::structures::cursor::{Cursor, Direction, Entries};
+use crate::structures::range_tombstones::{RangeTombstone, RangeTombstones};
 use crate::table::{Table, TableCursor};
 
 #[derive(Clone, Default)]

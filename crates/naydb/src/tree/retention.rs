@@ -2,7 +2,7 @@
 
 use crate::base::clock::Timestamp;
 use crate::base::entry::{Entry, InternalKey, Kind, SeqNo};
-use crate::base::range_tombstones::RangeTombstones;
+use crate::structures::range_tombstones::RangeTombstones;
 
 /// Snapshots cut a key's history into stripes. Nobody can tell the versions within one stripe
 /// apart, so only the newest of each is kept.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::range_table::RangeTable;
 use super::run::{self, Run};
-use crate::base::fences::Fences;
 use crate::base::key::successor;
+use crate::structures::fences::Fences;
 use crate::table::{Table, TableFile};
 
 /// The one table of a run that could hold a given key, if any could.

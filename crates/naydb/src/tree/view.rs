@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::version::Version;
 use crate::base::clock::Clock;
-use crate::base::counters::Counters;
 use crate::base::entry::{KeyspaceId, SeqNo};
 use crate::base::error::{Error, Result};
 use crate::base::options::KeyspaceOptions;
-use crate::base::published::{Held, Published, Retired};
-use crate::base::range_tombstones::RangeTombstones;
 use crate::memtable::Memtable;
+use crate::structures::counters::Counters;
+use crate::structures::published::{Held, Published, Retired};
+use crate::structures::range_tombstones::RangeTombstones;
 
 /// The name of the keyspace that [`Db`](crate::Db) itself reads and writes.
 pub const DEFAULT_KEYSPACE: &str = "default";

@@ -7,8 +7,8 @@ use std::sync::{Arc, Weak};
 
 use loom::cell::UnsafeCell;
 
-use crate::base::published::{Published, Retired};
-use crate::base::slots;
+use crate::structures::published::{Published, Retired};
+use crate::structures::slots;
 use crate::sync::{self, THREADS, spawn};
 
 /// Making it and freeing it are writes, so `loom` reports a read that races with either.

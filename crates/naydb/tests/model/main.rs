@@ -10,6 +10,7 @@ mod layers {
     pub mod fs;
     pub mod memtable;
     pub mod read;
+    pub mod structures;
     pub mod table;
     pub mod tree;
     pub mod wal;
@@ -22,7 +23,7 @@ use std::env;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use self::layers::{base, fs, memtable, read, table, tree, wal};
+use self::layers::{base, fs, memtable, read, structures, table, tree, wal};
 
 macro_rules! named {
     ($($check:path),* $(,)?) => { [$((stringify!($check), $check as fn())),*] };

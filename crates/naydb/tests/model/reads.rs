@@ -3,13 +3,13 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::base::cursor::{Cursor, Direction, Entries};
 use crate::base::entry::{Entry, Found, Kind, Query, SeqNo};
-use crate::base::published::Retired;
 use crate::base::range::KeyRange;
-use crate::base::slots;
 use crate::memtable::Memtable;
 use crate::read::Reader;
+use crate::structures::cursor::{Cursor, Direction, Entries};
+use crate::structures::published::Retired;
+use crate::structures::slots;
 use crate::sync::spawn;
 use crate::tree::snapshots::Snapshots;
 use crate::tree::view::{Tree, View};

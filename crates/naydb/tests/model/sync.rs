@@ -17,7 +17,7 @@ use loom::sync::MutexGuard;
 pub use loom::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use loom::thread::{self, JoinHandle, ThreadId};
 
-use crate::base::slots::{self, LEASED_SLOTS};
+use crate::structures::slots::{self, LEASED_SLOTS};
 
 /// How many threads of a check may have a slot.
 pub const THREADS: usize = 3;

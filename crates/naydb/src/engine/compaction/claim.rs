@@ -4,7 +4,6 @@ use std::mem;
 use std::sync::Arc;
 
 use super::MAX_UNMERGED_RUNS;
-use crate::base::counters::Counters;
 use crate::base::entry::KeyspaceId;
 use crate::engine::policy::Sizes;
 use crate::engine::policy::agenda::{Agenda, Demand, Task};
@@ -14,6 +13,7 @@ use crate::engine::review::Review;
 use crate::engine::space;
 use crate::engine::state::KeyspaceShape;
 use crate::engine::store::{Schedule, Store};
+use crate::structures::counters::Counters;
 use crate::tree::garbage::Horizon;
 use crate::tree::version::Version;
 

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::claim::Claim;
-use crate::base::cursor::{Entries, Merge};
 use crate::base::error::{Malformed, Result};
 use crate::base::range::KeyRange;
 use crate::engine::policy::Sizes;
 use crate::engine::policy::edit::Edit;
 use crate::engine::policy::plan::{Action, Conditions};
 use crate::engine::store::Store;
+use crate::structures::cursor::{Entries, Merge};
 use crate::table::{Table, TableMeta};
 use crate::tree::filter_bits::table_settings;
 use crate::tree::merge::merge;

@@ -4,11 +4,11 @@
 use super::Scope;
 use super::pending::PENDING_SEQ;
 use super::sources::Source;
-use crate::base::cursor::{Cursor, Direction, Entries, Merge};
 use crate::base::error::Result;
 use crate::base::key::successor;
 use crate::base::range::KeyRange;
 use crate::base::value::Key;
+use crate::structures::cursor::{Cursor, Direction, Entries, Merge};
 
 /// After each so many deleted keys in a row, a scan asks whether it may jump over the rest.
 const ASK_AFTER_KEYS: u64 = 8;

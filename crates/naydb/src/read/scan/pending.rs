@@ -5,13 +5,13 @@ use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::sync::Arc;
 
 use crate::base::change::Change;
-use crate::base::cursor::{Cursor, Direction, Entries};
 use crate::base::entry::{InternalKey, Kind, SeqNo};
 use crate::base::error::Result;
 use crate::base::key::successor;
 use crate::base::range::KeyRange;
-use crate::base::range_tombstones::{RangeTombstone, RangeTombstones};
 use crate::base::value::{Key, Value};
+use crate::structures::cursor::{Cursor, Direction, Entries};
+use crate::structures::range_tombstones::{RangeTombstone, RangeTombstones};
 
 /// They are newer than all that is in the store.
 pub(super) const PENDING_SEQ: SeqNo = SeqNo::MAX;

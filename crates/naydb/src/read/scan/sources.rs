@@ -5,12 +5,12 @@ use std::ops::Range;
 
 use super::Scope;
 use super::pending::PendingCursor;
-use crate::base::cursor::{Cursor, Direction, Entries};
 use crate::base::entry::InternalKey;
 use crate::base::error::Result;
 use crate::base::range::KeyRange;
-use crate::base::range_tombstones::RangeTombstones;
 use crate::memtable::ChunkCursor;
+use crate::structures::cursor::{Cursor, Direction, Entries};
+use crate::structures::range_tombstones::RangeTombstones;
 use crate::tree::run::{Run, RunCursor};
 
 const TYPICAL_CHUNKS: usize = 4;

@@ -5,10 +5,10 @@ use super::Scope;
 use super::deleted::Deleted;
 use super::pending::PENDING_SEQ;
 use super::sources::{self, Source};
-use crate::base::cursor::{Cursor, Direction, Entries, Merge};
 use crate::base::entry::{Kind, SeqNo, Stored};
 use crate::base::error::Result;
 use crate::base::key::is_same;
+use crate::structures::cursor::{Cursor, Direction, Entries, Merge};
 
 /// Going forward, the merge rests on the row's entry. Going backward a key's oldest version comes
 /// first, so the merge has passed them all before the row is known, and the value is a copy.

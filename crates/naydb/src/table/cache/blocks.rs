@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::Relaxed};
 use parking_lot::Mutex;
 use triomphe::ThinArc;
 
-use crate::base::prefetch;
+use crate::structures::prefetch;
 
 /// What the cache spends on each block besides its bytes.
 const OVERHEAD_BYTES: usize = 64;

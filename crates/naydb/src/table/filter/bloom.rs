@@ -4,7 +4,7 @@ use std::f64::consts::LN_2;
 use std::ops::Deref;
 
 use crate::base::encoding::Format;
-use crate::base::prefetch;
+use crate::structures::prefetch;
 
 /// One array of bits. Each probe may land in any cache line.
 #[derive(Debug, Clone)]

@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Run;
-use crate::base::counters::Counters;
-use crate::base::cursor::{Cursor, Direction, Entries, Merge};
 use crate::base::entry::{InternalKey, SeqNo};
 use crate::base::error::Result;
 use crate::base::key::successor;
 use crate::base::range::KeyRange;
-use crate::base::range_tombstones::RangeTombstones;
+use crate::structures::counters::Counters;
+use crate::structures::cursor::{Cursor, Direction, Entries, Merge};
+use crate::structures::range_tombstones::RangeTombstones;
 use crate::table::{Table, TableCursor};
 
 pub(crate) struct RunCursor {

@@ -4,10 +4,10 @@ use std::cmp::Ordering;
 use std::mem;
 use std::ops::Range;
 
-use super::entry::{Entry, InternalKey};
-use super::error::Result;
-use super::key::word_at;
-use super::range::KeyRange;
+use crate::base::entry::{Entry, InternalKey};
+use crate::base::error::Result;
+use crate::base::key::word_at;
+use crate::base::range::KeyRange;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Direction {

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::slots::{self, LEASED_SLOTS, SLOTS};
-use super::stats::{LevelStats, Outcome, Stats};
+use crate::base::stats::{LevelStats, Outcome, Stats};
 
 /// Most trees have few levels, so the counts of the others are allocated on first use.
 const NEAR_LEVELS: usize = 4;

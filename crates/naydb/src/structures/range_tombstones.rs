@@ -7,8 +7,8 @@ mod fragments;
 use std::sync::Arc;
 
 pub(crate) use self::fragments::Fragments;
-use super::entry::{Entry, Kind, SeqNo};
-use super::range::KeyRange;
+use crate::base::entry::{Entry, Kind, SeqNo};
+use crate::base::range::KeyRange;
 
 /// Each layer is kept this many times as long as the next. Ten thousand tombstones then take at
 /// most five searches, and adding one copies a few dozen on average.

@@ -19,7 +19,7 @@
 use std::ops::Range;
 
 use crate::base::key::{WORD_BYTES, has_more, shared_len, word_at};
-use crate::base::prefetch;
+use crate::structures::prefetch;
 
 /// A group is fetched at once. This many keep the summaries of a large store in the CPU's cache.
 const GROUP_WORDS: usize = 64;

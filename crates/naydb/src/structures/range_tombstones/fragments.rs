@@ -5,9 +5,9 @@ use std::sync::OnceLock;
 
 use super::RangeTombstone;
 use crate::base::entry::SeqNo;
-use crate::base::fences::Fences;
 use crate::base::range::KeyRange;
 use crate::base::value::Key;
+use crate::structures::fences::Fences;
 
 /// What a table adds to each end of a fragment.
 const BOUND_OVERHEAD_BYTES: u64 = 8;

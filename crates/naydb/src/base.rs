@@ -1,6 +1,5 @@
 //! The vocabulary that every other layer uses.
 
-pub(crate) mod change;
 pub(crate) mod clock;
 pub(crate) mod encoding;
 pub(crate) mod entry;
@@ -11,3 +10,4 @@ pub(crate) mod options;
 pub(crate) mod range;
 pub(crate) mod stats;
 pub(crate) mod value;
+pub(crate) mod write;

@@ -2,41 +2,32 @@
 //!
 //! Each module imports only from those listed before it.
 
+// Decisions, which do no I/O of their own.
 mod backoff;
-mod reserve;
-
-mod review;
+mod stamp;
+pub(crate) mod tuning;
 
 pub(crate) mod policy;
 pub(crate) mod state;
 
+mod disk;
+
+pub(crate) mod schedule;
+
+// What all threads share, and its locks.
 pub(crate) mod store;
 
-mod space;
-
+// The work.
 pub(crate) mod capture;
-pub(crate) mod compaction;
 pub(crate) mod logs;
 
 pub(crate) mod flush;
 
-mod room;
+pub(crate) mod compaction;
 
-mod throttle;
-
-pub(crate) mod keyspaces;
+pub(crate) mod workers;
 pub(crate) mod write;
 
-pub(crate) mod batch;
-pub(crate) mod ingest;
-
-pub(crate) mod transaction;
-
-pub(crate) mod recovery;
-
-mod follow;
-
-mod open;
-pub(crate) mod workers;
+pub(crate) mod open;
 
 pub(crate) mod lifecycle;

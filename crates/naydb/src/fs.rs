@@ -65,21 +65,18 @@ pub type FileLock = Box<dyn Send + Sync>;
 pub trait WriteFile: Send + Sync {
     /// Adds all of `bytes`. After an error, any part of them may have been added.
     fn append(&self, bytes: &[u8]) -> io::Result<()>;
+    /// Writes over bytes that were appended before. No append runs beside this call.
+    fn overwrite(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;
     /// Cuts off what a failed append or an allocation has left after `len`.
     fn truncate(&self, len: u64) -> io::Result<()>;
     /// Makes everything appended before the call durable.
     fn sync(&self) -> io::Result<()>;
     /// A wish that appending the next `bytes` leave the file's length as it is. The file may then
-    /// end with that many zeroes, until it is truncated. They never take more than
-    /// [a small part](AHEAD_FREE_PART) of the free space.
+    /// end with that many zeroes, until it is truncated.
     fn allocate_ahead(&self, _bytes: u64) {}
     /// The same, and that they be appended with no system call, until a sync.
     fn map_ahead(&self, _bytes: u64) {}
 }
-
-/// The disk must have this many times as much free as is allocated ahead.
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-pub const AHEAD_FREE_PART: u64 = 64;
 
 /// A file open for reading. It stays readable when its name is removed.
 pub trait ReadFile: Send + Sync {

@@ -63,7 +63,8 @@ mod api;
 pub mod unstable;
 
 pub use api::{
-    Batch, Conflict, Cursor, Db, Iter, Keys, Keyspace, Replacement, Snapshot, Transaction,
+    AsEntry, Batch, Conflict, Cursor, Db, Entries, Entry, Iter, Keys, Keyspace, Replacement,
+    Snapshot, Transaction,
 };
 pub use base::error::{Error, Result};
 pub use base::limits::{MAX_BATCH_BYTES, MAX_KEY_BYTES, MAX_NAME_BYTES, MAX_VALUE_BYTES};
@@ -74,9 +75,9 @@ pub use base::options::{
 pub use base::range::KeyRange;
 pub use base::stats::{LevelStats, MemtableStats, Outcome, Stats, UpkeepStats};
 pub use base::value::{Key, Value};
-pub use engine::recovery::RecoveryReport;
+pub use engine::open::recovery::RecoveryReport;
 pub use read::explain::{BlockRead, Explanation, FilterProbe, Place, ProbedBit, Step};
 pub use tools::inspect::{PartitionFill, TableInfo, TableLayout};
 pub use tools::repair::{Damage, Loss, RepairReport, repair};
 pub use tools::verify::VerifyReport;
-pub use tree::view::DEFAULT_KEYSPACE;
+pub use tree::keyspace::DEFAULT_KEYSPACE;

@@ -3,36 +3,31 @@
 //!
 //! Each distinct key is one node with a chain of versions. Three structures lead to it: a filter
 //! says whether to look, a hash [`index`] finds it for a lookup or an overwrite, and sorted chunks
-//! keep the [`order`] for scans. Scans also note here the [`deleted`] ranges that they cross. Range
-//! tombstones lie apart from all that, in [`ranges`].
+//! keep the [`order`] for scans. The [`history`] lists the writes in the order in which they came.
+//! Range tombstones lie apart from all that.
 #![allow(unsafe_code)]
 
-mod changes;
 mod cursor;
-mod deleted;
+mod history;
 mod index;
 mod node;
 mod order;
-mod ranges;
 mod sort;
 #[cfg(test)]
 mod tests;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
-use std::{mem, ptr};
+use std::{hint, mem, ptr};
 
-use arc_swap::Guard;
+use arc_swap::ArcSwap;
 use bumpalo::Bump;
 use ohbf::AtomicScalableFilter;
 
-use self::changes::Overwrites;
 pub(crate) use self::cursor::{ChunkCursor, SortedEntries};
-use self::deleted::DeletedRanges;
 use self::index::Index;
 use self::node::{Link, Node};
 use self::order::Order;
-use self::ranges::Ranges;
 use crate::base::clock::Timestamp;
 use crate::base::entry::{Entry, Found, Kind, Query, SeqNo};
 use crate::base::error::{Error, Result};
@@ -43,13 +38,13 @@ use crate::sync::{AtomicBool, AtomicU64, Mutex};
 /// A node or a version, and a share of the index and the order.
 pub(crate) const ENTRY_OVERHEAD_BYTES: usize = 72;
 
-/// A range tombstone is also a fragment in some layers, and a note for scans.
+/// A range tombstone counts this many times its size, since its flush makes fragments and copies of it.
 const RANGE_TOMBSTONE_COPIES: usize = 3;
 
 /// The budget of the filter's whole chain. A false positive costs only a look in the index.
 const FILTER_RATE: f64 = 0.05;
 
-/// `'static` stands for "as long as `arenas`". No node leaves this module, and the bytes of one
+/// `'static` stands for "as long as the arenas". No node leaves this module, and the bytes of one
 /// leave only for as long as the memtable is borrowed.
 pub(crate) struct Memtable {
     filter: AtomicScalableFilter,
@@ -60,34 +55,47 @@ pub(crate) struct Memtable {
     pub base_seq: SeqNo,
     /// The node added last, from which each leads to the one before.
     newest: Link<'static>,
-    ranges: OnceLock<Box<Ranges>>,
-    /// Of the newest entry, range tombstones apart, and of the newest of those.
+    range_tombstones: OnceLock<ArcSwap<RangeTombstones>>,
+    /// The number of the newest entry, range tombstones apart.
     max_seq: Gauge,
-    max_range_seq: Gauge,
-    /// Of the newest entry that may lie over an older range tombstone: one written within the range
-    /// of one here, or else the first, which is newer than those of all earlier memtables.
+    /// A range tombstone with a higher number than this hides every entry here that is in its range.
+    /// It is raised by the first entry, which is newer than the range tombstones of earlier memtables,
+    /// and by each entry that is written within the range of one here.
     max_overlying_seq: Gauge,
     has_deadlines: AtomicBool,
-    /// Each put over a version that may have been deleted or have expired, oldest first.
-    revivals: Mutex<Vec<(SeqNo, Node<'static>)>>,
-    overwrites: Overwrites,
     order: Mutex<Order<'static>>,
-    deleted: Mutex<DeletedRanges>,
-    /// Until a range has been noted, scans need not ask.
-    has_deleted_ranges: AtomicBool,
-    /// What all entries count against the budget, and what the values now current do.
+    /// What all entries count against the budget, and what the keys' newest values do.
     bytes: Gauge,
     live_bytes: Gauge,
-    /// Keys whose newest version is a tombstone.
-    tombstones: Gauge,
     /// Held while writing.
-    arenas: Mutex<Arenas>,
+    writer: Mutex<Writer>,
 }
 
 #[derive(Default)]
-struct Arenas {
-    current: Bump,
-    full: Vec<Bump>,
+struct Writer {
+    arena: Bump,
+    full_arenas: Vec<Bump>,
+    /// Each write to a key that had a node already, oldest first.
+    overwrites: Vec<(SeqNo, Node<'static>)>,
+}
+
+/// The size of some writes to one memtable.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Reservation {
+    entries: usize,
+    entry_bytes: usize,
+    range_tombstone_bytes: usize,
+}
+
+impl Reservation {
+    pub fn add(&mut self, entry: Entry<'_>) {
+        if entry.kind == Kind::RangeTombstone {
+            self.range_tombstone_bytes += counted_bytes(entry);
+        } else {
+            self.entries += 1;
+            self.entry_bytes += entry.key.len() + entry.value.len() + node::MAX_OVERHEAD_BYTES;
+        }
+    }
 }
 
 /// A number that the writer changes and any thread may read.
@@ -121,30 +129,20 @@ impl Memtable {
             index: Index::new(expected_keys),
             base_seq,
             newest: Link::default(),
-            ranges: OnceLock::new(),
+            range_tombstones: OnceLock::new(),
             max_seq: Gauge::default(),
-            max_range_seq: Gauge::default(),
             max_overlying_seq: Gauge::default(),
             has_deadlines: AtomicBool::new(false),
-            revivals: Mutex::default(),
-            overwrites: Overwrites::default(),
             order: Mutex::default(),
-            deleted: Mutex::default(),
-            has_deleted_ranges: AtomicBool::new(false),
             bytes: Gauge::default(),
             live_bytes: Gauge::default(),
-            tombstones: Gauge::default(),
-            arenas: Mutex::default(),
+            writer: Mutex::default(),
         }))
     }
 
     #[inline]
     pub fn keys(&self) -> u64 {
         self.keys.get()
-    }
-
-    pub fn tombstones(&self) -> u64 {
-        self.tombstones.get()
     }
 
     #[inline]
@@ -156,28 +154,18 @@ impl Memtable {
         self.max_seq.get()
     }
 
-    /// A range tombstone with a higher number hides every entry here that is in its range.
-    fn max_uncovered_seq(&self) -> SeqNo {
-        self.max_overlying_seq.get()
-    }
-
     /// What the values that a read could return at `now` count against the budget.
     pub fn live_bytes(&self, now: Timestamp) -> u64 {
-        let tombstones = self.range_tombstones(SeqNo::MAX);
-        if tombstones.is_none() && !self.has_deadlines.load(Relaxed) {
+        if !self.has_range_tombstones() && !self.has_deadlines.load(Relaxed) {
             return self.live_bytes.get();
         }
-        let mut bytes = 0;
-        for entry in Node::back_from(self.newest.get()).map(Node::newest) {
-            let hides = |it: &RangeTombstones| it.hides(entry.key, entry.seq, SeqNo::MAX);
-            if entry.kind.is_put()
+        let is_live = |entry: &Entry<'_>| {
+            entry.kind.is_put()
                 && entry.deadline().is_none_or(|deadline| deadline > now)
-                && !tombstones.as_ref().is_some_and(|it| hides(it))
-            {
-                bytes += counted_bytes(entry) as u64;
-            }
-        }
-        bytes
+                && self.range_deleted_at(entry.key, SeqNo::MAX) <= entry.seq
+        };
+        let newest = Node::back_from(self.newest.get()).map(Node::newest);
+        newest.filter(is_live).map(counted_bytes).sum::<usize>() as u64
     }
 
     /// When the next of its values expires.
@@ -190,51 +178,65 @@ impl Memtable {
         deadlines.filter(|&deadline| deadline > now).min()
     }
 
-    /// Those that a reader at `seq` sees, or `None` if it has never had any.
     #[inline(always)]
-    pub fn range_tombstones(&self, seq: SeqNo) -> Option<Guard<Arc<RangeTombstones>>> {
-        self.ranges.get().map(|ranges| ranges.at(seq))
+    pub fn has_range_tombstones(&self) -> bool {
+        self.range_tombstones.get().is_some()
     }
 
-    /// Those up to `seq` as they were written, oldest first.
-    pub fn range_deletes(&self, seq: SeqNo) -> Vec<RangeTombstone> {
-        self.ranges
-            .get()
-            .map_or(Vec::new(), |it| it.between(0, seq))
+    /// The number of the newest range tombstone up to `seq` that covers `key`, or 0.
+    #[inline(always)]
+    pub fn range_deleted_at(&self, key: &[u8], seq: SeqNo) -> SeqNo {
+        let tombstones = self.range_tombstones.get();
+        tombstones.map_or(0, |tombstones| tombstones.load().covering(key, seq))
     }
 
-    /// Sets memory aside for `writes` whose keys and values come to `bytes`, or says that there is
-    /// none. Running out of it in the middle of a batch would end the process.
-    pub fn reserve(&self, writes: usize, bytes: usize) -> bool {
-        let arenas = &mut *self.arenas.lock();
-        let needed = writes
-            .saturating_mul(node::MAX_OVERHEAD_BYTES)
-            .saturating_add(bytes);
-        if arenas.current.chunk_capacity() < needed {
-            let Ok(larger) = Bump::try_with_capacity(needed.max(self.bytes.get() as usize)) else {
+    /// Adds the range tombstones that a reader at `seq` sees to the `older` ones.
+    #[inline]
+    pub fn add_range_tombstones_to(&self, older: &mut RangeTombstones, seq: SeqNo) {
+        if let Some(tombstones) = self.range_tombstones.get() {
+            older.extend(&tombstones.load(), seq);
+        }
+    }
+
+    /// Sets memory aside for `writes`, or says that there is none. Running out of it in the middle of a
+    /// batch would end the process.
+    pub fn reserve(&self, writes: Reservation) -> bool {
+        let writer = &mut *self.writer.lock();
+        if writer.arena.chunk_capacity() < writes.entry_bytes {
+            let bytes = writes.entry_bytes.max(self.bytes.get() as usize);
+            let Ok(larger) = Bump::try_with_capacity(bytes) else {
                 return false;
             };
-            arenas.full.push(mem::replace(&mut arenas.current, larger));
+            writer
+                .full_arenas
+                .push(mem::replace(&mut writer.arena, larger));
         }
-        self.index.reserve(writes)
+        // The order and the range tombstones take many small allocations, which cannot be reserved. So
+        // twice their size is asked for at once, and given back.
+        let unreserved =
+            2 * (writes.entries * size_of::<Node<'_>>() + writes.range_tombstone_bytes);
+        writer.overwrites.try_reserve(writes.entries).is_ok()
+            && self.index.reserve(writes.entries)
+            && hint::black_box(&mut Vec::<u8>::new())
+                .try_reserve(unreserved)
+                .is_ok()
     }
 
     /// Adds the newest entry, and returns the bytes that it counts for.
     pub fn insert(&self, entry: Entry<'_>) -> Result<usize> {
-        let arenas = self.arenas.lock();
+        let writer = &mut *self.writer.lock();
         match entry.kind {
             Kind::RangeTombstone => return Ok(self.delete_range(entry)),
             Kind::ExpiringValue => self.has_deadlines.store(true, Relaxed),
             Kind::Tombstone | Kind::Value => {}
         }
         self.max_seq.set(entry.seq);
-        let tombstones = self.range_tombstones(SeqNo::MAX);
-        if self.keys() == 0 || tombstones.is_some_and(|it| it.hides(entry.key, 0, SeqNo::MAX)) {
+        if self.keys() == 0 || self.range_deleted_at(entry.key, SeqNo::MAX) > 0 {
             self.max_overlying_seq.set(entry.seq);
         }
         // SAFETY: no arena frees or moves anything until `self` is dropped, so what this one
         // allocates lives as long as all that points to it. The reference is used under the lock.
-        let arena: &'static Bump = unsafe { &*ptr::from_ref(&arenas.current) };
+        let arena: &'static Bump = unsafe { &*ptr::from_ref(&writer.arena) };
 
         let index_hash = self.index.hash(entry.key);
         self.index.prefetch(index_hash);
@@ -248,19 +250,12 @@ impl Memtable {
         if let Some((node, replaced)) = existing.zip(replaced) {
             debug_assert!(replaced.seq <= entry.seq, "sequence numbers must rise");
             node.push_version(arena, entry);
-            self.overwrites.add(entry.seq, node);
-            let was_live = replaced.kind == Kind::Value && replaced.seq >= self.max_range_seq.get();
-            if entry.kind.is_put() && !was_live {
-                self.revivals.lock().push((entry.seq, node));
-            }
+            writer.overwrites.push((entry.seq, node));
         } else {
             self.add_node(Node::new(arena, entry, self.newest.get()), index_hash);
         }
 
-        let tombstones = |entry: Entry<'_>| u64::from(entry.kind == Kind::Tombstone);
-        let live = |entry: Entry<'_>| counted_bytes(entry) as u64 * (1 - tombstones(entry));
-        self.tombstones
-            .change(tombstones(entry), replaced.map_or(0, tombstones));
+        let live = |entry: Entry<'_>| counted_bytes(entry) as u64 * u64::from(entry.kind.is_put());
         self.live_bytes
             .change(live(entry), replaced.map_or(0, live));
         self.bytes.change(counted_bytes(entry) as u64, 0);
@@ -270,10 +265,12 @@ impl Memtable {
     #[cold]
     fn delete_range(&self, entry: Entry<'_>) -> usize {
         let tombstone = RangeTombstone::of(entry);
-        if !tombstone.range.ends_before(entry.key) {
-            self.note_range_delete(&tombstone);
-            self.ranges.get_or_init(Box::default).push(tombstone);
-            self.max_range_seq.set(entry.seq);
+        if !tombstone.range.is_empty() {
+            // Readers go on with the old set, which shares most of its layers with the new.
+            let current = self.range_tombstones.get_or_init(ArcSwap::default);
+            let mut tombstones = RangeTombstones::clone(&current.load());
+            tombstones.push(tombstone);
+            current.store(tombstones.into());
         }
         self.bytes.change(counted_bytes(entry) as u64, 0);
         counted_bytes(entry)

@@ -28,7 +28,7 @@ pub(crate) use self::builder::{MAX_PADDING_BYTES, TableBuilder, TableSettings};
 pub(crate) use self::cache::TableCache;
 pub(crate) use self::cursor::TableCursor;
 pub(crate) use self::file::TableFile;
-pub(crate) use self::meta::{Survey, TableMeta};
+pub(crate) use self::meta::{Garbage, TableMeta};
 pub(crate) use self::reader::{FOREIGN, TableReader};
 pub(crate) use self::samples::Sample;
 use crate::base::entry::SeqNo;
@@ -54,15 +54,19 @@ impl Table {
         Arc::new(Self { meta, file })
     }
 
-    /// The number of the newest entry of `key`. Unlike a lookup, this reads no large value and is
-    /// not counted.
-    pub fn newest_seq_of(self: &Arc<Self>, key: &[u8]) -> Result<Option<SeqNo>> {
-        if !self.file.reader()?.filter.may_contain(ohbf::hash(key)) {
-            return Ok(None);
+    /// The sequence numbers of the versions of `key`, newest first. Unlike a lookup, this reads no
+    /// large value and is not counted.
+    pub fn seqs_of(self: &Arc<Self>, key: &[u8]) -> Result<Vec<SeqNo>> {
+        let mut seqs = Vec::new();
+        if self.file.reader()?.filter.may_contain(ohbf::hash(key)) {
+            let mut cursor = TableCursor::new(self.clone(), None);
+            cursor.seek(Some(key), Direction::Forward)?;
+            while let Some(version) = cursor.key().filter(|it| it.key == key) {
+                seqs.push(version.seq);
+                cursor.advance()?;
+            }
         }
-        let mut cursor = TableCursor::new(self.clone(), None);
-        cursor.seek(Some(key), Direction::Forward)?;
-        Ok(cursor.key().filter(|it| it.key == key).map(|it| it.seq))
+        Ok(seqs)
     }
 
     /// Whether lookups do without its filter. This reads no file.

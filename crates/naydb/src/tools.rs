@@ -2,7 +2,8 @@
 
 pub(crate) mod checkpoint;
 mod destination;
-pub(crate) mod estimate;
 pub(crate) mod inspect;
+pub(crate) mod len;
 pub(crate) mod repair;
+pub(crate) mod size;
 pub(crate) mod verify;

@@ -1,12 +1,13 @@
-//! The shape of a keyspace: its runs, the views that reads take of them, and the manifest.
+//! The part of an LSM tree that is on disk: runs, versions and the manifest, and the rules by which
+//! tables are merged.
 
 pub(crate) mod filter_bits;
 pub(crate) mod garbage;
+pub(crate) mod keyspace;
 pub(crate) mod manifest;
 pub(crate) mod merge;
 pub(crate) mod range_table;
 pub(crate) mod retention;
 pub(crate) mod run;
-pub(crate) mod snapshots;
+pub(crate) mod snapshot_list;
 pub(crate) mod version;
-pub(crate) mod view;

@@ -11,15 +11,13 @@ use crate::api::{Db, Keyspace};
 pub use crate::base::clock::ManualClock;
 use crate::base::error::Result;
 use crate::base::options::Options;
-use crate::engine::compaction::{self, Caller};
-use crate::engine::flush;
 use crate::engine::lifecycle::Engine;
-pub use crate::fs::{
-    AHEAD_FREE_PART, FileLock, FileSystem, OpenDir, OsFileSystem, ReadFile, WriteFile,
-};
+use crate::engine::policy::queue::Request;
+use crate::engine::schedule::JobFilter;
+use crate::engine::{compaction, flush};
+pub use crate::fs::{FileLock, FileSystem, OpenDir, OsFileSystem, ReadFile, WriteFile};
 pub use crate::table::filter::BloomFilter;
 use crate::tools::repair::{self, RepairReport};
-use crate::tree::run;
 
 /// Opens a store on `fs`. Without `background`, it has no threads: jobs run only when a call
 /// needs them or a step below is called, so a run is repeatable.
@@ -45,17 +43,17 @@ pub fn repair_with(fs: Arc<dyn FileSystem>, from: &Path, to: &Path) -> Result<Re
 
 /// Flushes the oldest immutable write buffer, and says whether there was one.
 pub fn flush_step(db: &Db) -> Result<bool> {
-    flush::step_if(db.store(), || true)
+    flush::step_if(db.store()?, || true)
 }
 
 /// Takes one step of a compaction, and says whether any was due.
 pub fn compaction_step(db: &Db) -> Result<bool> {
-    compaction::step(db.store(), Caller::Waiter, None)
+    compaction::step(db.store()?, JobFilter::ALL)
 }
 
 /// Flushes, then merges level 0 into a new level 1 above the older levels. With automatic
 /// compaction off, this builds a tree of any shape from the bottom up.
 pub fn stack_level(keyspace: &Keyspace) -> Result<()> {
     keyspace.flush()?;
-    compaction::compact_newest(keyspace.store(), keyspace.tree(), run::level0_len, false)
+    compaction::compact(keyspace.store()?, &[keyspace.tree().id], Request::Level0)
 }

@@ -14,6 +14,8 @@ pub(super) struct File {
     synced_len: usize,
     /// What failed syncs left readable but will never write.
     forgotten: Vec<Range<usize>>,
+    /// Synced bytes that have been written over since, oldest first, each with its offset.
+    overwritten: Vec<(usize, Vec<u8>)>,
 }
 
 impl File {
@@ -21,7 +23,7 @@ impl File {
         Self {
             synced_len: bytes.len(),
             bytes,
-            forgotten: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -32,7 +34,14 @@ impl File {
         self.bytes[offset..end].copy_from_slice(bytes);
     }
 
+    pub fn overwrite(&mut self, offset: usize, bytes: &[u8]) {
+        let old = self.bytes[offset..][..bytes.len()].to_vec();
+        self.overwritten.push((offset, old));
+        self.write_at(offset, bytes);
+    }
+
     pub fn sync_to(&mut self, len: usize) {
+        self.overwritten.clear();
         self.synced_len = self.synced_len.max(len).min(self.bytes.len());
     }
 
@@ -58,7 +67,9 @@ impl File {
     }
 
     pub fn is_durable(&self) -> bool {
-        self.synced_len == self.bytes.len() && self.forgotten.is_empty()
+        self.synced_len == self.bytes.len()
+            && self.forgotten.is_empty()
+            && self.overwritten.is_empty()
     }
 
     /// `others` are files, removed ones included, whose old blocks may show through.
@@ -69,6 +80,11 @@ impl File {
             _ => self.bytes.len(),
         };
         let mut bytes = self.bytes[..len].to_vec();
+        for (offset, old) in self.overwritten.iter().rev() {
+            // None, some or all of the new bytes are lost.
+            let lost = [0, rng.usize(..=old.len()), old.len()][rng.usize(..3)];
+            bytes[*offset..][..lost].copy_from_slice(&old[..lost]);
+        }
         for range in &self.forgotten {
             bytes[range.start.min(len)..range.end.min(len)].fill(0);
         }

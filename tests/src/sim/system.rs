@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use naydb::ReadMode;
-use naydb::unstable::{AHEAD_FREE_PART, Bytes, FileLock, FileSystem, OpenDir, ReadFile, WriteFile};
+use naydb::unstable::{Bytes, FileLock, FileSystem, OpenDir, ReadFile, WriteFile};
 
 use super::file::File;
 use super::image::{Entry, FileId};
@@ -213,6 +213,14 @@ impl WriteFile for Writer {
         })
     }
 
+    /// The store ignores a failure of this call, and may make it because time has passed. So it is not a
+    /// step, which keeps the steps of a seeded run the same on a slow machine.
+    fn overwrite(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        let state = &mut *self.disk.0.lock();
+        Arc::make_mut(&mut state.image.files[self.id]).overwrite(offset as usize, bytes);
+        Ok(())
+    }
+
     fn truncate(&self, len: u64) -> io::Result<()> {
         self.disk.step(Op::Truncate, &self.path, |state, _| {
             Arc::make_mut(&mut state.image.files[self.id]).truncate(len as usize);
@@ -247,7 +255,7 @@ impl Writer {
     /// Returns where the zeroes end, if there was room for them.
     fn allocate(&self, bytes: u64) -> Option<usize> {
         let state = &mut *self.disk.0.lock();
-        let has_room = |free| free >= bytes * AHEAD_FREE_PART;
+        let has_room = |free| free >= bytes;
         state.free_bytes().is_none_or(has_room).then(|| {
             let end = self.len.load(Relaxed) + bytes as usize;
             Arc::make_mut(&mut state.image.files[self.id]).write_at(end, &[]);

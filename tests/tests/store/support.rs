@@ -30,6 +30,10 @@ impl WriteFile for UnsyncedFile {
         self.0.append(bytes)
     }
 
+    fn overwrite(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        self.0.overwrite(offset, bytes)
+    }
+
     fn truncate(&self, len: u64) -> io::Result<()> {
         self.0.truncate(len)
     }

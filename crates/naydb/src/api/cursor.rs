@@ -1,16 +1,14 @@
 //! A cursor that seeks, turns, and lends its rows.
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
+use std::{fmt, mem};
 
 use crate::base::clock::time_of;
 use crate::base::error::Result;
-use crate::base::key::successor;
-use crate::base::range::KeyRange;
+use crate::base::range::first_key_after;
 use crate::engine::lifecycle::Engine;
-use crate::read::Reader;
-use crate::read::scan::{Row, RowCursor, Span};
+use crate::read::scan::{Row, RowCursor, Scope};
 use crate::structures::cursor::Direction::{Backward, Forward};
 
 /// A position in a keyspace as that was when the cursor was made. Each move lends the key and value
@@ -38,15 +36,14 @@ use crate::structures::cursor::Direction::{Backward, Forward};
 pub struct Cursor {
     rows: Result<RowCursor>,
     /// Last, so that the cursor lets go of its tables before the store closes.
-    _engine: Arc<Engine>,
+    engine: Arc<Engine>,
 }
 
 impl Cursor {
-    pub(super) fn new(engine: &Arc<Engine>, reader: Result<Reader<'_>>) -> Self {
-        let all = Span::range(KeyRange::default());
+    pub(super) fn new(engine: &Arc<Engine>, scope: Result<Scope>) -> Self {
         Self {
-            rows: reader.and_then(|reader| RowCursor::new(reader.scope(all, None))),
-            _engine: engine.clone(),
+            rows: scope.and_then(RowCursor::new),
+            engine: engine.clone(),
         }
     }
 
@@ -57,7 +54,7 @@ impl Cursor {
 
     /// Moves to the last row whose key is `key` or less.
     pub fn seek_back(&mut self, key: impl AsRef<[u8]>) -> Result<Option<(&[u8], &[u8])>> {
-        self.lend(|rows| rows.seek(Some(&successor(key.as_ref())), Backward))
+        self.lend(|rows| rows.seek(first_key_after(key.as_ref()).as_deref(), Backward))
     }
 
     /// Moves to the first row.
@@ -95,6 +92,7 @@ impl Cursor {
     }
 
     fn row(&self) -> Result<Option<Row<'_>>> {
+        self.engine.store()?;
         self.rows.as_ref().map_err(Clone::clone)?.current()
     }
 
@@ -103,8 +101,18 @@ impl Cursor {
         &mut self,
         go: impl FnOnce(&mut RowCursor) -> Result<Option<Row<'_>>>,
     ) -> Result<Option<(&[u8], &[u8])>> {
+        self.engine.store()?;
         let row = go(self.rows.as_mut().map_err(|error| error.clone())?)?;
         Ok(row.map(|(key, stored)| (key, stored.value)))
+    }
+}
+
+impl Drop for Cursor {
+    fn drop(&mut self) {
+        // Freeing a table takes the block cache's locks, which a forked child must not touch.
+        if let Err(forked) = self.engine.store() {
+            mem::forget(mem::replace(&mut self.rows, Err(forked)));
+        }
     }
 }
 

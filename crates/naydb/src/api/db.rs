@@ -6,15 +6,19 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Batch, Iter, Keyspace, Snapshot};
-use crate::base::error::{Error, Result};
+#[cfg(doc)]
+use crate::base::error::Error;
+use crate::base::error::Result;
 use crate::base::options::{KeyspaceOptions, Options};
 use crate::engine::lifecycle::Engine;
-use crate::engine::recovery::RecoveryReport;
-use crate::engine::{compaction, flush, keyspaces};
+use crate::engine::open::recovery::RecoveryReport;
+use crate::engine::policy::queue::Request;
+use crate::engine::write::keyspaces;
+use crate::engine::{compaction, flush};
 use crate::fs::{FileSystem, OsFileSystem};
 use crate::tools::verify::{self, VerifyReport};
 use crate::tools::{checkpoint, inspect};
-use crate::tree::view::{DEFAULT_KEYSPACE, Tree};
+use crate::tree::keyspace::{DEFAULT_KEYSPACE, Tree};
 
 /// An open store. It is also a handle of its default keyspace, so it has all calls of
 /// [`Keyspace`] and can be passed wherever one is wanted.
@@ -22,6 +26,9 @@ use crate::tree::view::{DEFAULT_KEYSPACE, Tree};
 /// Clones are cheap and can go to other threads. The store is synced and closed when the last
 /// handle of any kind is dropped. That cannot report an error, so call [`close`](Self::close)
 /// if you need to know.
+///
+/// A store that is open for writing belongs to the process that opened it. In a child made by `fork`,
+/// every call gives [`Error::Forked`], and dropping the handles does nothing to the store.
 #[derive(Clone)]
 pub struct Db {
     default: Keyspace,
@@ -55,7 +62,7 @@ impl Db {
     }
 
     pub(crate) fn new(engine: Engine) -> Result<Self> {
-        let tree = keyspaces::find(&engine.store, DEFAULT_KEYSPACE)?;
+        let tree = keyspaces::find(engine.store()?, DEFAULT_KEYSPACE)?.tree;
         Ok(Self {
             default: Keyspace::new(Arc::new(engine), tree),
         })
@@ -123,7 +130,7 @@ impl Db {
     /// if it is moved or the path comes to name another.
     #[must_use]
     pub fn path(&self) -> &Path {
-        self.store().dir.path()
+        self.engine.path()
     }
 
     /// The keyspace called `name`. If it is missing, it is created with the settings of the
@@ -138,18 +145,18 @@ impl Db {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn keyspace(&self, name: &str) -> Result<Keyspace> {
-        keyspaces::open(self.store(), name, None).map(|tree| self.handle_of(tree))
+        keyspaces::open(self.store()?, name, None).map(|tree| self.handle_of(tree))
     }
 
     /// The same, with `options` in place of any that the keyspace remembers.
     /// [`KeyspaceOptions`] has an example.
     pub fn keyspace_with(&self, name: &str, options: KeyspaceOptions) -> Result<Keyspace> {
-        keyspaces::open(self.store(), name, Some(&options)).map(|tree| self.handle_of(tree))
+        keyspaces::open(self.store()?, name, Some(&options)).map(|tree| self.handle_of(tree))
     }
 
     /// The keyspace called `name`, or [`Error::NoKeyspace`]. It creates nothing.
     pub fn existing_keyspace(&self, name: &str) -> Result<Keyspace> {
-        keyspaces::find(self.store(), name).map(|tree| self.handle_of(tree))
+        keyspaces::find(self.store()?, name).map(|it| self.handle_of(it.tree))
     }
 
     /// The names of all keyspaces, sorted.
@@ -163,12 +170,11 @@ impl Db {
     /// ```
     #[must_use]
     pub fn keyspace_names(&self) -> Vec<String> {
-        let mut names: Vec<_> = self
-            .store()
-            .state()
-            .shape
-            .trees()
-            .map(|tree| tree.name.clone())
+        let views = self.engine.views();
+        let mut names: Vec<_> = views
+            .by_id
+            .iter()
+            .map(|it| it.meta.tree.name.clone())
             .collect();
         names.sort_unstable();
         names
@@ -186,7 +192,7 @@ impl Db {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn drop_keyspace(&self, name: &str) -> Result<()> {
-        keyspaces::remove(self.store(), name)
+        keyspaces::remove(self.store()?, name)
     }
 
     /// An empty [`Batch`], for writes that happen together or not at all.
@@ -196,23 +202,25 @@ impl Db {
 
     /// A [`Snapshot`] of all keyspaces as they are now.
     pub fn snapshot(&self) -> Snapshot {
-        Snapshot::new(self.engine.clone())
+        Snapshot::new(self.engine.clone(), false)
     }
 
     /// [`Keyspace::compact`] for every keyspace.
     pub fn compact(&self) -> Result<()> {
-        flush::flush_all(self.store())?;
-        let trees: Vec<_> = self.store().state().shape.trees().cloned().collect();
-        trees
+        flush::flush_all(self.store()?)?;
+        let ids: Vec<_> = self
+            .engine
+            .views()
+            .by_id
             .iter()
-            .try_for_each(|tree| match compaction::compact(self.store(), tree) {
-                Err(Error::NoKeyspace { .. }) => Ok(()),
-                compacted => compacted,
-            })
+            .map(|it| it.meta.tree.id)
+            .collect();
+        compaction::compact(self.store()?, &ids, Request::AllRuns)
     }
 
     /// Makes a durable copy of the store as it is now, while reads and writes go on. Tables are
-    /// hard-linked where possible, so the copy is quick and at first takes little space.
+    /// hard-linked where possible, so the copy is quick and at first takes little space. A long log is
+    /// flushed first, so that checkpoints share those writes too.
     ///
     /// ```
     /// # let dir = tempfile::tempdir()?;
@@ -231,7 +239,7 @@ impl Db {
     /// made, if the disk still allows that safely. A checkpoint that a crash interrupts is either
     /// whole or has no manifest: remove the directory and make it again.
     pub fn checkpoint(&self, dir: impl AsRef<Path>) -> Result<()> {
-        checkpoint::checkpoint(self.store(), dir.as_ref())
+        checkpoint::checkpoint(self.store()?, dir.as_ref())
     }
 
     /// Reads every file afresh, and checks its checksums, the order of its keys, and that each
@@ -249,13 +257,13 @@ impl Db {
     /// # Errors
     /// [`Error::Damaged`] for the first damage found.
     pub fn verify(&self) -> Result<VerifyReport> {
-        verify::verify(self.store())
+        verify::verify(self.store()?)
     }
 
     /// The size of the tables of all keyspaces, and of the logs.
     #[must_use]
     pub fn total_disk_bytes(&self) -> u64 {
-        inspect::total_disk_bytes(self.store())
+        self.store().map_or(0, inspect::total_disk_bytes)
     }
 
     /// What opening the store found in its logs.

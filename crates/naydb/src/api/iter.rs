@@ -1,18 +1,19 @@
 //! The iterators of every scan.
 
-use std::fmt;
 use std::iter::FusedIterator;
 use std::sync::Arc;
+use std::{fmt, mem};
 
+use super::Entry;
+use crate::base::clock::time_of;
 use crate::base::error::{Error, Result};
 use crate::base::value::{Key, Value};
 use crate::engine::lifecycle::Engine;
-use crate::read::Reader;
-use crate::read::scan::{Row, Scan, Scope, Span};
-use crate::structures::cursor::Direction;
+use crate::read::scan::{Row, Scan, Scope};
+use crate::structures::cursor::Direction::{self, Backward, Forward};
 
-/// Entries in key order, from either end, as they were when the iterator was made. It ends after
-/// an error, which `count` counts as an item.
+/// Rows in key order, from either end, as they were when the iterator was made. It ends after an
+/// error, which `count` counts as an item. `count`, `nth` and `skip` read no value that they pass.
 ///
 /// It borrows nothing and can go to another thread. While it lives it keeps the store open, and
 /// keeps the memtables and tables that it reads.
@@ -35,24 +36,19 @@ pub struct Iter {
     /// Why the scan could not start.
     refusal: Option<Error>,
     /// Last, so that the scan lets go of its tables before the store closes.
-    _engine: Arc<Engine>,
+    engine: Arc<Engine>,
 }
 
 impl Iter {
-    pub(super) fn new(engine: &Arc<Engine>, reader: Result<Reader<'_>>, span: Span) -> Self {
-        Self::of(engine, reader.map(|reader| reader.scope(span, None)))
-    }
-
-    pub(super) fn of(engine: &Arc<Engine>, scope: Result<Scope>) -> Self {
+    pub(super) fn new(engine: &Arc<Engine>, scope: Result<Scope>) -> Self {
         Self {
             refusal: scope.as_ref().err().cloned(),
             scan: scope.ok().map(Scan::new),
-            _engine: engine.clone(),
+            engine: engine.clone(),
         }
     }
 
-    /// Only the keys of the entries that are left. No value is copied, and a large one is not even
-    /// read unless it has a deadline.
+    /// Only the keys of the rows that are left. No value is copied, and a large one is not even read.
     ///
     /// ```
     /// # let dir = tempfile::tempdir()?;
@@ -67,9 +63,38 @@ impl Iter {
         Keys(self)
     }
 
+    /// The rows that are left, each with its deadline.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// db.put_with_ttl("session:7", "Ada", std::time::Duration::from_secs(60))?;
+    /// let copy = db.keyspace("copy")?;
+    /// copy.try_ingest(db.iter().entries())?;
+    /// assert_eq!(copy.deadline("session:7")?, db.deadline("session:7")?);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn entries(self) -> Entries {
+        Entries(self)
+    }
+
     #[inline]
-    fn step(&mut self, direction: Direction) -> Option<Result<(Key, Value)>> {
+    pub(super) fn step(&mut self, direction: Direction) -> Option<Result<(Key, Value)>> {
         self.take_row(direction, true, |(key, it)| (key.into(), it.value.into()))
+    }
+
+    /// Passes up to `rows` without reading their values, and returns how many it has passed. An error
+    /// is kept for the next step, so that skipping cannot hide it.
+    fn pass(&mut self, direction: Direction, rows: usize) -> usize {
+        for passed in 0..rows {
+            match self.take_row(direction, false, |_| ()) {
+                Some(Ok(())) => continue,
+                Some(Err(error)) => self.refusal = Some(error),
+                None => {}
+            }
+            return passed;
+        }
+        rows
     }
 
     #[inline]
@@ -79,6 +104,9 @@ impl Iter {
         wants_value: bool,
         copy: impl FnOnce(Row<'_>) -> T,
     ) -> Option<Result<T>> {
+        if self.engine.is_forked() {
+            self.abandon();
+        }
         let Some(scan) = &mut self.scan else {
             return self.refusal.take().map(Err);
         };
@@ -88,29 +116,29 @@ impl Iter {
         }
         row.transpose()
     }
-}
 
-impl Iterator for Iter {
-    type Item = Result<(Key, Value)>;
+    /// Freeing a table takes the block cache's locks, which a forked child must not touch.
+    #[cold]
+    fn abandon(&mut self) {
+        if let Some(scan) = self.scan.take() {
+            mem::forget(scan);
+            self.refusal = self.engine.store().err();
+        }
+    }
 
     #[inline]
-    fn next(&mut self) -> Option<Self::Item> {
-        self.step(Direction::Forward)
-    }
-
-    fn last(mut self) -> Option<Self::Item> {
-        self.next_back()
+    fn rows(&mut self) -> &mut Self {
+        self
     }
 }
 
-impl DoubleEndedIterator for Iter {
-    #[inline]
-    fn next_back(&mut self) -> Option<Self::Item> {
-        self.step(Direction::Backward)
+impl Drop for Iter {
+    fn drop(&mut self) {
+        if self.engine.is_forked() {
+            self.abandon();
+        }
     }
 }
-
-impl FusedIterator for Iter {}
 
 impl fmt::Debug for Iter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -123,26 +151,77 @@ impl fmt::Debug for Iter {
 #[must_use = "iterators are lazy and do nothing unless consumed"]
 pub struct Keys(Iter);
 
-impl Iterator for Keys {
-    type Item = Result<Key>;
-
+impl Keys {
     #[inline]
-    fn next(&mut self) -> Option<Self::Item> {
-        self.0
-            .take_row(Direction::Forward, false, |row| row.0.into())
+    fn step(&mut self, direction: Direction) -> Option<Result<Key>> {
+        self.0.take_row(direction, false, |(key, _)| key.into())
     }
 
-    fn last(mut self) -> Option<Self::Item> {
-        self.next_back()
+    fn rows(&mut self) -> &mut Iter {
+        &mut self.0
     }
 }
 
-impl DoubleEndedIterator for Keys {
+/// The rows of a scan with their deadlines, from either end. See [`Iter::entries`].
+#[derive(Debug)]
+#[must_use = "iterators are lazy and do nothing unless consumed"]
+pub struct Entries(Iter);
+
+impl Entries {
     #[inline]
-    fn next_back(&mut self) -> Option<Self::Item> {
-        self.0
-            .take_row(Direction::Backward, false, |row| row.0.into())
+    fn step(&mut self, direction: Direction) -> Option<Result<Entry>> {
+        self.0.take_row(direction, true, |(key, it)| {
+            Entry::new(key, it.value, it.deadline.map(time_of))
+        })
+    }
+
+    fn rows(&mut self) -> &mut Iter {
+        &mut self.0
     }
 }
 
-impl FusedIterator for Keys {}
+/// The iterator traits for a type that has `step`, and `rows` for the [`Iter`] that it takes them from.
+macro_rules! iterator {
+    ($name:ident, $item:ty) => {
+        impl Iterator for $name {
+            type Item = Result<$item>;
+
+            #[inline]
+            fn next(&mut self) -> Option<Self::Item> {
+                self.step(Forward)
+            }
+
+            fn nth(&mut self, n: usize) -> Option<Self::Item> {
+                self.rows().pass(Forward, n);
+                self.next()
+            }
+
+            fn count(mut self) -> usize {
+                let rows = self.rows();
+                rows.pass(Forward, usize::MAX) + usize::from(rows.refusal.is_some())
+            }
+
+            fn last(mut self) -> Option<Self::Item> {
+                self.next_back()
+            }
+        }
+
+        impl DoubleEndedIterator for $name {
+            #[inline]
+            fn next_back(&mut self) -> Option<Self::Item> {
+                self.step(Backward)
+            }
+
+            fn nth_back(&mut self, n: usize) -> Option<Self::Item> {
+                self.rows().pass(Backward, n);
+                self.next_back()
+            }
+        }
+
+        impl FusedIterator for $name {}
+    };
+}
+
+iterator!(Iter, (Key, Value));
+iterator!(Keys, Key);
+iterator!(Entries, Entry);

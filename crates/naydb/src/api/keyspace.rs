@@ -4,27 +4,27 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use super::reads::Reads;
 use super::{Cursor, Iter};
-use crate::base::clock::time_of;
-use crate::base::entry::Stored;
 use crate::base::error::{Error, Result};
 use crate::base::options::KeyspaceOptions;
 use crate::base::range::KeyRange;
 use crate::base::value::{Key, Value};
 use crate::engine::lifecycle::Engine;
 use crate::engine::store::Store;
-use crate::read::Reader;
-use crate::read::scan::Span;
-use crate::tree::view::Tree;
+use crate::read::view::View;
+use crate::structures::cursor::Direction;
+use crate::tree::keyspace::Tree;
 
 /// A named map from keys to values, ordered by the keys' bytes. Either may be empty.
 ///
-/// Clones are cheap, can go to other threads, and keep the store open. Reads never wait for a
-/// write, flush or compaction. Each call sees one point in time.
+/// Clones are cheap, can go to other threads, and keep the store open. Each call sees one point in time.
+/// No read waits for a write's I/O, a flush or a compaction. A scan may wait for a fraction of a
+/// millisecond while a writer sorts new keys.
 ///
 /// # Errors
 /// Any call may meet [`Error::Io`] or [`Error::Damaged`], and gives [`Error::NoKeyspace`] once the
-/// keyspace has been dropped. A write may also give [`Error::TooLarge`], [`Error::ReadOnly`] or
+/// keyspace has been dropped, or [`Error::Forked`] in a forked child. A write may also give [`Error::TooLarge`], [`Error::ReadOnly`] or
 /// [`Error::Halted`].
 #[derive(Clone)]
 pub struct Keyspace {
@@ -68,7 +68,7 @@ impl Keyspace {
 
     /// The settings that it remembers.
     pub fn options(&self) -> KeyspaceOptions {
-        self.tree.view().options.clone()
+        self.describe(|view| view.meta.options.clone())
     }
 
     /// The value of `key`.
@@ -83,10 +83,10 @@ impl Keyspace {
     /// ```
     #[inline]
     pub fn get(&self, key: impl AsRef<[u8]>) -> Result<Option<Value>> {
-        self.lookup(key.as_ref(), |it| it.value.into())
+        self.reads().get(key.as_ref())
     }
 
-    /// Whether `key` has a value. The value is not copied.
+    /// Whether `key` has a value. The value is not copied, and a large one is not read.
     ///
     /// ```
     /// # let dir = tempfile::tempdir()?;
@@ -97,12 +97,12 @@ impl Keyspace {
     /// ```
     #[inline]
     pub fn contains_key(&self, key: impl AsRef<[u8]>) -> Result<bool> {
-        Ok(self.get_with(key, |_| ())?.is_some())
+        self.reads().contains_key(key.as_ref())
     }
 
     /// Lends the value of `key` to `read`, without copying it, and returns what that makes of it.
     ///
-    /// `read` may call the store. It holds no lock, but like an iterator it keeps the keyspace's
+    /// `read` may call the store. It holds no lock, but like an iterator it keeps the store's
     /// memtables and tables from being freed until it returns.
     ///
     /// ```
@@ -118,14 +118,13 @@ impl Keyspace {
         key: impl AsRef<[u8]>,
         read: impl FnOnce(&[u8]) -> T,
     ) -> Result<Option<T>> {
-        self.lookup(key.as_ref(), |it| read(it.value))
+        self.reads().get_with(key.as_ref(), read)
     }
 
     /// When the value of `key` expires, if it has a value that does.
     /// [`put_with_ttl`](Self::put_with_ttl) has the rules.
     pub fn deadline(&self, key: impl AsRef<[u8]>) -> Result<Option<SystemTime>> {
-        let deadline = self.lookup(key.as_ref(), |it| it.deadline)?;
-        Ok(deadline.flatten().map(time_of))
+        self.reads().deadline(key.as_ref())
     }
 
     /// The values of `keys`, in their order, from one point in time. The lookups overlap their
@@ -142,8 +141,7 @@ impl Keyspace {
         &self,
         keys: impl IntoIterator<Item = impl AsRef<[u8]>>,
     ) -> Result<Vec<Option<Value>>> {
-        let keys: Vec<_> = keys.into_iter().collect();
-        self.now()?.multi_get(&keys)
+        self.reads().multi_get(keys)
     }
 
     /// All entries, in order.
@@ -174,7 +172,7 @@ impl Keyspace {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn range(&self, range: impl Into<KeyRange>) -> Iter {
-        Iter::new(&self.engine, self.now(), Span::range(range.into()))
+        self.reads().range(range.into())
     }
 
     /// The entries whose keys start with `prefix`, in order. With
@@ -189,17 +187,17 @@ impl Keyspace {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn prefix(&self, prefix: impl AsRef<[u8]>) -> Iter {
-        Iter::new(&self.engine, self.now(), Span::prefix(prefix.as_ref()))
+        self.reads().prefix(prefix.as_ref())
     }
 
     /// A [`Cursor`], which seeks, moves either way, and lends its rows instead of copying them.
     pub fn cursor(&self) -> Cursor {
-        Cursor::new(&self.engine, self.now())
+        self.reads().cursor()
     }
 
     /// The entry with the smallest key.
     pub fn first_key_value(&self) -> Result<Option<(Key, Value)>> {
-        self.iter().next().transpose()
+        self.reads().end(Direction::Forward)
     }
 
     /// The entry with the largest key.
@@ -214,24 +212,37 @@ impl Keyspace {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn last_key_value(&self) -> Result<Option<(Key, Value)>> {
-        self.iter().next_back().transpose()
+        self.reads().end(Direction::Backward)
     }
 
     #[inline(always)]
-    pub(super) fn now(&self) -> Result<Reader<'_>> {
-        self.store().reader(&self.tree)
+    fn reads(&self) -> Reads<'_> {
+        Reads {
+            keyspace: self,
+            snapshot: None,
+            transaction: None,
+        }
     }
 
-    #[inline]
-    fn lookup<T>(&self, key: &[u8], read: impl FnOnce(Stored<'_>) -> T) -> Result<Option<T>> {
-        self.store().lookup(&self.tree, key, read)
+    /// What `describe` says of the keyspace, or the default if that has been dropped.
+    pub(super) fn describe<T: Default>(&self, describe: impl FnOnce(&View) -> T) -> T {
+        let views = self.engine.views();
+        views
+            .find(&self.tree)
+            .map_or_else(T::default, |view| describe(view))
     }
 
-    #[inline]
-    pub(crate) fn store(&self) -> &Store {
-        &self.engine.store
+    /// Fails if the keyspace has been dropped.
+    pub(super) fn view(&self) -> Result<Arc<View>> {
+        self.store()?.timeline.views().get(&self.tree).cloned()
     }
 
+    #[inline(always)]
+    pub(crate) fn store(&self) -> Result<&Store> {
+        self.engine.store()
+    }
+
+    #[inline(always)]
     pub(crate) fn tree(&self) -> &Arc<Tree> {
         &self.tree
     }

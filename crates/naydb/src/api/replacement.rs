@@ -3,14 +3,15 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::entry::{AsEntry, put_of};
 use super::{Db, Keyspace};
 use crate::base::error::{Error, Result};
-use crate::engine::ingest::Ingestion;
-use crate::engine::keyspaces;
 use crate::engine::lifecycle::Engine;
+use crate::engine::write::ingest::Ingestion;
+use crate::engine::write::keyspaces;
 use crate::fs::FileName;
 use crate::table::TableMeta;
-use crate::tree::view::Tree;
+use crate::tree::keyspace::Tree;
 
 /// New contents for some keyspaces of one store, [ingested](Keyspace::ingest) aside while the old
 /// ones are still in use. [`commit`](Self::commit) swaps them all in at once: readers see the old
@@ -48,7 +49,7 @@ impl Db {
 }
 
 impl Replacement {
-    /// Writes `pairs`, whose keys must ascend, as all that `keyspace` is to hold. With no pairs it
+    /// Writes `entries`, whose keys must ascend, as all that `keyspace` is to hold. With none it
     /// will be empty.
     ///
     /// # Errors
@@ -57,26 +58,25 @@ impl Replacement {
     pub fn ingest(
         &mut self,
         keyspace: &Keyspace,
-        pairs: impl IntoIterator<Item = (impl AsRef<[u8]>, impl AsRef<[u8]>)>,
+        entries: impl IntoIterator<Item = impl AsEntry>,
     ) -> Result<()> {
-        self.try_ingest(keyspace, pairs.into_iter().map(Ok))
+        self.try_ingest(keyspace, entries.into_iter().map(Ok))
     }
 
     /// The same from a source that can fail. Its first error is returned.
     pub fn try_ingest<E: From<Error>>(
         &mut self,
         keyspace: &Keyspace,
-        pairs: impl IntoIterator<Item = Result<(impl AsRef<[u8]>, impl AsRef<[u8]>), E>>,
+        entries: impl IntoIterator<Item = Result<impl AsEntry, E>>,
     ) -> Result<(), E> {
         let tree = keyspace.tree_in(&self.engine)?;
         if self.runs.iter().any(|(other, _)| other.id == tree.id) {
             let problem = format!("the replacement has keyspace {:?} already", tree.name);
             return Err(Error::invalid(problem).into());
         }
-        let mut ingestion = Ingestion::start(&self.engine.store, tree)?;
-        for pair in pairs {
-            let (key, value) = pair?;
-            ingestion.add(key.as_ref(), value.as_ref())?;
+        let mut ingestion = Ingestion::start(self.engine.store()?, tree)?;
+        for entry in entries {
+            ingestion.add(put_of(&entry?)?)?;
         }
         self.runs.push((tree.clone(), ingestion.set_aside()?));
         Ok(())
@@ -89,14 +89,18 @@ impl Replacement {
     /// No error changes anything, unless it halts the store: a reopen then finds all the old
     /// contents or all the new.
     pub fn commit(mut self) -> Result<()> {
-        keyspaces::replace(&self.engine.store, &mut self.runs)
+        keyspaces::replace(self.engine.store()?, &mut self.runs)
     }
 }
 
 impl Drop for Replacement {
     fn drop(&mut self) {
+        // A forked child leaves the files to its parent.
+        let Ok(store) = self.engine.store() else {
+            return;
+        };
         for table in self.runs.iter().flat_map(|(_, run)| run) {
-            self.engine.store.dir.discard(FileName::Table(table.number));
+            store.dir.discard(FileName::Table(table.number));
         }
     }
 }

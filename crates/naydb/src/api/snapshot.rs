@@ -3,15 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Cursor, Iter, Keyspace};
-use crate::base::entry::SeqNo;
+use super::Keyspace;
+use super::reads::{Reads, read_calls};
 use crate::base::error::Result;
-use crate::base::range::KeyRange;
-use crate::base::value::{Key, Value};
 use crate::engine::lifecycle::Engine;
-use crate::engine::state::State;
-use crate::read::Reader;
-use crate::read::scan::Span;
+use crate::read::timeline::SnapshotPoint;
 
 /// All keyspaces as they were at one moment, with the read calls of [`Keyspace`].
 ///
@@ -32,127 +28,55 @@ use crate::read::scan::Span;
 pub struct Snapshot(Arc<Registered>);
 
 struct Registered {
+    /// A forked child cannot take one.
+    point: Result<SnapshotPoint>,
+    /// Last, so that the snapshot lets go of its tables before the store closes.
     engine: Arc<Engine>,
-    seq: SeqNo,
-    /// The writer knows nothing of a follower's snapshots, so those keep their own tables.
-    pinned: Option<Arc<State>>,
 }
 
 impl Drop for Registered {
     fn drop(&mut self) {
-        self.engine.store.snapshots.release(self.seq);
+        if let (Ok(store), Ok(point)) = (self.engine.store(), &self.point) {
+            store.timeline.release(point);
+        }
     }
 }
 
 impl Snapshot {
-    pub(super) fn new(engine: Arc<Engine>) -> Self {
-        let seq = engine.store.snapshots.register();
-        let pinned = engine.store.options.follow.then(|| engine.store.state());
-        Self(Arc::new(Registered {
-            engine,
-            seq,
-            pinned,
-        }))
+    pub(super) fn new(engine: Arc<Engine>, is_transaction: bool) -> Self {
+        let point = engine
+            .store()
+            .map(|store| store.timeline.snapshot(is_transaction));
+        Self(Arc::new(Registered { point, engine }))
     }
 
-    /// See [`Keyspace::get`].
-    #[inline]
-    pub fn get(&self, keyspace: &Keyspace, key: impl AsRef<[u8]>) -> Result<Option<Value>> {
-        self.then(keyspace)?.get(key.as_ref())
-    }
+    read_calls!();
 
-    /// See [`Keyspace::contains_key`].
-    pub fn contains_key(&self, keyspace: &Keyspace, key: impl AsRef<[u8]>) -> Result<bool> {
-        Ok(self.get_with(keyspace, key, |_| ())?.is_some())
-    }
-
-    /// See [`Keyspace::get_with`].
-    #[inline]
-    pub fn get_with<T>(
-        &self,
-        keyspace: &Keyspace,
-        key: impl AsRef<[u8]>,
-        read: impl FnOnce(&[u8]) -> T,
-    ) -> Result<Option<T>> {
-        let reader = self.then(keyspace)?;
-        reader.get_with(key.as_ref(), |it| read(it.value))
-    }
-
-    /// See [`Keyspace::multi_get`].
-    pub fn multi_get(
-        &self,
-        keyspace: &Keyspace,
-        keys: impl IntoIterator<Item = impl AsRef<[u8]>>,
-    ) -> Result<Vec<Option<Value>>> {
-        let keys: Vec<_> = keys.into_iter().collect();
-        self.then(keyspace)?.multi_get(&keys)
-    }
-
-    /// See [`Keyspace::iter`].
-    pub fn iter(&self, keyspace: &Keyspace) -> Iter {
-        self.range(keyspace, ..)
-    }
-
-    /// See [`Keyspace::range`].
-    pub fn range(&self, keyspace: &Keyspace, range: impl Into<KeyRange>) -> Iter {
-        Iter::new(
-            &self.0.engine,
-            self.then(keyspace),
-            Span::range(range.into()),
-        )
-    }
-
-    /// See [`Keyspace::prefix`].
-    pub fn prefix(&self, keyspace: &Keyspace, prefix: impl AsRef<[u8]>) -> Iter {
-        Iter::new(
-            &self.0.engine,
-            self.then(keyspace),
-            Span::prefix(prefix.as_ref()),
-        )
-    }
-
-    /// See [`Keyspace::cursor`].
-    pub fn cursor(&self, keyspace: &Keyspace) -> Cursor {
-        Cursor::new(&self.0.engine, self.then(keyspace))
-    }
-
-    /// See [`Keyspace::first_key_value`].
-    pub fn first_key_value(&self, keyspace: &Keyspace) -> Result<Option<(Key, Value)>> {
-        self.iter(keyspace).next().transpose()
-    }
-
-    /// See [`Keyspace::last_key_value`].
-    pub fn last_key_value(&self, keyspace: &Keyspace) -> Result<Option<(Key, Value)>> {
-        self.iter(keyspace).next_back().transpose()
-    }
-
-    pub(super) fn engine(&self) -> &Arc<Engine> {
-        &self.0.engine
-    }
-
-    pub(super) fn seq(&self) -> SeqNo {
-        self.0.seq
-    }
-
-    #[inline]
-    pub(super) fn then<'a>(&self, keyspace: &'a Keyspace) -> Result<Reader<'a>> {
-        let Registered {
-            engine,
-            seq,
-            pinned,
-        } = &*self.0;
-        let tree = keyspace.tree_in(engine)?;
-        match pinned {
-            None => Reader::at(tree, &engine.store.snapshots, *seq),
-            Some(state) => state.reader(tree),
+    #[inline(always)]
+    fn reads<'a>(&'a self, keyspace: &'a Keyspace) -> Reads<'a> {
+        Reads {
+            keyspace,
+            snapshot: Some(self),
+            transaction: None,
         }
+    }
+
+    #[inline]
+    pub(super) fn point(&self) -> Result<&SnapshotPoint> {
+        self.0.point.as_ref().map_err(Clone::clone)
+    }
+
+    /// The same, unless `keyspace` is another store's.
+    #[inline]
+    pub(super) fn point_for(&self, keyspace: &Keyspace) -> Result<&SnapshotPoint> {
+        keyspace.tree_in(&self.0.engine)?;
+        self.point()
     }
 }
 
 impl fmt::Debug for Snapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Snapshot")
-            .field("seq", &self.0.seq)
-            .finish()
+        let seq = self.point().map_or(0, |point| point.seq);
+        f.debug_struct("Snapshot").field("seq", &seq).finish()
     }
 }

@@ -1,39 +1,46 @@
 //! Reads and writes that happen as if alone.
 
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
 use parking_lot::Mutex;
 
-use super::{Db, Iter, Keyspace, Snapshot};
-use crate::base::change::Change;
-use crate::base::clock::timestamp_of;
+use super::gathered::{Gathered, write_calls};
+use super::reads::{Reads, read_calls};
+use super::{Db, Keyspace, Snapshot};
 use crate::base::encoding::random_id;
-use crate::base::entry::Stored;
 use crate::base::error::{Error, Result};
-use crate::base::key::successor;
 use crate::base::options::Durability;
-use crate::base::range::KeyRange;
-use crate::base::value::{Key, Value};
-use crate::engine::transaction::{ReadSet, WriteSet};
-use crate::read::scan::Span;
+use crate::base::write::Write;
+use crate::engine::write::admission;
+use crate::engine::write::transaction::ReadSet;
 
 const MAX_TRIES: u32 = 1000;
+/// The first tries go at once, since most succeed.
+const PROMPT_TRIES: u32 = 3;
 /// The longest wait between tries doubles from a microsecond, this many times.
 const MAX_DOUBLINGS: u32 = 11;
+/// From this try on, each one whose number is a power of two holds other writers back.
+const FIRST_FAVOURED_TRY: u32 = 8;
+/// They wait for at most this many times as long as a try has taken so far, and this much more.
+const LEASE_TRIES: u32 = 4;
+const LEASE_MARGIN: Duration = Duration::from_millis(100);
 
 /// A serializable, optimistic transaction over any keyspaces of one store.
 ///
-/// It reads the store as it was at the start, with its own writes on top. It takes no lock, and
-/// nobody sees its writes before [`commit`](Self::commit). That fails with [`Error::Conflict`] if
-/// any later write, in a transaction or not, has touched a key or range that this one read. A scan
-/// counts as a read of its whole range, however few rows are taken. A value's expiry is no write.
-/// Dropping a transaction abandons it.
+/// It reads the store as it was at the start, with its own writes on top. It takes no lock, and nobody
+/// sees its writes before [`commit`](Self::commit). Dropping it abandons it.
 ///
-/// While it lives it is a [`Snapshot`], so compaction keeps on disk what it sees. The writes of
-/// others cost it no memory, except that the bounds of the ranges that they delete are kept until it
-/// ends. Its own are limited as a [`Batch`](crate::Batch)'s are, and after 64 MiB of distinct reads
-/// it counts as having read all of each keyspace that it reads from.
+/// The commit fails with [`Error::Conflict`] if any later write, in a transaction or not, has touched a
+/// key or range that this one read. It also fails if a value that it read has expired, and the store has
+/// taken any write since it began. A scan counts as a read of its whole range, however few rows are taken,
+/// and a cursor as one of the whole keyspace. [`first_key_value`](Self::first_key_value) and
+/// [`last_key_value`](Self::last_key_value) read only as far as their row, so puts at the other end of a
+/// queue do not conflict. An iterator has the writes that were made before it, and no later ones.
+///
+/// While it lives it is a [`Snapshot`], so compaction keeps on disk what it sees, and also the deletes
+/// that it could conflict with. Its writes are limited as a [`Batch`](crate::Batch)'s are. After 64 MiB of
+/// distinct reads, it counts as having read all of each keyspace that it reads from.
 ///
 /// ```
 /// # let dir = tempfile::tempdir()?;
@@ -48,9 +55,8 @@ const MAX_DOUBLINGS: u32 = 11;
 /// ```
 #[must_use = "a transaction writes nothing until it is committed"]
 pub struct Transaction {
-    reads: Mutex<ReadSet>,
-    /// Or why the first write that cannot be taken was refused.
-    writes: Result<WriteSet>,
+    pub(super) reads: Mutex<ReadSet>,
+    pub(super) writes: Gathered,
     snapshot: Snapshot,
 }
 
@@ -60,12 +66,15 @@ impl Db {
     pub fn transaction(&self) -> Transaction {
         Transaction {
             reads: Mutex::default(),
-            writes: Ok(WriteSet::default()),
-            snapshot: self.snapshot(),
+            writes: Gathered::new(self.engine.clone(), "transaction"),
+            snapshot: Snapshot::new(self.engine.clone(), true),
         }
     }
 
     /// Runs `work` in a transaction and commits that, again and again while the commit conflicts.
+    ///
+    /// After several conflicts, it makes other threads' writes wait during a try. So a long transaction
+    /// commits even among many short ones.
     ///
     /// ```
     /// # let dir = tempfile::tempdir()?;
@@ -93,190 +102,67 @@ impl Db {
         &self,
         mut work: impl FnMut(&mut Transaction) -> Result<T, E>,
     ) -> Result<T, E> {
-        let mut tries = 0;
-        loop {
+        let mut attempt = || -> Result<Result<T>, E> {
             let mut transaction = self.transaction();
             let outcome = work(&mut transaction)?;
+            Ok(transaction.commit().map(|()| outcome))
+        };
+        let (mut tries, mut longest) = (0, Duration::ZERO);
+        loop {
             tries += 1;
-            match transaction.commit() {
-                Err(Error::Conflict { .. }) if tries < MAX_TRIES => {}
-                committed => return Ok(committed.map(|()| outcome)?),
+            let outcome = if tries >= FIRST_FAVOURED_TRY && tries.is_power_of_two() {
+                admission::favour(
+                    self.store()?,
+                    LEASE_TRIES * longest + LEASE_MARGIN,
+                    &mut attempt,
+                )?
+            } else {
+                // Nearly all commit at once, and those need not read the clock.
+                let start = (tries > 1).then(Instant::now);
+                let outcome = attempt()?;
+                longest = longest.max(start.map_or(Duration::ZERO, |it| it.elapsed()));
+                outcome
+            };
+            if tries == MAX_TRIES || !matches!(outcome, Err(Error::Conflict { .. })) {
+                return Ok(outcome?);
             }
-            // Random waits part the rivals. The first few tries go at once, since most succeed.
-            let micros = random_id() % (1 << tries.min(MAX_DOUBLINGS));
-            if tries > 2 {
-                thread::sleep(Duration::from_micros(micros));
+            // Random waits part the rivals.
+            if tries >= PROMPT_TRIES {
+                thread::sleep(Duration::from_micros(
+                    random_id() % (1 << tries.min(MAX_DOUBLINGS)),
+                ));
             }
         }
     }
 }
 
 impl Transaction {
-    /// See [`Keyspace::get`].
-    pub fn get(&self, keyspace: &Keyspace, key: impl AsRef<[u8]>) -> Result<Option<Value>> {
-        self.get_with(keyspace, key, |value| value.into())
-    }
+    read_calls!();
+    write_calls!();
 
-    /// See [`Keyspace::contains_key`].
-    pub fn contains_key(&self, keyspace: &Keyspace, key: impl AsRef<[u8]>) -> Result<bool> {
-        Ok(self.get_with(keyspace, key, |_| ())?.is_some())
-    }
-
-    /// See [`Keyspace::get_with`].
-    pub fn get_with<T>(
-        &self,
-        keyspace: &Keyspace,
-        key: impl AsRef<[u8]>,
-        read: impl FnOnce(&[u8]) -> T,
-    ) -> Result<Option<T>> {
-        let (key, tree) = (key.as_ref(), keyspace.tree());
-        let (reader, read) = (self.snapshot.then(keyspace)?, |it: Stored<'_>| {
-            read(it.value)
-        });
-        if let Some((kind, value)) = self.writes()?.to(tree).and_then(|own| own.find(key)) {
-            let is_live = |stored: &Stored<'_>| !stored.has_expired(&keyspace.store().clock);
-            return Ok(kind.stored(value).filter(is_live).map(read));
-        }
-        self.reads.lock().add_key(tree, key);
-        reader.get_with(key, read)
-    }
-
-    /// See [`Keyspace::iter`]. It has the writes made so far, and none that are made while it lives.
-    /// If it spans more than a few dozen of them, the next write while it lives copies them all.
-    pub fn iter(&self, keyspace: &Keyspace) -> Iter {
-        self.range(keyspace, ..)
-    }
-
-    /// See [`Keyspace::range`].
-    pub fn range(&self, keyspace: &Keyspace, range: impl Into<KeyRange>) -> Iter {
-        self.scan(keyspace, Span::range(range.into()))
-    }
-
-    /// See [`Keyspace::prefix`].
-    pub fn prefix(&self, keyspace: &Keyspace, prefix: impl AsRef<[u8]>) -> Iter {
-        self.scan(keyspace, Span::prefix(prefix.as_ref()))
-    }
-
-    /// See [`Keyspace::first_key_value`]. It reads only up to that key, so puts after it, as at the
-    /// tail of a queue, do not conflict. Each call steps over this transaction's own deletes, so
-    /// take many items with one [`iter`](Self::iter).
-    pub fn first_key_value(&self, keyspace: &Keyspace) -> Result<Option<(Key, Value)>> {
-        let row = self.unnoted_iter(keyspace).next().transpose()?;
-        let (start, end) = (Vec::new(), row.as_ref().map(|(key, _)| successor(key)));
-        self.note(keyspace, KeyRange { start, end });
-        Ok(row)
-    }
-
-    /// See [`Keyspace::last_key_value`]. It reads only from that key on.
-    pub fn last_key_value(&self, keyspace: &Keyspace) -> Result<Option<(Key, Value)>> {
-        let row = self.unnoted_iter(keyspace).next_back().transpose()?;
-        let start = row.as_ref().map_or(Vec::new(), |(key, _)| key.to_vec());
-        self.note(keyspace, KeyRange { start, end: None });
-        Ok(row)
-    }
-
-    /// Adds a put. If a write is too large or is for another store, every later call says so.
-    pub fn put(&mut self, keyspace: &Keyspace, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
-        self.add(keyspace, Change::put(key.as_ref(), value.as_ref()));
-    }
-
-    /// See [`Keyspace::put_with_ttl`]. The time runs from this call.
-    pub fn put_with_ttl(
-        &mut self,
-        keyspace: &Keyspace,
-        key: impl AsRef<[u8]>,
-        value: impl AsRef<[u8]>,
-        ttl: Duration,
-    ) {
-        let deadline = keyspace.store().clock.deadline_in(ttl);
-        self.add(
-            keyspace,
-            Change::put_until(key.as_ref(), value.as_ref(), deadline),
-        );
-    }
-
-    /// See [`Keyspace::put_until`].
-    pub fn put_until(
-        &mut self,
-        keyspace: &Keyspace,
-        key: impl AsRef<[u8]>,
-        value: impl AsRef<[u8]>,
-        deadline: SystemTime,
-    ) {
-        let deadline = timestamp_of(deadline);
-        self.add(
-            keyspace,
-            Change::put_until(key.as_ref(), value.as_ref(), deadline),
-        );
-    }
-
-    /// Adds a delete.
-    pub fn delete(&mut self, keyspace: &Keyspace, key: impl AsRef<[u8]>) {
-        self.add(keyspace, Change::delete(key.as_ref()));
-    }
-
-    /// See [`Keyspace::delete_range`]. It reads nothing, so it also deletes what others put in the
-    /// range before the commit.
-    pub fn delete_range(&mut self, keyspace: &Keyspace, range: impl Into<KeyRange>) {
-        self.add(keyspace, Ok(Change::delete_range(range.into())));
-    }
-
-    /// See [`Keyspace::delete_prefix`].
-    pub fn delete_prefix(&mut self, keyspace: &Keyspace, prefix: impl AsRef<[u8]>) {
-        self.delete_range(keyspace, KeyRange::of_prefix(prefix));
-    }
-
-    /// Applies the writes atomically, with the store's [`Durability`]. With none, it cannot fail.
+    /// Applies the writes atomically, with the store's [`Durability`]. With no writes it
+    /// cannot conflict, but still syncs if that durability asks for it.
     ///
     /// # Errors
     /// [`Error::Conflict`], which writes nothing, and those of [`Batch::commit`](crate::Batch::commit).
     pub fn commit(self) -> Result<()> {
-        let durability = self.snapshot.engine().store.options.durability;
+        let durability = self.writes.engine.store()?.options.durability;
         self.commit_with(durability)
     }
 
     /// The same, with `durability` for this transaction alone.
     pub fn commit_with(self, durability: Durability) -> Result<()> {
-        let reads = (&self.reads.into_inner(), self.snapshot.seq());
-        let store = &self.snapshot.engine().store;
-        self.writes?.commit(store, reads, durability)
+        let ((engine, batch), reads) = (self.writes.into_parts(), self.reads.into_inner());
+        reads.commit(engine.store()?, self.snapshot.point()?, batch?, durability)
     }
 
-    fn writes(&self) -> Result<&WriteSet> {
-        self.writes.as_ref().map_err(Error::clone)
-    }
-
-    fn add(&mut self, keyspace: &Keyspace, change: Result<Change<'_>>) {
-        if let Ok(writes) = &mut self.writes
-            && let Err(refusal) = keyspace
-                .tree_in(self.snapshot.engine())
-                .and_then(|tree| writes.add(tree, &change?))
-        {
-            self.writes = Err(refusal);
+    #[inline(always)]
+    fn reads<'a>(&'a self, keyspace: &'a Keyspace) -> Reads<'a> {
+        Reads {
+            keyspace,
+            snapshot: Some(&self.snapshot),
+            transaction: Some(self),
         }
-    }
-
-    fn note(&self, keyspace: &Keyspace, range: KeyRange) {
-        if let Ok(tree) = keyspace.tree_in(self.snapshot.engine()) {
-            self.reads.lock().add_range(tree, range);
-        }
-    }
-
-    fn scan(&self, keyspace: &Keyspace, span: Span) -> Iter {
-        self.note(keyspace, span.range.clone());
-        self.unnoted_scan(keyspace, span)
-    }
-
-    fn unnoted_iter(&self, keyspace: &Keyspace) -> Iter {
-        self.unnoted_scan(keyspace, Span::range(KeyRange::default()))
-    }
-
-    fn unnoted_scan(&self, keyspace: &Keyspace, span: Span) -> Iter {
-        let scope = self
-            .snapshot
-            .then(keyspace)
-            .and_then(|reader| Ok(reader.scope(span, self.writes()?.to(keyspace.tree()))));
-        Iter::of(self.snapshot.engine(), scope)
     }
 }
 

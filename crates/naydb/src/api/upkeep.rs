@@ -4,10 +4,12 @@ use super::Keyspace;
 use crate::base::error::Result;
 use crate::base::range::KeyRange;
 use crate::base::stats::Stats;
+use crate::engine::policy::queue::Request;
+use crate::engine::store::Store;
 use crate::engine::{compaction, flush, logs, workers};
 use crate::read::explain::Explanation;
-use crate::tools::estimate;
 use crate::tools::inspect::{self, TableInfo, TableLayout};
+use crate::tools::{len, size};
 
 /// # Upkeep
 impl Keyspace {
@@ -21,8 +23,8 @@ impl Keyspace {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn sync(&self) -> Result<()> {
-        self.tree().live_view()?;
-        logs::sync(self.store())
+        self.view()?;
+        logs::sync(self.store()?)
     }
 
     /// Reads this keyspace's tables into the system's page cache, so that no later read waits for the
@@ -38,7 +40,7 @@ impl Keyspace {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn preload(&self) -> Result<()> {
-        let version = self.tree().live_view()?.version.clone();
+        let version = self.view()?.meta.version.clone();
         version
             .tables()
             .try_for_each(|table| table.file.reader()?.preload())
@@ -56,8 +58,8 @@ impl Keyspace {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn flush(&self) -> Result<()> {
-        self.tree().live_view()?;
-        flush::flush_all(self.store())
+        self.view()?;
+        flush::flush_all(self.store()?)
     }
 
     /// Returns once no flush or compaction is due in any keyspace. The background threads get there
@@ -75,8 +77,8 @@ impl Keyspace {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn wait_for_compaction(&self) -> Result<()> {
-        self.tree().live_view()?;
-        workers::settle(self.store())
+        self.view()?;
+        workers::settle(self.store()?)
     }
 
     /// Flushes, then merges this keyspace into one run. That frees the space of all overwritten
@@ -96,19 +98,37 @@ impl Keyspace {
     /// ```
     pub fn compact(&self) -> Result<()> {
         self.flush()?;
-        compaction::compact(self.store(), self.tree())
+        compaction::compact(self.store()?, &[self.tree().id], Request::AllRuns)
     }
 }
 
 /// # Inspection
 ///
-/// The calls that cannot fail describe a dropped keyspace as empty.
+/// The calls that cannot fail describe a dropped keyspace as empty. In a forked child, some do too.
 impl Keyspace {
-    /// An estimate of the number of entries, without reading any. It is too high while older
-    /// values, deleted ranges or expired values await compaction, and too low after deletes of keys that did not exist.
+    /// An estimate of how many keys have a value, within a quarter of the true number. It is exact for a
+    /// small or a compacted keyspace.
+    ///
+    /// It looks up a sample of the entries: a few hundred if most are live, and more the more are
+    /// overwritten, deleted or expired. So it can take a millisecond or more.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// db.put("a", "1")?;
+    /// db.put("a", "2")?;
+    /// db.delete("b")?;
+    /// assert_eq!(db.approximate_len(), 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[must_use]
     pub fn approximate_len(&self) -> u64 {
-        estimate::len(&self.tree().view())
+        let estimate = |store: &Store| {
+            store
+                .timeline
+                .read(self.tree(), None, |it| Ok(len::estimate(it)))
+        };
+        self.store().and_then(estimate).unwrap_or(0)
     }
 
     /// An estimate of the space that the keys in `range` take, in tables and memtables. It reads no
@@ -124,21 +144,21 @@ impl Keyspace {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn approximate_bytes(&self, range: impl Into<KeyRange>) -> Result<u64> {
-        estimate::bytes(&*self.tree().live_view()?, &range.into())
+        size::estimate(&*self.view()?, &range.into())
     }
 
     /// The size of this keyspace's tables. The logs, which all keyspaces share, count only in
     /// [`Db::total_disk_bytes`](crate::Db::total_disk_bytes).
     #[must_use]
     pub fn disk_bytes(&self) -> u64 {
-        let version = &self.tree().view().version;
-        version.bytes() + version.ranges.bytes()
+        self.describe(|view| view.version().bytes() + view.version().ranges.bytes())
     }
 
     /// The shape of the tree, and what its reads have cost. [`Stats`] has an example.
     #[must_use]
     pub fn stats(&self) -> Stats {
-        inspect::stats(self.store(), self.tree())
+        let stats = |store| self.describe(|view| inspect::stats(store, view));
+        self.store().map_or_else(|_| Stats::default(), stats)
     }
 
     /// Looks `key` up exactly as [`get`](Self::get) does, and reports each step.
@@ -156,19 +176,22 @@ impl Keyspace {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn explain(&self, key: impl AsRef<[u8]>) -> Result<Explanation> {
-        self.now()?.explain(key.as_ref())
+        let timeline = &self.store()?.timeline;
+        timeline.read_key(self.tree(), None, |reader| reader.explain(key.as_ref()))
     }
 
     /// The keyspace's tables: newest run first, and in key order within a run.
     #[must_use]
     pub fn tables(&self) -> Vec<TableInfo> {
-        inspect::tables(&self.store().dir, &self.tree().view())
-            .map(|(_, info)| info)
-            .collect()
+        self.describe(|view| {
+            inspect::tables(self.engine.path(), view)
+                .map(|(_, info)| info)
+                .collect()
+        })
     }
 
     /// The layout of the table with this [`number`](TableInfo::number), and the fill of its filter.
     pub fn inspect_table(&self, number: u64) -> Result<TableLayout> {
-        inspect::layout(&self.store().dir, &*self.tree().live_view()?, number)
+        inspect::layout(self.engine.path(), &*self.view()?, number)
     }
 }

@@ -3,13 +3,14 @@
 use std::time::{Duration, SystemTime};
 
 use super::Keyspace;
-use crate::base::change::Change;
+use super::entry::{AsEntry, put_of};
 use crate::base::clock::timestamp_of;
 use crate::base::error::{Error, Result};
 use crate::base::range::KeyRange;
 use crate::base::value::Value;
-use crate::engine::ingest::Ingestion;
-use crate::engine::{keyspaces, write};
+use crate::base::write::Write;
+use crate::engine::write::ingest::Ingestion;
+use crate::engine::write::{self, keyspaces};
 
 /// A [`compare_and_swap`](Keyspace::compare_and_swap) found another value, and wrote nothing.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -33,16 +34,15 @@ impl Keyspace {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn put(&self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Result<()> {
-        self.write(&Change::put(key.as_ref(), value.as_ref())?)
+        self.write(Write::put(key.as_ref(), value.as_ref(), None)?)
     }
 
     /// Sets the value of `key` for the time `ttl`. After that no read returns it, or any older
-    /// value of the key, and its space comes back by itself. A later write replaces the deadline too.
+    /// value of the key, and its space comes back by itself. A later put replaces the deadline too.
     ///
     /// Deadlines go by the system's clock, to the millisecond, at the moment of each read. So a
-    /// value expires in snapshots, transactions and open iterators too. If that clock is set back,
-    /// the store's stands still until it has caught up. Only a store that is opened again before
-    /// then may show an expired value once more.
+    /// value expires in snapshots, transactions and open iterators too. If the clock jumps forward
+    /// and is put right within ten minutes, the values that seemed expired meanwhile are back.
     ///
     /// ```
     /// # let dir = tempfile::tempdir()?;
@@ -60,8 +60,8 @@ impl Keyspace {
         value: impl AsRef<[u8]>,
         ttl: Duration,
     ) -> Result<()> {
-        let deadline = self.store().clock.deadline_in(ttl);
-        self.write(&Change::put_until(key.as_ref(), value.as_ref(), deadline)?)
+        let deadline = self.store()?.clock.deadline_in(ttl);
+        self.write(Write::put(key.as_ref(), value.as_ref(), Some(deadline))?)
     }
 
     /// The same until `deadline`. One before 1970 or after the year 9999 counts as that limit.
@@ -72,7 +72,7 @@ impl Keyspace {
         deadline: SystemTime,
     ) -> Result<()> {
         let deadline = timestamp_of(deadline);
-        self.write(&Change::put_until(key.as_ref(), value.as_ref(), deadline)?)
+        self.write(Write::put(key.as_ref(), value.as_ref(), Some(deadline))?)
     }
 
     /// Removes `key`, if it is there.
@@ -86,7 +86,7 @@ impl Keyspace {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn delete(&self, key: impl AsRef<[u8]>) -> Result<()> {
-        self.write(&Change::delete(key.as_ref())?)
+        self.write(Write::delete(key.as_ref())?)
     }
 
     /// Removes all keys in `range` at once, with one small write however many they are. Older
@@ -101,7 +101,7 @@ impl Keyspace {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn delete_range(&self, range: impl Into<KeyRange>) -> Result<()> {
-        self.write(&Change::delete_range(range.into()))
+        self.write(Write::delete_range(&range.into()))
     }
 
     /// The same for all keys that start with `prefix`.
@@ -109,11 +109,12 @@ impl Keyspace {
         self.delete_range(KeyRange::of_prefix(prefix))
     }
 
-    /// Puts `pairs`, whose keys must ascend, by writing them straight into tables. They appear at
-    /// once and durably when all are written, over anything that those keys held until then.
+    /// Puts `entries`, whose keys must ascend, by writing them straight into tables. They appear at
+    /// once and durably when all are written, over anything that those keys held until then. Each is a
+    /// pair of a key and a value, or an [`Entry`](crate::Entry), which can have a deadline.
     ///
-    /// The pairs are streamed, so there may be any number. Other writers go on, and wait only for
-    /// the commit. Each call makes at least one file, so a [`Batch`](crate::Batch) suits a few pairs
+    /// The entries are streamed, so there may be any number. Other writers go on, and wait only for
+    /// the commit. Each call makes at least one file, so a [`Batch`](crate::Batch) suits a few
     /// better.
     ///
     /// ```
@@ -126,12 +127,9 @@ impl Keyspace {
     ///
     /// # Errors
     /// [`Error::InvalidArgument`] for a key that is repeated or out of order. No error changes
-    /// anything, unless it halts the store: the pairs may then all be there after a reopen.
-    pub fn ingest(
-        &self,
-        pairs: impl IntoIterator<Item = (impl AsRef<[u8]>, impl AsRef<[u8]>)>,
-    ) -> Result<()> {
-        self.try_ingest(pairs.into_iter().map(Ok))
+    /// anything, unless it halts the store: the entries may then all be there after a reopen.
+    pub fn ingest(&self, entries: impl IntoIterator<Item = impl AsEntry>) -> Result<()> {
+        self.try_ingest(entries.into_iter().map(Ok))
     }
 
     /// The same from a source that can fail. Its first error is returned, and changes nothing.
@@ -140,22 +138,22 @@ impl Keyspace {
     /// # let dir = tempfile::tempdir()?;
     /// # let db = naydb::Db::open(&dir)?;
     /// # db.put("k", "v")?;
-    /// db.keyspace("copy")?.try_ingest(db.iter())?;
+    /// db.keyspace("copy")?.try_ingest(db.iter().entries())?;
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn try_ingest<E: From<Error>>(
         &self,
-        pairs: impl IntoIterator<Item = Result<(impl AsRef<[u8]>, impl AsRef<[u8]>), E>>,
+        entries: impl IntoIterator<Item = Result<impl AsEntry, E>>,
     ) -> Result<(), E> {
-        let mut ingestion = Ingestion::start(self.store(), self.tree())?;
-        for pair in pairs {
-            let (key, value) = pair?;
-            ingestion.add(key.as_ref(), value.as_ref())?;
+        let mut ingestion = Ingestion::start(self.store()?, self.tree())?;
+        for entry in entries {
+            ingestion.add(put_of(&entry?)?)?;
         }
         Ok(ingestion.commit()?)
     }
 
-    /// Atomically sets `key` to `new` if it holds `expected`. `None` stands for no value.
+    /// Atomically sets `key` to `new` if it holds `expected`. `None` stands for no value. The new
+    /// value keeps the deadline of the one that it replaces.
     ///
     /// ```
     /// # let dir = tempfile::tempdir()?;
@@ -172,12 +170,12 @@ impl Keyspace {
         expected: Option<&[u8]>,
         new: Option<&[u8]>,
     ) -> Result<Result<(), Conflict>> {
-        let change = match new {
-            Some(value) => Change::put(key.as_ref(), value)?,
-            None => Change::delete(key.as_ref())?,
+        let write = match new {
+            Some(value) => Write::put(key.as_ref(), value, None)?,
+            None => Write::delete(key.as_ref())?,
         };
-        let found = write::compare_and_swap(self.store(), self.tree(), expected, &change)?;
-        Ok(found.map_or(Ok(()), |current| Err(Conflict { current })))
+        let swapped = write::compare_and_swap(self.store()?, self.tree(), expected, write)?;
+        Ok(swapped.map_err(|current| Conflict { current }))
     }
 
     /// Removes all entries at once, durably. Older snapshots and iterators still see them.
@@ -191,11 +189,11 @@ impl Keyspace {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn clear(&self) -> Result<()> {
-        keyspaces::clear(self.store(), self.tree())
+        keyspaces::clear(self.store()?, self.tree())
     }
 
     #[inline]
-    fn write(&self, change: &Change<'_>) -> Result<()> {
-        write::write(self.store(), self.tree(), change)
+    fn write(&self, write: Write<'_>) -> Result<()> {
+        write::write(self.store()?, self.tree(), write)
     }
 }

@@ -31,12 +31,13 @@ use crate::base::error::{Decoded, Malformed, ensure};
 pub(crate) enum Format {
     V1 = 1,
     V2 = 2,
+    V3 = 3,
 }
 
 impl Format {
     /// The only one that is written.
-    pub const CURRENT: Self = Self::V2;
-    pub const ALL: [Self; 2] = [Self::V1, Self::V2];
+    pub const CURRENT: Self = Self::V3;
+    pub const ALL: [Self; 3] = [Self::V1, Self::V2, Self::V3];
 
     pub fn decode(version: u64) -> Decoded<Self> {
         let known = Self::ALL.into_iter().find(|&known| known as u64 == version);
@@ -44,7 +45,7 @@ impl Format {
     }
 }
 
-/// A number that tells a store or a table from all others. It comes from the standard library's
+/// A number that tells a store, table or log from all others. It comes from the standard library's
 /// own randomness, which an application can neither seed nor be disturbed by.
 pub(crate) fn random_id() -> u64 {
     RandomState::new().hash_one(process::id())
@@ -224,6 +225,7 @@ impl<'a> Decoder<'a> {
         usize::try_from(self.varint()?).map_err(|_| TRUNCATED)
     }
 
+    #[inline]
     pub fn sized(&mut self) -> Decoded<&'a [u8]> {
         let len = self.size()?;
         self.bytes(len)

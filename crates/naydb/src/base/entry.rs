@@ -7,7 +7,7 @@ use super::error::{Decoded, Malformed};
 use super::key;
 use super::limits::{MAX_KEY_BYTES, MAX_VALUE_BYTES};
 
-/// Orders changes. Every batch takes the next number, and all its entries share it.
+/// Orders changes. Every write, and every change to a keyspace, takes the next number.
 pub(crate) type SeqNo = u64;
 
 /// Names a keyspace in the log and the manifest. Never reused.
@@ -138,6 +138,18 @@ impl<'a> Entry<'a> {
         InternalKey { key, seq, kind }
     }
 
+    /// What `query` finds in a place that holds only this entry.
+    pub fn found_by(self, query: &Query<'_>) -> Found<'a> {
+        let Self {
+            seq, kind, value, ..
+        } = self;
+        match self.key == query.key {
+            true if seq <= query.seq => Found::Entry { seq, kind, value },
+            true => Found::TooNew,
+            false => Found::Nothing,
+        }
+    }
+
     #[inline]
     pub fn deadline(&self) -> Option<Timestamp> {
         self.kind.stored(self.value)?.deadline
@@ -151,6 +163,8 @@ pub(crate) struct Query<'a> {
     pub hash: u64,
     /// Versions newer than this are invisible.
     pub seq: SeqNo,
+    /// If not, a large value is left unread, and the answer holds only its deadline.
+    pub wants_value: bool,
 }
 
 impl<'a> Query<'a> {
@@ -160,6 +174,7 @@ impl<'a> Query<'a> {
             key,
             hash: ohbf::hash(key),
             seq,
+            wants_value: true,
         }
     }
 }

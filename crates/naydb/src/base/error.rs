@@ -100,6 +100,15 @@ pub enum Error {
     #[error("the store was opened read-only")]
     ReadOnly,
 
+    /// The handle came to this process by `fork`, from the process that opened the store for
+    /// writing. Nothing was read or written.
+    #[error("the store in {} belongs to the process that opened it: open it after forking", path.display())]
+    #[non_exhaustive]
+    Forked {
+        /// The store's directory.
+        path: PathBuf,
+    },
+
     /// The keyspace was never created, or has been dropped.
     #[error("keyspace {name:?} does not exist or was dropped")]
     #[non_exhaustive]
@@ -120,8 +129,8 @@ pub enum Error {
         limit: usize,
     },
 
-    /// Something that a [`Transaction`](crate::Transaction) read was written after it began.
-    /// Nothing was written, and it can be run again.
+    /// Something that a [`Transaction`](crate::Transaction) read was written, or has expired, since
+    /// it began. Nothing was written, and it can be run again.
     #[error("the transaction conflicts with a later write to keyspace {keyspace:?}")]
     #[non_exhaustive]
     Conflict {
@@ -210,7 +219,7 @@ impl Error {
             Self::NoStore { .. } | Self::NoKeyspace { .. } => io::ErrorKind::NotFound,
             Self::NewerFormat { .. } | Self::MissingFeature { .. } => io::ErrorKind::Unsupported,
             Self::Occupied { .. } => io::ErrorKind::AlreadyExists,
-            Self::ReadOnly => io::ErrorKind::PermissionDenied,
+            Self::ReadOnly | Self::Forked { .. } => io::ErrorKind::PermissionDenied,
             Self::TooLarge { .. } | Self::InvalidArgument { .. } => io::ErrorKind::InvalidInput,
             Self::Filter { .. } => io::ErrorKind::OutOfMemory,
             Self::Panicked { .. } => io::ErrorKind::Other,
@@ -233,8 +242,9 @@ pub(crate) struct Malformed(pub &'static str);
 pub(crate) type Decoded<T> = Result<T, Malformed>;
 
 impl Malformed {
-    /// The one finding that is not damage: the bytes are sound, and this build cannot read them.
+    /// These two findings are not damage: the bytes are sound, and this build cannot read them.
     pub const NEEDS_ZSTD: Self = Self("it is compressed with zstd");
+    pub const NEEDS_NEWER: Self = Self("it has a field that this release does not know");
 
     #[cold]
     pub fn at(self, path: &Path, offset: u64) -> Error {

@@ -2,7 +2,8 @@
 
 use std::ops::{self, Bound, RangeBounds};
 
-use crate::base::key::{compare, successor};
+use crate::base::key::{after_prefix, compare, successor};
+use crate::base::limits::MAX_KEY_BYTES;
 
 /// The keys that a scan covers. Any Rust range of strings or bytes converts into one.
 ///
@@ -23,16 +24,16 @@ pub struct KeyRange {
 impl KeyRange {
     fn new<K: AsRef<[u8]>>(bounds: &impl RangeBounds<K>) -> Self {
         let start = match bounds.start_bound() {
-            Bound::Included(key) => key.as_ref().to_vec(),
-            Bound::Excluded(key) => successor(key.as_ref()),
-            Bound::Unbounded => Vec::new(),
+            Bound::Included(key) => first_key_from(key.as_ref()),
+            Bound::Excluded(key) => first_key_after(key.as_ref()),
+            Bound::Unbounded => Some(Vec::new()),
         };
         let end = match bounds.end_bound() {
-            Bound::Included(key) => Some(successor(key.as_ref())),
-            Bound::Excluded(key) => Some(key.as_ref().to_vec()),
+            Bound::Included(key) => first_key_after(key.as_ref()),
+            Bound::Excluded(key) => first_key_from(key.as_ref()),
             Bound::Unbounded => None,
         };
-        Self { start, end }
+        start.map_or_else(Self::empty, |start| Self { start, end })
     }
 
     /// Exactly the keys that start with `prefix`.
@@ -43,21 +44,15 @@ impl KeyRange {
     /// ```
     pub fn of_prefix(prefix: impl AsRef<[u8]>) -> Self {
         let prefix = prefix.as_ref();
-        let end = prefix
-            .iter()
-            .rposition(|&byte| byte != u8::MAX)
-            .map(|last| {
-                let mut end = prefix[..=last].to_vec();
-                end[last] += 1;
-                end
-            });
+        if prefix.len() > MAX_KEY_BYTES {
+            return Self::empty();
+        }
         Self {
             start: prefix.to_vec(),
-            end,
+            end: after_prefix(prefix),
         }
     }
 
-    #[cfg(test)]
     pub(crate) fn empty() -> Self {
         Self {
             start: Vec::new(),
@@ -71,6 +66,28 @@ impl KeyRange {
             start: first.to_vec(),
             end: Some(successor(last)),
         }
+    }
+
+    /// Ranges that ascend without overlap, and hold the keys of all `ranges`.
+    pub(crate) fn union(ranges: impl Iterator<Item = Self>) -> Vec<Self> {
+        let mut ranges: Vec<_> = ranges.filter(|range| !range.is_empty()).collect();
+        ranges.sort_by(|a, b| a.start.cmp(&b.start));
+        ranges.dedup_by(|next, joined| {
+            let overlaps = !joined.ends_before(&next.start);
+            if overlaps {
+                joined.end = joined
+                    .end
+                    .take()
+                    .zip(next.end.take())
+                    .map(|(a, b)| a.max(b));
+            }
+            overlaps
+        });
+        ranges
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.ends_before(&self.start)
     }
 
     pub(crate) fn contains(&self, key: &[u8]) -> bool {
@@ -87,6 +104,23 @@ impl KeyRange {
         self.end
             .as_deref()
             .is_some_and(|end| compare(key, end).is_ge())
+    }
+}
+
+/// The first possible key that is not before `bound`, if there is one. It divides the keys just as
+/// `bound` does, and however long `bound` is, it is no longer than a key.
+fn first_key_from(bound: &[u8]) -> Option<Vec<u8>> {
+    if bound.len() <= MAX_KEY_BYTES {
+        return Some(bound.to_vec());
+    }
+    first_key_after(bound)
+}
+
+/// The same for the first possible key that is after `bound`.
+pub(crate) fn first_key_after(bound: &[u8]) -> Option<Vec<u8>> {
+    match bound.get(..MAX_KEY_BYTES) {
+        Some(longest_key) => after_prefix(longest_key),
+        None => Some(successor(bound)),
     }
 }
 

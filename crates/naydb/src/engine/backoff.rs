@@ -2,8 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-const FIRST_WAIT: Duration = Duration::from_millis(500);
-const MAX_WAIT: Duration = Duration::from_secs(30);
+use super::tuning::RETRY_WAITS;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Backoff {
@@ -25,7 +24,7 @@ impl Backoff {
         if succeeded {
             *self = Self::default();
         } else {
-            self.wait = (2 * self.wait).clamp(FIRST_WAIT, MAX_WAIT);
+            self.wait = (2 * self.wait).clamp(RETRY_WAITS.start, RETRY_WAITS.end);
             self.until = Some(Instant::now() + self.wait);
         }
     }

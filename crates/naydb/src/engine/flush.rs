@@ -1,32 +1,37 @@
 //! Turns the oldest write buffer into runs in level 0, and deletes its logs.
 
-mod idle;
+mod early;
 mod memtable;
 
 use std::time::Instant;
 
-pub(super) use self::idle::{frees_space, hidden_bytes, logs_are_mostly_dead};
+pub(super) use self::early::{flush_if_it_frees_space, hidden_bytes, logs_are_mostly_dead};
 use self::memtable::Flush;
 use super::logs;
-use super::store::{Adding, Store, Writer};
+use super::store::{Flusher, Store, Writer};
+use crate::base::entry::KeyspaceId;
 use crate::base::error::Result;
 use crate::fs::FileName;
-use crate::table;
+use crate::structures::range_tombstones::RangeTombstones;
+use crate::table::Table;
+use crate::tree::keyspace::KeyspaceMeta;
+use crate::tree::manifest::Manifest;
 use crate::tree::range_table::RangeTable;
-
-/// Writers wait rather than start a write buffer while this many are unflushed.
-pub(super) const MAX_IMMUTABLE_BUFFERS: usize = 2;
+use crate::tree::run::Output;
+use std::sync::Arc;
 
 /// Flushes every write made so far.
 pub(crate) fn flush_all(store: &Store) -> Result<()> {
     loop {
         store.health.check_writable()?;
-        let mut writer = store.lock_writer();
-        if writer.buffered_bytes == 0 || !is_behind(store) && logs::rotate(store, &mut writer)? {
+        let mut writer = store.writer.lock();
+        if writer.buffered_bytes == 0
+            || !store.flush_is_behind() && logs::rotate(store, &mut writer)?
+        {
             break;
         }
         drop(writer);
-        run_while(store, || is_behind(store))?;
+        run_while(store, || store.flush_is_behind())?;
         logs::make_spare(store)?;
     }
     let newest = store.state().immutable.last().map(|buffer| buffer.last_seq);
@@ -34,11 +39,15 @@ pub(crate) fn flush_all(store: &Store) -> Result<()> {
     run_while(store, || oldest() <= newest)
 }
 
-/// The same for a caller that holds the flushing lock and the writer's.
-pub(super) fn flush_all_locked(store: &Store, writer: &mut Writer) -> Result<()> {
+/// The same for a caller that keeps other flushes and writes out.
+pub(super) fn flush_all_locked(
+    store: &Store,
+    flusher: &Flusher,
+    writer: &mut Writer,
+) -> Result<()> {
     let flush_immutable = || {
-        while !store.peek().immutable.is_empty() {
-            flush_oldest(store)?;
+        while !store.state().immutable.is_empty() {
+            flush_oldest(store, flusher)?;
         }
         Ok(())
     };
@@ -49,10 +58,6 @@ pub(super) fn flush_all_locked(store: &Store, writer: &mut Writer) -> Result<()>
     flush_immutable()
 }
 
-pub(super) fn is_behind(store: &Store) -> bool {
-    store.peek().immutable.len() >= MAX_IMMUTABLE_BUFFERS
-}
-
 /// Flushes while there is an immutable write buffer and `wanted` says so.
 pub(super) fn run_while(store: &Store, wanted: impl Fn() -> bool) -> Result<()> {
     while wanted() && step_if(store, &wanted)? {}
@@ -61,59 +66,125 @@ pub(super) fn run_while(store: &Store, wanted: impl Fn() -> bool) -> Result<()> 
 
 /// Does one flush, and says whether it did. `wanted` is asked after any flush in progress ends.
 pub(crate) fn step_if(store: &Store, wanted: impl Fn() -> bool) -> Result<bool> {
-    let _flushing = store.lock_flushing();
+    let flusher = store.flusher.lock();
     store.health.check_writable()?;
-    if store.peek().immutable.is_empty() || !wanted() {
+    if store.state().immutable.is_empty() || !wanted() {
         return Ok(false);
     }
-    flush_oldest(store).map(|()| true)
+    flush_oldest(store, &flusher).map(|()| true)
 }
 
-/// The caller holds the flushing lock.
-fn flush_oldest(store: &Store) -> Result<()> {
-    let flushed = store.health.run_job("a flush", || write_and_commit(store));
+fn flush_oldest(store: &Store, flusher: &Flusher) -> Result<()> {
+    let flushed = store.health.run_job("a flush", || {
+        let (start, state, snapshots) = (Instant::now(), store.state(), store.timeline.snapshots());
+        let (buffer, sizes) = (&state.immutable[0], store.disk_budget(&state).sizes);
+        let (mut output, mut flushed) = (store.files.output(sizes.table_bytes), Vec::new());
+        for (id, memtable) in &buffer.memtables {
+            let keyspace = &state.manifest.keyspaces[id];
+            // A batch that a panic cut short is in the memtable too, but past `last_seq`.
+            let flush = Flush::new(keyspace, memtable, buffer.last_seq, &snapshots);
+            let run = flush.write_run(&sizes, store.clock.safe_now(), &mut output)?;
+            let ranges = flush.write_ranges(&run, &mut output)?;
+            flushed.push(Flushed {
+                keyspace,
+                run,
+                ranges,
+            });
+        }
+        let (count, bytes) = (
+            flushed.iter().flat_map(Flushed::tables).count(),
+            output.bytes(),
+        );
+        commit(store, flusher, output, flushed, |manifest| {
+            manifest
+                .logs
+                .retain(|log| !buffer.logs.contains(&log.number));
+            manifest.last_seq = manifest.last_seq.max(buffer.last_seq);
+        })?;
+        for &number in &buffer.logs {
+            store.dir.discard(FileName::Log(number));
+        }
+        let time = start.elapsed();
+        log::info!("flushed a write buffer into {count} tables of {bytes} bytes in {time:.1?}");
+        Ok(())
+    });
     store.delete_obsolete();
     flushed
 }
 
-fn write_and_commit(store: &Store) -> Result<()> {
-    let (start, state, sizes) = (Instant::now(), store.state(), store.sizes());
-    let buffer = &state.immutable[0];
-    let mut output = store.files.output(sizes.table_bytes);
-    let mut runs = Vec::new();
-    for (id, memtable) in &buffer.memtables {
-        let keyspace = &state.shape.keyspaces[id];
-        // A batch that a panic cut short is in the memtable too, but past `last_seq`.
-        let flushed = Flush::new(store, keyspace, memtable, buffer.last_seq);
-        let tables = flushed.write_run(&sizes, &mut output)?;
-        let ranges = flushed.write_ranges(&tables, &mut output)?;
-        runs.push((keyspace, tables, ranges));
-    }
-    let bytes = output.bytes();
-    output.finish()?;
-
-    let mut written = Vec::new();
-    for (_, tables, ranges) in &runs {
-        written.extend_from_slice(tables);
-        written.extend(ranges.as_ref().and_then(|ranges| ranges.table.clone()));
-    }
-    store.commit(Adding::Tables(&written), |shape| {
-        shape.logs.retain(|log| !buffer.logs.contains(&log.number));
-        shape.last_seq = shape.last_seq.max(buffer.last_seq);
-        for (before, tables, ranges) in runs {
-            if let Some(keyspace) = shape.keyspaces.get_mut(&before.tree.id)
-                && keyspace.cleared_at == before.cleared_at
-            {
-                keyspace.written.flush_bytes += table::total_bytes(&tables);
-                keyspace.written.flush_bytes += ranges.as_ref().map_or(0, RangeTable::bytes);
-                keyspace.version = keyspace.version.with_flushed(tables, ranges);
+/// Searches the tables of `keyspaces` for what each range tombstone hides, and writes the range tables
+/// again without those that hide nothing.
+pub(super) fn prune_range_tables(store: &Store, keyspaces: &[KeyspaceId]) -> Result<()> {
+    let flusher = store.flusher.lock();
+    let pruned = store.health.run_job("pruning range tombstones", || {
+        let (state, snapshots) = (store.state(), store.timeline.snapshots());
+        let (mut output, mut flushed) = (store.files.output(u64::MAX), Vec::new());
+        for keyspace in keyspaces
+            .iter()
+            .filter_map(|id| state.manifest.keyspaces.get(id))
+        {
+            let (old, runs) = (&keyspace.version.ranges, keyspace.version.runs());
+            if !old.tombstones.is_empty() {
+                let (none, place) = (&RangeTombstones::default(), (keyspace.tree.id, runs));
+                let ranges = Some(old.rewrite(none, place, &snapshots, true, &mut output)?);
+                flushed.push(Flushed {
+                    keyspace,
+                    run: Vec::new(),
+                    ranges,
+                });
             }
         }
-    })?;
-    for &number in &buffer.logs {
-        store.dir.discard(FileName::Log(number));
+        if flushed.is_empty() {
+            return Ok(());
+        }
+        commit(store, &flusher, output, flushed, |_| ())
+    });
+    store.delete_obsolete();
+    pruned
+}
+
+/// What a flush has written for one keyspace.
+struct Flushed<'a> {
+    /// As it was when the flush began.
+    keyspace: &'a KeyspaceMeta,
+    run: Vec<Arc<Table>>,
+    ranges: Option<RangeTable>,
+}
+
+impl Flushed<'_> {
+    fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {
+        self.run
+            .iter()
+            .chain(self.ranges.iter().flat_map(RangeTable::written))
     }
-    let (count, time) = (written.len(), start.elapsed());
-    log::info!("flushed a write buffer into {count} tables of {bytes} bytes in {time:.1?}");
-    Ok(())
+}
+
+fn commit(
+    store: &Store,
+    _flusher: &Flusher,
+    output: Output<'_>,
+    flushed: Vec<Flushed<'_>>,
+    edit: impl FnOnce(&mut Manifest),
+) -> Result<()> {
+    output.finish()?;
+    let written: Vec<_> = flushed.iter().flat_map(Flushed::tables).cloned().collect();
+    store.commit(&written, |manifest| {
+        edit(manifest);
+        for Flushed {
+            keyspace,
+            run,
+            ranges,
+        } in flushed
+        {
+            // A keyspace that was dropped or cleared meanwhile has no use for its tables.
+            if let Some(current) = manifest.keyspaces.get_mut(&keyspace.tree.id)
+                && current.cleared_at == keyspace.cleared_at
+            {
+                current.add_run(run);
+                if let Some(ranges) = ranges {
+                    current.replace_ranges(ranges);
+                }
+            }
+        }
+    })
 }

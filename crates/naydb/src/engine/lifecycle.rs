@@ -1,29 +1,31 @@
 //! The life of an open store: its start, leaving a halt, and its end.
 
+use std::mem;
 use std::path::Path;
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::{mem, process};
 
 use parking_lot::Mutex;
 
+use super::open::recovery::RecoveryReport;
 use super::open::{self, Hold};
-use super::recovery::RecoveryReport;
-use super::store::{Adding, Store};
+use super::store::Store;
 use super::{flush, logs, workers};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::options::Options;
 use crate::fs::{FileName, FileSystem};
+use crate::read::view::Views;
+use crate::structures::published::Held;
 
 /// An open store with its threads and its lock. Dropping it closes the store.
 pub(crate) struct Engine {
-    pub store: Arc<Store>,
+    store: Arc<Store>,
     pub recovery: RecoveryReport,
     threads: Vec<JoinHandle<()>>,
     /// Last, so that the lock outlasts the tables' maps and descriptors.
     hold: Mutex<Hold>,
-    /// The process that opened it.
-    owner: u32,
+    /// Tells the process that opened the store from its children, unless the store is read-only.
+    owner: Option<forkguard::Guard>,
 }
 
 impl Engine {
@@ -34,26 +36,63 @@ impl Engine {
         path: &Path,
         threads: bool,
     ) -> Result<Self> {
+        let owner = (!options.is_read_only())
+            .then(forkguard::Guard::try_new)
+            .transpose();
+        let owner = owner
+            .map_err(|cause| Error::io("watch for forks of", path, std::io::Error::other(cause)))?;
         let (store, hold, recovery) = open::open(options, fs, path)?;
         let mut engine = Self {
             store: Arc::new(store),
             recovery,
             threads: Vec::new(),
             hold: Mutex::new(hold),
-            owner: process::id(),
+            owner,
         };
         if threads && !options.is_read_only() {
-            for spawn in [workers::spawn_flusher, workers::spawn_compactor] {
-                engine.threads.push(spawn(&engine.store)?);
-            }
+            workers::start(&engine.store, &mut engine.threads)?;
         }
         Ok(engine)
     }
 
+    /// Whether this is a forked child's copy of a store that was opened for writing. The threads and the
+    /// files are then the parent's, and any lock may have been copied while it was held.
+    #[inline(always)]
+    pub fn is_forked(&self) -> bool {
+        self.owner
+            .clone()
+            .is_some_and(|mut owner| owner.detected_fork())
+    }
+
+    /// The only way to the store, so that no call in a forked child reaches a lock or a file.
+    #[inline(always)]
+    pub fn store(&self) -> Result<&Store> {
+        if self.is_forked() {
+            return Err(self.forked());
+        }
+        Ok(&self.store)
+    }
+
+    #[cold]
+    fn forked(&self) -> Error {
+        let path = self.path().to_owned();
+        Error::Forked { path }
+    }
+
+    pub fn path(&self) -> &Path {
+        self.store.dir.path()
+    }
+
+    /// Taking these needs no lock, so a forked child may too.
+    pub fn views(&self) -> Held<'_, Views> {
+        self.store.timeline.views()
+    }
+
     /// Brings a follower up to date. Any other store is so already.
     pub fn refresh(&self) -> Result<()> {
+        let store = self.store()?;
         match &mut *self.hold.lock() {
-            Hold::Follower(follower) => follower.refresh(&self.store).map(drop),
+            Hold::Follower(follower) => follower.refresh(store).map(drop),
             Hold::Lock(_) => Ok(()),
         }
     }
@@ -61,15 +100,16 @@ impl Engine {
     /// Leaves a halt by making the disk agree with memory again. No log is trusted any more, so all
     /// that they held goes into tables before the next write is let in.
     pub fn resume(&self) -> Result<()> {
-        let store = &*self.store;
-        let _flushing = store.lock_flushing();
-        let mut writer = store.lock_writer();
+        let store = self.store()?;
+        let flusher = store.flusher.lock();
+        let mut writer = store.writer.lock();
         if !store.leave_halt() {
             return store.health.check_writable();
         }
         // The commit comes first, since nobody knows which manifest the disk holds.
-        let committed = store.commit(Adding::Nothing, |_| ());
-        let flushed = committed.and_then(|()| flush::flush_all_locked(store, &mut writer));
+        let committed = store.commit(&[], |_| ());
+        let flushed =
+            committed.and_then(|()| flush::flush_all_locked(store, &flusher, &mut writer));
         store.health.halt_on_error(flushed)?;
         log::info!(
             "the store in {} takes writes again",
@@ -78,22 +118,20 @@ impl Engine {
         Ok(())
     }
 
-    /// Closes the store if this is the last handle of the process that opened it, or else syncs.
+    /// Closes the store if this is the last handle, or else syncs.
     pub fn close_handle(mut self: Arc<Self>) -> Result<()> {
-        if self.store.options.is_read_only() {
+        if self.store()?.options.is_read_only() {
             return Ok(());
         }
         match Arc::get_mut(&mut self) {
-            Some(engine) if engine.owner == process::id() => engine.close(),
-            _ => logs::sync(&self.store),
+            Some(engine) => engine.close(),
+            None => logs::sync(&self.store),
         }
     }
 
     /// Ends the threads and syncs. Only the first call does anything.
     fn close(&mut self) -> Result<()> {
-        if self.owner != process::id() {
-            // This is a forked child's copy. The threads and the files are the parent's, and a
-            // lock may have been copied while it was held.
+        if self.is_forked() {
             mem::forget((mem::take(&mut self.threads), self.store.clone()));
             return Ok(());
         }
@@ -125,19 +163,24 @@ impl Drop for Engine {
 /// Syncs the logs and records their lengths, so that the next open can prove any damage to them.
 fn finish_logs(store: &Store) -> Result<()> {
     let state = store.state();
-    let mut metas = state.shape.logs.clone();
+    let mut metas = state.manifest.logs.clone();
     for log in state.open_logs() {
         let finished = store.health.halt_on_error(log.finish())?;
         logs::check_exists(store, log)?;
-        for meta in metas.iter_mut().filter(|meta| meta.number == log.number) {
+        for meta in metas
+            .iter_mut()
+            .filter(|meta| meta.number == finished.number)
+        {
             *meta = finished;
         }
     }
     drop(state);
-    let empty: Vec<_> = metas.extract_if(.., |log| log.synced_len == 0).collect();
-    store.commit(Adding::Nothing, |shape| {
-        shape.logs = metas;
-        shape.last_seq = store.snapshots.published();
+    let empty: Vec<_> = metas
+        .extract_if(.., |log| log.record_bytes() == 0)
+        .collect();
+    store.commit(&[], |manifest| {
+        manifest.logs = metas;
+        manifest.last_seq = store.timeline.published();
     })?;
     for log in empty {
         store.dir.discard(FileName::Log(log.number));

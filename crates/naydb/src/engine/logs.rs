@@ -4,82 +4,61 @@
 //! changing logs, which happens under the writer's lock, does no I/O.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::MutexGuard;
 
-use super::state::{Shape, State};
-use super::store::{Adding, Store, Writer};
+use super::store::{Store, Writer};
 use crate::base::error::Result;
 use crate::fs::FileName;
-use crate::wal::{Log, LogMeta};
+use crate::wal::Log;
 
-/// Creates a log, and commits it along with `edit`.
-pub(super) fn create(store: &Store, edit: impl FnOnce(&mut Shape)) -> Result<Arc<Log>> {
-    let log = store.create_log()?;
-    let number = log.number;
-    let committed = store.commit(Adding::Log, |shape| {
-        edit(shape);
-        shape.logs.push(LogMeta::empty(number));
-    });
-    if let Err(error) = committed {
-        drop(log);
-        if !store.health.is_halted() {
-            store.dir.discard(FileName::Log(number));
-        }
-        return Err(error);
+/// Makes sure that there is a spare log.
+pub(super) fn make_spare(store: &Store) -> Result<()> {
+    if store.state().spare_log.is_some() {
+        return Ok(());
     }
-    Ok(log.into())
-}
-
-/// Makes sure that there is a spare log, and says whether that took any work.
-pub(super) fn make_spare(store: &Store) -> Result<bool> {
-    let _making_log = store.lock_making_log();
-    if store.peek().spare_log.is_some() {
-        return Ok(false);
-    }
-    store.health.run_job("starting a log", || {
-        let log = create(store, |_| ())?;
-        let published = store.publish(|state| {
-            state.spare_log = Some(log);
-            Ok(())
-        });
-        store.health.halt_on_error(published.map(|()| true))
-    })
+    store
+        .health
+        .run_job("starting a log", || store.commit_spare_log(|_| ()))
 }
 
 /// Starts a new write buffer on the spare log, and says whether there was one.
 pub(super) fn rotate(store: &Store, writer: &mut Writer) -> Result<bool> {
-    let Some(log) = store.peek().spare_log.clone() else {
+    let Some(log) = store.state().spare_log.clone() else {
         return Ok(false);
     };
     // A store that fills its buffers by itself will soon want another.
-    store.set_wants_log(writer.buffered_bytes >= store.options.memtable_bytes);
+    let is_full = writer.buffered_bytes >= store.options.memtable_bytes;
+    store.wants_log.store(is_full, Relaxed);
     store.publish(|state| {
         state.spare_log = None;
-        state.rotate(log, store.snapshots.published(), &store.options)
+        state.rotate(log.clone(), store.timeline.published(), &store.options)
     })?;
-    writer.buffered_bytes = 0;
+    (writer.log, writer.buffered_bytes) = (Some(log), 0);
     Ok(true)
 }
 
 /// Makes all earlier writes durable.
 pub(crate) fn sync(store: &Store) -> Result<()> {
-    sync_after(store, store.lock_writer())
+    sync_unlocking(store, store.writer.lock())
 }
 
-/// The same, for the writer. It lets go of its lock first, so that others can join the sync.
-pub(super) fn sync_after(store: &Store, writer: MutexGuard<'_, Writer>) -> Result<()> {
-    let logs = open_logs(&store.state());
+/// The same for a writer. It lets go of its lock first, so that other writers can join the sync.
+pub(super) fn sync_unlocking(store: &Store, writer: MutexGuard<'_, Writer>) -> Result<()> {
+    let logs: Vec<_> = store.state().open_logs().cloned().collect();
     drop(writer);
-    sync_all(store, &logs)
+    sync_in_order(store, &logs)
 }
 
-pub(super) fn open_logs(state: &State) -> Vec<Arc<Log>> {
-    state.open_logs().cloned().collect()
+/// The same for a writer that keeps its lock, so that no later write is left unsynced.
+pub(super) fn sync_locked(store: &Store, _writer: &Writer) -> Result<()> {
+    let logs: Vec<_> = store.state().open_logs().cloned().collect();
+    sync_in_order(store, &logs)
 }
 
 /// Oldest first, so that a log which says that it was synced vouches for those before it.
-pub(super) fn sync_all(store: &Store, logs: &[Arc<Log>]) -> Result<()> {
+fn sync_in_order(store: &Store, logs: &[Arc<Log>]) -> Result<()> {
     store.health.guard(|| {
         for log in logs {
             store.health.halt_on_error(log.sync())?;
@@ -90,15 +69,8 @@ pub(super) fn sync_all(store: &Store, logs: &[Arc<Log>]) -> Result<()> {
 
 /// The system will happily sync a file that someone has removed, with or without its directory.
 pub(super) fn check_exists(store: &Store, log: &Log) -> Result<()> {
-    let name = FileName::Log(log.number);
-    let is_listed = || {
-        store
-            .peek()
-            .shape
-            .logs
-            .iter()
-            .any(|meta| meta.number == log.number)
-    };
+    let name = FileName::Log(log.meta.number);
+    let is_listed = || store.state().manifest.files().any(|it| it == name);
     // The sync has succeeded, so a failure to look is no reason to doubt it.
     if matches!(store.dir.contains(name), Ok(false)) && is_listed() {
         return store.health.halt_on_error(Err(store.dir.missing(name)));

@@ -1,27 +1,28 @@
 //! Opens a directory as a store: creates it, or reads the manifest and replays the logs.
 //! Nothing is changed until everything listed has been found and every log has been read.
 
+mod follow;
+pub(crate) mod recovery;
+
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::follow::Follower;
-use super::recovery::{self, RecoveryReport, Replay, ReplayedLog};
-use super::state::Shape;
+use self::follow::Follower;
+use self::recovery::{RecoveryReport, Replay, ReplayedLog};
+use super::flush;
 use super::store::Store;
-use super::{flush, logs, throttle};
+use super::tuning::MAX_LOGS;
+use super::write::admission;
 use crate::base::encoding::random_id;
 use crate::base::error::{Error, Malformed, Result};
 use crate::base::options::{KeyspaceOptions, Options, ReadMode};
 use crate::fs::{Directory, FileLock, FileName, FileSystem, Listing};
+use crate::table::TableCache;
 use crate::table::footer::Footer;
-use crate::table::{Table, TableCache};
+use crate::tree::keyspace::DEFAULT_KEYSPACE_ID;
 use crate::tree::manifest::Manifest;
 use crate::tree::run::NewFiles;
-use crate::tree::view::DEFAULT_KEYSPACE_ID;
-
-/// Every open that writes anything leaves a log. At this many, the next one flushes them.
-const MAX_LOGS: usize = 16;
 
 /// What keeps an open store's files from changing under it.
 pub(super) enum Hold {
@@ -43,21 +44,20 @@ pub(super) fn open(
     };
     // Look before locking, so that no lock file is left in a directory that is refused. A listing
     // can miss a manifest that a live writer is replacing.
-    let mut found = None;
+    let (cache, mut found) = (TableCache::new(&dir, options), None);
     if dir.contains(FileName::Manifest)? || Manifest::exists(&dir, &dir.list()?)? {
         if options.follow || !dir.contains(FileName::Lock)? {
-            found = Some(Manifest::read(&dir)?);
+            found = Some(Manifest::read(&dir, &cache)?);
         }
     } else if !may_create {
         let path = dir.path().to_owned();
         return Err(Error::NoStore { path });
     }
 
-    let cache = TableCache::new(&dir, options);
     let (store, hold, report) = match found.filter(|_| options.follow) {
         Some(manifest) => {
             let store = new_store(options, dir, &cache, &manifest, &Listing::default());
-            let mut follower = Box::new(Follower::new(cache));
+            let mut follower = Box::<Follower>::default();
             let report = follower.refresh(&store)?;
             (store, Hold::Follower(follower), report)
         }
@@ -82,7 +82,7 @@ fn new_store(
     let next_file = manifest.next_file_after(listing.files.iter().copied());
     let store_id = manifest.store.unwrap_or_else(random_id);
     let files = NewFiles::new(&dir, cache.clone(), store_id, next_file);
-    Store::new(options, dir, files)
+    Store::new(options, dir, files, manifest)
 }
 
 fn recover(
@@ -92,18 +92,18 @@ fn recover(
 ) -> Result<(Store, RecoveryReport)> {
     let listing = dir.list()?;
     let is_new = !Manifest::exists(&dir, &listing)?;
-    let manifest = if is_new {
+    let mut manifest = if is_new {
         Manifest::first()
     } else {
-        Manifest::read(&dir)?
+        Manifest::read(&dir, cache)?
     };
     if let Some(missing) = manifest.files().find(|&name| !listing.contains(name)) {
         return Err(dir.missing(missing));
     }
-    let remembered = manifest.keyspaces.iter().map(|it| &it.options);
+    let remembered = manifest.keyspaces.values().map(|it| &it.options);
     options.check_filter_of(&options.applied_to(&KeyspaceOptions::new()), remembered)?;
-    let mut replay = Replay::new(&manifest, options)?;
-    let (logs, damage) = replay.read(&manifest, &recovery::open_logs(&dir, &manifest)?)?;
+    let mut replay = Replay::default();
+    let (logs, damage) = replay.read(&manifest, &recovery::open_logs(&dir, &manifest)?, options)?;
     damage.map_or(Ok(()), Err)?;
     if let dropped @ 1.. = replay.report.dropped_log_bytes {
         let path = dir.path().display();
@@ -112,17 +112,17 @@ fn recover(
         );
     }
 
-    let shape = Shape {
+    manifest.read_range_tables(None)?;
+    let replayed = Manifest {
         last_seq: replay.last_seq,
         logs: logs.iter().map(|log| log.meta).collect(),
-        ..Shape::default().load(&manifest, |meta| Ok(Table::new(meta.clone(), cache)))?
+        ..manifest.clone()
     };
     let store = new_store(options, dir, cache, &manifest, &listing);
     store.health.set_stall_micros(manifest.stall_micros);
-    store.snapshots.publish(replay.last_seq);
     store.publish(|state| {
         state.active.memtables = replay.memtables;
-        state.reshape(shape.into(), options)
+        state.take_on(replayed, options)
     })?;
     if !options.is_read_only() {
         remove_leftovers(&store.dir, &listing, &manifest)?;
@@ -131,7 +131,7 @@ fn recover(
             // Before the first log: logs or tables without a manifest always mean damage.
             manifest.write(&store.dir)?;
         }
-        store.lock_writer().buffered_bytes = replay.buffered_bytes;
+        store.writer.lock().buffered_bytes = replay.buffered_bytes;
         start_writing(&store, logs)?;
     }
     Ok((store, replay.report))
@@ -162,12 +162,12 @@ fn remove_leftovers(dir: &Directory, listing: &Listing, manifest: &Manifest) -> 
 }
 
 /// Makes what was recovered durable, and starts a new log. This is also the upgrade from an older
-/// format. It takes room only for a manifest, so a store on a full disk still opens.
+/// format. It takes room only for a manifest and an empty log, so a store on a full disk still opens.
 fn start_writing(store: &Store, logs: Vec<ReplayedLog>) -> Result<()> {
     let mut empty_logs = Vec::new();
     for ReplayedLog { meta, unsynced } in logs {
         let name = FileName::Log(meta.number);
-        if meta.synced_len == 0 {
+        if meta.record_bytes() == 0 {
             empty_logs.push(name);
         } else if !unsynced.is_empty() {
             // If a sync of these bytes once failed, they are only in the page cache, marked as
@@ -176,25 +176,28 @@ fn start_writing(store: &Store, logs: Vec<ReplayedLog>) -> Result<()> {
             store.dir.rewrite(name, offset, &unsynced)?;
         }
     }
-    let log = logs::create(store, |shape| {
-        shape.logs.retain(|log| log.synced_len > 0);
-        if let Some(default) = shape.keyspaces.get_mut(&DEFAULT_KEYSPACE_ID) {
+    store.commit_spare_log(|manifest| {
+        manifest.logs.retain(|log| log.record_bytes() > 0);
+        manifest.logs.iter_mut().for_each(|log| log.is_final = true);
+        if let Some(default) = manifest.keyspaces.get_mut(&DEFAULT_KEYSPACE_ID) {
             default.options = store.options.applied_to(&default.options);
         }
     })?;
+    // The recovered write buffer goes on in the new log.
     store.publish(|state| {
-        state.active.logs = state.shape.logs.iter().map(|log| log.number).collect();
-        state.active.log = Some(log);
+        state.active.logs = state.manifest.logs.iter().map(|log| log.number).collect();
+        state.active.log = state.spare_log.take();
         Ok(())
     })?;
+    store.writer.lock().log = store.state().active.log.clone();
     empty_logs
         .into_iter()
         .for_each(|name| store.dir.discard(name));
 
     // A short-lived process gives the background threads no time, so it does its share here. A job
     // that fails is reported as such, and need not keep anyone from the store.
-    if store.state().shape.logs.len() > MAX_LOGS {
-        let _ = flush::flush_all(store).and_then(|()| throttle::catch_up(store));
+    if store.state().manifest.logs.len() > MAX_LOGS {
+        let _ = flush::flush_all(store).and_then(|()| admission::catch_up(store));
     }
     Ok(())
 }

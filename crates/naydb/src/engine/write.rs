@@ -1,149 +1,133 @@
-//! The write path: log, then memtables, then the sequence number that makes a batch visible.
+//! The write path. A writer is [admitted](admission), which gives it the writer's lock. It then appends
+//! its batch to the log, inserts it into the memtables, and publishes its last sequence number, which
+//! makes the whole batch visible at once.
+
+pub(crate) mod admission;
+pub(crate) mod batch;
+pub(crate) mod ingest;
+pub(crate) mod keyspaces;
+mod room;
+pub(crate) mod transaction;
+
+use std::collections::BTreeMap;
+use std::slice;
+use std::sync::Arc;
 
 use parking_lot::MutexGuard;
 
+use self::admission::Load;
+use super::disk::Allowance;
 use super::logs;
-use super::store::{Allowance, Store, Writer};
-use super::throttle::{self, Load, Part};
-use crate::base::change::Change;
-use crate::base::entry::{Entry, Kind};
+use super::store::{Store, Writer};
+use super::tuning::{PREFETCHED_WRITES, RESERVE_FROM_BYTES};
+use crate::base::entry::KeyspaceId;
 use crate::base::error::{Error, Result};
 use crate::base::options::Durability;
 use crate::base::value::Value;
-use crate::tree::view::Tree;
-use crate::wal::LoggedWrite;
+use crate::base::write::Write;
+use crate::memtable::Reservation;
+use crate::tree::keyspace::Tree;
+use crate::wal::{WriteBatch, Writes};
 
-/// A smaller batch that finds no memory is no worse off than the rest of the program.
-const RESERVE_FROM_BYTES: usize = 1 << 20;
-
-/// So many of a batch have their cache misses in the memtable overlap with the logging, which saves
-/// about a twelfth of a put.
-const PREFETCHED_WRITES: usize = 16;
-
-/// One write, already checked against the limits.
-#[derive(Clone, Copy)]
-pub(super) struct Write<'a> {
-    pub tree: &'a Tree,
-    pub key: &'a [u8],
-    pub kind: Kind,
-    pub value: &'a [u8],
+#[inline]
+pub(crate) fn write(store: &Store, tree: &Arc<Tree>, write: Write<'_>) -> Result<()> {
+    let writer = admission::admit(store, slice::from_ref(tree), Load::of(write))?;
+    commit_one(store, writer, tree, write)
 }
 
-pub(crate) fn write(store: &Store, tree: &Tree, change: &Change<'_>) -> Result<()> {
-    write_unless(store, tree, change, || Ok(None::<()>)).map(drop)
-}
-
-/// The same if the key holds `expected`. Otherwise it returns what the key does hold.
+/// Makes `write` if its key holds `expected`, with the deadline that the key has. Otherwise it returns
+/// what the key does hold.
 pub(crate) fn compare_and_swap(
     store: &Store,
-    tree: &Tree,
+    tree: &Arc<Tree>,
     expected: Option<&[u8]>,
-    change: &Change<'_>,
-) -> Result<Option<Option<Value>>> {
-    write_unless(store, tree, change, || {
-        let current = store.reader(tree)?.get(&change.key)?;
-        Ok((current.as_deref() != expected).then_some(current))
+    write: Write<'_>,
+) -> Result<Result<(), Option<Value>>> {
+    let writer = admission::admit(store, slice::from_ref(tree), Load::of(write))?;
+    let found = store.timeline.read_key(tree, None, |reader| {
+        reader.get(write.key, true, |stored| match expected {
+            Some(expected) if expected == stored.value => Ok(stored.deadline),
+            _ => Err(Value::from(stored.value)),
+        })
+    })?;
+    match found {
+        Some(Ok(deadline)) => commit_one(store, writer, tree, write.until(deadline)).map(Ok),
+        None if expected.is_none() => commit_one(store, writer, tree, write).map(Ok),
+        found => Ok(Err(found.and_then(Result::err))),
+    }
+}
+
+#[inline]
+fn commit_one(
+    store: &Store,
+    mut writer: MutexGuard<'_, Writer>,
+    tree: &Tree,
+    write: Write<'_>,
+) -> Result<()> {
+    let mut batch = std::mem::take(&mut writer.batch);
+    let applied = match batch.push(tree.id, write) {
+        Ok(()) => apply(store, &mut writer, &mut batch, Load::of(write)),
+        Err(_) => Err(Error::out_of_memory(store.dir.path())),
+    };
+    batch.clear();
+    writer.batch = batch;
+    applied.and_then(|()| finish(store, writer, store.options.durability))
+}
+
+/// Lets the next writer in, and syncs if `durability` asks for that.
+#[inline]
+fn finish(store: &Store, writer: MutexGuard<'_, Writer>, durability: Durability) -> Result<()> {
+    match durability {
+        Durability::Buffered => Ok(()),
+        Durability::Synced => logs::sync_unlocking(store, writer),
+    }
+}
+
+/// Logs and inserts a batch that is not empty, for the writer that was admitted with its `load`.
+fn apply(store: &Store, writer: &mut Writer, batch: &mut WriteBatch, load: Load) -> Result<()> {
+    store.health.guard(|| {
+        let (views, first_seq) = (store.timeline.views(), store.timeline.published() + 1);
+        let log = writer.log.as_ref().ok_or(Error::ReadOnly)?;
+        let memtable_of = |id| {
+            views
+                .with_id(id)
+                .expect("only a writer drops a keyspace")
+                .active()
+        };
+        if load.counted_bytes() >= RESERVE_FROM_BYTES {
+            let mut reservations = reservations(batch.writes(first_seq)).into_iter();
+            if !reservations.all(|(id, writes)| memtable_of(id).reserve(writes)) {
+                return Err(Error::out_of_memory(store.dir.path()));
+            }
+        }
+        for (id, entry) in batch
+            .writes(first_seq)
+            .take(PREFETCHED_WRITES.min(load.writes))
+        {
+            memtable_of(id).prefetch_for_insert(entry.key);
+        }
+
+        writer.allowance.spend(load.logged_bytes());
+        if let Err(error) = log.append(batch, first_seq, writer.allowance.ahead) {
+            // The disk may have filled since it was last measured.
+            writer.allowance = Allowance::default();
+            log.failure().inspect(|failure| store.health.halt(failure));
+            return Err(error);
+        }
+        for (id, entry) in batch.writes(first_seq).take(load.writes) {
+            // The log has the batch, so failing now leaves memory and disk at odds.
+            writer.buffered_bytes += store.health.halt_on_error(memtable_of(id).insert(entry))?;
+        }
+        store.timeline.publish(first_seq + load.writes as u64 - 1);
+        Ok(())
     })
 }
 
-/// `objection` is asked while no other write can come between.
-#[inline]
-fn write_unless<T>(
-    store: &Store,
-    tree: &Tree,
-    change: &Change<'_>,
-    objection: impl FnOnce() -> Result<Option<T>>,
-) -> Result<Option<T>> {
-    let load = Load {
-        parts: &[Part {
-            tree,
-            writes: 1,
-            bytes: change.bytes(),
-        }],
-        only_deletes: !change.kind.is_put(),
-    };
-    let writer = throttle::admit(store, load)?;
-    if let Some(objection) = objection()? {
-        return Ok(Some(objection));
+/// The memory that `writes` need in each keyspace's memtable.
+fn reservations(writes: Writes<'_>) -> BTreeMap<KeyspaceId, Reservation> {
+    let mut reservations = BTreeMap::<_, Reservation>::new();
+    for (id, entry) in writes {
+        reservations.entry(id).or_default().add(entry);
     }
-    let write = Write {
-        tree,
-        key: &change.key,
-        kind: change.kind,
-        value: &change.value,
-    };
-    let durability = store.options.durability;
-    commit(store, writer, load, [write].into_iter(), durability).map(|()| None)
-}
-
-/// Applies `writes` as one batch, for the writer that was admitted with their `load`.
-pub(super) fn commit<'a>(
-    store: &Store,
-    mut writer: MutexGuard<'_, Writer>,
-    load: Load<'_>,
-    writes: impl Iterator<Item = Write<'a>> + Clone,
-    durability: Durability,
-) -> Result<()> {
-    if !load.parts.is_empty() {
-        store
-            .health
-            .guard(|| apply(store, &mut writer, load, writes))?;
-    }
-    match durability {
-        Durability::Buffered => Ok(()),
-        Durability::Synced => logs::sync_after(store, writer),
-    }
-}
-
-fn apply<'a>(
-    store: &Store,
-    writer: &mut Writer,
-    load: Load<'_>,
-    writes: impl Iterator<Item = Write<'a>> + Clone,
-) -> Result<()> {
-    let state = store.peek();
-    let log = state.active.log.as_ref().ok_or(Error::ReadOnly)?;
-    let memtable_of = |tree: &Tree| &state.active.memtables[&tree.id];
-    let reserve = |part: &Part<'_>| memtable_of(part.tree).reserve(part.writes, part.bytes);
-    if load.counted_bytes() >= RESERVE_FROM_BYTES && !load.parts.iter().all(reserve) {
-        return Err(Error::out_of_memory(store.dir.path()));
-    }
-
-    for write in writes.clone().take(PREFETCHED_WRITES) {
-        memtable_of(write.tree).prefetch_for_insert(write.key);
-    }
-
-    let seq = store.snapshots.published() + 1;
-    let logged = writes.clone().map(|write| LoggedWrite {
-        keyspace: write.tree.id,
-        key: write.key,
-        kind: write.kind,
-        value: write.value,
-    });
-    writer.allowance.spend(load.logged_bytes() as u64);
-    log.append(seq, logged, load.logged_bytes())
-        .inspect_err(|_| {
-            // The disk may have filled since it was last looked at.
-            writer.allowance = Allowance::default();
-            log.failure().inspect(|error| store.health.halt(error));
-        })?;
-
-    for Write {
-        tree,
-        key,
-        kind,
-        value,
-    } in writes
-    {
-        // The log has the batch, so failing now leaves memory and disk at odds.
-        let inserted = memtable_of(tree).insert(Entry {
-            key,
-            seq,
-            kind,
-            value,
-        });
-        writer.buffered_bytes += store.health.halt_on_error(inserted)?;
-    }
-    store.snapshots.publish(seq);
-    Ok(())
+    reservations
 }

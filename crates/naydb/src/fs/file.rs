@@ -19,12 +19,13 @@ impl OutFile {
         Self { file, path }
     }
 
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
     pub fn append(&self, bytes: &[u8]) -> Result<()> {
         let written = self.file.append(bytes);
+        written.map_err(|cause| Error::io("write", &self.path, cause))
+    }
+
+    pub fn overwrite(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        let written = self.file.overwrite(offset, bytes);
         written.map_err(|cause| Error::io("write", &self.path, cause))
     }
 

@@ -131,6 +131,13 @@ impl WriteFile for File {
         (&mut &*self).write_all(bytes)
     }
 
+    fn overwrite(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        let mut file = self;
+        file.seek(SeekFrom::Start(offset))?;
+        let written = file.write_all(bytes);
+        file.seek(SeekFrom::End(0)).and(written)
+    }
+
     fn truncate(&self, len: u64) -> io::Result<()> {
         self.set_len(len)?;
         (&mut &*self).seek(SeekFrom::Start(len)).map(drop)

@@ -103,7 +103,8 @@ pub(crate) struct ChunkCursor {
     ahead: Range<usize>,
     within: Range<usize>,
     direction: Direction,
-    seq: SeqNo,
+    /// It passes over the versions after this number.
+    pub seq: SeqNo,
     chunk: Chunk<'static>,
     /// It keeps the nodes alive.
     memtable: Arc<Memtable>,
@@ -115,17 +116,26 @@ impl ChunkCursor {
         &self.chunk[self.within.clone()]
     }
 
-    /// Jumps to the far end of the stretch that `tombstones` hide here, if there is one.
+    /// How many keys of the scan's range it has.
+    pub fn len(&self) -> usize {
+        self.within.len()
+    }
+
+    /// The version that it sees of the key with this rank.
+    pub fn nth(&self, rank: usize) -> Option<Entry<'_>> {
+        self.nodes()[rank].visible_at(self.seq)
+    }
+
+    /// Jumps over the entries from here on that `tombstones` hide.
     pub fn pass_hidden(&mut self, tombstones: &RangeTombstones) -> Result<()> {
-        let max_seq = self.memtable.max_uncovered_seq().min(self.seq);
-        let stretch = |here: Entry<'_>| tombstones.hidden_stretch(here.key, max_seq, SeqNo::MAX);
-        if let Some(stretch) = self.here.and_then(stretch) {
-            match self.direction.far_end(&stretch) {
-                Some(bound) => self.seek(Some(bound), self.direction)?,
-                None => (self.here, self.ahead) = (None, 0..0),
-            }
+        let max_seq = self.memtable.max_overlying_seq.get().min(self.seq);
+        match self
+            .here
+            .and_then(|it| tombstones.hidden_range(it.key, max_seq))
+        {
+            Some(hidden) => self.seek_past(&hidden, self.direction),
+            None => Ok(()),
         }
-        Ok(())
     }
 }
 
@@ -169,6 +179,10 @@ impl Cursor for ChunkCursor {
         };
         self.direction = direction;
         self.advance()
+    }
+
+    fn end(&mut self) {
+        (self.here, self.ahead) = (None, 0..0);
     }
 }
 

@@ -1,6 +1,6 @@
 use super::*;
 use crate::base::range::KeyRange;
-use crate::structures::cursor::{Cursor, Direction, Entries, Merge};
+use crate::structures::cursor::{Direction, Entries, Merge};
 
 fn put(memtable: &Memtable, key: &[u8], seq: SeqNo) {
     let (kind, value) = (Kind::Value, &seq.to_le_bytes());
@@ -137,19 +137,4 @@ fn a_search_for_later_writes_finds_what_a_plain_list_does() {
             }
         }
     }
-}
-
-#[test]
-fn a_scan_far_behind_leaves_a_note_only_if_that_is_worth_checking_the_later_puts_again() {
-    let memtable = Memtable::new(0, 0).unwrap();
-    (1..=10_000u64).for_each(|seq| put(&memtable, &seq.to_be_bytes(), seq));
-    let is_noted = |prefix: &str, seq, keys| {
-        memtable.note_deleted_range(KeyRange::of_prefix(prefix), seq, keys);
-        let known = memtable.deleted_range_at(Some(prefix.as_bytes()), Direction::Forward, 10_000);
-        known.is_some()
-    };
-    assert!(is_noted("latest", 10_000, 16));
-    assert!(is_noted("just behind", 9_990, 16));
-    assert!(!is_noted("far behind and short", 1, 16));
-    assert!(is_noted("far behind and long", 1, 5_000));
 }

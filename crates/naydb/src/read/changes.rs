@@ -1,58 +1,57 @@
-//! Whether anything has been written to a key or range since a snapshot was taken.
+//! Whether anything has been written to a key or range since a transaction began.
 //!
-//! The entries themselves tell. While the snapshot lives, flush and compaction keep the newest
-//! write of each key after it, tombstones too, under that write's own sequence number.
+//! The entries themselves tell. While the transaction is open, flush and compaction keep the newest
+//! write of each key after its snapshot, tombstones too, under that write's own sequence number.
 
-use super::Reader;
+use super::view::View;
 use crate::base::entry::{Found, Query, SeqNo};
 use crate::base::error::Result;
 use crate::base::range::KeyRange;
-use crate::structures::cursor::{Cursor, Direction, Entries};
 use crate::table::TableCursor;
 
-impl Reader<'_> {
-    pub fn key_changed_since(&self, key: &[u8], snapshot: SeqNo) -> Result<bool> {
-        let (view, query) = (&self.view, Query::new(key, self.seq));
-        if view.cleared_at > snapshot || view.range_deleted_at(key, self.seq) > snapshot {
-            return Ok(true);
-        }
-        for memtable in view.used_memtables() {
-            if memtable.may_contain(query.hash)
-                && let Found::Entry { seq, .. } = memtable.find(&query)
-            {
-                return Ok(seq > snapshot);
-            }
-        }
-        for table in view.version.runs().iter().flat_map(|it| it.table_for(key)) {
-            if table.meta.max_seq > snapshot
-                && table.newest_seq_of(key)?.is_some_and(|seq| seq > snapshot)
-            {
+impl View {
+    /// Whether a write to a memtable, a range delete or a clear has changed `key` since `seq`.
+    pub fn key_changed_in_memory(&self, key: &[u8], seq: SeqNo) -> bool {
+        let query = Query::new(key, SeqNo::MAX);
+        self.meta.cleared_at > seq
+            || self.range_deleted_at(key, SeqNo::MAX) > seq
+            || self.used_memtables().iter().any(|memtable| {
+                memtable.max_seq() > seq
+                    && memtable.may_contain(query.hash)
+                    && matches!(memtable.find(&query), Found::Entry { seq: it, .. } if it > seq)
+            })
+    }
+
+    /// The same for any key in `range`.
+    pub fn range_changed_in_memory(&self, range: &KeyRange, seq: SeqNo) -> bool {
+        self.meta.cleared_at > seq
+            || self.range_tombstones(SeqNo::MAX).any_newer(range, seq)
+            || self
+                .memtables
+                .iter()
+                .any(|it| it.has_write_after(seq, range))
+    }
+
+    pub fn key_changed_in_tables(&self, key: &[u8], seq: SeqNo) -> Result<bool> {
+        for table in self
+            .version()
+            .runs()
+            .iter()
+            .flat_map(|it| it.table_for(key))
+        {
+            if table.meta.max_seq > seq && table.seqs_of(key)?.first() > Some(&seq) {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    /// The caller holds the writer's lock.
-    pub fn range_changed_since(&self, range: &KeyRange, snapshot: SeqNo) -> Result<bool> {
-        let (view, tombstones) = (&self.view, self.view.range_tombstones(self.seq));
-        if view.cleared_at > snapshot || tombstones.any_between(range, snapshot, self.seq) {
-            return Ok(true);
-        }
-        let mut memtables = view.memtables.iter();
-        if memtables.any(|memtable| memtable.has_write_after(snapshot, range)) {
-            return Ok(true);
-        }
-        let runs = view.version.runs().iter();
+    pub fn range_changed_in_tables(&self, range: &KeyRange, seq: SeqNo) -> Result<bool> {
+        let runs = self.version().runs().iter();
         let tables = runs.flat_map(|run| &run.tables[run.overlapping(range)]);
-        for table in tables.filter(|table| table.meta.max_seq > snapshot) {
-            let mut cursor = TableCursor::new(table.clone(), None);
-            cursor.seek(Some(&range.start), Direction::Forward)?;
-            while let Some(here) = cursor.key().filter(|here| !range.ends_before(here.key)) {
-                if here.seq > snapshot {
-                    return Ok(true);
-                }
-                cursor.advance()?;
+        for table in tables.filter(|table| table.meta.max_seq > seq) {
+            if TableCursor::new(table.clone(), None).any_in(table, range, |it| it > seq)? {
+                return Ok(true);
             }
         }
         Ok(false)

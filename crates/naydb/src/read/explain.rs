@@ -127,7 +127,7 @@ impl Reader<'_> {
             blocks: Vec::new(),
             runs: 0,
         };
-        let value = lookup(&self.view, &query, &mut recorder, |it| it.value.into())?;
+        let value = lookup(self.view, &query, &mut recorder, |it| it.value.into())?;
         Ok(Explanation {
             hash: query.hash,
             steps: recorder.steps,

@@ -8,66 +8,39 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::Reader;
 use super::observer::Observer;
+use super::view::View;
 use crate::base::entry::{Found, Query, SeqNo, Stored};
 use crate::base::error::Result;
 use crate::base::stats::Outcome;
-use crate::base::value::Value;
 use crate::structures::counters::Counts;
 use crate::table::TableReader;
-use crate::tree::snapshots::Snapshots;
 use crate::tree::version::Candidate;
-use crate::tree::view::{Tree, View};
 
 /// The answer, or that older places must be asked.
 pub(super) type Answer<T> = ControlFlow<Option<T>>;
 
 impl Reader<'_> {
-    #[inline]
-    pub fn get(&self, key: &[u8]) -> Result<Option<Value>> {
-        self.get_with(key, |stored| stored.value.into())
+    /// Returns what `read` makes of the key's value. Unless it `wants_value`, it may be given only the
+    /// deadline.
+    #[inline(always)]
+    pub fn get<T>(
+        &self,
+        key: &[u8],
+        wants_value: bool,
+        read: impl FnOnce(Stored<'_>) -> T,
+    ) -> Result<Option<T>> {
+        let query = Query {
+            wants_value,
+            ..Query::new(key, self.seq)
+        };
+        let mut read = Some(read);
+        lookup(
+            self.view,
+            &query,
+            &mut self.tree.counters.local(),
+            |stored| read.take().expect("a lookup ends at its first value")(stored),
+        )
     }
-
-    #[inline]
-    pub fn get_with<T>(&self, key: &[u8], read: impl FnOnce(Stored<'_>) -> T) -> Result<Option<T>> {
-        lookup_once(self.tree, &self.view, &Query::new(key, self.seq), read)
-    }
-}
-
-/// A lookup as of now. It makes a `reader` only if the tree's own view will not do: moving one
-/// makes the CPU wait for its stores, and so for the cache miss of the lookup before, which nearly
-/// doubles the time of an absent key. A follower has no `snapshots`.
-#[inline(always)]
-pub(crate) fn get_now<'a, T>(
-    tree: &'a Tree,
-    snapshots: Option<&Snapshots>,
-    reader: impl FnOnce() -> Result<Reader<'a>>,
-    key: &[u8],
-    read: impl FnOnce(Stored<'_>) -> T,
-) -> Result<Option<T>> {
-    let mut query = Query::new(key, 0);
-    let (current, other) = (tree.view(), &mut None);
-    let mut view = &*current;
-    match snapshots.map(Snapshots::published) {
-        Some(seq) if seq >= view.cleared_at && !view.dropped => query.seq = seq,
-        _ => {
-            let reader = other.insert(reader()?);
-            (view, query.seq) = (&reader.view, reader.seq);
-        }
-    }
-    lookup_once(tree, view, &query, read)
-}
-
-#[inline(always)]
-fn lookup_once<T>(
-    tree: &Tree,
-    view: &View,
-    query: &Query<'_>,
-    read: impl FnOnce(Stored<'_>) -> T,
-) -> Result<Option<T>> {
-    let mut read = Some(read);
-    lookup(view, query, &mut tree.counters.local(), |stored| {
-        read.take().expect("a lookup ends at its first value")(stored)
-    })
 }
 
 /// Finds the newest visible value of a key, and returns what `read` makes of it.
@@ -120,7 +93,7 @@ pub(super) fn begin<'v>(
     for memtable in view.used_memtables() {
         memtable.prefetch_filter(query.hash);
     }
-    let candidates = view.version.candidates(query.key);
+    let candidates = view.version().candidates(query.key);
     for table in candidates
         .iter()
         .filter_map(|candidate| candidate.table.as_ref()?.reader_if_open())
@@ -181,19 +154,30 @@ pub(super) fn search_table<T>(
 ) -> Result<Answer<T>> {
     // Asked now, while the block is on its way from memory.
     let deleted_at = view.range_deleted_at(query.key, query.seq);
+    let has_filter = table.filter.exists();
     let mut index = first;
     loop {
-        observer.block(candidate, index, table.span(index));
-        let block = table.block(index, query.hash, observer.counts())?;
-        let found = match block.find(query) {
-            Ok(Found::TooNew) if index + 1 < table.blocks() => {
+        // A block with a large value is read only if that value is the answer.
+        let listed = table.large_entry(index).map(|large| large.found_by(query));
+        let is_answer =
+            |found: &Found<'_>| judge(view, *found, || deleted_at, has_filter).0 == Outcome::Hit;
+        let block;
+        let found = match listed.filter(|found| !query.wants_value || !is_answer(found)) {
+            Some(found) => found,
+            None => {
+                observer.block(candidate, index, table.span(index));
+                block = table.block(index, query.hash, observer.counts())?;
+                block.find(query).map_err(|it| table.damage(index, it))?
+            }
+        };
+        let found = match found {
+            Found::TooNew if index + 1 < table.blocks() => {
                 index += 1;
                 continue;
             }
-            Ok(Found::Nothing) if index > first => Found::TooNew,
-            found => found.map_err(|problem| table.damage(index, problem))?,
+            Found::Nothing if index > first => Found::TooNew,
+            found => found,
         };
-        let has_filter = table.filter.exists();
         let (outcome, answer) = judge(view, found, || deleted_at, has_filter);
         observer.run(candidate, outcome, has_filter);
         return Ok(answer.map_break(|stored| stored.map(read)));

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::Reader;
 use super::get::{Answer, begin, next_maybe, search_memtables, search_table};
-use crate::base::entry::Query;
+use crate::base::entry::{Query, Stored};
 use crate::base::error::Result;
 use crate::base::value::Value;
 use crate::structures::counters::Counts;
@@ -25,7 +25,7 @@ const BURST_BLOCKS: usize = 16;
 const TIMED_BLOCKS: usize = 8;
 const DEVICE_TIME: Duration = Duration::from_micros(25);
 
-struct Pending<'a> {
+struct Lookup<'a> {
     position: usize,
     query: Query<'a>,
     candidates: slice::Iter<'a, Candidate>,
@@ -33,36 +33,45 @@ struct Pending<'a> {
 
 /// A lookup that a filter has sent to a block.
 struct Reading<'a> {
-    lookup: Pending<'a>,
+    lookup: Lookup<'a>,
     candidate: &'a Candidate,
     table: &'a TableReader,
     block: usize,
 }
 
 impl Reader<'_> {
-    pub fn multi_get(&self, keys: &[impl AsRef<[u8]>]) -> Result<Vec<Option<Value>>> {
-        let keys: Vec<_> = keys.iter().map(AsRef::as_ref).collect();
+    /// `copy` makes the answer from each value that is found.
+    pub fn multi_get(
+        &self,
+        keys: &[&[u8]],
+        mut copy: impl FnMut(Stored<'_>) -> Value,
+    ) -> Result<Vec<Option<Value>>> {
         let mut values = vec![None; keys.len()];
         for (keys, values) in keys.chunks(GROUP_KEYS).zip(values.chunks_mut(GROUP_KEYS)) {
-            self.get_group(keys, values)?;
+            self.get_group(keys, values, &mut copy)?;
         }
         Ok(values)
     }
 
-    fn get_group(&self, keys: &[&[u8]], values: &mut [Option<Value>]) -> Result<()> {
+    fn get_group(
+        &self,
+        keys: &[&[u8]],
+        values: &mut [Option<Value>],
+        copy: &mut impl FnMut(Stored<'_>) -> Value,
+    ) -> Result<()> {
         let counts = &mut self.tree.counters.local();
         let start = |(position, key)| {
             let query = Query::new(key, self.seq);
-            Pending {
+            Lookup {
                 position,
                 query,
-                candidates: begin(&self.view, &query, counts).iter(),
+                candidates: begin(self.view, &query, counts).iter(),
             }
         };
         let mut pending: Vec<_> = keys.iter().copied().enumerate().map(start).collect();
         pending.retain(|lookup| {
-            let found = search_memtables(&self.view, &lookup.query, counts);
-            let found = found.map_break(|stored| stored.map(|stored| stored.value.into()));
+            let found = search_memtables(self.view, &lookup.query, counts);
+            let found = found.map_break(|stored| stored.map(&mut *copy));
             is_undecided(found, &mut values[lookup.position])
         });
 
@@ -91,9 +100,7 @@ impl Reader<'_> {
             } in reading.drain(..)
             {
                 let place = (candidate, table, block);
-                let found = search_table(&self.view, place, &lookup.query, counts, |stored| {
-                    stored.value.into()
-                })?;
+                let found = search_table(self.view, place, &lookup.query, counts, &mut *copy)?;
                 if is_undecided(found, &mut values[lookup.position]) {
                     pending.push(lookup);
                 }
@@ -134,7 +141,8 @@ fn fetch(reading: &[Reading<'_>], counts: &Counts) -> Result<()> {
         {
             clock = Some(Instant::now()).filter(|&now| now - before < DEVICE_TIME);
             if clock.is_none() {
-                for read in &reading[done..] {
+                let is_small = |it: &&Reading<'_>| it.table.large_entry(it.block).is_none();
+                for read in reading[done..].iter().filter(is_small) {
                     read.table.read_ahead(read.block..read.block + 1);
                 }
             }

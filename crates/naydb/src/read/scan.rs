@@ -1,15 +1,18 @@
 //! Ordered scans at one sequence number: the rows of a range from either end, or a cursor.
 
-mod deleted;
-mod pending;
+mod rows;
 mod sources;
-mod walk;
+mod streak;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-pub(crate) use self::pending::PendingWrites;
-use self::walk::Walk;
+use self::rows::Rows;
 use super::Reader;
+use super::deleted_ranges::DeletedRanges;
+use super::pending::Pending;
+use super::view::View;
+use crate::base::clock::{Clock, Timestamp};
 use crate::base::entry::{SeqNo, Stored};
 use crate::base::error::{Error, Result};
 use crate::base::key::successor;
@@ -17,7 +20,6 @@ use crate::base::range::KeyRange;
 use crate::structures::counters::Counters;
 use crate::structures::cursor::Direction;
 use crate::structures::range_tombstones::RangeTombstones;
-use crate::tree::view::View;
 
 /// A key and its value, lent by a scan.
 pub(crate) type Row<'a> = (&'a [u8], Stored<'a>);
@@ -45,6 +47,37 @@ impl Span {
     }
 }
 
+/// What the reads of one snapshot or transaction have learnt about one keyspace.
+pub(crate) struct SnapshotNotes {
+    /// Those that the keyspace's own cache cannot take.
+    deleted_ranges: DeletedRanges,
+    /// Of the stored values that they have returned. A transaction must commit before it.
+    earliest_deadline: AtomicU64,
+}
+
+impl Default for SnapshotNotes {
+    fn default() -> Self {
+        Self {
+            deleted_ranges: DeletedRanges::default(),
+            earliest_deadline: AtomicU64::new(Timestamp::MAX),
+        }
+    }
+}
+
+impl SnapshotNotes {
+    pub fn add_deadline(&self, deadline: Timestamp) {
+        if deadline < self.earliest_deadline.load(Relaxed) {
+            self.earliest_deadline.fetch_min(deadline, Relaxed);
+        }
+    }
+
+    /// Whether any value that the reads have returned has expired since.
+    pub fn has_expired(&self, clock: &Clock) -> bool {
+        let earliest = self.earliest_deadline.load(Relaxed);
+        earliest != Timestamp::MAX && earliest <= clock.now()
+    }
+}
+
 /// What a scan reads. The view keeps its memtables and tables alive, so it needs no snapshot.
 pub(crate) struct Scope {
     view: Arc<View>,
@@ -52,26 +85,36 @@ pub(crate) struct Scope {
     span: Span,
     /// All that it sees.
     range_tombstones: RangeTombstones,
-    pending: Option<Arc<PendingWrites>>,
-    counters: Arc<Counters>,
+    pending: Option<Pending>,
+    notes: Option<Arc<SnapshotNotes>>,
 }
 
 impl Reader<'_> {
-    /// A transaction sees its `pending` writes on top.
-    pub fn scope(self, span: Span, pending: Option<&Arc<PendingWrites>>) -> Scope {
-        let pending = pending.map(|writes| writes.for_scan(&span.range));
+    /// A snapshot brings its `notes`, and a transaction also its `pending` writes.
+    pub fn scope(
+        self,
+        span: Span,
+        notes: Option<Arc<SnapshotNotes>>,
+        pending: Option<Pending>,
+    ) -> Scope {
         let mut range_tombstones = self.view.range_tombstones(self.seq);
-        if let Some(pending) = &pending {
-            range_tombstones.extend(pending.range_tombstones(), SeqNo::MAX);
+        if let Some(Pending { memtable, seq }) = &pending {
+            memtable.add_range_tombstones_to(&mut range_tombstones, *seq);
         }
         Scope {
-            counters: self.tree.counters.clone(),
-            view: self.view.to_arc(),
+            view: self.view.clone(),
             seq: self.seq,
             span,
             range_tombstones,
             pending,
+            notes,
         }
+    }
+}
+
+impl Scope {
+    fn counters(&self) -> &Arc<Counters> {
+        &self.view.meta.tree.counters
     }
 }
 
@@ -79,8 +122,8 @@ impl Reader<'_> {
 pub(crate) struct Scan {
     scope: Scope,
     /// Each end is opened on first use, and rests on the last row that it gave.
-    front: Option<Walk>,
-    back: Option<Walk>,
+    front: Option<Rows>,
+    back: Option<Rows>,
 }
 
 impl Scan {
@@ -104,12 +147,12 @@ impl Scan {
         let (is_on_row, near) = match near {
             Some(near) => (near.advance(scope, wants_value)?, near),
             None => {
-                let (near, bound) = (near.insert(Walk::open(scope)?), &scope.span.range);
+                let (near, bound) = (near.insert(Rows::open(scope)?), &scope.span.range);
                 let bound = direction.near_end(bound);
                 (near.seek(scope, bound, direction, wants_value)?, near)
             }
         };
-        let has_met = |far: &Walk| direction.orient(near.key().cmp(far.key())).is_ge();
+        let has_met = |far: &Rows| direction.orient(near.key().cmp(far.key())).is_ge();
         if !is_on_row || far.as_ref().is_some_and(has_met) {
             return Ok(None);
         }
@@ -120,7 +163,7 @@ impl Scan {
 /// Rests on one row at a time, and moves either way.
 pub(crate) struct RowCursor {
     scope: Scope,
-    walk: Walk,
+    rows: Rows,
     position: Position,
 }
 
@@ -128,7 +171,7 @@ enum Position {
     /// A move in either direction starts from that end.
     Outside,
     OnRow,
-    /// The walk has gone past the last row in its direction.
+    /// It has gone past the last row in its direction.
     PastEnd,
     /// Until the next seek.
     Failed(Error),
@@ -137,7 +180,7 @@ enum Position {
 impl RowCursor {
     pub fn new(scope: Scope) -> Result<Self> {
         Ok(Self {
-            walk: Walk::open(&scope)?,
+            rows: Rows::open(&scope)?,
             scope,
             position: Position::Outside,
         })
@@ -145,22 +188,22 @@ impl RowCursor {
 
     /// As [`Cursor::seek`](crate::structures::cursor::Cursor::seek).
     pub fn seek(&mut self, bound: Option<&[u8]>, direction: Direction) -> Result<Option<Row<'_>>> {
-        let is_on_row = self.walk.seek(&self.scope, bound, direction, true);
+        let is_on_row = self.rows.seek(&self.scope, bound, direction, true);
         self.arrive(is_on_row)
     }
 
     #[inline(always)]
     pub fn step(&mut self, direction: Direction) -> Result<Option<Row<'_>>> {
-        let turns = direction != self.walk.direction();
+        let turns = direction != self.rows.direction();
         match (&self.position, turns) {
             (Position::OnRow, false) => {
-                let is_on_row = self.walk.advance(&self.scope, true);
+                let is_on_row = self.rows.advance(&self.scope, true);
                 self.arrive(is_on_row)
             }
             (Position::OnRow, true) => {
                 let bound = match direction {
-                    Direction::Forward => successor(self.walk.key()),
-                    Direction::Backward => self.walk.key().to_vec(),
+                    Direction::Forward => successor(self.rows.key()),
+                    Direction::Backward => self.rows.key().to_vec(),
                 };
                 self.seek(Some(&bound), direction)
             }
@@ -173,7 +216,7 @@ impl RowCursor {
     /// The row that the last move gave.
     pub fn current(&self) -> Result<Option<Row<'_>>> {
         match &self.position {
-            Position::OnRow => Ok(Some(self.walk.row())),
+            Position::OnRow => Ok(Some(self.rows.row())),
             Position::Outside | Position::PastEnd => Ok(None),
             Position::Failed(error) => Err(error.clone()),
         }
@@ -182,7 +225,7 @@ impl RowCursor {
     #[inline(always)]
     fn arrive(&mut self, is_on_row: Result<bool>) -> Result<Option<Row<'_>>> {
         match (is_on_row, &self.position) {
-            (Ok(true), Position::OnRow) => return Ok(Some(self.walk.row())),
+            (Ok(true), Position::OnRow) => return Ok(Some(self.rows.row())),
             (Ok(true), _) => self.position = Position::OnRow,
             (Ok(false), _) => self.position = Position::PastEnd,
             (Err(error), _) => self.position = Position::Failed(error),

@@ -1,9 +1,10 @@
-//! Walking entries in order, and merging several such walks into one.
+//! Cursors over sorted entries, and the merge of several into one.
 
 use std::cmp::Ordering;
 use std::mem;
 use std::ops::Range;
 
+use crate::base::clock::Timestamp;
 use crate::base::entry::{Entry, InternalKey};
 use crate::base::error::Result;
 use crate::base::key::word_at;
@@ -25,7 +26,7 @@ impl Direction {
         }
     }
 
-    /// The bound to seek to for a walk through `range`.
+    /// The bound to seek to for a pass through `range`.
     #[inline]
     pub fn near_end(self, range: &KeyRange) -> Option<&[u8]> {
         match self {
@@ -34,7 +35,7 @@ impl Direction {
         }
     }
 
-    /// The bound to seek to for a walk beyond `range`, if any key can be there.
+    /// The bound to seek to for a pass beyond `range`, if any key can be there.
     pub fn far_end(self, range: &KeyRange) -> Option<&[u8]> {
         match self {
             Self::Forward => range.end.as_deref(),
@@ -42,7 +43,7 @@ impl Direction {
         }
     }
 
-    /// Turns an order of keys into the order in which a walk meets them.
+    /// Turns an order of keys into the order in which a cursor meets them.
     #[inline]
     pub fn orient(self, ascending: Ordering) -> Ordering {
         match self {
@@ -52,13 +53,17 @@ impl Direction {
     }
 }
 
-/// A walk through sorted entries. After an error it must not be used again.
+/// A pass through sorted entries. After an error it must not be used again.
 pub(crate) trait Entries {
     /// The entry here without its value, or `None` past the end.
     fn key(&self) -> Option<InternalKey<'_>>;
     /// Its value, or `None` if that is large and has not been read.
     fn value(&self) -> Option<&[u8]>;
-    /// Reads such a value.
+    /// Its deadline, if it has one. This reads no value.
+    fn deadline(&self) -> Option<Timestamp> {
+        self.key()?.with_value(self.value()?).deadline()
+    }
+    /// Reads a large value.
     fn read_value(&mut self) -> Result<()> {
         Ok(())
     }
@@ -75,11 +80,21 @@ pub(crate) trait Entries {
     fn advance(&mut self) -> Result<()>;
 }
 
-/// A walk that can start anywhere and go either way. It has no entry before its first seek.
+/// A pass that can start anywhere and go either way. It has no entry before its first seek.
 pub(crate) trait Cursor: Entries {
     /// Moves to the first entry whose key is at least `bound`, or going backward to the last whose
     /// key is less. `None` is the near end. From then on it advances in `direction`.
     fn seek(&mut self, bound: Option<&[u8]>, direction: Direction) -> Result<()>;
+    /// Moves past the last entry.
+    fn end(&mut self);
+    /// Seeks to the first entry beyond `range`.
+    fn seek_past(&mut self, range: &KeyRange, direction: Direction) -> Result<()> {
+        match direction.far_end(range) {
+            Some(bound) => return self.seek(Some(bound), direction),
+            None => self.end(),
+        }
+        Ok(())
+    }
 }
 
 /// The entries of several cursors, in order. Going forward, a key's versions come newest first.
@@ -123,13 +138,22 @@ impl<C: Cursor> Merge<C> {
         Ok(())
     }
 
-    /// Seeks to the first entry beyond `range`.
-    pub fn seek_past(&mut self, range: &KeyRange, direction: Direction) -> Result<()> {
-        match direction.far_end(range) {
-            Some(bound) => return self.seek(Some(bound), direction),
-            None => self.order.clear(),
-        }
-        Ok(())
+    /// Lets `seek` place every cursor afresh, to advance in `direction`.
+    pub fn seek_each(
+        &mut self,
+        direction: Direction,
+        seek: impl FnMut(&mut C) -> Result<()>,
+    ) -> Result<()> {
+        self.direction = direction;
+        self.order.clear();
+        let all = (0..self.cursors.len()).map(|cursor| Head { word: 0, cursor });
+        self.order.extend(all);
+        self.move_each(seek)
+    }
+
+    /// As [`Cursor::seek`].
+    pub fn seek(&mut self, bound: Option<&[u8]>, direction: Direction) -> Result<()> {
+        self.seek_each(direction, |cursor| cursor.seek(bound, direction))
     }
 
     #[inline(always)]
@@ -168,6 +192,10 @@ impl<C: Cursor> Entries for Merge<C> {
         self.cursors[self.order.first()?.cursor].value()
     }
 
+    fn deadline(&self) -> Option<Timestamp> {
+        self.cursors[self.order.first()?.cursor].deadline()
+    }
+
     #[inline(always)]
     fn read_value(&mut self) -> Result<()> {
         match self.order.first() {
@@ -194,15 +222,5 @@ impl<C: Cursor> Entries for Merge<C> {
         }
         self.order[place] = head;
         Ok(())
-    }
-}
-
-impl<C: Cursor> Cursor for Merge<C> {
-    fn seek(&mut self, bound: Option<&[u8]>, direction: Direction) -> Result<()> {
-        self.direction = direction;
-        self.order.clear();
-        let all = (0..self.cursors.len()).map(|cursor| Head { word: 0, cursor });
-        self.order.extend(all);
-        self.move_each(|cursor| cursor.seek(bound, direction))
     }
 }

@@ -64,6 +64,11 @@ impl<T> Published<T> {
         Held(Hold::Shared(self.shared.load()))
     }
 
+    /// Whether `value` has not been replaced yet.
+    pub fn is_current(&self, value: &T) -> bool {
+        ptr::eq(&**self.shared.load(), value)
+    }
+
     pub fn get(&self) -> Arc<T> {
         self.shared.load_full()
     }

@@ -221,7 +221,7 @@ impl<B: Deref<Target = [u8]>> Block<B> {
         let mut fields = Decoder(self.bytes.get(start..).unwrap_or_default());
         let (_checksum, shared, suffix_len) = (fields.u32()?, fields.size()?, fields.size()?);
         let (value_len, (seq, kind)) = match (self.context.format, fields.size()?) {
-            (Format::V2, len) => (len, Kind::unpack(fields.varint()?)?),
+            (Format::V2 | Format::V3, len) => (len, Kind::unpack(fields.varint()?)?),
             // Format 1 has no kinds. It stores one more than the length, and 0 for a tombstone.
             (Format::V1, 0) => (0, (fields.varint()?, Kind::Tombstone)),
             (Format::V1, size) => (size - 1, (fields.varint()?, Kind::Value)),

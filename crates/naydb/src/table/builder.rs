@@ -273,15 +273,16 @@ impl TableBuilder {
     fn count(&mut self, entry: Entry<'_>) {
         let meta = &mut self.meta;
         if meta.entries == 0 {
-            meta.smallest_key = entry.key.to_vec();
+            (meta.smallest_key, meta.min_seq) = (entry.key.to_vec(), entry.seq);
         }
         entry.key.clone_into(&mut meta.largest_key);
         meta.entries += 1;
+        meta.min_seq = meta.min_seq.min(entry.seq);
         meta.max_seq = meta.max_seq.max(entry.seq);
         meta.tombstones += u64::from(entry.kind == Kind::Tombstone);
         self.has_lasting_value |= entry.kind == Kind::Value;
         if let Some(deadline) = entry.deadline() {
-            let first = meta.survey.next_deadline.get_or_insert(deadline);
+            let first = meta.garbage.next_deadline.get_or_insert(deadline);
             *first = deadline.min(*first);
             meta.last_deadline = meta.last_deadline.max(Some(deadline));
         }

@@ -7,8 +7,10 @@ use bytes::Bytes;
 
 use super::block::Block;
 use super::{PAGE_BYTES, Table, TableMeta, TableReader};
+use crate::base::clock::Timestamp;
 use crate::base::entry::{InternalKey, Kind, SeqNo};
 use crate::base::error::{Decoded, Malformed, Result, ensure};
+use crate::base::range::KeyRange;
 use crate::structures::counters::Counters;
 use crate::structures::cursor::{Cursor, Direction, Entries};
 use crate::structures::prefetch;
@@ -71,9 +73,36 @@ impl TableCursor {
         &self.table.meta
     }
 
-    /// Leaves it at the end.
-    pub fn forget_entry(&mut self) {
-        (self.seq_and_kind, self.blocks, self.records) = (None, 0..0, 0..0);
+    /// Whether `table` has an entry in `range` whose sequence number passes `test`.
+    pub fn any_in(
+        &mut self,
+        table: &Arc<Table>,
+        range: &KeyRange,
+        test: impl Fn(SeqNo) -> bool,
+    ) -> Result<bool> {
+        self.set_table(table);
+        self.seek(Some(&range.start), Direction::Forward)?;
+        while let Some(here) = self.key().filter(|here| !range.ends_before(here.key)) {
+            if test(here.seq) {
+                return Ok(true);
+            }
+            self.advance()?;
+        }
+        Ok(false)
+    }
+
+    /// Moves to the entry that `choose` picks, given their count, among those of block `index`.
+    /// Returns that count. The cursor has no entry if the one picked lies in a trimmed part.
+    pub fn sample(&mut self, index: usize, choose: impl FnOnce(usize) -> usize) -> Result<usize> {
+        (self.blocks, self.direction) = (index..index + 1, Direction::Forward);
+        self.blocks_until_hint = MIN_READ_AHEAD_BLOCKS;
+        self.next_block(None)?;
+        let count = self.records.end;
+        self.load_record(choose(count))?;
+        if self.key < self.table.meta.smallest_key {
+            self.end();
+        }
+        Ok(count)
     }
 
     /// The key here, or an error if it is outside the range that the manifest gives.
@@ -161,7 +190,7 @@ impl TableCursor {
             && meta.is_trimmed()
             && self.key < meta.smallest_key
         {
-            self.forget_entry();
+            self.end();
         }
         Ok(())
     }
@@ -189,7 +218,7 @@ impl TableCursor {
         self.load_record(0)?;
         let (reader, index) = (self.reader()?, self.block_index);
         ensure(
-            reader.large_entry(index) == self.key(),
+            reader.large_entry(index).map(|it| it.internal_key()) == self.key(),
             "a large entry is not where it is listed",
         )
         .map_err(|problem| reader.damage(index, problem))
@@ -206,6 +235,17 @@ impl Entries for TableCursor {
     #[inline(always)]
     fn value(&self) -> Option<&[u8]> {
         self.block.as_ref()?.bytes().get(self.value.clone())
+    }
+
+    fn deadline(&self) -> Option<Timestamp> {
+        match self.value() {
+            Some(value) => self.key()?.with_value(value).deadline(),
+            None => self
+                .reader()
+                .ok()?
+                .large_entry(self.block_index)?
+                .deadline(),
+        }
     }
 
     #[inline(always)]
@@ -241,5 +281,9 @@ impl Cursor for TableCursor {
             (self.blocks_read, self.blocks_until_hint) = (0, MIN_READ_AHEAD_BLOCKS);
         }
         self.next_block(bound)
+    }
+
+    fn end(&mut self) {
+        (self.seq_and_kind, self.blocks, self.records) = (None, 0..0, 0..0);
     }
 }

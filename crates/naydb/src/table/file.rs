@@ -17,8 +17,8 @@ pub(crate) struct TableFile {
     base_seq: SeqNo,
     pub(super) cache: Arc<TableCache>,
     /// A follower opens each file at once, since the writer may remove its name at any time.
-    pub pinned: Option<Arc<InFile>>,
-    samples: OnceLock<Box<[Option<Sample>]>>,
+    pinned: OnceLock<Arc<InFile>>,
+    samples: OnceLock<Box<[Sample]>>,
 }
 
 impl TableFile {
@@ -30,22 +30,22 @@ impl TableFile {
             bytes: meta.bytes,
             base_seq: meta.base_seq,
             cache: cache.clone(),
-            pinned: None,
+            pinned: OnceLock::new(),
             samples: OnceLock::new(),
         }
     }
 
-    pub fn pinned(meta: &TableMeta, cache: &Arc<TableCache>) -> Result<Self> {
-        Ok(Self {
-            pinned: Some(cache.open_file(meta.number)?),
-            ..Self::new(meta, cache)
-        })
+    /// Opens the file now, and keeps it open.
+    pub fn pin(&self) -> Result<&InFile> {
+        if let Some(file) = self.pinned() {
+            return Ok(file);
+        }
+        let file = self.cache.open_file(self.number)?;
+        Ok(self.pinned.get_or_init(|| file))
     }
 
-    pub fn holds_descriptor(&self) -> bool {
-        self.pinned
-            .as_ref()
-            .is_some_and(|file| file.mapped().is_none())
+    pub fn pinned(&self) -> Option<&Arc<InFile>> {
+        self.pinned.get()
     }
 
     /// Opens the file, and verifies its filter and fences, on first use.
@@ -67,16 +67,17 @@ impl TableFile {
 
     /// A new reader that uses `cache`, if the file is the one that the manifest describes.
     pub fn read_afresh(&self, cache: &Arc<TableCache>) -> Result<TableReader> {
-        let mut reader = TableReader::open(cache, self.number, self.bytes, self.pinned.clone())?;
+        let mut reader = TableReader::open(cache, self.number, self.bytes, self.pinned().cloned())?;
         if reader.footer.id != self.id {
             return Err(FOREIGN.at(&cache.path_of(self.number), reader.footer.offset));
         }
-        // The manifest's counts, so that a table can be written before its number is known.
+        // The manifest overrides the footer, since an ingested table is written before it has a
+        // sequence number.
         reader.footer.base_seq = self.base_seq;
         Ok(reader)
     }
 
-    pub fn samples(&self, meta: &TableMeta) -> Result<&[Option<Sample>]> {
+    pub fn samples(&self, meta: &TableMeta) -> Result<&[Sample]> {
         if let Some(samples) = self.samples.get() {
             return Ok(samples);
         }

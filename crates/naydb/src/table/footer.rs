@@ -11,7 +11,6 @@
 //! filter, 2 the fences and 3 the large entries; any other kind is passed over. A custom filter is
 //! done without if its name is unknown, or if it denies a `witness`: one of up to four hashes that it
 //! holds. `id` must equal the manifest's, so another store's table is never taken for this one's.
-//! Logs have no such id.
 //!
 //! In format 1 it has 63 bytes:
 //!
@@ -115,7 +114,7 @@ impl Footer {
         let (len, format) = (trailer.u32()?, Format::decode(trailer.u32()?.into())?);
         let len = match format {
             Format::V1 => V1_FOOTER_BYTES,
-            Format::V2 => len as usize,
+            Format::V2 | Format::V3 => len as usize,
         };
         let start = tail.len().checked_sub(len).ok_or(NOT_A_TABLE)?;
         let offset = size - len as u64;
@@ -123,7 +122,7 @@ impl Footer {
         let fields = Decoder(salt.verify(&tail[start..], "the footer fails its checksum")?);
         let footer = match format {
             Format::V1 => Self::decode_v1(fields, offset)?,
-            Format::V2 => Self::decode_v2(fields, offset)?,
+            Format::V2 | Format::V3 => Self::decode_fields(fields, format, offset)?,
         };
         let sections = [&footer.filter, &footer.fences].into_iter();
         let places = sections
@@ -136,7 +135,7 @@ impl Footer {
         Ok(footer)
     }
 
-    fn decode_v2(mut fields: Decoder<'_>, offset: u64) -> Decoded<Self> {
+    fn decode_fields(mut fields: Decoder<'_>, format: Format, offset: u64) -> Decoded<Self> {
         let (store, id) = (fields.u64()?, fields.u64()?);
         let keyspace = fields.varint_below(MAX_AMOUNT)?;
         let base_seq = fields.varint_below(MAX_COUNTER)?;
@@ -156,7 +155,7 @@ impl Footer {
         };
         let required = |kind| section(kind).ok_or(Malformed("the footer lacks a section"));
         Ok(Self {
-            format: Format::V2,
+            format,
             offset,
             store: Some(store),
             keyspace,

@@ -1,14 +1,16 @@
 //! A table's list of the entries that have large values, each of which is alone in its block. With
-//! it, a scan or a compaction can stop at such an entry, or pass it, without reading the value.
+//! it, a lookup, scan or compaction can judge such an entry without reading the value.
 //!
 //! ```text
-//! large_entries = count:varint (block:varint seq_and_kind:varint key:sized)*
+//! large_entries = count:varint (block:varint seq_and_kind:varint key:sized [deadline:u64])*
 //! ```
 //!
-//! It has each value of 16 KiB or more, unless the key is over a sixteenth of that value's size.
+//! It has each value of 16 KiB or more, unless the key is over a sixteenth of that value's size. Only
+//! an expiring value has a `deadline`. Format 2 lists none, so its expiring values count as unlisted.
 
-use crate::base::encoding::{Decoder, Encode};
-use crate::base::entry::{Entry, InternalKey, Kind, SeqNo};
+use crate::base::clock::Timestamp;
+use crate::base::encoding::{Decoder, Encode, Format};
+use crate::base::entry::{Entry, Kind, SeqNo};
 use crate::base::error::{Decoded, ensure};
 
 const MIN_VALUE_BYTES: usize = 16 << 10;
@@ -24,6 +26,12 @@ struct LargeEntry {
     seq: SeqNo,
     kind: Kind,
     key: Vec<u8>,
+    /// The start of the value: its deadline, or nothing.
+    head: Vec<u8>,
+}
+
+fn head_len(kind: Kind) -> usize {
+    usize::from(kind == Kind::ExpiringValue) * size_of::<Timestamp>()
 }
 
 pub(super) fn is_large(entry: Entry<'_>) -> bool {
@@ -39,18 +47,21 @@ impl LargeEntries {
                 seq: if entry.seq == base_seq { 0 } else { entry.seq },
                 kind: entry.kind,
                 key: entry.key.to_vec(),
+                head: entry.value[..head_len(entry.kind)].to_vec(),
             });
         }
     }
 
+    /// The entry of `block`, if it is listed, with its value cut off after any deadline.
     #[inline]
-    pub fn in_block(&self, block: usize, base_seq: SeqNo) -> Option<InternalKey<'_>> {
+    pub fn in_block(&self, block: usize, base_seq: SeqNo) -> Option<Entry<'_>> {
         let at = self.0.binary_search_by_key(&block, |entry| entry.block);
         let entry = &self.0[at.ok()?];
-        Some(InternalKey {
+        Some(Entry {
             key: &entry.key,
             seq: if entry.seq == 0 { base_seq } else { entry.seq },
             kind: entry.kind,
+            value: &entry.head,
         })
     }
 
@@ -60,21 +71,27 @@ impl LargeEntries {
         bytes.list(&self.0, |bytes, entry| {
             bytes.varints([entry.block as u64, entry.kind.pack(entry.seq)]);
             bytes.sized(&entry.key);
+            bytes.extend(&entry.head);
         });
         (!self.0.is_empty()).then_some(bytes)
     }
 
-    pub fn decode(bytes: &[u8]) -> Decoded<Self> {
+    pub fn decode(bytes: &[u8], format: Format) -> Decoded<Self> {
         let mut fields = Decoder(bytes);
-        let entries = fields.list(|fields| {
+        let mut entries = fields.list(|fields| {
             let (block, (seq, kind)) = (fields.size()?, Kind::unpack(fields.varint()?)?);
             Ok(LargeEntry {
                 block,
                 seq,
                 kind,
                 key: fields.sized()?.to_vec(),
+                head: match format {
+                    Format::V1 | Format::V2 => Vec::new(),
+                    Format::V3 => fields.bytes(head_len(kind))?.to_vec(),
+                },
             })
         })?;
+        entries.retain(|entry| entry.head.len() == head_len(entry.kind));
         ensure(
             entries.is_sorted_by(|a, b| a.block < b.block),
             "the large entries are out of order",

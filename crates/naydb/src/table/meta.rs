@@ -1,5 +1,7 @@
 //! What the manifest knows of a table, so that opening a store and planning a compaction read none.
 
+use std::ops::Range;
+
 use crate::base::clock::Timestamp;
 use crate::base::entry::SeqNo;
 use crate::base::options::{Compression, FilterKind};
@@ -22,15 +24,17 @@ pub(crate) struct TableMeta {
     pub largest_entry_bytes: u64,
     /// The sequence number of every entry that stores none of its own.
     pub base_seq: SeqNo,
+    pub min_seq: SeqNo,
     pub max_seq: SeqNo,
     /// The range tombstones up to this number were applied when it was written.
     pub applied_range_seq: SeqNo,
-    /// When its last value expires, if any does. It is the highest timestamp if another never does.
+    /// When its last value expires. It is `None` if no value has a deadline, and the highest timestamp
+    /// if some have one and others do not.
     pub last_deadline: Option<Timestamp>,
     /// The file may also hold smaller keys, which a compaction has already written elsewhere.
     pub smallest_key: Vec<u8>,
     pub largest_key: Vec<u8>,
-    /// About the size of those. It is 0 only if there are none.
+    /// About the size of the entries before `smallest_key`. It is 0 only if there are none.
     pub trimmed_bytes: u64,
     pub compression: Compression,
     pub filter: FilterKind,
@@ -39,21 +43,33 @@ pub(crate) struct TableMeta {
     pub bits_per_key: f64,
     pub predicted_rate: Option<f64>,
     pub prefix_len: usize,
-    pub survey: Survey,
+    pub garbage: Garbage,
 }
 
-/// Which of a table's samples are garbage.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Survey {
-    /// A bit for each sample that a newer run has overwritten or deleted.
-    pub hidden: u64,
-    /// Tables up to this sequence number have been searched for them.
-    pub seq: SeqNo,
-    /// A bit for each that has expired, or that a range tombstone hides from every snapshot.
-    pub lapsed: u64,
-    /// Range tombstones up to this number have been looked at, and deadlines before that time.
-    pub range_seq: SeqNo,
+/// Which of a table's samples are garbage. Each `u64` has a bit for each sample.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Garbage {
+    /// The values that a newer run has overwritten or deleted. Only a merge with that run frees them.
+    pub overwritten: u64,
+    /// The values that have expired or lie under a range tombstone. Any rewrite frees them.
+    pub dead: u64,
+    /// The entries that are older versions of a key in this table, and those that are tombstones.
+    pub shadowed: u64,
+    pub tombstones: u64,
+    /// The samples that a snapshot still needed when they were found to be garbage, each with the
+    /// sequence numbers at which a reader needs it.
+    pub pinned: Vec<(u32, Range<SeqNo>)>,
+    /// Entries and range tombstones up to this number have been taken into account.
+    pub checked_seq: SeqNo,
+    /// When the next sample expires.
     pub next_deadline: Option<Timestamp>,
+}
+
+impl Garbage {
+    /// The samples that are garbage, or will be once no snapshot needs them.
+    pub fn known(&self) -> u64 {
+        self.overwritten | self.dead | self.shadowed | self.tombstones
+    }
 }
 
 impl TableMeta {
@@ -63,7 +79,7 @@ impl TableMeta {
 
     /// No range tombstone up to this number hides any of its entries.
     pub fn applied_seq(&self) -> SeqNo {
-        self.base_seq.max(self.applied_range_seq)
+        self.min_seq.max(self.applied_range_seq)
     }
 
     pub fn is_trimmed(&self) -> bool {
@@ -82,32 +98,11 @@ impl TableMeta {
         (self.bytes / MIN_SHARE_BYTES).clamp(1, u64::BITS.into())
     }
 
-    /// The bytes that the samples in `mask` stand for.
+    /// The bytes that the samples in `mask` stand for, other than those in a trimmed part.
     pub fn sampled_bytes(&self, mask: u64) -> u64 {
-        self.bytes * u64::from(mask.count_ones()) / self.samples()
-    }
-
-    /// About how many of its bytes merging it with all other runs would free.
-    pub fn garbage_bytes(&self, oldest_snapshot: SeqNo) -> u64 {
-        let hidden_bytes = self.untrimmed_sampled_bytes(self.survey.hidden & !self.survey.lapsed);
-        (hidden_bytes + self.own_garbage_bytes(oldest_snapshot, true)).min(self.bytes)
-    }
-
-    fn untrimmed_sampled_bytes(&self, mask: u64) -> u64 {
         // Samples are in the order of the file.
         let trimmed_samples = (self.trimmed_bytes * self.samples()).div_ceil(self.bytes.max(1));
-        self.sampled_bytes(mask.unbounded_shr(trimmed_samples as u32))
-    }
-
-    /// About how many bytes rewriting it alone would free. Tombstones go only if it `is_bottom`,
-    /// with nothing older under it.
-    pub fn own_garbage_bytes(&self, oldest_snapshot: SeqNo, is_bottom: bool) -> u64 {
-        let unneeded = self.trimmed_bytes + self.untrimmed_sampled_bytes(self.survey.lapsed);
-        // While a snapshot needs the old versions, a rewrite would keep them.
-        if self.max_seq > oldest_snapshot {
-            return unneeded;
-        }
-        let tombstone_bytes = if is_bottom { self.tombstone_bytes } else { 0 };
-        unneeded + self.untrimmed(self.shadowed_bytes + tombstone_bytes)
+        let count = mask.unbounded_shr(trimmed_samples as u32).count_ones();
+        self.bytes * u64::from(count) / self.samples()
     }
 }

@@ -14,7 +14,7 @@ use super::filter::TableFilter;
 use super::footer::{Footer, Section};
 use super::large::LargeEntries;
 use crate::base::encoding::Salt;
-use crate::base::entry::{InternalKey, Query};
+use crate::base::entry::{Entry, Query};
 use crate::base::error::{Decoded, Error, Malformed, Result};
 use crate::base::options::{Compression, FilterKind, FilterName};
 use crate::fs::InFile;
@@ -97,7 +97,7 @@ impl TableReader {
         let large_entries = match &footer.large_entries {
             Some(section) => {
                 sections.load(section, "the large entries fail their checksum", |bytes| {
-                    LargeEntries::decode(&bytes)
+                    LargeEntries::decode(&bytes, footer.format)
                 })?
             }
             None => LargeEntries::default(),
@@ -140,9 +140,9 @@ impl TableReader {
         self.offsets[1..self.blocks()].partition_point(|&start| start <= offset)
     }
 
-    /// The one entry of a block, if it has a large value.
+    /// The one entry of a block, if it has a large value. That value is cut off after any deadline.
     #[inline]
-    pub fn large_entry(&self, index: usize) -> Option<InternalKey<'_>> {
+    pub fn large_entry(&self, index: usize) -> Option<Entry<'_>> {
         self.large_entries.in_block(index, self.footer.base_seq)
     }
 
@@ -234,6 +234,8 @@ impl TableReader {
     pub fn prefetch_record(&self, index: usize, hash: u64, counts: &Counts) -> Result<()> {
         let span = self.span(index);
         let _ = match self.frame_in_place(index) {
+            // The lookup may have no need of a large value.
+            _ if self.large_entry(index).is_some() => Ok(()),
             Some(frame) => {
                 frame::payload(frame).and_then(|block| block::prefetch_record(block, hash))
             }

@@ -8,10 +8,12 @@ use crate::base::entry::{Entry, Kind, SeqNo};
 use crate::base::error::Result;
 use crate::base::value::Key;
 
+/// An entry without its value.
 #[derive(Clone)]
 pub(crate) struct Sample {
     pub key: Key,
     pub seq: SeqNo,
+    pub kind: Kind,
     pub deadline: Option<Timestamp>,
 }
 
@@ -20,14 +22,14 @@ impl Sample {
         Self {
             key: entry.key.into(),
             seq: entry.seq,
+            kind: entry.kind,
             deadline: entry.deadline(),
         }
     }
 }
 
-/// The same on every open, since the manifest says which are hidden. `None` stands for a tombstone
-/// or an older version, whose bytes are counted exactly elsewhere.
-pub(super) fn draw(table: &TableReader, meta: &TableMeta) -> Result<Box<[Option<Sample>]>> {
+/// The samples are the same on every open, since the manifest says which of them are garbage.
+pub(super) fn draw(table: &TableReader, meta: &TableMeta) -> Result<Box<[Sample]>> {
     let data_bytes = table.span(table.blocks() - 1).end;
     let position = |sample: u64| {
         // Even steps could fall in with a pattern, such as deletes of every second key.
@@ -42,40 +44,27 @@ pub(super) fn draw(table: &TableReader, meta: &TableMeta) -> Result<Box<[Option<
     Ok(samples.into())
 }
 
-fn draw_from_block(
-    table: &TableReader,
-    offsets: &[u64],
-    samples: &mut Vec<Option<Sample>>,
-) -> Result<()> {
+fn draw_from_block(table: &TableReader, offsets: &[u64], samples: &mut Vec<Sample>) -> Result<()> {
     let index = table.block_at(offsets[0]);
-    if let Some(large) = table.large_entry(index).filter(|it| it.kind == Kind::Value) {
-        let sample = Sample::of(large.with_value(&[]));
-        samples.extend(offsets.iter().map(|_| Some(sample.clone())));
+    if let Some(large) = table.large_entry(index) {
+        samples.extend(offsets.iter().map(|_| Sample::of(large)));
         return Ok(());
     }
     let (block, span) = (table.whole_block(index, None)?, table.span(index));
-    let (mut key, mut previous_key) = (Vec::new(), Vec::new());
     // Each record with the sum of the sizes up to its own.
-    let mut records: Vec<(u64, Option<Sample>)> = Vec::with_capacity(block.count());
+    let (mut records, mut records_bytes) = (Vec::with_capacity(block.count()), 0);
     for position in 0..block.count() {
         let record = block.record(position);
         let record = record.map_err(|problem| table.damage(index, problem))?;
-        let value = &block.bytes()[record.value.clone()];
-        let sample = Sample::of(record.key_in(&mut key).with_value(value));
-        let is_newest = match position {
-            0 => table.block_for(&key) == index,
-            _ => key != previous_key,
-        };
-        let end = records.last().map_or(0, |(end, _)| *end) + record.span.len() as u64;
-        let is_sample = is_newest && record.kind.is_put();
-        records.push((end, is_sample.then_some(sample)));
-        (key, previous_key) = (previous_key, key);
+        records_bytes += record.span.len() as u64;
+        records.push((records_bytes, record));
     }
-    let records_bytes = records[records.len() - 1].0;
+    let mut key = Vec::new();
     for offset in offsets {
         let within = offset.saturating_sub(span.start) * records_bytes / (span.end - span.start);
-        let position = records.partition_point(|(end, _)| *end <= within);
-        samples.push(records[position].1.clone());
+        let (_, record) = &records[records.partition_point(|(end, _)| *end <= within)];
+        let value = &block.bytes()[record.value.clone()];
+        samples.push(Sample::of(record.key_in(&mut key).with_value(value)));
     }
     Ok(())
 }

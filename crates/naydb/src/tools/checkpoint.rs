@@ -1,4 +1,4 @@
-//! Copies a live store: links its tables, copies its logs, and writes a manifest last.
+//! Copies a live store: links the files that never change, copies the others, and writes a manifest last.
 
 use std::path::Path;
 
@@ -6,7 +6,9 @@ use super::destination;
 use crate::base::error::Result;
 use crate::base::options::ReadMode;
 use crate::engine::capture::{Capture, capture};
+use crate::engine::flush;
 use crate::engine::store::Store;
+use crate::engine::tuning::{MIN_FLUSH_GAIN_BYTES, MIN_FLUSH_GAIN_PART};
 use crate::fs::{Directory, FileName, InFile};
 use crate::tree::manifest::Manifest;
 
@@ -14,6 +16,15 @@ const COPY_BYTES: u64 = 2 << 20;
 
 pub(crate) fn checkpoint(store: &Store, to: &Path) -> Result<()> {
     let (to, _lock) = destination::claim(&store.dir, to)?;
+    // Each checkpoint would otherwise have its own copy of a long log. If the flush fails, it does.
+    let state = store.state();
+    let gain: u64 = state.open_logs().map(|log| log.written_len()).sum();
+    let is_worth_a_flush =
+        gain >= MIN_FLUSH_GAIN_BYTES.max(state.manifest.table_bytes() / MIN_FLUSH_GAIN_PART);
+    drop(state);
+    if is_worth_a_flush {
+        let _ = flush::flush_all(store);
+    }
     let mut made = vec![FileName::Lock];
     fill(store, &to, &mut made).inspect_err(|_| {
         // Before it has a draft it has no manifest, so a failure to look for one need not stop this.
@@ -24,14 +35,14 @@ pub(crate) fn checkpoint(store: &Store, to: &Path) -> Result<()> {
 }
 
 fn fill(store: &Store, to: &Directory, made: &mut Vec<FileName>) -> Result<()> {
-    let Capture { shape, logs } = capture(store)?;
-    for table in shape.tables() {
+    let Capture { mut manifest, logs } = capture(store)?;
+    for table in manifest.tables() {
         let name = FileName::Table(table.meta.number);
         made.push(name);
         // Links cannot cross file systems, some file systems have none, and the writer that we
         // follow may have removed the name.
         if store.dir.link_into(to, name).is_err() {
-            match &table.file.pinned {
+            match table.file.pinned() {
                 Some(file) => copy(file, to, name, table.meta.bytes)?,
                 None => copy(
                     &store.dir.open_file(name, ReadMode::Pread)?,
@@ -42,13 +53,16 @@ fn fill(store: &Store, to: &Directory, made: &mut Vec<FileName>) -> Result<()> {
             }
         }
     }
-    for (log, file) in shape.logs.iter().zip(logs) {
-        made.push(FileName::Log(log.number));
-        copy(&file, to, FileName::Log(log.number), log.synced_len)?;
+    for (log, (file, may_change)) in manifest.logs.iter().zip(logs) {
+        let name = FileName::Log(log.number);
+        made.push(name);
+        if may_change || store.dir.link_into(to, name).is_err() {
+            copy(&file, to, name, log.synced_len)?;
+        }
     }
     to.sync()?;
     made.push(FileName::Draft);
-    let mut manifest = store.manifest_of(&shape);
+    store.bring_up_to_date(&mut manifest);
     // A follower does not know how far the writer's numbers have got.
     manifest.next_file = manifest.next_file_after(manifest.files());
     manifest.write(to)

@@ -2,19 +2,19 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::base::entry::SeqNo;
 use crate::base::error::{Error, Result};
 use crate::base::options::{Compression, FilterKind};
 use crate::base::stats::{LevelStats, Stats, mean_rate};
 use crate::engine::store::Store;
-use crate::fs::{Directory, FileName};
+use crate::fs::FileName;
+use crate::read::view::View;
 use crate::table::Table;
 use crate::table::filter::TableFilter;
 use crate::tree::garbage;
 use crate::tree::run::Run;
-use crate::tree::view::{Tree, View};
 
 /// One table file, from [`Keyspace::tables`](crate::Keyspace::tables).
 #[derive(Debug, Clone, PartialEq)]
@@ -89,8 +89,8 @@ pub struct PartitionFill {
     pub fill: f64,
 }
 
-pub(crate) fn stats(store: &Store, tree: &Tree) -> Stats {
-    let (mut stats, view) = (tree.counters.sum(), tree.view());
+pub(crate) fn stats(store: &Store, view: &View) -> Stats {
+    let mut stats = view.meta.tree.counters.sum();
     for memtable in &view.memtables {
         memtable.add_shape_to(&mut stats.memtable);
     }
@@ -98,7 +98,7 @@ pub(crate) fn stats(store: &Store, tree: &Tree) -> Stats {
         let filtered = run.tables.iter().filter(|it| !it.has_unknown_filter());
         mean_rate(filtered.map(|table| (table.meta.predicted_rate, table.meta.entries)))
     };
-    for runs in view.version.runs().chunk_by(|a, b| a.level == b.level) {
+    for runs in view.version().runs().chunk_by(|a, b| a.level == b.level) {
         if stats.levels.len() <= runs[0].level {
             stats
                 .levels
@@ -124,26 +124,30 @@ pub(crate) fn stats(store: &Store, tree: &Tree) -> Stats {
     stats.levels.truncate(last_used.unwrap_or(0) + 1);
 
     let open_tables = view
-        .version
+        .version()
         .tables()
         .filter(|table| table.file.reader_if_open().is_some() && !table.has_unknown_filter());
     stats.resident_filter_bytes = open_tables.map(|table| table.meta.filter_bytes).sum();
-    stats.range_tombstones = view.range_tombstones(SeqNo::MAX).size(SeqNo::MAX).0;
-    stats.range_table = view.version.ranges.table.as_ref().map(|it| it.meta.number);
-    stats.unknown_filters = unknown_filters(store, &view);
-    if let Some(keyspace) = store.state().shape.keyspaces.get(&tree.id) {
-        stats.upkeep.flush_bytes = keyspace.written.flush_bytes;
-        stats.upkeep.compaction_bytes = keyspace.written.compaction_bytes;
-    }
-    stats.upkeep.garbage_bytes = garbage::estimate(view.version.runs(), store.snapshots.oldest());
+    stats.range_tombstones = view.range_tombstones(SeqNo::MAX).count_and_bytes().0;
+    stats.range_table = view
+        .version()
+        .ranges
+        .files()
+        .last()
+        .map(|it| it.meta.number);
+    stats.unknown_filters = unknown_filters(store, view);
+    stats.upkeep.flush_bytes = view.meta.flush_bytes;
+    stats.upkeep.compaction_bytes = view.meta.compaction_bytes;
+    stats.upkeep.garbage_bytes =
+        garbage::total_bytes(view.version().runs(), &store.timeline.snapshots());
     store.health.add_to(&mut stats.upkeep);
     stats
 }
 
 fn unknown_filters(store: &Store, view: &View) -> Vec<String> {
-    let tables = view.version.tables().filter(|it| it.has_unknown_filter());
+    let tables = view.version().tables().filter(|it| it.has_unknown_filter());
     let mut names: BTreeSet<_> = tables.map(|table| table.meta.filter.name()).collect();
-    let chosen = view.options.filter;
+    let chosen = view.meta.options.filter;
     if store.options.lacks_filter(chosen) {
         names.insert(chosen.name());
     }
@@ -151,10 +155,10 @@ fn unknown_filters(store: &Store, view: &View) -> Vec<String> {
 }
 
 pub(crate) fn tables<'a>(
-    dir: &'a Directory,
+    dir: &'a Path,
     view: &'a View,
 ) -> impl Iterator<Item = (&'a Table, TableInfo)> {
-    view.version
+    view.version()
         .runs()
         .iter()
         .enumerate()
@@ -163,7 +167,7 @@ pub(crate) fn tables<'a>(
                 let meta = &table.meta;
                 let info = TableInfo {
                     number: meta.number,
-                    path: dir.path_of(FileName::Table(meta.number)),
+                    path: dir.join(FileName::Table(meta.number).to_string()),
                     level: run.level,
                     run: index,
                     bytes: meta.bytes,
@@ -182,7 +186,7 @@ pub(crate) fn tables<'a>(
         })
 }
 
-pub(crate) fn layout(dir: &Directory, view: &View, number: u64) -> Result<TableLayout> {
+pub(crate) fn layout(dir: &Path, view: &View, number: u64) -> Result<TableLayout> {
     let found = tables(dir, view).find(|(_, info)| info.number == number);
     let (table, info) =
         found.ok_or_else(|| Error::invalid(format!("the keyspace has no table {number}")))?;
@@ -214,5 +218,5 @@ pub(crate) fn layout(dir: &Directory, view: &View, number: u64) -> Result<TableL
 
 pub(crate) fn total_disk_bytes(store: &Store) -> u64 {
     let state = store.state();
-    state.shape.table_bytes() + state.log_bytes()
+    state.manifest.table_bytes() + state.log_bytes()
 }

@@ -22,14 +22,17 @@ use self::source::Source;
 use self::table::{Listed, SourceTable};
 use crate::base::entry::{Entry, Kind};
 use crate::base::error::{Error, Result};
-use crate::base::options::ReadMode;
+use crate::base::options::{Options, ReadMode};
 use crate::fs::{Directory, FileName, FileSystem, Listing, OsFileSystem};
 use crate::structures::range_tombstones::{RangeTombstone, RangeTombstones};
-use crate::table::TableMeta;
 use crate::table::footer::Footer;
+use crate::table::{Table, TableCache};
 use crate::tree::filter_bits::{Placement, table_settings};
-use crate::tree::manifest::{KeyspaceMeta, Manifest};
+use crate::tree::keyspace::KeyspaceMeta;
+use crate::tree::manifest::Manifest;
 use crate::tree::range_table::RangeTable;
+use crate::tree::run::Run;
+use crate::tree::version::Version;
 
 /// Copies all that is readable in the store at `from` into a new store at `to`, and reports what
 /// was lost or may be stale. The original is never changed.
@@ -89,7 +92,9 @@ pub(crate) fn repair_on(fs: &Arc<dyn FileSystem>, from: &Path, to: &Path) -> Res
     }
     let source = Source::read(from, FileName::Manifest)?;
     let mut report = RepairReport::default();
-    let manifest = match Manifest::decode(&source.bytes, source.path.clone()) {
+    let cache = TableCache::new(from, &Options::new().cache_bytes(0));
+    let table = |meta| Table::new(meta, &cache);
+    let manifest = match Manifest::decode(&source.bytes, source.path.clone(), &table) {
         Ok(manifest) if is_foreign(&manifest, from, &listing)? => {
             let problem = "the manifest is not the one that belongs with these tables";
             report.damage.push(source.damage(0, problem, Loss::AnyKey));
@@ -106,7 +111,7 @@ pub(crate) fn repair_on(fs: &Arc<dyn FileSystem>, from: &Path, to: &Path) -> Res
     let manifest = match manifest {
         Some(manifest) => copy_listed(from, manifest, &store, &mut report),
         None => {
-            let hints = Manifest::decode_unverified(&source.bytes).ok();
+            let hints = Manifest::decode_unverified(&source.bytes, &table);
             orphans::copy(from, hints, &store, &mut report)
         }
     }?;
@@ -122,7 +127,10 @@ fn is_foreign(manifest: &Manifest, dir: &Directory, listing: &Listing) -> Result
         Err(Error::Damaged { .. }) => Ok(None),
         Err(error) => Err(error),
     };
-    let ids: HashMap<_, _> = manifest.tables().map(|it| (it.number, it.id)).collect();
+    let ids: HashMap<_, _> = manifest
+        .tables()
+        .map(|it| (it.meta.number, it.meta.id))
+        .collect();
     let listed: HashSet<_> = manifest.files().collect();
     let (mut own_tables, mut strangers, mut has_newer_files) = (0, 0, false);
     for &name in listing.files.iter().rev() {
@@ -152,20 +160,22 @@ fn copy_listed(
     store: &NewStore,
     report: &mut RepairReport,
 ) -> Result<Manifest> {
-    let mut logs = LogCopier::new(from, store, Some(manifest.last_seq));
-    for index in 0..manifest.logs.len() {
-        manifest.logs[index] = logs.copy_listed(&manifest.logs[index..], report)?;
-    }
-    manifest.last_seq = logs.last_seq;
-    for keyspace in &mut manifest.keyspaces {
-        let mut runs = Vec::new();
-        for (index, run) in keyspace.runs.iter().enumerate() {
-            let settings =
-                table_settings(keyspace.id, &keyspace.options, &placement(keyspace, index));
+    let mut copier = LogCopier::new(from, store, Some(&manifest));
+    let logs =
+        (0..manifest.logs.len()).map(|index| copier.copy_listed(&manifest.logs[index..], report));
+    (manifest.logs, manifest.last_seq) = (logs.collect::<Result<_>>()?, copier.last_seq);
+    for keyspace in manifest.keyspaces.values_mut() {
+        let (old_runs, mut runs) = (keyspace.version.runs(), Vec::new());
+        for (index, run) in old_runs.iter().enumerate() {
+            let settings = table_settings(
+                keyspace.tree.id,
+                &keyspace.options,
+                &placement(old_runs, index),
+            );
             let mut output = store.output();
-            for meta in &run.tables {
+            for meta in run.metas() {
                 let listed = Some(Listed {
-                    keyspace: &keyspace.name,
+                    keyspace: &keyspace.tree.name,
                     meta,
                 });
                 let source = SourceTable::read(from, meta.number)?;
@@ -174,9 +184,7 @@ fn copy_listed(
             runs.push(run_of(run.level, &output.end_run()?));
             output.finish()?;
         }
-        runs.retain(|run| !run.tables.is_empty());
-        keyspace.runs = runs;
-        keyspace.range_table = copy_range_table(from, keyspace, store, report)?;
+        keyspace.version = Version::new(runs, copy_range_table(from, keyspace, store, report)?);
     }
     Ok(manifest)
 }
@@ -186,43 +194,40 @@ fn copy_range_table(
     keyspace: &KeyspaceMeta,
     store: &NewStore,
     report: &mut RepairReport,
-) -> Result<Option<TableMeta>> {
-    let Some(meta) = &keyspace.range_table else {
-        return Ok(None);
-    };
+) -> Result<RangeTable> {
     let (mut tombstones, known_damage) = (Vec::new(), report.damage.len());
-    let listed = Some(Listed {
-        keyspace: &keyspace.name,
-        meta,
-    });
-    let add = |entry: Entry<'_>| {
-        tombstones.extend((entry.kind == Kind::RangeTombstone).then(|| RangeTombstone::of(entry)));
-        Ok(())
-    };
-    SourceTable::read(from, meta.number)?.copy(listed, add, report)?;
+    for file in keyspace.version.ranges.files() {
+        let listed = Some(Listed {
+            keyspace: &keyspace.tree.name,
+            meta: &file.meta,
+        });
+        let add = |entry: Entry<'_>| {
+            tombstones
+                .extend((entry.kind == Kind::RangeTombstone).then(|| RangeTombstone::of(entry)));
+            Ok(())
+        };
+        SourceTable::read(from, file.meta.number)?.copy(listed, add, report)?;
+    }
     for damage in &mut report.damage[known_damage..] {
         // The gap is between the starts of two ranges. Where the lost ones ended is unknown.
         if damage.loss != Loss::Nothing {
             damage.loss = Loss::AnyKey;
         }
     }
-    let mut output = store.output();
-    let copy = RangeTable::write(RangeTombstones::of(&tombstones), keyspace.id, &mut output)?;
-    output.finish()?;
-    Ok(copy.table.map(|table| table.meta.clone()))
+    let (fragments, mut output) = (
+        RangeTombstones::from_iter(tombstones).fragments(|_| 0),
+        store.output(),
+    );
+    let copy = RangeTable::write(fragments, keyspace.tree.id, &mut output)?;
+    output.finish().map(|()| copy)
 }
 
-fn placement(keyspace: &KeyspaceMeta, run: usize) -> Placement {
-    let entries = |tables: &[TableMeta]| tables.iter().map(|table| table.entries).sum();
-    let mut other_runs: Vec<_> = keyspace
-        .runs
-        .iter()
-        .map(|run| entries(&run.tables))
-        .collect();
-    let level = keyspace.runs[run].level;
+fn placement(runs: &[Run], run: usize) -> Placement {
+    let mut other_runs: Vec<_> = runs.iter().map(Run::entries).collect();
+    let level = runs[run].level;
     Placement {
         level,
-        is_last_level: level > 0 && run + 1 == keyspace.runs.len(),
+        is_last_level: level > 0 && run + 1 == runs.len(),
         entries: other_runs.remove(run),
         other_runs,
         is_final: true,

@@ -11,7 +11,7 @@ use crate::engine::store::Store;
 use crate::table::block::{Block, tag_of};
 use crate::table::{TableCache, TableMeta, TableReader};
 use crate::tree::manifest::Manifest;
-use crate::wal::LogReader;
+use crate::wal::{LogReader, preface};
 
 /// What [`Db::verify`](crate::Db::verify) checked and found sound.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -34,24 +34,30 @@ pub struct VerifyReport {
 }
 
 pub(crate) fn verify(store: &Store) -> Result<VerifyReport> {
-    Manifest::read(&store.dir)?;
-    let Capture { shape, logs } = capture(store)?;
+    Manifest::read(&store.dir, &store.files.cache)?;
+    let Capture { manifest, logs } = capture(store)?;
     let mut report = VerifyReport {
-        keyspaces: shape.keyspaces.len() as u64,
+        keyspaces: manifest.keyspaces.len() as u64,
         ..VerifyReport::default()
     };
-    for (&log, file) in shape.logs.iter().zip(logs) {
+    for (&log, (file, _)) in manifest.logs.iter().zip(logs) {
         // What has been appended since may be half written.
         let bytes = file.read(0..file.size().min(log.synced_len))?;
-        let mut reader = LogReader::new(file.path(), log, 0, &bytes);
+        preface::check(log, &bytes).map_err(|problem| problem.at(file.path(), 0))?;
+        let mut reader = LogReader::new(
+            file.path(),
+            log,
+            log.start(),
+            &bytes[log.start() as usize..],
+        );
         while reader.next_batch()?.is_some() {}
         report.logs += 1;
-        report.bytes += log.synced_len;
+        report.bytes += log.record_bytes();
     }
 
     let options = store.options.clone().cache_bytes(0).max_open_files(1);
     let uncached = TableCache::new(&store.dir, &options);
-    for table in shape.tables() {
+    for table in manifest.tables() {
         let reader = table.file.read_afresh(&uncached)?;
         verify_table(&reader, &table.meta)?;
         report.unknown_filter_tables += u64::from(reader.unknown_filter().is_some());
@@ -64,7 +70,7 @@ pub(crate) fn verify(store: &Store) -> Result<VerifyReport> {
 
 fn verify_table(table: &TableReader, meta: &TableMeta) -> Result<()> {
     const READ_AHEAD_BLOCKS: usize = 512;
-    let mut walk = Walk {
+    let mut check = TableCheck {
         table,
         meta,
         last: None,
@@ -74,23 +80,24 @@ fn verify_table(table: &TableReader, meta: &TableMeta) -> Result<()> {
         if index % READ_AHEAD_BLOCKS == 0 {
             table.read_ahead(index..table.blocks().min(index + READ_AHEAD_BLOCKS));
         }
-        walk.block(index, &table.whole_block(index, None)?)
+        check
+            .block(index, &table.whole_block(index, None)?)
             .map_err(|problem| table.damage(index, problem))?;
     }
     let complete =
-        walk.entries == meta.entries && walk.last.is_some_and(|(key, _)| key == meta.largest_key);
+        check.entries == meta.entries && check.last.is_some_and(|(key, _)| key == meta.largest_key);
     ensure(complete, "the table does not hold what the manifest says")
         .map_err(|problem| table.damage(0, problem))
 }
 
-struct Walk<'a> {
+struct TableCheck<'a> {
     table: &'a TableReader,
     meta: &'a TableMeta,
     last: Option<(Vec<u8>, Reverse<SeqNo>)>,
     entries: u64,
 }
 
-impl Walk<'_> {
+impl TableCheck<'_> {
     fn block(&mut self, index: usize, block: &Block<Bytes>) -> Decoded<()> {
         for (position, &tag) in block.tags().iter().enumerate() {
             let record = block.verified_record(position)?;
@@ -104,6 +111,7 @@ impl Walk<'_> {
             let is_as_listed = self.table.large_entry(index).is_none_or(|large| {
                 block.count() == 1
                     && (large.key, large.seq, large.kind) == (key, record.seq, record.kind)
+                    && block.bytes()[record.value.clone()].starts_with(large.value)
             });
             ensure(is_as_listed, "a large entry is not where it is listed")?;
             let is_older_version = self

@@ -3,20 +3,32 @@
 //! It is replaced whole, by rename, so it has no torn end that damage could pass for.
 
 mod codec;
+mod fields;
+mod old_formats;
 
+use std::collections::{BTreeMap, HashSet};
 use std::io::ErrorKind;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::view::{DEFAULT_KEYSPACE, DEFAULT_KEYSPACE_ID};
+use super::keyspace::{DEFAULT_KEYSPACE, DEFAULT_KEYSPACE_ID, KeyspaceMeta};
+use super::range_table::RangeTable;
+use super::run::Run;
+use super::version::Version;
+use crate::base::clock::ClockRecord;
 use crate::base::encoding::{Format, random_id};
 use crate::base::entry::{KeyspaceId, SeqNo};
-use crate::base::error::{Decoded, Error, Result};
-use crate::base::options::{Compression, KeyspaceOptions};
+use crate::base::error::{Decoded, Error, Malformed, Result, ensure};
+use crate::base::options::{Compression, FilterBits, FilterKind, KeyspaceOptions};
 use crate::fs::{Directory, FileName, Listing, OutFile};
-use crate::table::TableMeta;
+use crate::table::{Table, TableCache, TableMeta};
 use crate::wal::LogMeta;
 
-#[derive(Debug, Clone, PartialEq)]
+/// Makes the table that a decoded manifest lists. It opens no file.
+pub(crate) type OpenTable<'a> = &'a dyn Fn(TableMeta) -> Arc<Table>;
+
+/// An open store keeps its manifest in this same form, and changes by editing a copy.
+#[derive(Clone)]
 pub(crate) struct Manifest {
     /// Random, and in each table's footer. Format 1 has none.
     pub store: Option<u64>,
@@ -26,67 +38,26 @@ pub(crate) struct Manifest {
     pub next_keyspace: KeyspaceId,
     /// How long writers have been held up, ever.
     pub stall_micros: u64,
+    pub clock: Option<ClockRecord>,
     /// Oldest first.
     pub logs: Vec<LogMeta>,
-    /// By id, so the default keyspace is first.
-    pub keyspaces: Vec<KeyspaceMeta>,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct KeyspaceMeta {
-    pub id: KeyspaceId,
-    pub name: String,
-    pub cleared_at: SeqNo,
-    pub ingested_at: SeqNo,
-    pub options: KeyspaceOptions,
-    pub written: Written,
-    /// Newest first.
-    pub runs: Vec<RunMeta>,
-    pub range_table: Option<TableMeta>,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct RunMeta {
-    pub level: usize,
-    pub merges_down: bool,
-    pub tables: Vec<TableMeta>,
-}
-
-/// The size of all tables that were ever written for a keyspace. It is kept here so that another
-/// process can report it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Written {
-    pub flush_bytes: u64,
-    pub compaction_bytes: u64,
-}
-
-impl KeyspaceMeta {
-    pub fn empty(id: KeyspaceId, name: String, options: KeyspaceOptions) -> Self {
-        Self {
-            id,
-            name,
-            cleared_at: 0,
-            ingested_at: 0,
-            options,
-            written: Written::default(),
-            runs: Vec::new(),
-            range_table: None,
-        }
-    }
+    pub keyspaces: BTreeMap<KeyspaceId, KeyspaceMeta>,
 }
 
 impl Manifest {
     /// That of a new store.
     pub fn first() -> Self {
         let (name, options) = (DEFAULT_KEYSPACE.to_owned(), KeyspaceOptions::new());
+        let default = KeyspaceMeta::empty(DEFAULT_KEYSPACE_ID, name, options);
         Self {
             store: Some(random_id()),
             last_seq: 0,
             next_file: 1,
             next_keyspace: DEFAULT_KEYSPACE_ID + 1,
             stall_micros: 0,
+            clock: None,
             logs: Vec::new(),
-            keyspaces: vec![KeyspaceMeta::empty(DEFAULT_KEYSPACE_ID, name, options)],
+            keyspaces: [(DEFAULT_KEYSPACE_ID, default)].into(),
         }
     }
 
@@ -106,33 +77,83 @@ impl Manifest {
         }
     }
 
-    pub fn read(dir: &Directory) -> Result<Self> {
-        let bytes = dir.read(FileName::Manifest)?;
-        Self::decode(&bytes, dir.path_of(FileName::Manifest))
+    /// It has no range tombstones before [`read_range_tables`](Self::read_range_tables).
+    pub fn read(dir: &Directory, cache: &Arc<TableCache>) -> Result<Self> {
+        let (bytes, path) = (
+            dir.read(FileName::Manifest)?,
+            dir.path_of(FileName::Manifest),
+        );
+        Self::decode(&bytes, path, &|meta| Table::new(meta, cache))
     }
 
-    pub fn decode(bytes: &[u8], path: PathBuf) -> Result<Self> {
+    pub fn decode(bytes: &[u8], path: PathBuf, open: OpenTable<'_>) -> Result<Self> {
         let (version, body) = codec::verify(bytes).map_err(|problem| problem.at(&path, 0))?;
-        if version > Format::CURRENT as u32 {
-            return Err(Error::NewerFormat { path, version });
+        let decoded = match Format::decode(version.into()) {
+            Err(_) if version > Format::CURRENT as u32 => Err(Malformed::NEEDS_NEWER),
+            format => format.and_then(|format| Self::decode_body(body, format, open)),
+        };
+        match decoded.and_then(|manifest| manifest.check_built().map(|()| manifest)) {
+            Err(Malformed::NEEDS_NEWER) => Err(Error::NewerFormat { path, version }),
+            decoded => decoded.map_err(|problem| problem.at(&path, 0)),
         }
-        Format::decode(version.into())
-            .and_then(|format| codec::decode(body, format))
-            .and_then(|manifest| manifest.check_built().map(|()| manifest))
-            .map_err(|problem| problem.at(&path, 0))
+    }
+
+    /// Passes over the checksum, magic and version, so nothing in the result is certain.
+    pub fn decode_unverified(bytes: &[u8], open: OpenTable<'_>) -> Option<Self> {
+        let body = bytes.get(codec::HEADER_BYTES..)?;
+        let mut formats = Format::ALL.into_iter().rev();
+        formats.find_map(|format| Self::decode_body(body, format, open).ok())
+    }
+
+    fn decode_body(body: &[u8], format: Format, open: OpenTable<'_>) -> Decoded<Self> {
+        let manifest = match format {
+            Format::V1 | Format::V2 => old_formats::decode(body, format, open)?,
+            Format::V3 => codec::decode(body, open)?,
+        };
+        manifest.check().map(|()| manifest)
+    }
+
+    /// A checksum shows only that the bytes are as they were written.
+    fn check(&self) -> Decoded<()> {
+        let default = self.keyspaces.get(&DEFAULT_KEYSPACE_ID);
+        let has_default = default.is_some_and(|it| it.tree.name == DEFAULT_KEYSPACE);
+        ensure(has_default, "the default keyspace is not listed")?;
+        let mut names = HashSet::new();
+        for keyspace in self.keyspaces.values() {
+            let is_new = keyspace.tree.id < self.next_keyspace && names.insert(&keyspace.tree.name);
+            ensure(is_new, SHARED_KEYSPACE)?;
+            ensure(keyspace.options.check_ranges().is_ok(), BAD_SETTINGS)?;
+            ensure(
+                keyspace.cleared_at <= self.last_seq,
+                "a keyspace was cleared after the last change",
+            )?;
+        }
+        let mut files = HashSet::new();
+        ensure(
+            self.files().all(|name| files.insert(name)),
+            "a file is listed twice",
+        )
     }
 
     /// A store that this build could read only in part is refused whole, before any job fails on it.
     fn check_built(&self) -> Decoded<()> {
-        let chosen = self.keyspaces.iter().map(|it| it.options.compression);
-        let mut used = self.tables().map(|table| table.compression).chain(chosen);
-        used.try_for_each(Compression::check_built)
+        let chosen = self.keyspaces.values().map(|it| it.options.compression);
+        let used = self.tables().map(|table| table.meta.compression);
+        used.chain(chosen).try_for_each(Compression::check_built)
     }
 
-    /// Passes over the checksum, magic and version, so nothing in the result is certain.
-    pub fn decode_unverified(bytes: &[u8]) -> Decoded<Self> {
-        let body = bytes.get(codec::HEADER_BYTES..).unwrap_or_default();
-        codec::decode(body, Format::V2).or_else(|_| codec::decode(body, Format::V1))
+    /// Loads the range tombstones. Those that the `known` manifest has loaded are not read again.
+    pub fn read_range_tables(&mut self, known: Option<&Self>) -> Result<()> {
+        let ids = |ranges: &RangeTable| ranges.files().map(|it| it.meta.id).collect::<Vec<_>>();
+        for (id, KeyspaceMeta { version, .. }) in &mut self.keyspaces {
+            let known = known.and_then(|known| Some(&known.keyspaces.get(id)?.version.ranges));
+            *version = match known.filter(|known| ids(known) == ids(&version.ranges)) {
+                _ if version.ranges.files().next().is_none() => continue,
+                Some(known) => version.with_ranges(known.clone()),
+                None => version.with_ranges(version.ranges.read()?),
+            };
+        }
+        Ok(())
     }
 
     /// Removes the manifest of a copy that has failed, if it got one. Unless this succeeds the
@@ -151,7 +172,7 @@ impl Manifest {
         Self::install_draft(dir)
     }
 
-    /// The first half of that, which changes nothing that a reader sees. Returns the size.
+    /// The first half of [`write`](Self::write), which changes nothing that a reader sees. Returns the size.
     pub fn write_draft(&self, dir: &Directory) -> Result<u64> {
         let bytes = codec::encode(self);
         let write = |draft: OutFile| draft.append(&bytes).and_then(|()| draft.sync());
@@ -173,11 +194,14 @@ impl Manifest {
         dir.sync()
     }
 
-    pub fn tables(&self) -> impl Iterator<Item = &TableMeta> {
-        self.keyspaces.iter().flat_map(|keyspace| {
-            let in_runs = keyspace.runs.iter().flat_map(|run| &run.tables);
-            in_runs.chain(&keyspace.range_table)
-        })
+    /// The tables of all runs, and the range tables.
+    pub fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {
+        let versions = self.keyspaces.values().map(|it| &it.version);
+        versions.flat_map(|version| version.tables().chain(version.ranges.files()))
+    }
+
+    pub fn table_bytes(&self) -> u64 {
+        self.tables().map(|table| table.meta.bytes).sum()
     }
 
     /// A file number that it has not given out, and that is above those of all `files`.
@@ -189,6 +213,56 @@ impl Manifest {
     /// The logs and tables that it lists.
     pub fn files(&self) -> impl Iterator<Item = FileName> {
         let logs = self.logs.iter().map(|log| FileName::Log(log.number));
-        logs.chain(self.tables().map(|table| FileName::Table(table.number)))
+        logs.chain(
+            self.tables()
+                .map(|table| FileName::Table(table.meta.number)),
+        )
     }
+}
+
+// What the decoders of all formats share.
+
+const SHARED_KEYSPACE: &str = "two keyspaces share a number or a name";
+const BAD_SETTINGS: &str = "a keyspace has impossible settings";
+
+fn by_id(keyspaces: Vec<KeyspaceMeta>) -> Decoded<BTreeMap<KeyspaceId, KeyspaceMeta>> {
+    let is_sorted = keyspaces.is_sorted_by(|a, b| a.tree.id < b.tree.id);
+    ensure(is_sorted, SHARED_KEYSPACE)?;
+    Ok(keyspaces.into_iter().map(|it| (it.tree.id, it)).collect())
+}
+
+fn keyspace_name(bytes: &[u8]) -> Decoded<String> {
+    String::from_utf8(bytes.to_vec()).map_err(|_| Malformed("a keyspace's name is not UTF-8"))
+}
+
+fn filter_bits_of(allocation: u64, figures: &[f64]) -> Decoded<FilterBits> {
+    match (allocation, figures) {
+        (0, &[bits]) => Ok(FilterBits::Average(bits)),
+        (1, &[bits]) => Ok(FilterBits::Uniform(bits)),
+        (2, bits) => Ok(FilterBits::PerLevel(bits.to_vec())),
+        _ => Err(Malformed(BAD_SETTINGS)),
+    }
+}
+
+fn version_of(runs: Vec<Run>, range_tables: Vec<Arc<Table>>) -> Decoded<Arc<Version>> {
+    ensure(
+        runs.iter().all(Run::is_in_order),
+        "the tables of a run overlap",
+    )?;
+    Ok(Version::new(runs, RangeTable::unread(range_tables)))
+}
+
+/// A negative `predicted_rate` stands for none.
+fn check_table(mut table: TableMeta) -> Decoded<TableMeta> {
+    let has_filter = table.filter != FilterKind::None;
+    table.predicted_rate = table.predicted_rate.filter(|&it| has_filter && it >= 0.0);
+    ensure(
+        table.tombstones <= table.entries,
+        "a table has more tombstones than entries",
+    )?;
+    ensure(
+        table.smallest_key <= table.largest_key,
+        "a table's key range is backwards",
+    )?;
+    Ok(table)
 }

@@ -2,7 +2,7 @@
 
 use super::retention::Retention;
 use super::run::Output;
-use crate::base::entry::Entry;
+use crate::base::entry::{Entry, Kind};
 use crate::base::error::Result;
 use crate::structures::cursor::Entries;
 use crate::table::TableSettings;
@@ -11,7 +11,7 @@ use crate::table::TableSettings;
 /// key. It is asked once for each key, with the output so far, so a key's versions stay together.
 pub(crate) fn merge(
     input: &mut impl Entries,
-    mut retention: Retention,
+    mut retention: Retention<'_>,
     settings: TableSettings,
     output: &mut Output<'_>,
     mut stop_before: impl FnMut(&[u8], &Output<'_>) -> bool,
@@ -25,11 +25,17 @@ pub(crate) fn merge(
         if retention.starts_key(key.key) && stop_before(key.key, output) {
             break;
         }
-        if let Some(seq) = retention.keep(key)
+        let deadline = (key.kind == Kind::ExpiringValue).then(|| input.deadline());
+        let verdict = retention.judge(key, deadline.flatten());
+        if let Some(seq) = verdict.tombstone {
+            let (kind, entry) = (Kind::Tombstone, key.with_value(&[]));
+            output.add(Entry { seq, kind, ..entry }, &settings)?;
+        }
+        // A large value is read only here, once it is known to be kept.
+        if let Some(seq) = verdict.entry
             && let Some(entry) = input.entry()?
-            && let Some(entry) = retention.expire(Entry { seq, ..entry })
         {
-            output.add(entry, &settings)?;
+            output.add(Entry { seq, ..entry }, &settings)?;
         }
         input.advance()?;
     }

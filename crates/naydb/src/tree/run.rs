@@ -34,6 +34,12 @@ impl<T: Described> Run<T> {
         }
     }
 
+    /// Whether its tables ascend without overlap, as they must.
+    pub fn is_in_order(&self) -> bool {
+        let mut pairs = self.tables.array_windows();
+        pairs.all(|[a, b]| a.meta().largest_key < b.meta().smallest_key)
+    }
+
     pub fn metas(&self) -> impl Iterator<Item = &TableMeta> {
         self.tables.iter().map(T::meta)
     }

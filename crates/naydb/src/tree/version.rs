@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::range_table::RangeTable;
 use super::run::{self, Run};
+use crate::base::entry::SeqNo;
 use crate::base::key::successor;
 use crate::structures::fences::Fences;
 use crate::table::{Table, TableFile};
@@ -22,17 +23,14 @@ pub(crate) struct Version {
     /// A row for each stretch between boundaries, with a column for each run.
     candidates: Vec<Candidate>,
     pub ranges: RangeTable,
+    /// The number of its newest entry or range tombstone.
+    pub max_seq: SeqNo,
 }
 
 impl Version {
     pub fn new(mut runs: Vec<Run>, ranges: RangeTable) -> Arc<Self> {
         run::renumber(&mut runs);
-        for run in &runs {
-            let is_disjoint = run
-                .tables
-                .is_sorted_by(|a, b| a.meta.largest_key < b.meta.smallest_key);
-            debug_assert!(is_disjoint, "the tables of a run must not overlap");
-        }
+        debug_assert!(runs.iter().all(Run::is_in_order));
 
         let mut boundaries: Vec<_> = runs
             .iter()
@@ -62,7 +60,9 @@ impl Version {
                 });
             }
         }
+        let max_seqs = runs.iter().flat_map(Run::metas).map(|meta| meta.max_seq);
         Arc::new(Self {
+            max_seq: max_seqs.fold(ranges.tombstones.newest(SeqNo::MAX), SeqNo::max),
             runs,
             boundaries: Fences::new(&boundaries),
             candidates,
@@ -79,12 +79,12 @@ impl Version {
         &self.runs
     }
 
-    /// Those of its runs.
+    /// The tables of its runs, which leaves out the range table.
     pub fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {
         self.runs.iter().flat_map(|run| run.tables.iter())
     }
 
-    /// The size of those.
+    /// The size of the tables of its runs.
     pub fn bytes(&self) -> u64 {
         self.runs.iter().map(Run::bytes).sum()
     }
@@ -95,19 +95,15 @@ impl Version {
         &self.candidates[self.boundaries.rank(key) * self.runs.len()..][..self.runs.len()]
     }
 
-    /// Whether entries in it can come to be garbage with no newer entry of their key.
-    pub fn can_lapse(&self) -> bool {
-        let has_deadline = |table: &Arc<Table>| table.meta.last_deadline.is_some();
-        self.ranges.table.is_some() || self.tables().any(has_deadline)
-    }
-
     pub fn with_runs(&self, runs: Vec<Run>) -> Arc<Self> {
         Self::new(runs, self.ranges.clone())
     }
 
-    /// This version with `tables` as its newest run, and any `ranges` in place of its own.
-    pub fn with_flushed(&self, tables: Vec<Arc<Table>>, ranges: Option<RangeTable>) -> Arc<Self> {
-        let runs = [&[Run::new(0, tables)], self.runs()].concat();
-        Self::new(runs, ranges.unwrap_or_else(|| self.ranges.clone()))
+    pub fn with_newest_run(&self, tables: Vec<Arc<Table>>) -> Arc<Self> {
+        self.with_runs([&[Run::new(0, tables)], self.runs()].concat())
+    }
+
+    pub fn with_ranges(&self, ranges: RangeTable) -> Arc<Self> {
+        Self::new(self.runs.clone(), ranges)
     }
 }

@@ -12,11 +12,11 @@ pub fn write_checksum(file_number: u64, offset: u64, bytes: &mut [u8]) {
     Salt::new(file_number, offset).write_checksum(bytes);
 }
 
-/// The header of the record at `offset` of a log.
+/// The header of the record at `offset` of the log with this id.
 #[must_use]
-pub fn log_header(file_number: u64, offset: u64, payload: &[u8]) -> Vec<u8> {
+pub fn log_header(id: u64, offset: u64, payload: &[u8]) -> Vec<u8> {
     let mut header = Vec::new();
-    wal::encode_header(&mut header, Salt::new(file_number, offset), payload, 0);
+    wal::encode_header(&mut header, Salt::new(id, offset), payload, 0);
     header
 }
 

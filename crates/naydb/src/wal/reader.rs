@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::{LogMeta, LoggedWrite};
+use super::{LogMeta, Writes, preface};
 use crate::base::encoding::{Decoder, Format, Salt, below};
-use crate::base::entry::{Kind, SeqNo};
+use crate::base::entry::SeqNo;
 use crate::base::error::{Decoded, Malformed, Result, ensure};
 use crate::base::limits::{MAX_AMOUNT, MAX_COUNTER};
 
@@ -15,60 +15,25 @@ const BAD_HEADER: &str = "a log record's header fails its checksum";
 pub(crate) struct LoggedBatch<'a> {
     /// Where it starts in the log.
     pub offset: u64,
-    pub seq: SeqNo,
+    /// Its header's checksum, which tells it from any other batch at that place.
+    pub checksum: [u8; 4],
+    pub first_seq: SeqNo,
+    pub last_seq: SeqNo,
     pub writes: Writes<'a>,
-}
-
-impl LoggedBatch<'_> {
-    /// Whether a batch is missing between the one numbered `last_seq` and this. Format 1 synced
-    /// each log before it started the next, and does have gaps after a repair.
-    pub fn leaves_gap_after(&self, last_seq: SeqNo) -> bool {
-        self.writes.format != Format::V1 && self.seq > last_seq + 1
-    }
-}
-
-/// Encoded writes that are known to be well formed.
-#[derive(Clone)]
-pub(crate) struct Writes<'a> {
-    fields: Decoder<'a>,
     format: Format,
 }
 
-impl<'a> Writes<'a> {
-    /// `bytes` must come from [`LoggedWrite::encode`].
-    pub fn new(bytes: &'a [u8]) -> Self {
-        Self {
-            fields: Decoder(bytes),
-            format: Format::CURRENT,
-        }
+impl LoggedBatch<'_> {
+    /// Whether it cannot follow the write numbered `seq`. A repair by an earlier release could give two
+    /// batches one number.
+    pub fn is_before(&self, seq: SeqNo) -> bool {
+        self.first_seq < seq + u64::from(self.format == Format::V3)
     }
 
-    #[inline]
-    fn decode(&mut self) -> Decoded<LoggedWrite<'a>> {
-        let packed = self.fields.varint()?;
-        let (keyspace, kind) = match self.format {
-            Format::V1 if packed % 2 == 0 => (packed / 2, Kind::Tombstone),
-            Format::V1 => (packed / 2, Kind::Value),
-            Format::V2 => Kind::unpack(packed)?,
-        };
-        Ok(LoggedWrite {
-            keyspace: below(keyspace, MAX_AMOUNT)?,
-            kind,
-            key: self.fields.sized()?,
-            value: match kind {
-                Kind::Tombstone => &[],
-                _ => self.fields.sized()?,
-            },
-        })
-    }
-}
-
-impl<'a> Iterator for Writes<'a> {
-    type Item = LoggedWrite<'a>;
-
-    #[inline]
-    fn next(&mut self) -> Option<Self::Item> {
-        self.decode().ok()
+    /// Whether a change is missing between the one numbered `last_seq` and this batch. Format 1
+    /// synced each log before it started the next, and does have gaps after a repair.
+    pub fn leaves_gap_after(&self, last_seq: SeqNo) -> bool {
+        self.format != Format::V1 && self.first_seq > last_seq + 1
     }
 }
 
@@ -91,7 +56,8 @@ pub(crate) struct LogReader<'a> {
 }
 
 impl<'a> LogReader<'a> {
-    /// `bytes` are the log from `start` on, which must be where a record starts.
+    /// `bytes` are the log from `start` on, which must be where a record starts. `meta` should have
+    /// been through [`preface::check`].
     pub fn new(path: &'a Path, meta: LogMeta, start: u64, mut bytes: &'a [u8]) -> Self {
         if meta.is_final {
             let len = meta.synced_len.saturating_sub(start);
@@ -110,18 +76,20 @@ impl<'a> LogReader<'a> {
         }
     }
 
-    /// Describes a log that no manifest lists, by the first header that is sound in any format.
+    /// Describes a log that no manifest lists: by its preface, or else by the first header that is
+    /// sound in an older format.
     pub fn guess_meta(number: u64, bytes: &[u8]) -> LogMeta {
-        let readers = Format::ALL.map(|format| {
-            let meta = LogMeta {
-                format,
-                ..LogMeta::empty(number)
-            };
-            LogReader::new(Path::new(""), meta, 0, bytes)
-        });
-        (0..bytes.len() as u64)
-            .find_map(|at| readers.iter().find(|reader| reader.header_at(at).is_ok()))
-            .map_or(LogMeta::empty(number), |reader| reader.meta)
+        let in_old_format = || {
+            let readers = [Format::V1, Format::V2].map(|format| {
+                let meta = LogMeta::new(number, number, format);
+                LogReader::new(Path::new(""), meta, 0, bytes)
+            });
+            let reader = (0..bytes.len() as u64)
+                .find_map(|at| readers.iter().find(|reader| reader.header_at(at).is_ok()));
+            reader.map(|reader| reader.meta)
+        };
+        let found = preface::decode(number, bytes).ok().or_else(in_old_format);
+        found.unwrap_or(LogMeta::new(number, number, Format::CURRENT))
     }
 
     /// Where the last good record ends.
@@ -138,7 +106,7 @@ impl<'a> LogReader<'a> {
     pub fn written_after(&self, offset: u64) -> u64 {
         match self.meta.format {
             Format::V1 => self.end() - offset,
-            Format::V2 => (self.start + self.used as u64).saturating_sub(offset),
+            Format::V2 | Format::V3 => (self.start + self.used as u64).saturating_sub(offset),
         }
     }
 
@@ -192,10 +160,10 @@ impl<'a> LogReader<'a> {
     }
 
     fn next_header(&self, from: u64) -> Option<(u64, Header)> {
-        let (number, has_place) = (self.meta.number, self.meta.format != Format::V1);
+        let (id, has_place) = (self.meta.id, self.meta.format != Format::V1);
         let places = self.bytes.get((from - self.start) as usize + 4..)?;
         for (&place, offset) in places.iter().zip(from..self.start + self.used as u64) {
-            if (!has_place || place == Salt::new(number, offset).low_byte())
+            if (!has_place || place == Salt::new(id, offset).low_byte())
                 && let Ok(header) = self.header_at(offset)
             {
                 return Some((offset, header));
@@ -205,12 +173,12 @@ impl<'a> LogReader<'a> {
     }
 
     fn header_at(&self, offset: u64) -> Decoded<Header> {
-        let salt = Salt::new(self.meta.number, offset);
+        let salt = Salt::new(self.meta.id, offset);
         let rest = &self.bytes[(offset - self.start) as usize..];
         let mut fields = Decoder(rest.get(4..).ok_or(CUT_SHORT)?);
         let (payload_checksum, payload_len, synced_len) = match self.meta.format {
             Format::V1 => (fields.u32()?, fields.u32()?.into(), fields.u64()?),
-            Format::V2 => {
+            Format::V2 | Format::V3 => {
                 ensure(fields.u8()? == salt.low_byte(), BAD_HEADER)?;
                 let (checksum, len) = (fields.u32()?, fields.varint_below(MAX_AMOUNT)?);
                 (checksum, len, offset.wrapping_sub(fields.varint()?))
@@ -236,7 +204,7 @@ impl<'a> LogReader<'a> {
         let rest = &self.bytes[(header.payload_start - self.start) as usize..];
         let payload = &rest[..header.payload_len as usize];
         ensure(
-            Salt::new(self.meta.number, self.offset).checksum(payload) == header.payload_checksum,
+            Salt::new(self.meta.id, self.offset).checksum(payload) == header.payload_checksum,
             "a log record fails its checksum",
         )?;
         Ok((header, payload))
@@ -244,23 +212,15 @@ impl<'a> LogReader<'a> {
 
     fn decode_batch(&self, offset: u64, payload: &'a [u8]) -> Decoded<LoggedBatch<'a>> {
         let mut fields = Decoder(payload);
-        let seq = fields.varint_below(MAX_COUNTER)?;
-        let writes = Writes {
-            fields,
-            format: self.meta.format,
-        };
-        let mut unchecked = writes.clone();
-        while !unchecked.fields.0.is_empty() {
-            let write = unchecked.decode()?;
-            ensure(
-                write.kind.allows(write.key, write.value),
-                "a logged write has an impossible size",
-            )?;
-        }
+        let (first_seq, format) = (fields.varint_below(MAX_COUNTER)?, self.meta.format);
+        let writes = Writes::new(fields.0, format, first_seq);
         Ok(LoggedBatch {
             offset,
-            seq,
+            checksum: Decoder(&self.bytes[(offset - self.start) as usize..]).array()?,
+            first_seq,
+            last_seq: below(writes.clone().check()?, MAX_COUNTER)?,
             writes,
+            format,
         })
     }
 }

@@ -1,19 +1,16 @@
 //! Appends to a log and syncs it, sharing one sync among the threads that wait for it.
 
-use std::process;
 use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 use parking_lot::{FairMutex, Mutex};
 
-use super::{LogMeta, LoggedWrite, MAX_RECORD_OVERHEAD_BYTES, encode_header};
-use crate::base::encoding::{Encode, Salt};
+use super::{LogMeta, MAX_RECORD_OVERHEAD_BYTES, WriteBatch, encode_header, preface};
+use crate::base::encoding::{Encode, Format, Salt, random_id};
 use crate::base::entry::SeqNo;
 use crate::base::error::{Error, Result};
 use crate::base::options::{Options, ReadMode};
 use crate::fs::{Directory, FileName, OutFile};
-
-/// A buffer that one large batch grew is cut back to this.
-const KEPT_BUFFER_BYTES: usize = 1 << 20;
 
 /// The log is mapped ahead once this much has been appended with no sync, or this part of a write
 /// buffer. So a store that syncs often, or writes little, maps nothing.
@@ -24,27 +21,31 @@ const MAX_MAPPED_BYTES: u64 = 1 << 20;
 /// Beside copying a larger record, a system call costs nothing.
 const MAX_MAPPED_RECORD_BYTES: u64 = 16 << 10;
 
-/// A longer sync starts a new block, which the file system must record whether or not it was
-/// allocated ahead.
+/// A sync of more bytes than this starts a new block, which the file system must record whether or
+/// not it was allocated ahead.
 const BLOCK_BYTES: u64 = 4 << 10;
 /// A follower reads these zeroes at each refresh.
 const MAX_ALLOCATED_BYTES: u64 = 64 << 10;
 
+/// A new note in the preface costs the next sync one more block. So the note is renewed only when the
+/// synced length has grown by this part, or this much time has passed.
+const NOTE_GROWTH_PART: u64 = 4;
+const NOTE_PERIOD: Duration = Duration::from_secs(1);
+
 pub(crate) struct Log {
-    pub number: u64,
+    /// As it was when the log was created.
+    pub meta: LogMeta,
     file: OutFile,
-    /// The process that created it.
-    owner: u32,
-    /// How much must be unsynced for it to be mapped ahead.
+    /// How much must be unsynced for the log to be mapped ahead.
     map_from: u64,
-    /// How long it must be for a sync to allocate ahead.
+    /// How long the log must be for a sync to allocate ahead.
     allocate_from: u64,
     tail: Mutex<Tail>,
-    /// Held for the whole of a sync, while appends go on. Fair, so that those whom a sync covered
-    /// leave before the thread that made it can start another.
-    syncing: FairMutex<()>,
-    /// A sync failed, and may have dropped the pages that it was to write; or half a record could
-    /// not be cut off again. Nothing more is tried after either.
+    /// Held for the whole of a sync, while appends go on. It is fair, so that the threads whose
+    /// writes a sync covered leave before the thread that made it can start another.
+    last_note: FairMutex<Note>,
+    /// Set if a sync failed, and so may have dropped the pages that it was to write, or if half a
+    /// record could not be cut off again. Nothing more is tried after either.
     failure: OnceLock<Error>,
 }
 
@@ -58,28 +59,50 @@ struct Tail {
     mapped_len: u64,
     /// Zeroes may follow the records up to here.
     allocated_len: u64,
-    /// Room for a header, then the payload being written.
-    record: Vec<u8>,
-    header: Vec<u8>,
+    /// How much the disk can spare for such zeroes.
+    spare_bytes: u64,
+    scratch: Vec<u8>,
+}
+
+struct Note {
+    synced_len: u64,
+    written_at: Instant,
 }
 
 impl Log {
-    /// Its name is not durable until the directory is synced.
-    /// It is never mapped or allocated ahead without a store's `options`.
-    pub fn create(dir: &Directory, number: u64, options: Option<&Options>) -> Result<Self> {
-        let threshold = |options: Option<&Options>, most: u64| match options {
-            Some(options) => most.min(options.memtable_bytes as u64 / BUFFER_PART),
-            None => u64::MAX,
-        };
-        let mapping = options.filter(|it| it.read_mode == ReadMode::Mmap);
+    /// Creates the file and syncs its preface. Its name is not durable until the directory is synced.
+    pub fn create(dir: &Directory, number: u64, options: &Options) -> Result<Self> {
+        let (name, meta) = (
+            FileName::Log(number),
+            LogMeta::new(number, random_id(), Format::CURRENT),
+        );
+        let file = dir.create(name)?;
+        if let Err(error) = file
+            .append(&preface::encode(meta))
+            .and_then(|()| file.sync())
+        {
+            drop(file);
+            dir.discard(name);
+            return Err(error);
+        }
+        let buffer_part = options.memtable_bytes as u64 / BUFFER_PART;
         Ok(Self {
-            number,
-            map_from: threshold(mapping, MAP_FROM_BYTES),
-            allocate_from: threshold(options, BLOCK_BYTES),
-            file: dir.create(FileName::Log(number))?,
-            owner: process::id(),
-            tail: Mutex::default(),
-            syncing: FairMutex::new(()),
+            meta,
+            file,
+            map_from: match options.read_mode {
+                ReadMode::Mmap => MAP_FROM_BYTES.min(buffer_part),
+                ReadMode::Pread => u64::MAX,
+            },
+            allocate_from: BLOCK_BYTES.min(buffer_part),
+            tail: Mutex::new(Tail {
+                len: meta.synced_len,
+                synced_len: meta.synced_len,
+                ..Tail::default()
+            }),
+            last_note: FairMutex::new(Note {
+                synced_len: 0,
+                written_at: Instant::now(),
+            }),
             failure: OnceLock::new(),
         })
     }
@@ -94,27 +117,20 @@ impl Log {
         self.failure.get()
     }
 
-    /// Hands one batch of at most `bytes` to the operating system, after which it survives a
-    /// killed process. An error leaves the log as it was, unless there is a
-    /// [`failure`](Self::failure).
-    pub fn append<'a>(
-        &self,
-        seq: SeqNo,
-        writes: impl Iterator<Item = LoggedWrite<'a>>,
-        bytes: usize,
-    ) -> Result<()> {
-        let mut tail = self.tail.lock();
-        let reserved = tail
-            .record
-            .try_reserve(2 * MAX_RECORD_OVERHEAD_BYTES + bytes);
-        reserved.map_err(|_| Error::out_of_memory(self.file.path()))?;
-        if tail.len + bytes as u64 > tail.mapped_len {
-            self.map_ahead(&mut tail, bytes as u64);
+    /// Hands a batch that is not empty to the operating system, after which it survives a killed
+    /// process. Up to `spare_bytes` of the disk may be taken ahead of the records. An error leaves the
+    /// log as it was, unless there is a [`failure`](Self::failure).
+    #[inline]
+    pub fn append(&self, batch: &mut WriteBatch, first_seq: SeqNo, spare_bytes: u64) -> Result<()> {
+        let (tail, record) = (&mut *self.tail.lock(), batch.record_mut());
+        tail.spare_bytes = spare_bytes;
+        if tail.len + record.len() as u64 > tail.mapped_len {
+            self.map_ahead(tail, record.len() as u64);
         }
-        self.write_record(&mut tail, |payload| {
-            payload.varint(seq);
-            writes.for_each(|write| write.encode(payload));
-        })?;
+        tail.scratch.clear();
+        tail.scratch.varint(first_seq);
+        let payload_start = put_before(record, MAX_RECORD_OVERHEAD_BYTES, &tail.scratch);
+        self.write_record(tail, record, payload_start)?;
         tail.batches_end = tail.len;
         Ok(())
     }
@@ -125,6 +141,7 @@ impl Log {
         let bytes = MAX_MAPPED_BYTES.min(unsynced);
         if unsynced >= self.map_from
             && record_bytes <= MAX_MAPPED_RECORD_BYTES.min(bytes)
+            && bytes <= tail.spare_bytes
             && self.failure().is_none()
         {
             self.file.map_ahead(bytes);
@@ -133,13 +150,14 @@ impl Log {
         }
     }
 
-    /// This sync records the new length, which spares the next ones a write to the device.
+    /// The sync that follows records the new length, which spares the next ones a write to the device.
     fn allocate_ahead(&self, tail: &mut Tail) {
+        let bytes = MAX_ALLOCATED_BYTES.min(tail.len);
         if tail.len >= self.allocate_from.max(tail.allocated_len)
             && tail.len - tail.synced_len < BLOCK_BYTES
+            && bytes <= tail.spare_bytes
             && self.failure().is_none()
         {
-            let bytes = MAX_ALLOCATED_BYTES.min(tail.len);
             self.file.allocate_ahead(bytes);
             tail.allocated_len = tail.len + bytes;
         }
@@ -148,36 +166,38 @@ impl Log {
     /// Makes every batch appended before the call durable.
     pub fn sync(&self) -> Result<()> {
         let needed = self.tail.lock().batches_end;
-        let _syncing = self.syncing.lock();
+        let mut note = self.last_note.lock();
         // Whoever held the lock before may have covered our batch too.
         if self.tail.lock().synced_len >= needed {
             return Ok(());
         }
-        // A forked child does not know where its parent has got to, so it adds nothing.
-        let is_owner = self.owner == process::id();
-        if is_owner {
-            self.allocate_ahead(&mut self.tail.lock());
-        }
-        self.sync_written()?;
-        // A marker only helps to tell damage from a torn end, so a full disk may do without it.
-        if is_owner {
-            let _ = self.write_record(&mut self.tail.lock(), |_marker| ());
+        self.allocate_ahead(&mut self.tail.lock());
+        let synced_len = self.sync_written()?;
+
+        // The marker and the note only help to tell damage from a torn end, so a full disk may do
+        // without them.
+        let marker = &mut [0; MAX_RECORD_OVERHEAD_BYTES];
+        let _ = self.write_record(&mut self.tail.lock(), marker, MAX_RECORD_OVERHEAD_BYTES);
+        if synced_len - note.synced_len >= note.synced_len / NOTE_GROWTH_PART
+            || note.written_at.elapsed() >= NOTE_PERIOD
+        {
+            (note.synced_len, note.written_at) = (synced_len, Instant::now());
+            let bytes = preface::encode_note(self.meta.id, synced_len);
+            let _no_append = self.tail.lock();
+            let _ = self.file.overwrite(preface::NOTE_OFFSET, &bytes);
         }
         self.check_sound()
     }
 
     /// Syncs the log to its very end. No marker follows: the manifest takes the length instead.
     pub fn finish(&self) -> Result<LogMeta> {
-        let _syncing = self.syncing.lock();
+        let _syncing = self.last_note.lock();
         let synced_len = self.sync_written()?;
         if self.tail.lock().allocated_len > synced_len {
             // Zeroes that stay cost only their space.
             let _ = self.file.truncate(synced_len);
         }
-        Ok(LogMeta {
-            synced_len,
-            ..LogMeta::empty(self.number)
-        })
+        Ok(self.meta.ending_at(synced_len))
     }
 
     fn sync_written(&self) -> Result<u64> {
@@ -194,17 +214,16 @@ impl Log {
         Ok(len)
     }
 
-    fn write_record(&self, tail: &mut Tail, fill: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
+    /// `record` has room for the header before `payload_start`.
+    #[inline]
+    fn write_record(&self, tail: &mut Tail, record: &mut [u8], payload_start: usize) -> Result<()> {
         self.check_sound()?;
-        let Tail { record, header, .. } = tail;
-        let salt = Salt::new(self.number, tail.len);
-        record.resize(MAX_RECORD_OVERHEAD_BYTES, 0);
-        fill(record);
-
-        let (room, payload) = record.split_at_mut(MAX_RECORD_OVERHEAD_BYTES);
-        encode_header(header, salt, payload, tail.len - tail.synced_len);
-        let start = room.len() - header.len();
-        room[start..].copy_from_slice(header);
+        let (salt, unsynced) = (
+            Salt::new(self.meta.id, tail.len),
+            tail.len - tail.synced_len,
+        );
+        encode_header(&mut tail.scratch, salt, &record[payload_start..], unsynced);
+        let start = put_before(record, payload_start, &tail.scratch);
 
         let written = self.file.append(&record[start..]);
         match &written {
@@ -212,11 +231,10 @@ impl Log {
             Err(error) if self.file.truncate(tail.len).is_err() => self.fail(error),
             Err(_) => {}
         }
-        record.clear();
-        record.shrink_to(KEPT_BUFFER_BYTES);
         written
     }
 
+    #[inline]
     fn check_sound(&self) -> Result<()> {
         self.failure().cloned().map_or(Ok(()), Err)
     }
@@ -224,4 +242,12 @@ impl Log {
     fn fail(&self, error: &Error) {
         self.failure.get_or_init(|| error.clone());
     }
+}
+
+/// Copies `bytes` into `record` so that they end at `end`, and returns where they start.
+#[inline]
+fn put_before(record: &mut [u8], end: usize, bytes: &[u8]) -> usize {
+    let start = end - bytes.len();
+    record[start..end].copy_from_slice(bytes);
+    start
 }

@@ -3,16 +3,18 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use crate::base::clock::Clock;
 use crate::base::entry::{Entry, Found, Kind, Query, SeqNo};
+use crate::base::options::KeyspaceOptions;
 use crate::base::range::KeyRange;
 use crate::memtable::Memtable;
 use crate::read::Reader;
+use crate::read::timeline::{SnapshotPoint, Timeline};
+use crate::read::view::{View, Views};
 use crate::structures::cursor::{Cursor, Direction, Entries};
-use crate::structures::published::Retired;
 use crate::structures::slots;
 use crate::sync::spawn;
-use crate::tree::snapshots::Snapshots;
-use crate::tree::view::{Tree, View};
+use crate::tree::keyspace::KeyspaceMeta;
 
 /// Each value is its sequence number.
 fn put(memtable: &Memtable, key: &[u8], seq: SeqNo) {
@@ -84,34 +86,39 @@ pub fn a_scan_beside_a_write_meets_only_whole_nodes() {
 }
 
 struct Store {
-    tree: Arc<Tree>,
-    snapshots: Snapshots,
-    retired: Retired<View>,
+    meta: KeyspaceMeta,
+    timeline: Timeline,
     active: Arc<Memtable>,
 }
 
 impl Store {
     fn new() -> Self {
-        let tree = Tree::new(0, String::new()).unwrap();
-        let active = tree.view().memtables[0].clone();
-        put(&active, b"old", 1);
-        Self {
-            tree,
-            snapshots: Snapshots::new(1),
-            retired: Retired::default(),
-            active,
-        }
+        let store = Self {
+            meta: KeyspaceMeta::empty(0, String::new(), KeyspaceOptions::new()),
+            timeline: Timeline::default(),
+            active: memtable(),
+        };
+        store.publish(vec![store.active.clone()]);
+        store.timeline.publish(1);
+        store
     }
 
     fn publish(&self, memtables: Vec<Arc<Memtable>>) {
-        let mut view = View::clone(&self.tree.view());
-        view.memtables = memtables;
-        self.tree.publish(view.into(), &self.retired);
+        let view = View::new(self.meta.clone(), memtables, Clock::new(None, None).into());
+        self.timeline.publish_views(Views {
+            by_id: vec![view.into()],
+            ..Views::default()
+        });
     }
-}
 
-fn get_both(reader: &Reader<'_>) -> [Option<u8>; 2] {
-    [b"old", b"new"].map(|key| reader.get(key).unwrap().map(|value| value[0]))
+    fn get_both(&self, snapshot: Option<&SnapshotPoint>) -> [Option<u8>; 2] {
+        let get = |reader: Reader<'_>| {
+            Ok([b"old", b"new"].map(|key| reader.get(key, true, |it| it.value[0]).unwrap()))
+        };
+        self.timeline
+            .read_key(&self.meta.tree, snapshot, get)
+            .unwrap()
+    }
 }
 
 fn as_of(seq: SeqNo) -> [Option<u8>; 2] {
@@ -119,14 +126,14 @@ fn as_of(seq: SeqNo) -> [Option<u8>; 2] {
 }
 
 fn read_now(store: &Store) {
-    let found = get_both(&Reader::now(&store.tree, &store.snapshots).unwrap());
+    let found = store.get_both(None);
     assert!(found == as_of(1) || found == as_of(2), "{found:?}");
 }
 
 pub fn a_sequence_number_shows_its_whole_batch() {
     let write = |store: &Store| {
         write_both(&store.active, 2);
-        store.snapshots.publish(2);
+        store.timeline.publish(2);
     };
     race(Store::new, write, read_now);
 }
@@ -136,12 +143,11 @@ pub fn a_snapshot_finds_its_writes_in_a_new_view() {
         let newer = Memtable::new(1, 0).unwrap();
         store.publish(vec![newer.clone(), store.active.clone()]);
         write_both(&newer, 2);
-        store.snapshots.publish(2);
+        store.timeline.publish(2);
     };
     race(Store::new, write, |store| {
-        let seq = store.snapshots.register();
-        let reader = Reader::at(&store.tree, &store.snapshots, seq).unwrap();
-        assert_eq!(get_both(&reader), as_of(seq));
+        let snapshot = store.timeline.snapshot(false);
+        assert_eq!(store.get_both(Some(&snapshot)), as_of(snapshot.seq));
     });
 }
 
@@ -149,7 +155,7 @@ pub fn a_snapshot_finds_its_writes_in_a_new_view() {
 pub fn a_compaction_never_drops_the_version_that_a_reader_needs() {
     let write = |store: &Store| {
         write_both(&store.active, 2);
-        store.snapshots.publish(2);
+        store.timeline.publish(2);
         let compacted = Memtable::new(0, 0).unwrap();
         write_both(&compacted, 2);
         store.publish(vec![compacted]);

@@ -1,41 +1,97 @@
-//! Carries out one step of a compaction, up to its commit.
+//! The job that takes steps of compactions, and commits them.
 
 use std::sync::Arc;
+use std::time::Instant;
 
-use super::claim::Claim;
 use crate::base::error::{Malformed, Result};
 use crate::base::range::KeyRange;
 use crate::engine::policy::Sizes;
 use crate::engine::policy::edit::Edit;
 use crate::engine::policy::plan::{Action, Conditions};
+use crate::engine::schedule::Step;
 use crate::engine::store::Store;
 use crate::structures::cursor::{Entries, Merge};
-use crate::table::{Table, TableMeta};
+use crate::table::{self, Table, TableMeta};
 use crate::tree::filter_bits::table_settings;
+use crate::tree::keyspace::KeyspaceMeta;
 use crate::tree::merge::merge;
 use crate::tree::retention::Retention;
 use crate::tree::run::{self, Output, Run, RunCursor};
 
+/// What a step has done, and the key at which the next one starts.
+type Taken = (Edit<Arc<Table>>, Vec<u8>);
+
+pub(super) fn run(store: &Store, steps: &mut [Step], sizes: &Sizes) -> Result<()> {
+    let (start, mut output, mut taken) = (
+        Instant::now(),
+        store.files.output(sizes.table_bytes),
+        Vec::new(),
+    );
+    for step in steps.iter_mut() {
+        let done = take(store, step, sizes, &mut output);
+        let Some(done) = done.inspect_err(|_| step.outcome = Some(Err(())))? else {
+            return Ok(());
+        };
+        taken.push(done);
+    }
+
+    let written: Vec<_> = taken
+        .iter()
+        .flat_map(|(edit, _)| &edit.written)
+        .cloned()
+        .collect();
+    let committed = output.finish().and_then(|()| {
+        store.commit(&written, |manifest| {
+            for (step, (edit, reached)) in steps.iter_mut().zip(taken) {
+                let keyspace = manifest.keyspaces.get_mut(&step.keyspace.tree.id);
+                if let Some(keyspace) = keyspace.filter(|it| edit.fits(it.version.runs())) {
+                    apply(step, &edit, keyspace);
+                    step.outcome = Some(Ok(reached));
+                }
+            }
+        })
+    });
+    if committed.is_err() {
+        steps
+            .iter_mut()
+            .for_each(|step| step.outcome = Some(Err(())));
+    }
+    committed?;
+    let (count, bytes, time) = (written.len(), table::total_bytes(&written), start.elapsed());
+    log::info!("compacted into {count} tables of {bytes} bytes in {time:.1?}");
+    Ok(())
+}
+
+fn apply(Step { compaction, .. }: &Step, edit: &Edit<Arc<Table>>, keyspace: &mut KeyspaceMeta) {
+    let runs = edit.apply(compaction, keyspace.version.runs());
+    keyspace.version = keyspace.version.with_runs(runs);
+    keyspace.compaction_bytes += table::total_bytes(&edit.written);
+    keyspace.read_credit = keyspace
+        .read_credit
+        .saturating_sub(compaction.read_credit_due());
+}
+
 /// Returns `None` if the store began to close meanwhile.
-pub(super) fn take(
+fn take(
     store: &Store,
-    claim: &mut Claim<'_>,
+    step: &Step,
     sizes: &Sizes,
     output: &mut Output<'_>,
-) -> Result<Option<Edit<Arc<Table>>>> {
-    let (keyspace, compaction) = (&claim.keyspace, &claim.compaction);
-    let runs = keyspace.version.runs();
+) -> Result<Option<Taken>> {
+    let (keyspace, compaction) = (&step.keyspace, &step.compaction);
+    let (runs, snapshots) = (keyspace.version.runs(), &store.timeline.snapshots());
+    let tombstones = &keyspace.version.ranges.tombstones;
     let settings = table_settings(keyspace.tree.id, &keyspace.options, &compaction.placement);
     let conditions = Conditions {
         sizes: *sizes,
-        oldest_snapshot: store.snapshots.oldest(),
+        snapshots,
+        range_tombstones: tombstones,
         filter_bits: settings.filter_bits(),
     };
-    let step = compaction.next_step(runs, &conditions);
-    let mut edit = Edit::new(&step.actions);
-    let Some(Action::Merge(range)) = step.actions.last() else {
-        claim.reached = step.end;
-        return Ok(Some(edit));
+    let plan = compaction.plan_step(runs, &conditions);
+    let mut edit = Edit::new(&plan.actions);
+    let Some(Action::Merge(range)) = plan.actions.last() else {
+        return Ok(Some((edit, plan.end)));
     };
 
     let position = compaction.position(runs);
@@ -45,8 +101,13 @@ pub(super) fn take(
         .flat_map(|run| &run.tables[run.overlapping(range)]);
     let max_seq = tables.map(|table| table.meta.max_seq).max().unwrap_or(0);
     let is_bottom = !run::any_overlap(below, range);
-    let retention = Retention::new(store.snapshots.live(), is_bottom, max_seq)
-        .dropping(&keyspace.version.ranges.tombstones, store.clock.now());
+    let retention = Retention::new(
+        snapshots,
+        tombstones,
+        store.clock.safe_now(),
+        is_bottom,
+        max_seq,
+    );
     let mut entries = RunCursor::merge(inputs, range)?;
     let full_bytes = output.bytes() + sizes.step_bytes;
     merge(&mut entries, retention, settings, output, |key, output| {
@@ -62,16 +123,16 @@ pub(super) fn take(
         .key()
         .map(|next| next.key)
         .filter(|key| !range.ends_before(key));
-    claim.reached = stop.map_or(step.end, <[u8]>::to_vec);
+    let reached = stop.map_or(plan.end, <[u8]>::to_vec);
     let merged = KeyRange {
         start: range.start.clone(),
-        end: Some(claim.reached.clone()),
+        end: Some(reached.clone()),
     };
     for run in inputs {
         let next_key = next_key_of(run, &entries)?;
         edit.consume(run, &merged, |table| trimmed(table, next_key))?;
     }
-    Ok(Some(edit))
+    Ok(Some((edit, reached)))
 }
 
 /// The first key of `run` that was not merged, if its cursor has any left.

@@ -2,47 +2,43 @@
 
 use std::sync::Arc;
 
+use crate::base::clock::Timestamp;
 use crate::base::entry::SeqNo;
 use crate::base::error::Result;
 use crate::base::range::KeyRange;
 use crate::engine::policy::Sizes;
 use crate::engine::policy::split::{Flushed, split};
-use crate::engine::state::KeyspaceShape;
-use crate::engine::store::Store;
+use crate::engine::tuning::SPLIT_SAMPLES;
 use crate::memtable::{Memtable, SortedEntries};
-use crate::structures::range_tombstones::{Fragments, RangeTombstone, RangeTombstones};
+use crate::structures::range_tombstones::RangeTombstones;
 use crate::table::Table;
 use crate::tree::filter_bits::{Placement, table_settings};
+use crate::tree::keyspace::KeyspaceMeta;
 use crate::tree::merge::merge;
 use crate::tree::range_table::RangeTable;
 use crate::tree::retention::Retention;
 use crate::tree::run::{self, Output, Run};
+use crate::tree::snapshot_list::SnapshotList;
 
 pub(super) struct Flush<'a> {
-    store: &'a Store,
-    keyspace: &'a KeyspaceShape,
+    keyspace: &'a KeyspaceMeta,
     memtable: &'a Memtable,
     last_seq: SeqNo,
-    snapshots: Vec<SeqNo>,
-    /// The memtable's, in a layer for each stripe between snapshots.
+    snapshots: &'a SnapshotList,
+    /// The memtable's own. The keyspace's older ones hide nothing in it.
     tombstones: RangeTombstones,
 }
 
 impl<'a> Flush<'a> {
     pub fn new(
-        store: &'a Store,
-        keyspace: &'a KeyspaceShape,
+        keyspace: &'a KeyspaceMeta,
         memtable: &'a Memtable,
         last_seq: SeqNo,
+        snapshots: &'a SnapshotList,
     ) -> Self {
-        let (snapshots, mut tombstones) = (store.snapshots.live(), RangeTombstones::default());
-        let stripe = |it: &RangeTombstone| snapshots.partition_point(|&seq| seq < it.seq);
-        let deletes = memtable.range_deletes(last_seq);
-        for deletes in deletes.chunk_by(|a, b| stripe(a) == stripe(b)) {
-            tombstones.add_layer(Fragments::of(deletes));
-        }
+        let mut tombstones = RangeTombstones::default();
+        memtable.add_range_tombstones_to(&mut tombstones, last_seq);
         Self {
-            store,
             keyspace,
             memtable,
             last_seq,
@@ -51,10 +47,16 @@ impl<'a> Flush<'a> {
         }
     }
 
-    pub fn write_run(&self, sizes: &Sizes, output: &mut Output<'_>) -> Result<Vec<Arc<Table>>> {
+    pub fn write_run(
+        &self,
+        sizes: &Sizes,
+        now: Timestamp,
+        output: &mut Output<'_>,
+    ) -> Result<Vec<Arc<Table>>> {
         let mut entries = self.memtable.sorted(self.last_seq);
         let (keyspace, runs) = (self.keyspace, self.keyspace.version.runs());
-        // No higher, or without the manifest they would seem newer than an ingestion under way.
+        // Entries take no higher number than the memtable's newest. A repair without the manifest would
+        // otherwise put them above an ingestion that began after them.
         let max_seq = self.last_seq.min(self.memtable.max_seq());
         for part in split(&Sampled::new(&entries), runs, sizes) {
             let ranks = entries.ranks(&part);
@@ -65,8 +67,8 @@ impl<'a> Flush<'a> {
             let range = KeyRange::inclusive(first.key, last.key);
             let placement = Placement::of_flush(runs, &range, ranks.len() as u64);
             let is_bottom = !run::any_overlap(runs, &range);
-            let retention = Retention::new(self.snapshots.clone(), is_bottom, max_seq)
-                .dropping(&self.tombstones, self.store.clock.now());
+            let retention =
+                Retention::new(self.snapshots, &self.tombstones, now, is_bottom, max_seq);
             let settings = table_settings(keyspace.tree.id, &keyspace.options, &placement);
             merge(&mut entries, retention, settings, output, |key, _| {
                 part.ends_before(key)
@@ -75,21 +77,22 @@ impl<'a> Flush<'a> {
         output.end_run()
     }
 
-    /// The keyspace's range tombstones once `tables` are its newest run, if the memtable adds any.
+    /// The keyspace's range table once `run` is its newest run, if the memtable adds any tombstones.
     pub fn write_ranges(
         &self,
-        tables: &[Arc<Table>],
+        run: &[Arc<Table>],
         output: &mut Output<'_>,
     ) -> Result<Option<RangeTable>> {
         if self.tombstones.is_empty() {
             return Ok(None);
         }
         let version = &self.keyspace.version;
-        let mut ranges = version.ranges.clone();
-        ranges.tombstones.extend(&self.tombstones, SeqNo::MAX);
-        let runs = [&[Run::new(0, tables.to_vec())], version.runs()].concat();
-        let tombstones = ranges.pruned(&runs, &self.snapshots).tombstones;
-        RangeTable::write(tombstones, self.keyspace.tree.id, output).map(Some)
+        let runs = [&[Run::new(0, run.to_vec())], version.runs()].concat();
+        let place = (self.keyspace.tree.id, &runs[..]);
+        version
+            .ranges
+            .rewrite(&self.tombstones, place, self.snapshots, false, output)
+            .map(Some)
     }
 }
 
@@ -98,8 +101,7 @@ struct Sampled<'a>(Vec<(&'a [u8], u64)>);
 
 impl<'a> Sampled<'a> {
     fn new(entries: &SortedEntries<'a>) -> Self {
-        const SAMPLES: usize = 256;
-        let step = entries.len().div_ceil(SAMPLES).max(1);
+        let step = entries.len().div_ceil(SPLIT_SAMPLES).max(1);
         let sample = |rank| {
             let entry = entries.nth(rank);
             (

@@ -1,20 +1,16 @@
 //! Decides when the newest runs of a keyspace should become one, and how many of them.
 
 use super::Sizes;
-use crate::base::entry::SeqNo;
+use crate::engine::tuning::{
+    ANY_LEVEL0_RUNS, LIKE_LEVEL0_RUNS, MANY_RUNS, MIN_GARBAGE_SHARE, MIN_STREAK,
+    RANGE_TOMBSTONE_BUFFER_PART, RANGE_TOMBSTONE_KEYSPACE_PART, REWRITES_PER_TOMBSTONE,
+    SHALLOW_LEVELS, SIZE_RATIO, UNLIKE_RATIO,
+};
+use crate::structures::range_tombstones::RangeTombstones;
 use crate::table::{Described, TableMeta};
+use crate::tree::garbage::GarbageBytes;
 use crate::tree::run::{self, Run};
-
-/// Runs are merged when level 0 has this many of like size, or this many of any size,
-const LIKE_LEVEL0_RUNS: usize = 4;
-const ANY_LEVEL0_RUNS: usize = 7;
-/// or when there are this many in all, as an abandoned compaction can leave.
-const MANY_RUNS: usize = 16;
-/// A run this many times as large as all those above it together is not of like size.
-const UNLIKE_RATIO: u64 = 32;
-/// All runs are merged when this share of what that rewrites is garbage. Settled tables then take at
-/// most 1.43 times what is live, and each byte freed costs at most 2.33 bytes written.
-pub(crate) const GARBAGE_SHARE: f64 = 0.3;
+use crate::tree::snapshot_list::SnapshotList;
 
 /// Why a compaction was started.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -24,8 +20,8 @@ pub(crate) enum Reason {
     /// At least this share of the bytes is garbage.
     Garbage(f64),
     /// Reads have wasted as much as the merge will cost.
-    Reads,
-    /// So many range tombstones have gathered that every table is written afresh to be rid of them.
+    Reads { cost: u64 },
+    /// So many range tombstones have gathered that the tables under them are written afresh.
     RangeTombstones,
     /// The user asked, so every table is written afresh. Unless the result `is_final`, its filters
     /// leave memory for the runs that will gather above it.
@@ -33,13 +29,8 @@ pub(crate) enum Reason {
 }
 
 /// How many of `runs` to merge if there are too many.
-///
-/// The merge goes down to the deepest run that the runs above it outweigh. While the tree is
-/// shallow they must be nearly twice its size, so a byte is rewritten once for each tripling of the
-/// data. Each two more levels halve that ratio, which keeps the tree shallow at any size.
+/// The merge goes down to the deepest run that the runs above it outweigh.
 pub(crate) fn by_runs<T: Described>(runs: &[Run<T>]) -> Option<usize> {
-    const SHALLOW_RATIO: f64 = 1.8;
-    const SHALLOW_LEVELS: usize = 2;
     let (level0, mut above) = (run::level0_len(runs), 0);
     // A few tiny flushes are no reason to rewrite the large runs under them.
     let like = runs.iter().map(Run::bytes).take_while(|&bytes| {
@@ -55,7 +46,7 @@ pub(crate) fn by_runs<T: Described>(runs: &[Run<T>]) -> Option<usize> {
         return None;
     }
     let extra_levels = (runs.len() - level0).saturating_sub(SHALLOW_LEVELS);
-    let ratio = SHALLOW_RATIO * 0.5f64.powf(extra_levels as f64 / 2.0);
+    let ratio = SIZE_RATIO * 0.5f64.powf(extra_levels as f64 / 2.0);
     let (mut count, mut above) = (2, 0.0);
     for (index, bytes) in sizes.into_iter().map(|bytes| bytes as f64).enumerate() {
         if above >= ratio * bytes {
@@ -71,26 +62,22 @@ pub(crate) fn by_runs<T: Described>(runs: &[Run<T>]) -> Option<usize> {
 pub(crate) fn by_garbage<T: Described>(
     runs: &[Run<T>],
     all_garbage: u64,
-    oldest_snapshot: SeqNo,
+    snapshots: &SnapshotList,
     share: f64,
 ) -> bool {
-    /// Less than this part of a keyspace is not worth a sweep across it.
-    const MIN_PART: f64 = 1.0 / 64.0;
-    const MIN_STREAK: u64 = 256;
-    const REWRITES_PER_TOMBSTONE: u64 = 8;
     let total: u64 = runs.iter().map(Run::bytes).sum();
-    let least = ((total as f64 * MIN_PART.min(share)) as u64).max(1);
+    let least = ((total as f64 * MIN_GARBAGE_SHARE.min(share)) as u64).max(1);
     if all_garbage < least {
         return false;
     }
     let (mut bytes, mut garbage, mut entries, mut streaks) = (0, 0, 0, 0);
     for (meta, overlaps) in with_overlaps(runs) {
-        let own = meta.own_garbage_bytes(oldest_snapshot, true);
-        if overlaps || !is_tolerated(own, meta, share) {
+        let own = GarbageBytes::of(meta, snapshots);
+        if overlaps || !is_tolerated(own.dead + own.tombstones, meta, share) {
             bytes += meta.bytes;
-            garbage += meta.garbage_bytes(oldest_snapshot);
+            garbage += own.total;
             entries += meta.entries;
-            if meta.max_seq <= oldest_snapshot {
+            if meta.max_seq <= snapshots.oldest() {
                 streaks += meta.tombstone_streak;
             }
         }
@@ -99,17 +86,22 @@ pub(crate) fn by_garbage<T: Described>(
     garbage >= least && (garbage as f64 >= share * bytes as f64 || ends_streaks)
 }
 
-/// Whether range tombstones of so many `bytes` are too many. They are held in memory, and written
-/// again by each flush that adds one.
+/// Whether there are too many of the range tombstones that a compaction would leave with nothing to hide,
+/// which are those that every snapshot sees.
 pub(crate) fn by_range_tombstones<T: Described>(
     runs: &[Run<T>],
-    bytes: u64,
+    tombstones: &RangeTombstones,
+    snapshots: &SnapshotList,
     sizes: &Sizes,
 ) -> bool {
-    const MEMTABLE_PART: u64 = 16;
-    const KEYSPACE_PART: u64 = 256;
     let total: u64 = runs.iter().map(Run::bytes).sum();
-    total > 0 && bytes > (sizes.memtable_bytes / MEMTABLE_PART).max(total / KEYSPACE_PART)
+    let most = (sizes.memtable_bytes / RANGE_TOMBSTONE_BUFFER_PART)
+        .max(total / RANGE_TOMBSTONE_KEYSPACE_PART);
+    total > 0 && tombstones.count_and_bytes().1 > most && {
+        let mut seen_by_all = RangeTombstones::default();
+        seen_by_all.extend(tombstones, snapshots.oldest());
+        seen_by_all.count_and_bytes().1 > most
+    }
 }
 
 /// Whether a compaction for `share` of garbage leaves a table with so much alone.

@@ -4,16 +4,16 @@ use std::iter;
 use std::ops::Range;
 
 use super::Sizes;
-use super::pick::{self, GARBAGE_SHARE, Reason};
-use crate::base::entry::SeqNo;
+use super::pick::{self, Reason};
 use crate::base::key::successor;
 use crate::base::range::KeyRange;
+use crate::engine::tuning::{GARBAGE_SHARE, READ_STEPS, SPARE_FILTER_BITS};
+use crate::structures::range_tombstones::RangeTombstones;
 use crate::table::{Described, TableMeta};
 use crate::tree::filter_bits::Placement;
+use crate::tree::garbage::GarbageBytes;
 use crate::tree::run::{self, Run, RunId};
-
-/// A table may be moved if its filter has up to this many bits a key more than a new one would.
-const SPARE_FILTER_BITS: f64 = 1.0;
+use crate::tree::snapshot_list::SnapshotList;
 
 /// Neighbouring runs on their way to becoming one. Every step leaves a sound tree, so it can be
 /// abandoned at any time.
@@ -38,16 +38,17 @@ pub(crate) enum Action {
     Merge(KeyRange),
 }
 
-pub(crate) struct Step {
+pub(crate) struct StepPlan {
     pub actions: Vec<Action>,
     /// Where the next starts, unless the merge stops early.
     pub end: Vec<u8>,
 }
 
 /// What a step depends on besides the runs.
-pub(crate) struct Conditions {
+pub(crate) struct Conditions<'a> {
     pub sizes: Sizes,
-    pub oldest_snapshot: SeqNo,
+    pub snapshots: &'a SnapshotList,
+    pub range_tombstones: &'a RangeTombstones,
     /// What the filters of new tables get.
     pub filter_bits: f64,
 }
@@ -84,13 +85,26 @@ impl Compaction {
         start..start + runs[start..].iter().take_while(|run| is_ours(run)).count()
     }
 
+    /// What the next step takes from the keyspace's read credit. The first step pays for the whole
+    /// compaction, since a later open may take the others.
+    pub fn read_credit_due(&self) -> u64 {
+        match self.reason {
+            Reason::Reads { cost } if self.from.is_empty() => cost,
+            _ => 0,
+        }
+    }
+
     pub fn is_done<T: Described>(&self, runs: &[Run<T>]) -> bool {
         self.tables_ahead(&runs[self.position(runs)])
             .next()
             .is_none()
     }
 
-    pub fn next_step<T: Described>(&self, runs: &[Run<T>], conditions: &Conditions) -> Step {
+    pub fn plan_step<T: Described>(
+        &self,
+        runs: &[Run<T>],
+        conditions: &Conditions<'_>,
+    ) -> StepPlan {
         let position = self.position(runs);
         let (inputs, below) = (&runs[position.clone()], &runs[position.end..]);
         let mut tables = self.tables_ahead(inputs).peekable();
@@ -121,7 +135,7 @@ impl Compaction {
             let end = Some(end.clone());
             Action::Merge(KeyRange { start, end })
         }));
-        Step { actions, end }
+        StepPlan { actions, end }
     }
 
     /// How to spare a table that overlaps no other input from being rewritten, if there is a way.
@@ -129,21 +143,28 @@ impl Compaction {
         &self,
         table: &TableMeta,
         below: &[Run<T>],
-        conditions: &Conditions,
+        conditions: &Conditions<'_>,
     ) -> Option<Action> {
         let is_bottom = table.tombstones > 0 && !run::any_overlap(below, &table.range());
-        // A transaction must still find those that are newer than its snapshot.
-        let is_old = table.max_seq <= conditions.oldest_snapshot;
+        // A transaction must still find the tombstones that are newer than its snapshot.
+        let is_old = table.max_seq <= conditions.snapshots.oldest_transaction;
         if is_bottom && is_old && table.tombstones == table.entries {
             return Some(Action::Drop(table.number));
         }
-        let share = match self.reason {
-            Reason::Manual { .. } | Reason::RangeTombstones => return None,
-            Reason::Garbage(share) => share,
-            Reason::Runs | Reason::Reads => GARBAGE_SHARE,
+        let is_under_tombstone = || {
+            conditions
+                .range_tombstones
+                .any_newer(&table.range(), table.applied_seq())
         };
-        let garbage = table.own_garbage_bytes(conditions.oldest_snapshot, is_bottom);
-        let is_clean = pick::is_tolerated(garbage, table, share);
+        let share = match self.reason {
+            Reason::Manual { .. } => return None,
+            Reason::RangeTombstones if is_under_tombstone() => return None,
+            Reason::Garbage(share) => share,
+            Reason::Runs | Reason::Reads { .. } | Reason::RangeTombstones => GARBAGE_SHARE,
+        };
+        let garbage = GarbageBytes::of(table, conditions.snapshots);
+        let freed = garbage.dead + if is_bottom { garbage.tombstones } else { 0 };
+        let is_clean = pick::is_tolerated(freed, table, share);
         let keeps_budget = table.bits_per_key <= conditions.filter_bits + SPARE_FILTER_BITS;
         (is_clean && keeps_budget).then_some(Action::Move(table.number))
     }
@@ -189,7 +210,6 @@ impl Merging {
 
     /// One table of each run may reach far beyond the step, so those do not count.
     fn is_full(&self, runs: usize, sizes: &Sizes) -> bool {
-        const READ_STEPS: u64 = 4;
         let counted = self.tables.saturating_sub(runs) as u64;
         self.bytes / self.tables as u64 * counted >= READ_STEPS * sizes.step_bytes
     }

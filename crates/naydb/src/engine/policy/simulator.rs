@@ -6,17 +6,20 @@ use std::convert::Infallible;
 use std::rc::Rc;
 
 use super::Sizes;
-use super::agenda::{Agenda, Demand};
 use super::edit::Edit;
-use super::pick::GARBAGE_SHARE;
 use super::plan::{Action, Compaction, Conditions};
+use super::queue::{Demand, Queue};
 use super::split::{Flushed, split};
 use crate::base::entry::SeqNo;
 use crate::base::options::KeyspaceOptions;
 use crate::base::range::KeyRange;
-use crate::table::{Described, Survey, TableMeta};
+use crate::engine::tuning::GARBAGE_SHARE;
+use crate::structures::range_tombstones::RangeTombstones;
+use crate::table::{self, Described, Garbage, TableMeta};
 use crate::tree::filter_bits::{Placement, table_settings};
+use crate::tree::keyspace::read_credit_after;
 use crate::tree::run::{self, Run};
+use crate::tree::snapshot_list::SnapshotList;
 
 /// The size of the real entries that one stands for.
 const REAL_ENTRY_BYTES: u64 = 128;
@@ -67,7 +70,7 @@ impl Flushed for BTreeMap<u64, Write> {
 pub(super) struct Simulator {
     pub runs: Vec<Run<SimTable>>,
     sizes: Sizes,
-    agenda: Agenda,
+    queue: Queue,
     /// The flush that last wrote each live key, and its size.
     live: HashMap<u64, (SeqNo, u64)>,
     pub live_bytes: u64,
@@ -76,6 +79,7 @@ pub(super) struct Simulator {
     pub flushed_bytes: u64,
     pub compacted_bytes: u64,
     pub wasted_by_reads: u64,
+    read_credit: u64,
 }
 
 impl Simulator {
@@ -87,7 +91,7 @@ impl Simulator {
                 memtable_bytes,
                 step_bytes: table_bytes,
             },
-            agenda: Agenda::default(),
+            queue: Queue::default(),
             live: HashMap::new(),
             live_bytes: 0,
             seq: 0,
@@ -95,6 +99,7 @@ impl Simulator {
             flushed_bytes: 0,
             compacted_bytes: 0,
             wasted_by_reads: 0,
+            read_credit: 0,
         }
     }
 
@@ -124,7 +129,7 @@ impl Simulator {
             self.live_bytes -= old.map_or(0, |(_, bytes)| bytes);
             replaced.extend(old.map(|_| write.key));
         }
-        self.survey(&replaced);
+        self.estimate_garbage(&replaced);
 
         let mut tables = Vec::new();
         for part in split(&memtable, &self.runs, &self.sizes) {
@@ -138,34 +143,39 @@ impl Simulator {
                 tables.extend(self.write_tables(&entries, bits_of(&placement)));
             }
         }
-        self.flushed_bytes += tables.iter().map(|table| table.meta().bytes).sum::<u64>();
+        let bytes = table::total_bytes(&tables);
+        self.flushed_bytes += bytes;
         self.runs.insert(0, Run::new(0, tables));
+        self.read_credit = read_credit_after(self.read_credit, bytes, self.disk_bytes());
     }
 
     /// Forgets all that the manifest does not hold.
     pub fn reopen(&mut self) {
-        self.agenda = Agenda::default();
+        self.queue = Queue::default();
     }
 
     /// Takes one step, and returns what it wrote, if any was due.
     pub fn step(&mut self) -> Option<u64> {
+        let (snapshots, range_tombstones) = (&SnapshotList::NONE, &RangeTombstones::default());
         let demand = Demand {
-            oldest_snapshot: SeqNo::MAX,
+            snapshots,
             garbage_share: GARBAGE_SHARE,
-            range_tombstone_bytes: 0,
+            range_tombstones,
             wasted_bytes: self.wasted_by_reads,
-            flushed_bytes: self.flushed_bytes,
+            read_credit: self.read_credit,
         };
-        self.agenda.forget_finished(&self.runs);
-        self.agenda.review(&self.runs, &demand, &self.sizes);
-        let task = self.agenda.next_turn(|_| true)?;
+        self.queue.has_new_garbage = true;
+        self.queue.forget_finished(&self.runs);
+        self.queue.start_if_due(&self.runs, &demand, &self.sizes);
+        let task = self.queue.next_turn(|_| true)?;
         let (id, compaction) = (task.id, task.compaction.clone());
         let conditions = Conditions {
             sizes: self.sizes,
-            oldest_snapshot: SeqNo::MAX,
+            snapshots,
+            range_tombstones,
             filter_bits: bits_of(&compaction.placement),
         };
-        let step = compaction.next_step(&self.runs, &conditions);
+        let step = compaction.plan_step(&self.runs, &conditions);
         let mut edit = Edit::new(&step.actions);
         let reached = match step.actions.last() {
             Some(Action::Merge(range)) => self.merge(&compaction, range, &mut edit),
@@ -173,7 +183,8 @@ impl Simulator {
         };
         assert!(reached > compaction.from, "a step must get somewhere");
         self.runs = edit.apply(&compaction, &self.runs);
-        self.agenda.next_turn(|task| task.id == id)?.compaction.from = reached;
+        self.read_credit -= compaction.read_credit_due();
+        self.queue.end_step(id, Some(Ok(reached)));
         let written = edit.written.iter().map(|table| table.meta().bytes).sum();
         self.compacted_bytes += written;
         Some(written)
@@ -236,7 +247,7 @@ impl Simulator {
         rest.start
     }
 
-    fn survey(&mut self, replaced: &[u64]) {
+    fn estimate_garbage(&mut self, replaced: &[u64]) {
         for index in 0..self.runs.len() {
             let holders = replaced
                 .iter()
@@ -274,7 +285,7 @@ impl Simulator {
         tables
     }
 
-    /// The part of `table` in `range`, freshly surveyed.
+    /// The part of `table` in `range`, with a fresh estimate of its garbage.
     fn redescribe(&self, table: &SimTable, range: &KeyRange) -> SimTable {
         let (old, entries) = (table.meta(), table.entries(range));
         let part = self.describe(old.number, entries, old.bits_per_key);
@@ -282,7 +293,7 @@ impl Simulator {
         let meta = TableMeta {
             smallest_key: part.smallest_key,
             trimmed_bytes: old.bytes - part.bytes,
-            survey: survey_of(hidden, old),
+            garbage: garbage_of(hidden, old),
             ..old.clone()
         };
         SimTable(Rc::new((meta, entries.into())))
@@ -307,7 +318,7 @@ impl Simulator {
             bits_per_key,
             ..TableMeta::default()
         };
-        meta.survey = survey_of(self.hidden_bytes(entries), &meta);
+        meta.garbage = garbage_of(self.hidden_bytes(entries), &meta);
         meta
     }
 
@@ -321,11 +332,11 @@ impl Simulator {
 }
 
 /// Marks the last samples, which trimming reaches last.
-fn survey_of(hidden_bytes: u64, meta: &TableMeta) -> Survey {
+fn garbage_of(hidden_bytes: u64, meta: &TableMeta) -> Garbage {
     let count = (hidden_bytes * meta.samples() / meta.bytes) as u32;
-    Survey {
-        hidden: !u64::MAX.unbounded_shr(count) >> (u64::BITS - meta.samples() as u32),
-        ..Survey::default()
+    Garbage {
+        overwritten: !u64::MAX.unbounded_shr(count) >> (u64::BITS - meta.samples() as u32),
+        ..Garbage::default()
     }
 }
 

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use rustix::fs::{self, FallocateFlags};
 use rustix::process::{Resource, getrlimit};
 
-use crate::fs::{AHEAD_FREE_PART, WriteFile};
+use crate::fs::WriteFile;
 
 /// ext4 and tmpfs. Btrfs and ZFS always copy on write, and XFS does once `cp` has cloned the file.
 const OVERWRITES_IN_PLACE: [u32; 2] = [0xEF53, 0x0102_1994];
@@ -62,6 +62,10 @@ impl WriteFile for AppendFile {
         Ok(())
     }
 
+    fn overwrite(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        self.file.write_all_at(bytes, offset)
+    }
+
     fn truncate(&self, len: u64) -> io::Result<()> {
         *self.end.lock() = End { len, map: None };
         WriteFile::truncate(&self.file, len)
@@ -90,13 +94,9 @@ impl WriteFile for AppendFile {
 impl AppendFile {
     fn allocate(&self, start: u64, bytes: u64) -> io::Result<()> {
         let disk = fs::fstatfs(&self.file)?;
-        let free_bytes = u128::from(disk.f_bavail) * disk.f_bsize as u128;
         // Allocating past `ulimit -f` raises a signal, though the records may never get that far.
         let size_limit = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
-        if !OVERWRITES_IN_PLACE.contains(&(disk.f_type as u32))
-            || free_bytes < (bytes * AHEAD_FREE_PART).into()
-            || start + bytes > size_limit
-        {
+        if !OVERWRITES_IN_PLACE.contains(&(disk.f_type as u32)) || start + bytes > size_limit {
             return Err(io::ErrorKind::Unsupported.into());
         }
         fs::fallocate(&self.file, FallocateFlags::empty(), start, bytes).map_err(Into::into)

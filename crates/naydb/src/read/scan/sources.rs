@@ -1,14 +1,15 @@
-//! The cursors that a scan merges: some for each memtable, one for each run, and one for a
+//! The cursors that a scan merges: some for each memtable, one for each run, and some for a
 //! transaction's own writes.
 
 use std::ops::Range;
 
 use super::Scope;
-use super::pending::PendingCursor;
+use crate::base::clock::Timestamp;
 use crate::base::entry::InternalKey;
 use crate::base::error::Result;
 use crate::base::range::KeyRange;
 use crate::memtable::ChunkCursor;
+use crate::read::pending::FIRST_PENDING_SEQ;
 use crate::structures::cursor::{Cursor, Direction, Entries};
 use crate::structures::range_tombstones::RangeTombstones;
 use crate::tree::run::{Run, RunCursor};
@@ -20,16 +21,19 @@ const TYPICAL_CHUNKS: usize = 4;
 pub(super) enum Source {
     Memtable(ChunkCursor),
     Run(RunCursor),
-    Pending(PendingCursor),
 }
 
 impl Source {
+    /// Whether it holds a transaction's own writes.
+    pub fn is_pending(&self) -> bool {
+        matches!(self, Self::Memtable(cursor) if cursor.seq >= FIRST_PENDING_SEQ)
+    }
+
     /// Jumps over the entries from here on that `tombstones` are known to hide.
     pub fn pass_hidden(&mut self, tombstones: &RangeTombstones) -> Result<()> {
         match self {
             Self::Memtable(cursor) => cursor.pass_hidden(tombstones),
             Self::Run(cursor) => cursor.pass_hidden(tombstones),
-            Self::Pending(_) => Ok(()),
         }
     }
 }
@@ -40,7 +44,6 @@ impl Entries for Source {
         match self {
             Self::Memtable(cursor) => cursor.key(),
             Self::Run(cursor) => cursor.key(),
-            Self::Pending(cursor) => cursor.key(),
         }
     }
 
@@ -49,7 +52,13 @@ impl Entries for Source {
         match self {
             Self::Memtable(cursor) => cursor.value(),
             Self::Run(cursor) => cursor.value(),
-            Self::Pending(cursor) => cursor.value(),
+        }
+    }
+
+    fn deadline(&self) -> Option<Timestamp> {
+        match self {
+            Self::Memtable(cursor) => cursor.deadline(),
+            Self::Run(cursor) => cursor.deadline(),
         }
     }
 
@@ -57,7 +66,7 @@ impl Entries for Source {
     fn read_value(&mut self) -> Result<()> {
         match self {
             Self::Run(cursor) => cursor.read_value(),
-            Self::Memtable(_) | Self::Pending(_) => Ok(()),
+            Self::Memtable(_) => Ok(()),
         }
     }
 
@@ -66,7 +75,6 @@ impl Entries for Source {
         match self {
             Self::Memtable(cursor) => cursor.advance(),
             Self::Run(cursor) => cursor.advance(),
-            Self::Pending(cursor) => cursor.advance(),
         }
     }
 }
@@ -76,7 +84,13 @@ impl Cursor for Source {
         match self {
             Self::Memtable(cursor) => cursor.seek(bound, direction),
             Self::Run(cursor) => cursor.seek(bound, direction),
-            Self::Pending(cursor) => cursor.seek(bound, direction),
+        }
+    }
+
+    fn end(&mut self) {
+        match self {
+            Self::Memtable(cursor) => cursor.end(),
+            Self::Run(cursor) => cursor.end(),
         }
     }
 }
@@ -85,22 +99,20 @@ impl Cursor for Source {
 pub(super) fn open(scope: &Scope) -> Result<Vec<Source>> {
     let (view, range) = (&scope.view, &scope.span.range);
     let mut sources = Vec::with_capacity(
-        view.version.runs().len() + TYPICAL_CHUNKS * view.used_memtables().len(),
+        view.version().runs().len() + TYPICAL_CHUNKS * view.used_memtables().len(),
     );
-    for run in view.version.runs() {
+    for run in view.version().runs() {
         let tables = tables_to_read(run, range, scope)?;
         if !tables.is_empty() {
-            let counters = Some(scope.counters.clone());
+            let counters = Some(scope.counters().clone());
             sources.push(Source::Run(RunCursor::new(run, tables, counters)));
         }
     }
-    for memtable in view.used_memtables() {
-        memtable.cursors(range, scope.seq, |cursor| {
-            sources.push(Source::Memtable(cursor))
-        });
+    let stored = view.used_memtables().iter().map(|it| (it, scope.seq));
+    let pending = scope.pending.iter().map(|it| (&it.memtable, it.seq));
+    for (memtable, seq) in stored.chain(pending) {
+        memtable.cursors(range, seq, |cursor| sources.push(Source::Memtable(cursor)));
     }
-    let pending = scope.pending.clone().map(PendingCursor::new);
-    sources.extend(pending.map(Source::Pending));
     Ok(sources)
 }
 
@@ -111,7 +123,7 @@ fn tables_to_read(run: &Run, range: &KeyRange, scope: &Scope) -> Result<Range<us
     if span.is_prefix && tables.len() == 1 {
         let table = run.tables[tables.start].file.reader()?;
         if !table.may_contain_prefix(&span.range.start) {
-            let counts = scope.counters.local();
+            let counts = scope.counters().local();
             counts.add(&counts.scan_tables_skipped, 1);
             return Ok(0..0);
         }

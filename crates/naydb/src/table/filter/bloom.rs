@@ -83,7 +83,7 @@ fn positions(
     const MULTIPLIER: u64 = 0xF135_7AEA_2E62_A9C5;
     let (factor, step) = match format {
         Format::V1 => (1, hash.rotate_left(32)),
-        Format::V2 => (MULTIPLIER, 0),
+        Format::V2 | Format::V3 => (MULTIPLIER, 0),
     };
     let mut point = hash;
     (0..probes).map(move |_| {

@@ -4,18 +4,23 @@ use super::output::NewStore;
 use super::report::{Loss, RepairReport};
 use super::source::Source;
 use crate::base::entry::{KeyspaceId, SeqNo};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
+use crate::base::write::Write;
 use crate::fs::{Directory, FileName};
-use crate::wal::{LogMeta, LogReader};
+use crate::tree::manifest::Manifest;
+use crate::wal::{Log, LogMeta, LogReader, LoggedBatch, WriteBatch, preface};
 
-/// Takes the logs oldest first.
+/// Takes the logs oldest first. The copies get new sequence numbers, above those of all tables.
 pub(super) struct LogCopier<'a> {
     from: &'a Directory,
     store: &'a NewStore,
-    /// The highest sequence number so far.
+    manifest: Option<&'a Manifest>,
+    /// The new number of the last write copied.
     pub last_seq: SeqNo,
-    /// That of the last batch copied. The manifest's may be higher.
-    copied_seq: SeqNo,
+    /// The highest of the original numbers so far, and the number of the last write read. The manifest's
+    /// may be higher than that.
+    highest_seq: SeqNo,
+    read_seq: SeqNo,
     /// Without a manifest, or after damage, a gap in the numbers tells nothing new.
     heeds_gaps: bool,
     /// A gap has shown that the rest is a torn end.
@@ -23,14 +28,16 @@ pub(super) struct LogCopier<'a> {
 }
 
 impl<'a> LogCopier<'a> {
-    /// `durable_seq` is the manifest's, if there is one.
-    pub fn new(from: &'a Directory, store: &'a NewStore, durable_seq: Option<SeqNo>) -> Self {
+    pub fn new(from: &'a Directory, store: &'a NewStore, manifest: Option<&'a Manifest>) -> Self {
+        let durable_seq = manifest.map_or(0, |it| it.last_seq);
         Self {
             from,
             store,
-            last_seq: durable_seq.unwrap_or(0),
-            copied_seq: 0,
-            heeds_gaps: durable_seq.is_some(),
+            manifest,
+            last_seq: durable_seq,
+            highest_seq: durable_seq,
+            read_seq: 0,
+            heeds_gaps: manifest.is_some(),
             is_torn: false,
         }
     }
@@ -64,9 +71,15 @@ impl<'a> LogCopier<'a> {
         report: &mut RepairReport,
         mut seen: impl FnMut(KeyspaceId),
     ) -> Result<LogMeta> {
-        let mut reader = LogReader::new(&source.path, logs[0], 0, &source.bytes);
         let (copy, damage_before) = (self.store.new_log()?, report.damage.len());
-        let mut end = 0;
+        // The note in the preface may have been all that told of synced records which are gone.
+        if let Err(problem) = preface::check(logs[0], &source.bytes) {
+            report
+                .damage
+                .push(source.damage(0, problem.0, Loss::AnyKey));
+        }
+        let mut reader = reader_of(source, logs[0]);
+        let mut end = reader.offset();
         while !self.is_torn {
             let batch = match reader.next_batch() {
                 Ok(Some(batch)) => batch,
@@ -85,7 +98,7 @@ impl<'a> LogCopier<'a> {
                     break;
                 }
             };
-            if self.heeds_gaps && batch.leaves_gap_after(self.last_seq) {
+            if self.heeds_gaps && batch.leaves_gap_after(self.highest_seq) {
                 end = batch.offset;
                 self.is_torn = !reader.was_synced(end) && !self.any_was_synced(&logs[1..])?;
                 if self.is_torn {
@@ -96,26 +109,19 @@ impl<'a> LogCopier<'a> {
                     .damage
                     .push(source.damage(end, problem, Loss::AnyKey));
             }
-            if self.heeds_gaps && batch.seq < self.copied_seq {
+            if self.heeds_gaps && batch.is_before(self.read_seq) {
                 let problem = "this batch is out of order";
                 let damage = source.damage(batch.offset, problem, Loss::AnyKey);
                 report.damage.push(damage);
             }
-            // Recovery refuses numbers that fall, so a batch's place in the logs decides.
-            self.copied_seq = self.copied_seq.max(batch.seq);
-            for write in batch.writes.clone() {
+            for (keyspace, _) in batch.writes.clone() {
                 report.entries += 1;
-                seen(write.keyspace);
+                seen(keyspace);
             }
-            self.last_seq = self.last_seq.max(batch.seq);
-            copy.append(
-                self.copied_seq,
-                batch.writes,
-                (reader.offset() - batch.offset) as usize,
-            )?;
+            self.append(batch, &copy)?;
         }
 
-        let rest = reader.end() - end;
+        let rest = reader.end().saturating_sub(end);
         let is_unreported = source.bytes.is_empty() && report.damage.len() == damage_before;
         // What could not be read may have been synced, and said so.
         if source.unread.is_some() && (rest > 0 || is_unreported) {
@@ -129,13 +135,38 @@ impl<'a> LogCopier<'a> {
         copy.finish()
     }
 
+    fn append(&mut self, batch: LoggedBatch<'_>, copy: &Log) -> Result<()> {
+        (self.read_seq, self.highest_seq) = (batch.last_seq, self.highest_seq.max(batch.last_seq));
+        let (mut kept, first_seq) = (WriteBatch::default(), self.last_seq + 1);
+        for (id, entry) in batch.writes {
+            // Its new number would bring a write back that a clear has made void.
+            let keyspace = self.manifest.and_then(|it| it.keyspaces.get(&id));
+            if keyspace.is_none_or(|it| it.cleared_at < entry.seq) {
+                let pushed = kept.push(id, Write::of(entry));
+                pushed.map_err(|_| Error::out_of_memory(self.from.path()))?;
+                self.last_seq += 1;
+            }
+        }
+        if self.last_seq < first_seq {
+            return Ok(());
+        }
+        copy.append(&mut kept, first_seq, 0)
+    }
+
     fn any_was_synced(&self, logs: &[LogMeta]) -> Result<bool> {
         for &log in logs {
             let source = Source::read(self.from, FileName::Log(log.number))?;
-            if LogReader::new(&source.path, log, 0, &source.bytes).was_synced(0) {
+            if reader_of(&source, log).was_synced(log.start()) {
                 return Ok(true);
             }
         }
         Ok(false)
     }
+}
+
+/// If the preface is damaged, the id in `log` still verifies the records.
+fn reader_of(source: &Source, log: LogMeta) -> LogReader<'_> {
+    let log = preface::check(log, &source.bytes).unwrap_or(log);
+    let records = source.bytes.get(log.start() as usize..).unwrap_or_default();
+    LogReader::new(&source.path, log, log.start(), records)
 }

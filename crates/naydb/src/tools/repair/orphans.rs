@@ -15,13 +15,15 @@ use crate::base::error::Result;
 use crate::base::options::{Compression, KeyspaceOptions};
 use crate::base::range::KeyRange;
 use crate::fs::{Directory, FileName};
-use crate::structures::range_tombstones::{RangeTombstone, RangeTombstones};
+use crate::structures::range_tombstones::RangeTombstone;
 use crate::table::{Table, TableFile, TableSettings};
 use crate::tree::filter_bits::{Placement, table_settings};
-use crate::tree::manifest::{KeyspaceMeta, Manifest};
+use crate::tree::keyspace::{KeyspaceMeta, Tree};
+use crate::tree::manifest::Manifest;
 use crate::tree::merge::merge;
 use crate::tree::retention::Retention;
 use crate::tree::run::{Run, RunCursor};
+use crate::tree::snapshot_list::SnapshotList;
 
 /// A keyspace, and the copies of its tables.
 struct Salvaged {
@@ -41,7 +43,7 @@ impl Salvaged {
 
     fn settings(&self) -> TableSettings {
         table_settings(
-            self.keyspace.id,
+            self.keyspace.tree.id,
             &self.keyspace.options,
             &Placement::ONLY_RUN,
         )
@@ -81,8 +83,11 @@ impl Salvaged {
     fn merge(mut self, store: &NewStore) -> Result<KeyspaceMeta> {
         let mut entries = RunCursor::merge(&runs_of(&self.tables), &KeyRange::default())?;
         // The result takes the sequence number 0, so that all logs count as newer.
-        let retention = Retention::new(Vec::new(), true, 0)
-            .dropping(&RangeTombstones::of(&self.range_tombstones), 0);
+        let (snapshots, tombstones) = (
+            SnapshotList::NONE,
+            self.range_tombstones.drain(..).collect(),
+        );
+        let retention = Retention::new(&snapshots, &tombstones, 0, true, 0);
         let mut output = store.output();
         merge(
             &mut entries,
@@ -92,9 +97,8 @@ impl Salvaged {
             |_, _| false,
         )?;
         drop(entries);
-        self.keyspace
-            .runs
-            .push(run_of(Placement::ONLY_RUN.level, &output.end_run()?));
+        let run = run_of(Placement::ONLY_RUN.level, &output.end_run()?);
+        self.keyspace.version = self.keyspace.version.with_runs(vec![run]);
         output.finish()?;
         for table in self.tables.into_iter().filter_map(Arc::into_inner) {
             Arc::into_inner(table.file)
@@ -114,7 +118,7 @@ pub(super) fn copy(
 ) -> Result<Manifest> {
     let named = hints.unwrap_or_else(Manifest::first).keyspaces.into_iter();
     let mut found: BTreeMap<_, _> = named
-        .map(|meta| (meta.id, Salvaged::new(meta.id, meta.name, meta.options)))
+        .map(|(id, meta)| (id, Salvaged::new(id, meta.tree.name.clone(), meta.options)))
         .collect();
     let (mut manifest, mut strays) = (Manifest::first(), Vec::new());
     let mut logs = LogCopier::new(from, store, None);
@@ -155,16 +159,18 @@ pub(super) fn copy(
     manifest.next_keyspace = free_id(&found);
     manifest.last_seq = logs.last_seq;
     manifest.keyspaces.clear();
-    for mut salvaged in found.into_values() {
+    for (id, mut salvaged) in found {
         // An earlier repair may have given out the same name.
+        let mut name = salvaged.keyspace.tree.name.clone();
         while manifest
             .keyspaces
-            .iter()
-            .any(|other| other.name == salvaged.keyspace.name)
+            .values()
+            .any(|other| other.tree.name == name)
         {
-            salvaged.keyspace.name.push('+');
+            name.push('+');
         }
-        manifest.keyspaces.push(salvaged.merge(store)?);
+        salvaged.keyspace.tree = Tree::new(id, name);
+        manifest.keyspaces.insert(id, salvaged.merge(store)?);
     }
     Ok(manifest)
 }

@@ -9,8 +9,8 @@ use crate::base::options::Options;
 use crate::fs::{Directory, FileLock};
 use crate::table::{Table, TableCache, TableMeta};
 use crate::tools::destination;
-use crate::tree::manifest::{Manifest, RunMeta};
-use crate::tree::run::{NewFiles, Output};
+use crate::tree::manifest::Manifest;
+use crate::tree::run::{NewFiles, Output, Run};
 use crate::wal::Log;
 
 /// If it is dropped before its manifest is written, it removes its files.
@@ -34,7 +34,7 @@ impl NewStore {
     }
 
     pub fn new_log(&self) -> Result<Log> {
-        Log::create(&self.dir, self.files.take_number(), None)
+        Log::create(&self.dir, self.files.take_number(), &Options::new())
     }
 
     pub fn output(&self) -> Output<'_> {
@@ -63,15 +63,13 @@ impl Drop for NewStore {
     }
 }
 
-pub(super) fn run_of(level: usize, tables: &[Arc<Table>]) -> RunMeta {
+pub(super) fn run_of(level: usize, tables: &[Arc<Table>]) -> Run {
     // Without its manifest, a store's sequence numbers may start again.
-    let meta_of = |table: &Arc<Table>| TableMeta {
-        applied_range_seq: 0,
-        ..table.meta.clone()
+    let renumbered = |table: &Arc<Table>| {
+        table.with_meta(TableMeta {
+            applied_range_seq: 0,
+            ..table.meta.clone()
+        })
     };
-    RunMeta {
-        level,
-        merges_down: false,
-        tables: tables.iter().map(meta_of).collect(),
-    }
+    Run::new(level, tables.iter().map(renumbered).collect())
 }

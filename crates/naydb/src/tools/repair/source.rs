@@ -7,6 +7,7 @@ use crate::base::error::{Error, Result};
 use crate::base::options::ReadMode;
 use crate::fs::{Directory, FileName};
 use crate::table::PAGE_BYTES;
+use crate::wal::MAX_LOG_BYTES;
 
 pub(super) struct Source {
     pub path: PathBuf,
@@ -33,8 +34,13 @@ impl Source {
             }
             file => file?,
         };
-        file.read_ahead(0..file.size());
-        source.bytes = file.buffer_of(file.size())?;
+        // What follows in a longer log is padding, and may be more than memory holds.
+        let len = match name {
+            FileName::Log(_) => file.size().min(MAX_LOG_BYTES),
+            _ => file.size(),
+        };
+        file.read_ahead(0..len);
+        source.bytes = file.buffer_of(len)?;
         let page_bytes = PAGE_BYTES as usize;
         for (page, offset) in source
             .bytes

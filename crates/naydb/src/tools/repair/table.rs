@@ -49,7 +49,7 @@ impl<'a> SourceTable<'a> {
         let bytes = &self.source.bytes;
         let footer = self.footer.as_ref();
         let data_end = footer.map_or(bytes.len(), |footer| footer.filter.bytes.start as usize);
-        let mut walk = Walk {
+        let mut salvage = Salvage {
             listed,
             last: None,
             entries: 0,
@@ -69,18 +69,18 @@ impl<'a> SourceTable<'a> {
         }
         blocks.walk(|offset, piece| {
             match piece {
-                Piece::Entry(entry) if walk.takes(entry) => {
+                Piece::Entry(entry) if salvage.takes(entry) => {
                     // A compaction has already written the keys of a trimmed part elsewhere.
                     if listed.is_none_or(|listed| entry.key >= &listed.meta.smallest_key[..]) {
                         add(entry)?;
                     }
                 }
-                Piece::Entry(_) => walk.open_gap(offset, Malformed("a key is out of place")),
+                Piece::Entry(_) => salvage.open_gap(offset, Malformed("a key is out of place")),
                 // The block is sound, so leaving it out would lose what another build can read.
                 Piece::Gap(problem @ Malformed::NEEDS_ZSTD) => {
                     return Err(problem.at(&self.source.path, offset));
                 }
-                Piece::Gap(problem) => walk.open_gap(offset, problem),
+                Piece::Gap(problem) => salvage.open_gap(offset, problem),
                 Piece::Flaw(problem) => {
                     report
                         .damage
@@ -89,14 +89,14 @@ impl<'a> SourceTable<'a> {
             }
             Ok(())
         })?;
-        report.entries += walk.entries;
+        report.entries += salvage.entries;
 
-        let is_whole = walk.finish(data_end as u64);
+        let is_whole = salvage.finish(data_end as u64);
         // With no footer to say where the blocks end, the filter after them looks like a gap.
         if is_whole && self.footer.is_none() {
-            walk.gaps.pop_if(|gap| gap.before.is_none());
+            salvage.gaps.pop_if(|gap| gap.before.is_none());
         }
-        for gap in walk.gaps {
+        for gap in salvage.gaps {
             let (offset, problem) = (gap.offset, gap.problem.0);
             let loss = if is_whole {
                 Loss::Nothing
@@ -164,14 +164,14 @@ impl Gap {
     }
 }
 
-struct Walk<'a> {
+struct Salvage<'a> {
     listed: Option<Listed<'a>>,
     last: Option<(Vec<u8>, SeqNo)>,
     entries: u64,
     gaps: Vec<Gap>,
 }
 
-impl Walk<'_> {
+impl Salvage<'_> {
     /// Counts `entry` unless it cannot belong here, as when the file is another store's.
     fn takes(&mut self, entry: Entry<'_>) -> bool {
         let Entry {

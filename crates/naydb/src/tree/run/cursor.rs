@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Run;
-use crate::base::entry::{InternalKey, SeqNo};
+use crate::base::clock::Timestamp;
+use crate::base::entry::InternalKey;
 use crate::base::error::Result;
 use crate::base::key::successor;
 use crate::base::range::KeyRange;
@@ -61,8 +62,8 @@ impl RunCursor {
     /// Jumps over the entries from here on that `tombstones` hide, opening no table for that.
     pub fn pass_hidden(&mut self, tombstones: &RangeTombstones) -> Result<()> {
         let (direction, meta) = (self.direction, self.cursor.meta());
-        let stretch = |key| tombstones.hidden_stretch(key, meta.max_seq, SeqNo::MAX);
-        let Some(mut stretch) = self.key().and_then(|here| stretch(here.key)) else {
+        let hidden = |key| tombstones.hidden_range(key, meta.max_seq);
+        let Some(mut hidden) = self.key().and_then(|here| hidden(here.key)) else {
             return Ok(());
         };
         // A later table with newer entries ends the jump.
@@ -71,24 +72,18 @@ impl RunCursor {
             let next = &self.run[index].meta;
             let ends = [&next.smallest_key[..], &next.largest_key[..]];
             let near_end = ends[usize::from(direction == Direction::Backward)];
-            if !stretch.contains(near_end) {
+            if !hidden.contains(near_end) {
                 break;
             }
-            if next.max_seq > meta.max_seq && !tombstones.hides_all(ends, next.max_seq, SeqNo::MAX)
-            {
+            if next.max_seq > meta.max_seq && !tombstones.hides_all(ends, next.max_seq) {
                 match direction {
-                    Direction::Forward => stretch.end = Some(near_end.to_vec()),
-                    Direction::Backward => stretch.start = successor(near_end),
+                    Direction::Forward => hidden.end = Some(near_end.to_vec()),
+                    Direction::Backward => hidden.start = successor(near_end),
                 }
                 break;
             }
         }
-        match direction.far_end(&stretch) {
-            Some(bound) => return self.seek(Some(bound), direction),
-            None => self.ahead = 0..0,
-        }
-        self.cursor.forget_entry();
-        Ok(())
+        self.seek_past(&hidden, direction)
     }
 
     /// Moves to the next table that has an entry at or past `bound`.
@@ -113,6 +108,10 @@ impl Entries for RunCursor {
     #[inline(always)]
     fn value(&self) -> Option<&[u8]> {
         self.cursor.value()
+    }
+
+    fn deadline(&self) -> Option<Timestamp> {
+        self.cursor.deadline()
     }
 
     #[inline(always)]
@@ -144,7 +143,12 @@ impl Cursor for RunCursor {
             }
         };
         self.direction = direction;
-        self.cursor.forget_entry();
+        self.cursor.end();
         self.next_table(bound)
+    }
+
+    fn end(&mut self) {
+        self.ahead = 0..0;
+        self.cursor.end();
     }
 }

@@ -17,7 +17,7 @@ const MAX_UNSYNCED_FILES: usize = 16;
 pub(crate) struct NewFiles {
     pub store_id: u64,
     dir: Directory,
-    cache: Arc<TableCache>,
+    pub cache: Arc<TableCache>,
     next_number: AtomicU64,
 }
 
@@ -43,7 +43,7 @@ impl NewFiles {
     pub fn run_at(&self, run: Vec<TableMeta>, seq: SeqNo) -> Vec<Arc<Table>> {
         let mut tables = Vec::new();
         for mut meta in run {
-            (meta.base_seq, meta.max_seq) = (seq, seq);
+            (meta.base_seq, meta.min_seq, meta.max_seq) = (seq, seq, seq);
             tables.push(Table::new(meta, &self.cache));
         }
         tables
@@ -164,7 +164,7 @@ impl Output<'_> {
         Ok(self.end_run()?.pop())
     }
 
-    /// Makes the tables' bytes durable. From here on the caller answers for the files.
+    /// Makes the tables' bytes durable. From here on, the caller must list or remove the files.
     pub fn finish(mut self) -> Result<()> {
         debug_assert!(self.builder.is_none() && self.run.is_empty());
         self.sync()?;

@@ -1,0 +1,134 @@
+//! Creates, configures, clears, replaces and drops keyspaces. Each is one change of the manifest.
+
+use std::mem;
+use std::sync::Arc;
+
+use crate::base::entry::SeqNo;
+use crate::base::error::{Error, Result};
+use crate::base::limits::{MAX_NAME_BYTES, check_size};
+use crate::base::options::KeyspaceOptions;
+use crate::engine::store::{Store, Writer};
+use crate::engine::{flush, logs};
+use crate::table::TableMeta;
+use crate::tree::keyspace::{DEFAULT_KEYSPACE_ID, KeyspaceMeta, Tree};
+use crate::tree::version::Version;
+
+pub(crate) fn find(store: &Store, name: &str) -> Result<KeyspaceMeta> {
+    let views = store.timeline.views();
+    let view = views.by_id.iter().find(|view| view.meta.tree.name == name);
+    view.map(|view| view.meta.clone())
+        .ok_or_else(|| Error::NoKeyspace {
+            name: name.to_owned(),
+        })
+}
+
+/// Finds or creates a keyspace. `options`, if given, replace the ones that it remembers.
+pub(crate) fn open(
+    store: &Store,
+    name: &str,
+    options: Option<&KeyspaceOptions>,
+) -> Result<Arc<Tree>> {
+    check_size("keyspace name", name.len(), MAX_NAME_BYTES)?;
+    if name.is_empty() {
+        return Err(Error::invalid("a keyspace's name must not be empty"));
+    }
+    if let Some(options) = options {
+        options.validate()?;
+        let state = store.state();
+        let remembered = state.manifest.keyspaces.values().map(|it| &it.options);
+        store.options.check_filter_of(options, remembered)?;
+    }
+    if let Ok(keyspace) = find(store, name)
+        && options.is_none_or(|options| *options == keyspace.options)
+    {
+        return Ok(keyspace.tree);
+    }
+
+    let writer = store.writer.lock();
+    let seq = prepare_change(store, &writer)?;
+    let keyspace = find(store, name).unwrap_or_else(|_| {
+        let manifest = &store.state().manifest;
+        let inherited = manifest.keyspaces[&DEFAULT_KEYSPACE_ID].options.clone();
+        KeyspaceMeta::empty(manifest.next_keyspace, name.to_owned(), inherited)
+    });
+    let tree = keyspace.tree.clone();
+    store.commit(&[], |manifest| {
+        manifest.last_seq = seq;
+        manifest.next_keyspace = manifest.next_keyspace.max(tree.id + 1);
+        let keyspace = manifest.keyspaces.entry(tree.id).or_insert(keyspace);
+        if let Some(options) = options {
+            keyspace.options = options.clone();
+        }
+    })?;
+    Ok(tree)
+}
+
+pub(crate) fn clear(store: &Store, tree: &Arc<Tree>) -> Result<()> {
+    replace(store, &mut [(tree.clone(), Vec::new())])
+}
+
+/// Gives each keyspace its run, whose tables are durable, in place of all that it holds. The logs
+/// still have the older writes, and recovery skips them.
+///
+/// It takes the tables out of `runs` once it is up to the store to list or remove their files.
+pub(crate) fn replace(store: &Store, runs: &mut [(Arc<Tree>, Vec<TableMeta>)]) -> Result<()> {
+    let writer = store.writer.lock();
+    store.health.check_writable()?;
+    for (tree, _) in runs.iter() {
+        store.timeline.views().get(tree)?;
+    }
+    let seq = prepare_change(store, &writer)?;
+    let at_seq = |(_, run): &mut (_, Vec<_>)| store.files.run_at(mem::take(run), seq);
+    let new_runs: Vec<_> = runs.iter_mut().map(at_seq).collect();
+    let replaced = store.commit(&new_runs.concat(), |manifest| {
+        manifest.last_seq = seq;
+        for ((tree, _), run) in runs.iter().zip(new_runs) {
+            if let Some(keyspace) = manifest.keyspaces.get_mut(&tree.id) {
+                (keyspace.version, keyspace.cleared_at) = (Version::empty(), seq);
+                keyspace.add_run(run);
+            }
+        }
+    });
+    drop(writer);
+    match replaced {
+        Ok(()) => free_space(store),
+        Err(_) => store.delete_obsolete(),
+    }
+    replaced
+}
+
+pub(crate) fn remove(store: &Store, name: &str) -> Result<()> {
+    let writer = store.writer.lock();
+    store.health.check_writable()?;
+    let id = find(store, name)?.tree.id;
+    if id == DEFAULT_KEYSPACE_ID {
+        return Err(Error::invalid(
+            "the default keyspace cannot be dropped, only cleared",
+        ));
+    }
+    let seq = prepare_change(store, &writer)?;
+    store.commit(&[], |manifest| {
+        manifest.last_seq = seq;
+        manifest.keyspaces.remove(&id);
+    })?;
+    drop(writer);
+    free_space(store);
+    Ok(())
+}
+
+/// Returns the sequence number for a change to a keyspace, which its commit must make the manifest's
+/// `last_seq`. A follower that reads the logs with an older manifest finds that number missing, and stops.
+pub(super) fn prepare_change(store: &Store, writer: &Writer) -> Result<SeqNo> {
+    // A manifest is durable at once, and a crash must not keep this change but lose an earlier write.
+    logs::sync_locked(store, writer)?;
+    Ok(store.timeline.published() + 1)
+}
+
+/// Deletes the tables of a keyspace that is gone, and the logs too if they were mostly its own.
+fn free_space(store: &Store) {
+    store.delete_obsolete();
+    if flush::logs_are_mostly_dead(store) {
+        // The keyspace is gone either way, and a flush that fails is reported as such.
+        let _ = flush::flush_all(store);
+    }
+}

@@ -1,0 +1,268 @@
+//! Turns the merged entries of a scan into rows: for each key, the newest version that the scan
+//! sees, unless that is deleted or has expired.
+
+use super::Scope;
+use super::sources::{self, Source};
+use super::streak::Streak;
+use crate::base::clock::Timestamp;
+use crate::base::entry::{Kind, SeqNo, Stored};
+use crate::base::error::Result;
+use crate::base::key::is_same;
+use crate::read::pending::FIRST_PENDING_SEQ;
+use crate::structures::cursor::{Direction, Entries, Merge};
+
+/// Going forward, the merge rests on the row's entry. Going backward a key's oldest version comes
+/// first, so the merge has passed them all before the row is known, and the value is a copy.
+pub(super) struct Rows {
+    merge: Merge<Source>,
+    direction: Direction,
+    key: Vec<u8>,
+    kind: Kind,
+    value: Vec<u8>,
+    /// Entries that gave no row and are not yet counted.
+    skipped: u64,
+}
+
+impl Rows {
+    /// It must seek before anything else.
+    pub fn open(scope: &Scope) -> Result<Self> {
+        Ok(Self {
+            merge: Merge::new(sources::open(scope)?),
+            direction: Direction::Forward,
+            key: Vec::new(),
+            kind: Kind::Value,
+            value: Vec::new(),
+            skipped: 0,
+        })
+    }
+
+    #[inline]
+    pub fn direction(&self) -> Direction {
+        self.direction
+    }
+
+    /// Of the row that it is on.
+    #[inline]
+    pub fn key(&self) -> &[u8] {
+        &self.key
+    }
+
+    /// The row that it is on. The value means nothing unless it was wanted.
+    #[inline(always)]
+    pub fn row(&self) -> (&[u8], Stored<'_>) {
+        let value = match self.direction {
+            Direction::Forward => self.merge.value().unwrap_or_default(),
+            Direction::Backward => &self.value[..],
+        };
+        (&self.key, self.kind.stored(value).unwrap_or_default())
+    }
+
+    /// Moves to the first row from `bound` on, and says whether there is one.
+    pub fn seek(
+        &mut self,
+        scope: &Scope,
+        bound: Option<&[u8]>,
+        direction: Direction,
+        wants_value: bool,
+    ) -> Result<bool> {
+        self.direction = direction;
+        let counts = scope.counters().local();
+        let runs = self
+            .merge
+            .cursors()
+            .partition_point(|it| matches!(it, Source::Run(_)));
+        counts.add(&counts.scan_extra_seeks, runs.saturating_sub(1) as u64);
+        let streak = Streak::seek(&mut self.merge, scope, bound, direction)?;
+        self.find_row(scope, streak, wants_value)
+    }
+
+    /// Moves from a row to the next, and says whether there is one.
+    #[inline(always)]
+    pub fn advance(&mut self, scope: &Scope, wants_value: bool) -> Result<bool> {
+        if self.direction == Direction::Forward {
+            self.merge.advance()?;
+            // Nearly always the next entry is the next row, and nothing else need be asked.
+            if let Some(here) = self.merge.key()
+                && here.kind == Kind::Value
+                && here.seq <= scope.seq
+                && scope.range_tombstones.is_empty()
+                && !is_same(here.key, &self.key)
+                && !scope.span.range.ends_before(here.key)
+            {
+                here.key.clone_into(&mut self.key);
+                self.kind = Kind::Value;
+                if wants_value {
+                    self.merge.read_value()?;
+                }
+                return Ok(true);
+            }
+            if self.merge.key().is_some_and(|here| here.key == self.key) {
+                self.skipped += 1;
+                self.pass_versions()?;
+            }
+        }
+        self.find_row(scope, Streak::default(), wants_value)
+    }
+
+    #[inline(never)]
+    fn find_row(&mut self, scope: &Scope, mut streak: Streak<'_>, wants: bool) -> Result<bool> {
+        let is_on_row = loop {
+            let Some(here) = self.merge.key() else {
+                break false;
+            };
+            let is_past_end = match self.direction {
+                Direction::Forward => scope.span.range.ends_before(here.key),
+                Direction::Backward => scope.span.range.starts_after(here.key),
+            };
+            if is_past_end {
+                break false;
+            }
+            here.key.clone_into(&mut self.key);
+            let version = (here.seq, here.kind);
+            let is_row = match self.direction {
+                Direction::Forward => self.stop_at_newest(scope, version, &mut streak, wants)?,
+                Direction::Backward => self.pass_to_newest(scope, version, &mut streak, wants)?,
+            };
+            if is_row {
+                break true;
+            }
+            streak.pass(&self.key, &mut self.merge, scope, self.direction)?;
+        };
+        streak.finish(scope, self.direction);
+        if self.skipped > 0 {
+            let counts = scope.counters().local();
+            counts.add(&counts.scan_entries_skipped, self.skipped);
+            self.skipped = 0;
+        }
+        Ok(is_on_row)
+    }
+
+    /// Going forward: rests on the key's row, or else passes the key.
+    #[inline(always)]
+    fn stop_at_newest(
+        &mut self,
+        scope: &Scope,
+        mut version: (SeqNo, Kind),
+        streak: &mut Streak<'_>,
+        wants: bool,
+    ) -> Result<bool> {
+        while !sees(scope, version.0) {
+            self.skipped += 1;
+            match self.next_version()? {
+                Some(older) => version = older,
+                None => return Ok(false),
+            }
+        }
+        self.kind = version.1;
+        if self.is_row(scope, version, self.deadline(), streak) {
+            if wants {
+                self.merge.read_value()?;
+            }
+            return Ok(true);
+        }
+        self.skipped += 1;
+        self.pass_versions().map(|()| false)
+    }
+
+    /// Going backward: passes the key, and keeps its row if it has one.
+    fn pass_to_newest(
+        &mut self,
+        scope: &Scope,
+        first: (SeqNo, Kind),
+        streak: &mut Streak<'_>,
+        wants: bool,
+    ) -> Result<bool> {
+        let (mut next, mut newest, mut is_put_off) = (Some(first), None, false);
+        while let Some(version @ (seq, kind)) = next {
+            if sees(scope, seq) {
+                self.kind = kind;
+                newest = Some((version, self.deadline()));
+                // A newer version may yet hide a large value, which then need not be read.
+                is_put_off = wants && self.merge.value().is_none();
+                if wants && !is_put_off {
+                    self.copy_value()?;
+                }
+            }
+            self.skipped += 1;
+            next = self.next_version()?;
+        }
+        let Some(((seq, _), _)) = newest.filter(|it| self.is_row(scope, it.0, it.1, streak)) else {
+            return Ok(false);
+        };
+        if is_put_off {
+            self.go_back_for_value(seq)?;
+        }
+        self.skipped -= 1;
+        Ok(true)
+    }
+
+    /// Of the entry that the merge is on, whose kind is `self.kind`.
+    #[inline(always)]
+    fn deadline(&self) -> Option<Timestamp> {
+        (self.kind == Kind::ExpiringValue).then(|| self.merge.deadline())?
+    }
+
+    /// Whether the newest visible version of the key is a value that has not been deleted or expired.
+    #[inline(always)]
+    fn is_row(
+        &self,
+        scope: &Scope,
+        (seq, kind): (SeqNo, Kind),
+        deadline: Option<Timestamp>,
+        streak: &mut Streak<'_>,
+    ) -> bool {
+        if !kind.is_put() || scope.range_tombstones.hides(&self.key, seq, SeqNo::MAX) {
+            return false;
+        }
+        let Some(deadline) = deadline else {
+            return true;
+        };
+        if deadline <= scope.view.clock.now() {
+            streak.expired_by = streak.expired_by.max(deadline);
+            return false;
+        }
+        if let Some(notes) = scope.notes.as_ref().filter(|_| seq <= scope.seq) {
+            notes.add_deadline(deadline);
+        }
+        true
+    }
+
+    /// Moves on one entry, and returns it if it is of the same key.
+    #[inline(always)]
+    fn next_version(&mut self) -> Result<Option<(SeqNo, Kind)>> {
+        self.merge.advance()?;
+        let same_key = self.merge.key().filter(|here| is_same(here.key, &self.key));
+        Ok(same_key.map(|here| (here.seq, here.kind)))
+    }
+
+    fn pass_versions(&mut self) -> Result<()> {
+        while self.next_version()?.is_some() {
+            self.skipped += 1;
+        }
+        Ok(())
+    }
+
+    fn copy_value(&mut self) -> Result<()> {
+        if let Some(entry) = self.merge.entry()? {
+            entry.value.clone_into(&mut self.value);
+        }
+        Ok(())
+    }
+
+    /// Reads the version numbered `seq` of the key that a backward scan has just passed.
+    #[cold]
+    fn go_back_for_value(&mut self, seq: SeqNo) -> Result<()> {
+        self.merge.seek(Some(&self.key), Direction::Forward)?;
+        while self.merge.key().is_some_and(|here| here.seq > seq) {
+            self.merge.advance()?;
+        }
+        self.copy_value()?;
+        self.merge.seek(Some(&self.key), Direction::Backward)
+    }
+}
+
+/// The cursors of a transaction's own writes give only those that the scan may see.
+#[inline(always)]
+fn sees(scope: &Scope, seq: SeqNo) -> bool {
+    seq <= scope.seq || seq >= FIRST_PENDING_SEQ
+}

@@ -1,0 +1,243 @@
+//! The points in time at which a store can be read: now, and at each open snapshot.
+//!
+//! Writers and jobs publish here, and readers take from here. A read of the present takes no lock.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use super::Reader;
+use super::scan::SnapshotNotes;
+use super::view::{View, Views};
+use crate::base::entry::{KeyspaceId, SeqNo};
+use crate::base::error::Result;
+use crate::memtable::Memtable;
+use crate::structures::published::{Held, Published, Retired};
+use crate::sync::{AtomicU64, Mutex};
+use crate::tree::keyspace::{KeyspaceMeta, Tree};
+use crate::tree::snapshot_list::SnapshotList;
+
+/// It has its own cache lines, since every write changes it and every read loads it.
+#[repr(align(128))]
+pub(crate) struct Timeline {
+    /// Every write up to this number is wholly in its memtables. A follower leaves it at 0.
+    published: AtomicU64,
+    views: Published<Views>,
+    /// Views that were replaced while a reader may have had them. It is dropped after `views`.
+    retired: Retired<Views>,
+    registry: Mutex<Registry>,
+}
+
+#[derive(Default)]
+struct Registry {
+    /// How many snapshots there are at each number, and how many of those are transactions'.
+    snapshots: BTreeMap<SeqNo, usize>,
+    transactions: BTreeMap<SeqNo, usize>,
+    /// Keyspaces as they were just before a clear, each with the numbers at which it is seen.
+    cleared: Vec<(Arc<View>, Range<SeqNo>)>,
+}
+
+/// A point in time that stays readable until it is [released](Timeline::release).
+pub(crate) struct SnapshotPoint {
+    pub seq: SeqNo,
+    is_transaction: bool,
+    /// A follower's snapshot holds its views itself.
+    frozen: Option<Arc<Views>>,
+    notes: Mutex<BTreeMap<KeyspaceId, Arc<SnapshotNotes>>>,
+}
+
+impl SnapshotPoint {
+    pub fn notes_on(&self, tree: &Tree) -> Arc<SnapshotNotes> {
+        self.notes.lock().entry(tree.id).or_default().clone()
+    }
+
+    pub fn notes_if_any(&self, tree: &Tree) -> Option<Arc<SnapshotNotes>> {
+        self.notes.lock().get(&tree.id).cloned()
+    }
+}
+
+impl Default for Timeline {
+    fn default() -> Self {
+        Self {
+            published: AtomicU64::new(0),
+            views: Published::new(Arc::default()),
+            retired: Retired::default(),
+            registry: Mutex::default(),
+        }
+    }
+}
+
+impl Timeline {
+    #[inline]
+    pub fn published(&self) -> SeqNo {
+        self.published.load(Acquire)
+    }
+
+    /// Shows readers the writes up to `seq`.
+    #[inline]
+    pub fn publish(&self, seq: SeqNo) {
+        debug_assert!(seq >= self.published(), "sequence numbers must rise");
+        self.published.store(seq, Release);
+    }
+
+    /// The current views, for a caller that lets go of them soon.
+    #[inline(always)]
+    pub fn views(&self) -> Held<'_, Views> {
+        self.views.read()
+    }
+
+    /// Shows readers new views, and with them any change that took the number `views.seq`. Only one
+    /// thread at a time may call this.
+    pub fn publish_views(&self, views: Views) {
+        let (old, mut cleared) = (self.views.get(), Vec::new());
+        for old in &old.by_id {
+            let new = views.find(&old.meta.tree);
+            if let Some(new) = new.filter(|new| new.meta.cleared_at > old.meta.cleared_at) {
+                cleared.push((old.clone(), old.meta.cleared_at..new.meta.cleared_at));
+            }
+        }
+        // Under this lock no snapshot can be taken between the views and their number.
+        let mut registry = self.registry.lock();
+        cleared.retain(|(_, seqs)| registry.has_snapshot_in(seqs));
+        registry.cleared.append(&mut cleared);
+        let seq = if views.is_frozen { 0 } else { views.seq };
+        self.views.replace(views.into(), &self.retired);
+        self.published.fetch_max(seq, Release);
+    }
+
+    /// Frees the replaced views that no reader has any more, which can take milliseconds.
+    pub fn free_retired(&self) {
+        self.retired.free_unused();
+    }
+
+    /// Lends `read` a keyspace at `snapshot`, or as it is now. This is for reading one key.
+    #[inline(always)]
+    pub fn read_key<T>(
+        &self,
+        tree: &Tree,
+        snapshot: Option<&SnapshotPoint>,
+        read: impl FnOnce(Reader<'_>) -> Result<T>,
+    ) -> Result<T> {
+        // The views come first. The other way round, a compaction between the two loads could drop the
+        // version that the sequence number needs.
+        let views = self.views();
+        self.lend(&views, self.published(), tree, snapshot, read)
+    }
+
+    /// The same for many keys. Views that were replaced before the number was loaded may lack writes up
+    /// to it. That gives a right answer for any one key, but no single point in time.
+    #[inline]
+    pub fn read<T>(
+        &self,
+        tree: &Tree,
+        snapshot: Option<&SnapshotPoint>,
+        read: impl FnOnce(Reader<'_>) -> Result<T>,
+    ) -> Result<T> {
+        loop {
+            let (views, published) = (self.views(), self.published());
+            if snapshot.is_some() || self.views.is_current(&views) {
+                return self.lend(&views, published, tree, snapshot, read);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn lend<T>(
+        &self,
+        views: &Views,
+        published: SeqNo,
+        tree: &Tree,
+        snapshot: Option<&SnapshotPoint>,
+        read: impl FnOnce(Reader<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let (mut view, mut seq) = (views.get(tree)?, published.max(views.seq));
+        let earlier_view;
+        if let Some(snapshot) = snapshot {
+            seq = snapshot.seq;
+            if let Some(frozen) = snapshot.frozen.as_ref().and_then(|it| it.find(tree)) {
+                view = frozen;
+            } else if snapshot.frozen.is_some() || seq < view.meta.cleared_at {
+                earlier_view = self.earlier_view(view, seq)?;
+                view = &earlier_view;
+            }
+        }
+        view.check_sound()?;
+        read(Reader { tree, view, seq })
+    }
+
+    /// The keyspace as it was at `seq`, before it was cleared or, for a follower, created.
+    #[cold]
+    fn earlier_view(&self, current: &View, seq: SeqNo) -> Result<Arc<View>> {
+        let KeyspaceMeta { tree, options, .. } = &current.meta;
+        let registry = self.registry.lock();
+        let mut cleared = registry.cleared.iter();
+        if let Some((view, _)) =
+            cleared.find(|it| it.0.meta.tree.id == tree.id && it.1.contains(&seq))
+        {
+            return Ok(view.clone());
+        }
+        let empty = KeyspaceMeta::empty(tree.id, tree.name.clone(), options.clone());
+        Ok(View::new(empty, vec![Memtable::new(0, 0)?], current.clock.clone()).into())
+    }
+
+    /// The number is read under the registry's lock. So a compaction either knows of this snapshot, or
+    /// chose its inputs before any write that the snapshot must not see.
+    pub fn snapshot(&self, is_transaction: bool) -> SnapshotPoint {
+        let (mut registry, views) = (self.registry.lock(), self.views());
+        let (seq, frozen) = (self.published().max(views.seq), views.is_frozen);
+        if !frozen {
+            *registry.snapshots.entry(seq).or_default() += 1;
+            if is_transaction {
+                *registry.transactions.entry(seq).or_default() += 1;
+            }
+        }
+        SnapshotPoint {
+            seq,
+            is_transaction,
+            frozen: frozen.then(|| views.to_arc()),
+            notes: Mutex::default(),
+        }
+    }
+
+    pub fn release(&self, snapshot: &SnapshotPoint) {
+        let mut registry = self.registry.lock();
+        count_down(&mut registry.snapshots, snapshot.seq);
+        if snapshot.is_transaction {
+            count_down(&mut registry.transactions, snapshot.seq);
+        }
+        let Registry {
+            snapshots, cleared, ..
+        } = &mut *registry;
+        let is_unseen = |it: &mut (_, Range<SeqNo>)| snapshots.range(it.1.clone()).next().is_none();
+        let unseen: Vec<_> = cleared.extract_if(.., is_unseen).collect();
+        // Freeing their memtables takes milliseconds, which other snapshots should not wait for.
+        drop(registry);
+        drop(unseen);
+    }
+
+    pub fn snapshots(&self) -> SnapshotList {
+        let registry = self.registry.lock();
+        let oldest_transaction = registry.transactions.keys().next();
+        SnapshotList {
+            seqs: registry.snapshots.keys().copied().collect(),
+            oldest_transaction: oldest_transaction.map_or(SeqNo::MAX, |&seq| seq),
+        }
+    }
+}
+
+impl Registry {
+    fn has_snapshot_in(&self, seqs: &Range<SeqNo>) -> bool {
+        self.snapshots.range(seqs.clone()).next().is_some()
+    }
+}
+
+fn count_down(counts: &mut BTreeMap<SeqNo, usize>, seq: SeqNo) {
+    if let Entry::Occupied(mut count) = counts.entry(seq) {
+        *count.get_mut() -= 1;
+        if *count.get() == 0 {
+            count.remove();
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! What reads see of a store: for each keyspace, its memtables and its version.
+
+use std::ptr;
+use std::sync::Arc;
+
+use super::deleted_ranges::DeletedRanges;
+use crate::base::clock::Clock;
+use crate::base::entry::{KeyspaceId, SeqNo};
+use crate::base::error::{Error, Result};
+use crate::memtable::Memtable;
+use crate::structures::range_tombstones::RangeTombstones;
+use crate::tree::keyspace::{KeyspaceMeta, Tree};
+use crate::tree::version::Version;
+
+/// The memtables and tables that together hold a keyspace. Any change to those makes a new view.
+#[derive(Clone)]
+pub(crate) struct View {
+    /// Newest first: the active one, which takes writes, then the immutable ones.
+    pub memtables: Vec<Arc<Memtable>>,
+    pub meta: KeyspaceMeta,
+    pub clock: Arc<Clock>,
+    /// Each view of a keyspace hands these on to the next.
+    pub(super) deleted_ranges: Arc<DeletedRanges>,
+}
+
+impl View {
+    pub fn new(meta: KeyspaceMeta, memtables: Vec<Arc<Memtable>>, clock: Arc<Clock>) -> Self {
+        Self {
+            memtables,
+            meta,
+            clock,
+            deleted_ranges: Arc::default(),
+        }
+    }
+
+    /// The view that follows this one in the same history of the keyspace.
+    pub fn followed_by(&self, meta: KeyspaceMeta, memtables: Vec<Arc<Memtable>>) -> Self {
+        Self {
+            memtables,
+            meta,
+            clock: self.clock.clone(),
+            deleted_ranges: self.deleted_ranges.clone(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn version(&self) -> &Version {
+        &self.meta.version
+    }
+
+    #[inline]
+    pub fn active(&self) -> &Memtable {
+        &self.memtables[0]
+    }
+
+    /// The memtables that hold anything, newest first.
+    #[inline]
+    pub fn used_memtables(&self) -> &[Arc<Memtable>] {
+        &self.memtables[usize::from(self.active().is_empty())..]
+    }
+
+    /// Fails if nobody can know what the keyspace holds, because its range table is damaged.
+    #[inline(always)]
+    pub fn check_sound(&self) -> Result<()> {
+        self.version().ranges.damage().map_or(Ok(()), fail)
+    }
+
+    /// The number of the newest range tombstone up to `seq` that covers `key`, or 0.
+    #[inline(always)]
+    pub fn range_deleted_at(&self, key: &[u8], seq: SeqNo) -> SeqNo {
+        let mut newest = self.version().ranges.tombstones.covering(key, seq);
+        for memtable in &self.memtables {
+            newest = newest.max(memtable.range_deleted_at(key, seq));
+        }
+        newest
+    }
+
+    /// All range tombstones that a reader at `seq` sees.
+    pub fn range_tombstones(&self, seq: SeqNo) -> RangeTombstones {
+        let mut all = RangeTombstones::default();
+        all.extend(&self.version().ranges.tombstones, seq);
+        for memtable in self.memtables.iter().rev() {
+            memtable.add_range_tombstones_to(&mut all, seq);
+        }
+        all
+    }
+}
+
+#[cold]
+fn fail(error: &Error) -> Result<()> {
+    Err(error.clone())
+}
+
+/// The views of all keyspaces. They are replaced together, so a change to several is atomic.
+#[derive(Default)]
+pub(crate) struct Views {
+    /// In the order of the keyspaces' ids.
+    pub by_id: Vec<Arc<View>>,
+    /// They hold every change up to this number.
+    pub seq: SeqNo,
+    /// They are a follower's, and show nothing after `seq`. The writer knows nothing of a follower's
+    /// snapshots, so each of those holds on to the views of its moment.
+    pub is_frozen: bool,
+}
+
+impl Views {
+    /// `None` if the keyspace has been dropped.
+    #[inline(always)]
+    pub fn find(&self, tree: &Tree) -> Option<&Arc<View>> {
+        self.with_id(tree.id)
+            .filter(|view| ptr::eq(&*view.meta.tree, tree))
+    }
+
+    #[inline(always)]
+    pub fn get(&self, tree: &Tree) -> Result<&Arc<View>> {
+        self.find(tree).ok_or_else(|| tree.gone())
+    }
+
+    #[inline(always)]
+    pub fn with_id(&self, id: KeyspaceId) -> Option<&Arc<View>> {
+        // Until a keyspace is dropped, each id is an index.
+        match self.by_id.get(id as usize) {
+            Some(view) if view.meta.tree.id == id => Some(view),
+            _ => self.search(id),
+        }
+    }
+
+    #[inline(never)]
+    fn search(&self, id: KeyspaceId) -> Option<&Arc<View>> {
+        let at = self.by_id.binary_search_by_key(&id, |it| it.meta.tree.id);
+        Some(&self.by_id[at.ok()?])
+    }
+}

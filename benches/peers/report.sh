@@ -5,7 +5,5 @@ dir=${1:?usage: report.sh DIR [FLAGS]}
 shift
 here=$(dirname "$0")
 
-# Unpacking again would make Cargo build it again.
-[ -d "$here/release-1/source" ] || "$here/release-1/unpack.sh"
-cargo run --quiet --release --features release-1 --manifest-path "$here/Cargo.toml" -- \
+cargo run --quiet --release --manifest-path "$here/Cargo.toml" -- \
     --dir "$dir" --reload naydb "$@"

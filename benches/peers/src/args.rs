@@ -86,8 +86,6 @@ pub enum Row {
     BeyondMemory,
     /// Gets and seeks before reads or a full compaction have merged the runs
     AsLoaded,
-    /// Gets and seeks in both releases of naydb after a full compaction
-    Compacted,
     /// Ingestion of sorted entries
     Ingest,
     /// Transactions of two gets and two puts
@@ -129,7 +127,7 @@ impl Args {
         for engine in &self.stores {
             ensure!(
                 engine.is_built(),
-                "{engine} is not in this build; README.md names its feature"
+                "{engine} is not in this build; README.md says how to build it"
             );
         }
         Ok(())
@@ -146,11 +144,6 @@ impl Args {
     pub fn wants(&self, row: Row, shape: KeyShape) -> bool {
         (self.rows.is_empty() || self.rows.contains(&row))
             && (row <= Row::Size || shape == self.shapes[0])
-    }
-
-    /// Whether `--stores` asks for it by name.
-    pub fn names(&self, engine: Engine) -> bool {
-        self.stores.contains(&engine)
     }
 
     pub fn rounds(&self) -> RangeInclusive<u64> {

@@ -35,10 +35,10 @@ pub enum Rival {
 }
 
 impl Rival {
-    pub const RELEASE_1: Self = Self::Store(Engine::Release1);
+    pub const EARLIER: Self = Self::Store(Engine::Earlier);
     pub const LMDB: Self = Self::Store(Engine::Lmdb);
     /// For a row with no aim of its own.
-    pub const USUAL: &[Self] = &[Self::RELEASE_1, Self::BestLsm, Self::LMDB];
+    pub const USUAL: &[Self] = &[Self::EARLIER, Self::BestLsm, Self::LMDB];
 
     fn includes(self, entrant: Entrant) -> bool {
         use Engine::{Fjall, PlainTable, Rocksdb};

@@ -46,7 +46,6 @@ const OTHER_ROWS: &[(Row, OtherRow)] = &[
     #[cfg(target_os = "linux")]
     (Row::Preloaded, reads::preloaded),
     (Row::AsLoaded, reads::as_loaded),
-    (Row::Compacted, reads::compacted),
     (Row::Lz4, reads::lz4),
     (Row::Pread, reads::pread),
     (Row::Memtable, fresh::memtable),
@@ -86,13 +85,9 @@ pub fn prepare(args: &Args, shelf: &Shelf) -> Result<()> {
         for engine in args.engines(Engine::ALL) {
             shelf.loaded(engine, Tuning::Lookups, data)?;
         }
-        for (row, tuning, engines) in [
-            (Row::Lz4, Tuning::Lz4, Engine::LSM),
-            (Row::AsLoaded, Tuning::AsLoaded, Engine::LSM),
-            (Row::Compacted, Tuning::Compacted, Engine::OURS),
-        ] {
+        for (row, tuning) in [(Row::Lz4, Tuning::Lz4), (Row::AsLoaded, Tuning::AsLoaded)] {
             if args.wants(row, shape) {
-                for engine in args.engines(engines) {
+                for engine in args.engines(Engine::LSM) {
                     shelf.loaded(engine, tuning, data)?;
                 }
             }

@@ -60,7 +60,6 @@ impl Shelf {
         let (tuning, name) = match tuning {
             Tuning::Lz4 => (tuning, format!("{engine}-lz4")),
             Tuning::AsLoaded => (tuning, format!("{engine}-as-loaded")),
-            Tuning::Compacted => (tuning, format!("{engine}-compacted")),
             _ => (Tuning::Lookups, engine.to_string()),
         };
         let dir = self.path(data, &name);
@@ -116,7 +115,7 @@ impl Shelf {
     /// itself, and it is done for the others from outside.
     #[cfg(target_os = "linux")]
     pub fn open_preloaded(&self, engine: Engine, data: &Dataset) -> Result<Contender> {
-        if engine == Engine::Naydb {
+        if engine.is_naydb() {
             let contender = self.open(engine, Tuning::Lookups, data)?;
             contender.store.preload()?;
             return Ok(contender);

@@ -1,13 +1,27 @@
 //! One interface to the stores. Each file under `store/` holds one store's settings.
 
+#![allow(clippy::duplicate_mod, reason = "each copy calls another naydb")]
+
 mod fjall;
 #[cfg(feature = "lkv")]
 mod lkv;
 mod lmdb;
-mod naydb;
 mod redb;
 #[cfg(feature = "rocksdb")]
 mod rocksdb;
+
+// Both of these hold `store/naydb.rs`, so the same code drives this naydb and an earlier one.
+#[path = "store"]
+mod current {
+    use ::naydb as library;
+    pub mod naydb;
+}
+#[cfg(feature = "earlier")]
+#[path = "store"]
+mod earlier {
+    use ::earlier as library;
+    pub mod naydb;
+}
 
 use std::fmt;
 use std::path::Path;
@@ -36,8 +50,6 @@ pub enum Tuning {
     /// As `Lookups`, in the shape that the load left. naydb then starts no compaction, which reads
     /// would bring about, and which would do away with range deletes.
     AsLoaded,
-    /// As `Lookups`, and naydb too is compacted by hand.
-    Compacted,
     /// Point lookups in LZ4 blocks, with a cache of a tenth of the data.
     Lz4,
     /// Writing: none of the settings that spend disk space on lookups.
@@ -75,8 +87,8 @@ impl Tuning {
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Engine {
     Naydb,
-    #[value(name = "release-1")]
-    Release1,
+    /// naydb at the commit that was given to `against.sh`
+    Earlier,
     Rocksdb,
     /// RocksDB with its table format for data in memory
     PlainTable,
@@ -89,7 +101,7 @@ pub enum Engine {
 impl Engine {
     pub const ALL: &[Self] = &[
         Self::Naydb,
-        Self::Release1,
+        Self::Earlier,
         Self::Rocksdb,
         Self::PlainTable,
         Self::Fjall,
@@ -100,7 +112,7 @@ impl Engine {
     /// The stores that can seek.
     pub const ORDERED: &[Self] = &[
         Self::Naydb,
-        Self::Release1,
+        Self::Earlier,
         Self::Rocksdb,
         Self::Fjall,
         Self::Lmdb,
@@ -110,33 +122,33 @@ impl Engine {
     #[cfg(target_os = "linux")]
     pub const MAPPED: &[Self] = &[
         Self::Naydb,
-        Self::Release1,
+        Self::Earlier,
         Self::PlainTable,
         Self::Lmdb,
         Self::Lkv,
     ];
     /// Those of the ordered stores whose single puts go to a log, and so are equally durable.
-    pub const LSM: &[Self] = &[Self::Naydb, Self::Release1, Self::Rocksdb, Self::Fjall];
-    /// Both releases of naydb.
-    pub const OURS: &[Self] = &[Self::Naydb, Self::Release1];
+    pub const LSM: &[Self] = &[Self::Naydb, Self::Earlier, Self::Rocksdb, Self::Fjall];
+    /// This naydb and the earlier one.
+    pub const OURS: &[Self] = &[Self::Naydb, Self::Earlier];
     /// The stores with a batched get.
-    pub const BATCHING: &[Self] = &[Self::Naydb, Self::Release1, Self::Rocksdb, Self::PlainTable];
+    pub const BATCHING: &[Self] = &[Self::Naydb, Self::Earlier, Self::Rocksdb, Self::PlainTable];
 
     /// Whether its feature, if it has one, is on.
     pub fn is_built(self) -> bool {
-        (self != Self::Release1 || cfg!(feature = "release-1"))
+        (self != Self::Earlier || cfg!(feature = "earlier"))
             && (!matches!(self, Self::Rocksdb | Self::PlainTable) || cfg!(feature = "rocksdb"))
             && (self != Self::Lkv || cfg!(feature = "lkv"))
     }
 
     pub fn is_naydb(self) -> bool {
-        matches!(self, Self::Naydb | Self::Release1)
+        Self::OURS.contains(&self)
     }
 
     /// Leaves a closed store in `dir` that holds `data`, all of it in tables.
     ///
     /// For lookups it is in the shape that a program which mostly reads would give it. naydb gets
-    /// there by being read, and release 1 stays as it is. The others are compacted by hand.
+    /// there by being read. The others are compacted by hand.
     pub fn create(self, dir: &Path, tuning: Tuning, data: &Dataset) -> Result<()> {
         std::fs::create_dir_all(dir)?;
         let cache_bytes = tuning.cache_bytes(data);
@@ -155,11 +167,10 @@ impl Engine {
                 store.flush()?;
                 store.settle()?;
                 match tuning {
-                    Tuning::Lookups | Tuning::Lz4 if self == Self::Naydb => {
-                        read_until_merged(&*store, data)
+                    Tuning::Lookups | Tuning::Lz4 if self.is_naydb() => {
+                        read_until_merged(self, &*store, data)
                     }
-                    Tuning::Lookups | Tuning::Lz4 if self == Self::Release1 => Ok(()),
-                    Tuning::Lookups | Tuning::Lz4 | Tuning::Compacted => store.compact(),
+                    Tuning::Lookups | Tuning::Lz4 => store.compact(),
                     _ => Ok(()),
                 }
             }
@@ -169,9 +180,9 @@ impl Engine {
     /// Opens the store in `dir`. An LSM store is created if there is none.
     pub fn open(self, dir: &Path, tuning: Tuning, cache_bytes: usize) -> Result<Box<dyn Store>> {
         match self {
-            Self::Naydb => naydb::open(dir, tuning, cache_bytes),
-            #[cfg(feature = "release-1")]
-            Self::Release1 => naydb::open_release_1(dir, tuning, cache_bytes),
+            Self::Naydb => current::naydb::open(dir, tuning, cache_bytes),
+            #[cfg(feature = "earlier")]
+            Self::Earlier => earlier::naydb::open(dir, tuning, cache_bytes),
             #[cfg(feature = "rocksdb")]
             Self::Rocksdb => rocksdb::open(dir, tuning, cache_bytes),
             #[cfg(feature = "rocksdb")]
@@ -190,12 +201,12 @@ impl Engine {
 
 /// Looks up absent keys until naydb has merged its runs. Otherwise it would do so in the middle of
 /// a row, and then have newly written tables.
-fn read_until_merged(store: &dyn Store, data: &Dataset) -> Result<()> {
+fn read_until_merged(engine: Engine, store: &dyn Store, data: &Dataset) -> Result<()> {
     const MAX_GETS_A_KEY: u32 = 50;
     let (mut session, mut key) = (store.session()?, Vec::new());
     for gets_a_key in 0..MAX_GETS_A_KEY {
         if store.runs()? == 1 {
-            eprintln!("naydb has one run after {gets_a_key} absent gets a key");
+            eprintln!("{engine} has one run after {gets_a_key} absent gets a key");
             return Ok(());
         }
         for index in 0..data.count() {
@@ -205,7 +216,7 @@ fn read_until_merged(store: &dyn Store, data: &Dataset) -> Result<()> {
         store.settle()?;
     }
     // Reads do not start the merge of a small store.
-    eprintln!("naydb has not merged its runs for reads, and is compacted by hand");
+    eprintln!("{engine} has not merged its runs for reads, and is compacted by hand");
     store.compact()
 }
 
@@ -219,6 +230,8 @@ pub fn versions(empty_dir: &Path) -> Result<String> {
             locked_version("naydb"),
             ohbf::CodePath::current()
         ),
+        #[cfg(feature = "earlier")]
+        format!("the earlier naydb at commit {}", env!("EARLIER_COMMIT")),
         #[cfg(feature = "rocksdb")]
         rocksdb::describe(empty_dir, locked_version("rocksdb"))?,
         format!("fjall {}", locked_version("fjall")),
@@ -247,7 +260,7 @@ impl fmt::Display for Engine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Naydb => "naydb",
-            Self::Release1 => "release 1",
+            Self::Earlier => "earlier",
             Self::Rocksdb => "RocksDB",
             Self::PlainTable => "PlainTable",
             Self::Fjall => "fjall",

@@ -95,14 +95,18 @@ pub fn lookups(bench: &Bench) -> Result<()> {
     let reads = run(bench.contest(Engine::LSM, &[]), absent)?.map(|turn| turn.reads.count);
     print_figures(&format!("{setting}: device reads an absent key"), &reads);
 
-    const RIVALS: &[Rival] = &[Rival::Baseline("its own `get`"), Rival::BestLsm];
+    const RIVALS: &[Rival] = &[
+        Rival::Baseline("its own `get`"),
+        Rival::EARLIER,
+        Rival::BestLsm,
+    ];
     let batches = Request {
         lookups: present_keys.next_multiple_of(BATCH_KEYS),
         present_one_in: 1,
         is_batched: true,
         seed: 0,
     };
-    let engines = [Engine::Naydb, Engine::Release1, Engine::Rocksdb];
+    let engines = [Engine::Naydb, Engine::Earlier, Engine::Rocksdb];
     let turns = run(bench.contest(&engines, RIVALS), batches)?;
     print_times(
         &format!("{setting}: `multi_get` of {BATCH_KEYS} present (µs a key)"),

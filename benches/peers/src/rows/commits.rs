@@ -24,7 +24,7 @@ const ACCOUNTS: u64 = 100_000;
 const TRANSACTION_NANOS: u64 = 10_000;
 
 pub fn synced_puts(bench: &Bench) -> Result<()> {
-    const RIVALS: &[Rival] = &[Rival::RELEASE_1, Rival::Store(Engine::Rocksdb)];
+    const RIVALS: &[Rival] = &[Rival::EARLIER, Rival::Store(Engine::Rocksdb)];
     let Bench {
         args, shelf, data, ..
     } = bench;
@@ -81,7 +81,7 @@ struct Swaps {
 }
 
 pub fn transactions(bench: &Bench) -> Result<()> {
-    const ENGINES: &[Engine] = &[Engine::Naydb, Engine::Fjall];
+    const ENGINES: &[Engine] = &[Engine::Naydb, Engine::Earlier, Engine::Fjall];
     let Bench { args, shelf, .. } = bench;
     let data = &dataset(bench.shape, ACCOUNTS.min(args.keys()), VALUE_BYTES);
     let stores = bench.open(ENGINES, |engine| {
@@ -92,7 +92,7 @@ pub fn transactions(bench: &Bench) -> Result<()> {
     let entries = Entries::new(data, 0..data.count());
     let mut digests: Vec<_> = entries.iter().map(|(_, value)| digest(value)).collect();
     let count = args.requests_per_turn(TRANSACTION_NANOS);
-    let contest = bench.contest(ENGINES, &[Rival::Store(Engine::Fjall)]);
+    let contest = bench.contest(ENGINES, &[Rival::EARLIER, Rival::Store(Engine::Fjall)]);
     let times = contest.run_warm(
         || swaps(data, &mut digests, count),
         |entrant, Swaps { keys, check }| {

@@ -46,7 +46,7 @@ pub fn memtable(bench: &Bench) -> Result<()> {
 }
 
 pub fn sizes(bench: &Bench) -> Result<()> {
-    let engines = [Engine::Naydb, Engine::Release1, Engine::Rocksdb];
+    let engines = [Engine::Naydb, Engine::Earlier, Engine::Rocksdb];
     for (value_bytes, most_keys) in SIZE_CASES {
         let data = &dataset(bench.shape, most_keys.min(bench.args.keys()), value_bytes);
         let sizes = bytes_per_entry(bench, &engines, Tuning::Writes, data, |store| {
@@ -81,7 +81,7 @@ fn json_sizes(bench: &Bench, event: fn(u64) -> Vec<u8>) -> Result<()> {
         check.get(&key, Some(digest(&value)));
         json_bytes += value.len() as u64;
     }
-    let engines = [Engine::Naydb, Engine::Rocksdb];
+    let engines = [Engine::Naydb, Engine::Earlier, Engine::Rocksdb];
     for block_bytes in ZSTD_BLOCK_BYTES {
         let tuning = Tuning::Zstd { block_bytes };
         let sizes = bytes_per_entry(bench, &engines, tuning, data, |store| {
@@ -108,7 +108,7 @@ fn bytes_per_entry(
     data: &Dataset,
     fill: impl Fn(&dyn Store) -> Result<()>,
 ) -> Result<Results> {
-    const RIVALS: &[Rival] = &[Rival::Store(Engine::Rocksdb)];
+    const RIVALS: &[Rival] = &[Rival::EARLIER, Rival::Store(Engine::Rocksdb)];
     // A size has no noise to outlast.
     Contest::new(&bench.args.engines(engines), RIVALS, 1..=1).run(
         || (),

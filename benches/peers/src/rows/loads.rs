@@ -9,9 +9,7 @@ use naydb_bench::format::{count, size};
 use naydb_bench::keys::KeyShape;
 
 use super::Bench;
-use super::writing::{
-    Cost, Meter, among_writers, check_sample, on_empty_stores, print_costs, writers,
-};
+use super::writing::{Cost, Meter, among_writers, check_sample, on_empty_stores, print_costs};
 use crate::data::{Entries, dataset};
 use crate::report::{print_figures, print_times};
 use crate::results::{Results, Rival};
@@ -79,8 +77,8 @@ fn single_puts(bench: &Bench, order: &str, entries: &Entries) -> Result<()> {
 
 pub fn ingest(bench: &Bench) -> Result<()> {
     let (data, entries) = (&bench.data, in_key_order(bench)?);
-    let engines = [Engine::Naydb, Engine::Fjall];
-    let contest = bench.long_contest(&engines, &[Rival::Store(Engine::Fjall)]);
+    let engines = [Engine::Naydb, Engine::Earlier, Engine::Fjall];
+    let contest = bench.long_contest(&engines, &[Rival::EARLIER, Rival::Store(Engine::Fjall)]);
     let turns = on_empty_stores(bench, &contest, Tuning::Writes, data, |contender| {
         let store = &*contender.store;
         let meter = Meter::start();
@@ -102,7 +100,8 @@ pub fn flat_out_tail(bench: &Bench) -> Result<()> {
 
 pub fn steady_tail(bench: &Bench) -> Result<()> {
     let (data, label) = &tail_data(bench);
-    let sustained = flat_out(bench, &Contest::new(&writers(bench), &[], 1..=1), data)?;
+    let once = Contest::new(&bench.args.engines(Engine::LSM), &[], 1..=1);
+    let sustained = flat_out(bench, &once, data)?;
     let contest = among_writers(bench);
     let turns = on_empty_stores(bench, &contest, Tuning::Writes, data, |contender| {
         let flat_out = &sustained.of(contender.engine).expect("it had a turn")[0];

@@ -6,7 +6,7 @@ use naydb_bench::script::Script;
 
 use super::Bench;
 use super::reads::random_gets;
-use crate::contender::warm;
+use crate::contender::{Contender, store_of, warm};
 use crate::play::{play, play_for};
 use crate::report::print_multiples;
 use crate::results::{Entrant, Rival};
@@ -24,10 +24,12 @@ pub fn gets(bench: &Bench) -> Result<()> {
     if args.engines(&[Engine::Naydb]).is_empty() {
         return Ok(());
     }
-    let copy = || shelf.open_copy(Engine::Naydb, Tuning::AsLoaded, data);
-    let stores = [copy()?, copy()?];
+    let copy = |engine| shelf.open_copy(engine, Tuning::AsLoaded, data);
+    // The last copy is the baseline, which gets no deletes.
+    let mut stores = bench.open(Engine::OURS, copy)?;
+    stores.push(copy(Engine::Naydb)?);
     warm(&stores, data)?;
-    let [with, without] = [&*stores[0].store, &*stores[1].store];
+    let (without, with) = stores.split_last().expect("one was just added");
     let deletes = DELETES.min(data.count() / FEWEST_KEYS_PER_STRETCH);
     let is_deleted = delete_scattered(bench, with, deletes)?;
 
@@ -37,28 +39,35 @@ pub fn gets(bench: &Bench) -> Result<()> {
         Script::present(data, live)
     };
     let absent = || Script::absent(data, random_gets(bench, data));
-    let contest = bench.contest(&[Engine::Naydb], &[Rival::Baseline("itself with none")]);
+    let contest = bench.contest(
+        Engine::OURS,
+        &[Rival::Baseline("itself with none"), Rival::EARLIER],
+    );
     for place in ["in the memtable", "flushed"] {
-        check_deleted(bench, with, &is_deleted)?;
+        for contender in with {
+            check_deleted(bench, &*contender.store, &is_deleted)?;
+        }
         for (kind, script) in [("Present", &present as &dyn Fn() -> _), ("Absent", &absent)] {
             let times = contest.run_warm(script, |entrant, script| {
                 let store = match entrant {
-                    Entrant::Baseline => without,
-                    Entrant::Store(_) => with,
+                    Entrant::Baseline => &*without.store,
+                    Entrant::Store(_) => store_of(with, entrant),
                 };
                 Ok(play_for(script, store.session()?, args.turn())?.nanos_each())
             })?;
             let row = format!("{kind} key, {} range deletes {place}", count(deletes));
             print_multiples(&(bench.label(&row) + " (ns)"), &times);
         }
-        with.flush()?;
+        for contender in with {
+            contender.store.flush()?;
+        }
     }
     Ok(())
 }
 
 /// Deletes a few keys somewhere in each of `deletes` equal stretches, taken in random order.
 /// Returns whether the key at each index is gone.
-fn delete_scattered(bench: &Bench, store: &dyn Store, deletes: u64) -> Result<Vec<bool>> {
+fn delete_scattered(bench: &Bench, stores: &[Contender], deletes: u64) -> Result<Vec<bool>> {
     let data = &bench.data;
     let sorted = bench.shelf.sorted(data)?;
     let mut stretches: Vec<_> = (0..deletes).collect();
@@ -70,7 +79,9 @@ fn delete_scattered(bench: &Bench, store: &dyn Store, deletes: u64) -> Result<Ve
         let first = stretch * data.count() / deletes + fastrand::u64(..room);
         data.present(sorted.index(first), &mut start);
         data.present(sorted.index(first + KEYS_PER_DELETE), &mut end);
-        store.delete_range(&start, &end)?;
+        for contender in stores {
+            contender.store.delete_range(&start, &end)?;
+        }
         for rank in first..first + KEYS_PER_DELETE {
             is_deleted[sorted.index(rank) as usize] = true;
         }

@@ -19,7 +19,7 @@ use crate::store::{Engine, Tuning};
 const GET_NANOS: u64 = 200;
 
 const WITH_LKV: &[Rival] = &[
-    Rival::RELEASE_1,
+    Rival::EARLIER,
     Rival::BestLsm,
     Rival::LMDB,
     Rival::Store(Engine::Lkv),
@@ -100,7 +100,7 @@ fn for_random_keys(
 pub fn multi_get(bench: &Bench, stores: &[Contender]) -> Result<()> {
     const RIVALS: &[Rival] = &[
         Rival::Baseline("its own `get`"),
-        Rival::RELEASE_1,
+        Rival::EARLIER,
         Rival::BestLsm,
     ];
     let (contest, turn) = (bench.contest(Engine::BATCHING, RIVALS), bench.args.turn());
@@ -159,24 +159,15 @@ pub fn huge_pages(bench: &Bench, stores: &[Contender], state: &str) -> Result<()
 }
 
 pub fn as_loaded(bench: &Bench) -> Result<()> {
-    in_one_shape(bench, Engine::LSM, Tuning::AsLoaded, "as loaded")
-}
-
-pub fn compacted(bench: &Bench) -> Result<()> {
-    in_one_shape(bench, Engine::OURS, Tuning::Compacted, "compacted")
-}
-
-fn in_one_shape(bench: &Bench, engines: &[Engine], tuning: Tuning, shape: &str) -> Result<()> {
-    let stores = bench.open_warm(engines, tuning)?;
-    let contest = bench.contest(engines, Rival::USUAL);
+    let stores = bench.open_warm(Engine::LSM, Tuning::AsLoaded)?;
+    let contest = bench.contest(Engine::LSM, Rival::USUAL);
     let times = time(bench, &contest, &stores, || absent_keys(bench))?;
-    print_gets(bench, &format!("Absent key, {shape}"), &times);
+    print_gets(bench, "Absent key, as loaded", &times);
     let times = time(bench, &contest, &stores, || present_keys(bench))?;
-    print_gets(bench, &format!("Present key, {shape}"), &times);
+    print_gets(bench, "Present key, as loaded", &times);
     let sorted = bench.shelf.sorted(&bench.data)?;
     let times = time(bench, &contest, &stores, || scans::seeks(bench, &sorted))?;
-    let row = format!("Seek and 50 rows, iterator, {shape}");
-    print_gets(bench, &row, &times);
+    print_gets(bench, "Seek and 50 rows, iterator, as loaded", &times);
     Ok(())
 }
 

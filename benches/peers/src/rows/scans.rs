@@ -40,8 +40,8 @@ pub fn seek(bench: &Bench, stores: &[Contender]) -> Result<()> {
     print_times(&label("iterator"), &times);
 
     // The peers have one way to scan, so only the fastest take part again.
-    let engines = [Engine::Naydb, Engine::Lmdb, Engine::Redb];
-    let contest = bench.contest(&engines, &[Rival::LMDB, REDB]);
+    let engines = [Engine::Naydb, Engine::Earlier, Engine::Lmdb, Engine::Redb];
+    let contest = bench.contest(&engines, &[Rival::EARLIER, Rival::LMDB, REDB]);
     let times = contest.run_warm(script, |entrant, script| {
         let session = store_of(stores, entrant).lending_session()?;
         Ok(play_for(script, session, args.turn())?.nanos_each())
@@ -52,6 +52,7 @@ pub fn seek(bench: &Bench, stores: &[Contender]) -> Result<()> {
 
 pub fn full_scan(bench: &Bench, stores: &[Contender]) -> Result<()> {
     const RIVALS: &[Rival] = &[
+        Rival::EARLIER,
         REDB,
         Rival::LMDB,
         Rival::BestLsm,

@@ -18,15 +18,8 @@ use crate::store::{Engine, Store, Tuning};
 
 const CHECKED_KEYS: usize = 10_000;
 
-/// The stores of these rows. Turns are long, so release 1 has them only when it is asked for.
-pub fn writers(bench: &Bench) -> Vec<Engine> {
-    let mut engines = bench.args.engines(Engine::LSM);
-    engines.retain(|&engine| engine != Engine::Release1 || bench.args.names(engine));
-    engines
-}
-
 pub fn among_writers(bench: &Bench) -> Contest {
-    bench.long_contest(&writers(bench), Rival::USUAL)
+    bench.long_contest(Engine::LSM, Rival::USUAL)
 }
 
 /// Gives each turn of `contest` an empty store.

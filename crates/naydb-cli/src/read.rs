@@ -213,9 +213,6 @@ pub struct Export {
     keyspace: AnyKeyspace,
     #[command(flatten)]
     spelling: Spelling,
-    /// Accepted for uniformity: the output is JSON anyway
-    #[arg(long, hide = true)]
-    json: bool,
 }
 
 impl Export {

@@ -72,7 +72,7 @@ fn a_keyspace_can_be_emptied_on_purpose() {
         let sandbox = with_keys(&KEYS);
         sandbox.ok("put db k v --keyspace other");
         sandbox.ok(&format!("delete db {how}"));
-        let left = sandbox.json("export db");
+        let left: serde_json::Value = serde_json::from_str(&sandbox.ok("export db")).unwrap();
         assert_eq!(
             left,
             json!({ "keyspace": "other", "key": "k", "value": "v" })

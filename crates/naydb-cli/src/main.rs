@@ -21,7 +21,6 @@ mod stats;
 mod store;
 mod write;
 
-use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -29,6 +28,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 const EXIT_NOT_FOUND: u8 = 1;
 /// Also what clap exits with on a bad command line.
 const EXIT_ERROR: u8 = 2;
+const EXIT_DATA_LOST: u8 = 3;
 
 /// Read, write and look inside a naydb store, and measure its read path
 #[derive(Parser)]
@@ -48,7 +48,8 @@ In JSON, a key or value that is not plain text, or any under --hex, is in hexade
 field's name plus _hex. Sizes are in bytes, rates and fills are shares of 1, and what does not apply
 is null. Later versions may add fields.
 
-Exit status: 0 for success, 1 when `get` finds nothing, 2 for any error.")]
+Exit status: 0 for success, 1 when `get` finds nothing, 2 for any error, 3 when `repair` made
+its copy but data may have been lost.")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -95,7 +96,11 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Verify(args) => args.run()?,
         Command::Compact(args) => args.run()?,
         Command::Checkpoint(args) => args.run()?,
-        Command::Repair(args) => args.run()?,
+        Command::Repair(args) => {
+            if !args.run()? {
+                return Ok(ExitCode::from(EXIT_DATA_LOST));
+            }
+        }
         Command::Bench(args) => args.run()?,
         Command::Completions(args) => args.run(Cli::command())?,
     }
@@ -106,7 +111,7 @@ fn main() -> ExitCode {
     match run(Cli::parse().command).map_err(store::first_failure) {
         Ok(code) => code,
         // The reader has all that it wants, as in `naydb scan DIR | head`.
-        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             output::tell(&format!("{error:#}"));
             if let Some(naydb::Error::Damaged { .. }) = error.downcast_ref() {
@@ -115,14 +120,4 @@ fn main() -> ExitCode {
             ExitCode::from(EXIT_ERROR)
         }
     }
-}
-
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error.chain().any(|cause| {
-        let kind = match cause.downcast_ref::<serde_json::Error>() {
-            Some(json) => json.io_error_kind(),
-            None => cause.downcast_ref().map(io::Error::kind),
-        };
-        kind == Some(ErrorKind::BrokenPipe)
-    })
 }

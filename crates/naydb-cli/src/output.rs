@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::{self, Display};
-use std::io::{self, BufWriter, StdoutLock, Write};
+use std::io::{self, BufWriter, ErrorKind, StdoutLock, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -24,6 +24,17 @@ pub fn print(write: impl FnOnce(&mut Out) -> Result<()>) -> Result<()> {
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     write(&mut out)?;
     Ok(out.flush()?)
+}
+
+/// Whether `error` comes from writing to a pipe that nobody reads any more.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.chain().any(|cause| {
+        let kind = match cause.downcast_ref::<serde_json::Error>() {
+            Some(json) => json.io_error_kind(),
+            None => cause.downcast_ref().map(io::Error::kind),
+        };
+        kind == Some(ErrorKind::BrokenPipe)
+    })
 }
 
 /// Writes one line to standard error. If that is gone, there is no one left to tell.

@@ -11,7 +11,7 @@ use naydb_bench::text::{escape_controls, excerpt};
 use serde::Serialize;
 
 use crate::output::{
-    Out, Style, counted, describe_torn_log, file_name, number, show, with_spinner,
+    Out, Style, counted, describe_torn_log, file_name, is_closed_pipe, number, show, with_spinner,
 };
 use crate::record::KeySpan;
 use crate::spelling::Spelling;
@@ -20,7 +20,8 @@ use crate::store::Dir;
 /// Copy what is readable of a damaged store into a new one, and say what was lost
 #[derive(Args)]
 #[command(
-    after_help = "The original is never changed. Exits with 0 once the new store is made, even if data was lost.
+    after_help = "The original is never changed. Exits with 0 if the new store has everything, with 3 if it was made
+but data may have been lost, and with 2 if it could not be made.
 
 JSON fields: `path`, `complete` (nothing was lost), `keyspaces`, `entries`, `dropped_log_bytes`,
 `damage`.
@@ -76,7 +77,8 @@ enum Lost<'a> {
 }
 
 impl Repair {
-    pub fn run(self) -> Result<()> {
+    /// Whether nothing was lost.
+    pub fn run(self) -> Result<bool> {
         let outcome = with_spinner("repairing", || {
             Ok(naydb::repair(&self.dir.path, &self.new_dir)?)
         })?;
@@ -92,7 +94,7 @@ impl Repair {
                 .map(|damage| self.place(damage))
                 .collect(),
         };
-        self.style.print(&report, |out| {
+        let printed = self.style.print(&report, |out| {
             for damage in &outcome.damage {
                 self.write_damage(out, damage)?;
             }
@@ -107,7 +109,12 @@ impl Repair {
                 escape_controls(&report.path),
                 verdict(&outcome),
             )
-        })
+        });
+        match printed {
+            // The exit status must tell of a loss even if nobody reads the report.
+            Err(error) if !is_closed_pipe(&error) => Err(error),
+            _ => Ok(report.complete),
+        }
     }
 
     fn place<'a>(&self, damage: &'a Damage) -> Place<'a> {

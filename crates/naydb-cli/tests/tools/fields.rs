@@ -57,5 +57,9 @@ fn json_has_exactly_the_fields_that_the_help_lists() {
     check("import", "copy in.csv");
     check("compact", "copy");
     fs::remove_file(sandbox.path("db").join(table["file"].as_str().unwrap())).unwrap();
-    check("repair", "db repaired");
+    let (report, help) = (
+        sandbox.lossy_repair("db repaired"),
+        sandbox.ok("repair --help"),
+    );
+    assert_eq!(names_in(&report), documented(&help, "repair"));
 }

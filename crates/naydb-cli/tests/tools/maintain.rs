@@ -1,7 +1,7 @@
 //! `verify`, `compact`, `checkpoint` and `repair`.
 
 use std::fs;
-use std::io::Write;
+use std::io::{self, Write};
 
 use crate::sandbox::Sandbox;
 
@@ -68,7 +68,7 @@ fn repair_keeps_every_key_outside_the_range_that_it_reports() {
     let name = damage_oldest_table(&sandbox);
     let original = sandbox.files("db");
 
-    let report = sandbox.json("repair db repaired");
+    let report = sandbox.lossy_repair("db repaired");
     assert!(original == sandbox.files("db"));
     let damage = &report["damage"][0];
     assert_eq!(report["complete"], false);
@@ -90,13 +90,28 @@ fn repair_keeps_every_key_outside_the_range_that_it_reports() {
         "{lost:?}"
     );
 
-    let text = sandbox.ok("repair db again");
+    let text = sandbox.exits("repair db again", 3);
     assert!(
         text.starts_with(&name) && text.contains("may be missing"),
         "{text}"
     );
     sandbox.fails("repair db again", &["occupied"]);
     sandbox.fails("repair db db/inside", &["outside"]);
+}
+
+#[test]
+fn repair_exits_with_3_after_a_loss_even_if_nobody_reads_its_report() {
+    let sandbox = Sandbox::with_tree();
+    damage_oldest_table(&sandbox);
+    let report = sandbox.lossy_repair("db read --hex");
+    assert_eq!(
+        report["damage"][0]["smallest_key_hex"],
+        hex::encode("k0000")
+    );
+    let (reader, writer) = io::pipe().unwrap();
+    drop(reader);
+    let status = sandbox.command("repair db unread").stdout(writer).status();
+    assert_eq!(status.unwrap().code(), Some(3));
 }
 
 #[test]
@@ -111,7 +126,7 @@ fn repair_copies_a_sound_store_whole_and_one_without_a_manifest_too() {
     fs::remove_file(sandbox.path("db/naydb.manifest")).unwrap();
     sandbox.fails("get db k0000", &["naydb.manifest", "naydb repair"]);
     assert_eq!(
-        sandbox.json("repair db found")["damage"][0]["loss"],
+        sandbox.lossy_repair("db found")["damage"][0]["loss"],
         "any_key"
     );
     for copy in ["sound", "found"] {

@@ -77,15 +77,27 @@ impl Sandbox {
     /// Standard output of a command that must succeed and keep standard error clean.
     #[track_caller]
     pub fn ok(&self, arguments: &str) -> String {
+        self.exits(arguments, 0)
+    }
+
+    /// Standard output of a command that must exit with `status` and keep standard error clean.
+    #[track_caller]
+    pub fn exits(&self, arguments: &str, status: i32) -> String {
         let output = self.run(arguments);
         assert_eq!(String::from_utf8_lossy(&output.stderr), "", "{arguments}");
-        assert_eq!(output.status.code(), Some(0), "{arguments}");
+        assert_eq!(output.status.code(), Some(status), "{arguments}");
         String::from_utf8(output.stdout).unwrap()
     }
 
     #[track_caller]
     pub fn json(&self, arguments: &str) -> serde_json::Value {
         serde_json::from_str(&self.ok(&format!("{arguments} --json"))).unwrap()
+    }
+
+    /// The report of a repair that must exit with 3, for lost data.
+    #[track_caller]
+    pub fn lossy_repair(&self, arguments: &str) -> serde_json::Value {
+        serde_json::from_str(&self.exits(&format!("repair {arguments} --json"), 3)).unwrap()
     }
 
     /// Checks that a command exits with 2 and that its message has all of `parts`.

@@ -61,6 +61,10 @@ impl Delete {
         };
         let key = self.spelling.argument(key)?;
         let keyspace = self.keyspace.find(&self.dir.change()?)?;
+        // A key whose table is damaged can still be deleted.
+        if key.contains(&b'\\') && matches!(keyspace.contains_key(&key), Ok(false)) {
+            self.spelling.warn_of_escapes(&key);
+        }
         keyspace.delete(&key)?;
         keyspace.sync()?;
         self.style

@@ -87,6 +87,9 @@ impl Explain {
         let explanation = keyspace.explain(&key)?;
         let deadline = deadline.filter(|_| explanation.value.is_some());
         let value = explanation.value.as_deref();
+        if value.is_none() {
+            self.spelling.warn_of_escapes(&key);
+        }
         let report = Report {
             record: Record::new(&key, value, self.spelling).until(deadline),
             found: value.is_some(),

@@ -25,11 +25,18 @@ pub struct RangeFlags {
 impl RangeFlags {
     pub fn parse(&self, spelling: Spelling) -> Result<Range> {
         let bytes = |key: &Option<OsString>| key.as_ref().map(|key| spelling.argument(key));
-        Ok(Range {
+        let range = Range {
             prefix: bytes(&self.prefix).transpose()?,
             from: bytes(&self.from).transpose()?,
             to: bytes(&self.to).transpose()?,
-        })
+        };
+        for key in [&range.prefix, &range.from, &range.to]
+            .into_iter()
+            .flatten()
+        {
+            spelling.warn_of_escapes(key);
+        }
+        Ok(range)
     }
 }
 

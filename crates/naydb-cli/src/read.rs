@@ -60,6 +60,7 @@ impl Get {
             if io::stderr().is_terminal() {
                 output::tell("not found");
             }
+            self.spelling.warn_of_escapes(&key);
             return Ok(false);
         };
         let record = Record::new(&key, Some(&value), self.spelling).until(deadline);

@@ -6,6 +6,8 @@ use anyhow::{Result, anyhow};
 use clap::Args;
 use naydb_bench::text::excerpt;
 
+use crate::output::tell;
+
 /// How keys and values are spelled on the way in and out.
 #[derive(Args, Clone, Copy)]
 pub struct Spelling {
@@ -22,6 +24,21 @@ impl Spelling {
         } else {
             Ok(argument.as_encoded_bytes().to_vec())
         }
+    }
+
+    /// Says how to give `key` if it has the escapes of text output, as when it was pasted from
+    /// `scan`. Returns whether it has.
+    pub fn warn_of_escapes(self, key: &[u8]) -> bool {
+        let Some(meant) = unescape(key).filter(|meant| !self.hex && meant != key) else {
+            return false;
+        };
+        tell(&format!(
+            "the backslashes in {} were taken as they stand; for the key that `scan` shows this \
+             way, pass --hex and write it as {}",
+            excerpt(&String::from_utf8_lossy(key)),
+            hex::encode(meant)
+        ));
+        true
     }
 
     /// The bytes that a field of a file stands for.
@@ -42,4 +59,23 @@ pub fn from_hex(text: &str) -> Result<Vec<u8>> {
             excerpt(text)
         )
     })
+}
+
+/// The bytes that text output shows as `shown`, or `None` if it has an escape that is not ours.
+fn unescape(mut shown: &[u8]) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    loop {
+        let (byte, rest) = match shown {
+            [] => return Some(bytes),
+            [b'\\', b'x', high, low, rest @ ..] => (hex::decode([*high, *low]).ok()?[0], rest),
+            [b'\\', b't', rest @ ..] => (b'\t', rest),
+            [b'\\', b'n', rest @ ..] => (b'\n', rest),
+            [b'\\', b'r', rest @ ..] => (b'\r', rest),
+            [b'\\', b'\\', rest @ ..] => (b'\\', rest),
+            [b'\\', ..] => return None,
+            [byte, rest @ ..] => (*byte, rest),
+        };
+        bytes.push(byte);
+        shown = rest;
+    }
 }

@@ -57,6 +57,33 @@ fn binary_goes_in_and_out_as_hex_or_as_a_file() {
 }
 
 #[test]
+fn a_miss_of_a_key_pasted_from_scan_says_how_to_give_it() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("put db --hex 00ff090a0d5c41 01");
+    let shown = sandbox.ok("scan db --keys-only");
+    for (command, status) in [
+        ("get db", 1),
+        ("explain db", 0),
+        ("delete db", 0),
+        ("scan db --prefix", 0),
+        ("size db --from", 0),
+    ] {
+        let output = sandbox.run(&format!("{command} {shown}"));
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert!(
+            message.contains("--hex and write it as 00ff090a0d5c41\n"),
+            "{command}: {message}"
+        );
+        assert_eq!(output.status.code(), Some(status), "{command}");
+    }
+
+    sandbox.ok(r"put db C:\temp v");
+    assert_eq!(sandbox.ok(r"get db C:\temp"), "v\n");
+    assert_eq!(sandbox.ok(r"delete db C:\temp"), "");
+    assert_eq!(sandbox.exits(r"get db C:\Users", 1), "");
+}
+
+#[test]
 fn keyspaces_are_separate_and_only_writes_create_them() {
     let sandbox = Sandbox::new();
     sandbox.ok("put db k one");

@@ -26,10 +26,9 @@ use output::Output;
 #[command(
     args_conflicts_with_subcommands = true,
     after_help = "A file for --keys or --trace may have 100 million lines or 8 GiB. It is read as by `naydb import`:
-as a list of keys, or with --key-column as a table. In a list, a heading is a key unless you pass
---header. A list is refused if nine in ten of its first lines have the same number of commas,
-semicolons or tabs, and warned of for spaces or |, unless you pass --whole-lines. An --op-column
-holds get, set and delete, or the like from memcached and YCSB.
+as a list of keys, or with --key-column as a table. A list needs --whole-lines if most of its first
+lines have a comma, semicolon, tab, | or space, since it could be a table. An --op-column holds get,
+set and delete, the like from memcached and YCSB, or the codes that --op-map explains.
 
 Examples:
   naydb bench
@@ -38,6 +37,7 @@ Examples:
   naydb bench --keys /usr/share/dict/words
   xz -dc accesses.txt.xz | naydb bench --trace -
   naydb bench --trace cache.csv --key-column key --op-column op
+  naydb bench --trace disk.csv --key-column lbn --op-column op --op-map 28=get,2a=set
   naydb bench sweep --report sweep.html"
 )]
 pub struct Bench {

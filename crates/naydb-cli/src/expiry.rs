@@ -12,8 +12,11 @@ pub const DEADLINE_FIELD: &str = "naydb_deadline";
 
 /// Whether a column's heading is [`DEADLINE_FIELD`], however its words are joined or capitalised.
 pub fn is_deadline_heading(heading: &str) -> bool {
-    let letters = |text: &str| text.replace([' ', '_', '-'], "").to_lowercase();
-    letters(heading) == letters(DEADLINE_FIELD)
+    let [heading, field] = [heading, DEADLINE_FIELD].map(|text| {
+        let letters = text.bytes().filter(|byte| !b" _-".contains(byte));
+        letters.map(|letter| letter.to_ascii_lowercase())
+    });
+    heading.eq(field)
 }
 
 pub fn parse_ttl(text: &str) -> Result<Duration> {

@@ -1,11 +1,12 @@
 //! `naydb import`: its options, and the way from a file to the store.
 //!
-//! [`json`], [`table`] and [`list`] turn lines into records; [`load`] or [`ingest`] stores them.
+//! [`json`], [`table`] and [`list`] turn text into records; [`load`] or [`ingest`] stores them.
 
 mod ingest;
 mod json;
 mod list;
 mod load;
+mod object;
 mod slips;
 mod source;
 mod table;
@@ -29,28 +30,28 @@ use source::{Choice, Source};
 /// Store a JSON Lines, CSV or TSV file, creating the store if need be
 #[derive(Args)]
 #[command(
-    after_help = "The encoding (UTF-8 or UTF-16), line ends, format and delimiter are detected.
-A failed import keeps the records before the fault, and says how many.
+    after_help = "The file is UTF-8, or UTF-16 with a byte-order mark. Line ends, format and delimiter are
+detected. A failed import keeps the records before the fault, and says how many.
 
 In JSON Lines, a string is stored as its text, and a number, boolean, array or object as it is
 written; null is an error.
 
 In CSV and TSV:
-  - The key and the value are the first two columns, swapped if the header starts value,key.
-  - The delimiter comes from a sep=; line, else from the first 100 lines.
-  - The first row is a header unless it is the only row, or a cell of it is a number, an address,
-    JSON or like those below it: equal but for digits or up to a colon, both paths or hashes, or
-    the start of a sorted list of codes. A year may name a column that is not imported. A header
-    with no column of numbers below it could be a record, so it is skipped with a warning.
-  - Text is stored unchanged, as UTF-8. Spaces around it stay, unless one follows every delimiter.
-  - Empty rows and empty trailing columns are ignored. A row of another width, a title above the
-    header and a quote that is not closed as RFC 4180 says are errors.
-  - Likely slips are stored with a warning: a repeated key (among the first 100,000), an empty key,
-    stray spaces, a second header and a last row of totals.
+  - The first row is skipped as a header if you pass --header, if you ask for a column by name, or
+    if it has the cells key and value, which then choose the columns.
+  - It is stored if you pass --no-header, if it is the only row, or if its key is a number, date,
+    UUID, hash, path, URL or mail address, or is like user:1. Otherwise nothing is stored.
+  - Of two columns, the first is the key. Among more, choose with --key-column and --value-column.
+  - The delimiter comes from a sep=; line, else from the first 100 rows.
+  - Quotes and spaces are read as RFC 4180 says. Only --trim drops spaces.
+  - Empty rows and empty trailing columns are ignored. A row of another width, a second header and
+    a quote that is not closed are errors.
+  - A repeated key (among the first 100,000), an empty key, stray spaces and a last row of totals
+    are stored as they stand, with a warning.
 
-In a list of keys, blank lines, spaces around a key and empty cells are dropped. A key in double
-quotes is taken exactly, with \"\" for a quote. A title, a `key` heading or a second tab-separated
-column is refused. Any other heading cannot be told from a key, so pass --header.
+In a list of keys, every line is a key unless you pass --header. A first line that reads `key`, or
+stands out as a word above numbers does, needs --header or --no-header. Blank lines, spaces around a
+key and empty columns are dropped. A key in double quotes is taken exactly, with \"\" for a quote.
 
 A deadline is a time with its zone, such as 2030-01-31T12:00:00Z, in the field or column
 naydb_deadline or the one that --deadline-column names. A record that has expired already deletes
@@ -139,12 +140,12 @@ impl Import {
 
     fn open(&self) -> Result<Box<dyn Source>> {
         let (choice, spelling, mut layout) = (&self.choice, self.spelling, self.layout);
-        let mut lines = layout.open(&self.file)?;
-        let Some(first) = lines.peek(0) else {
+        let mut text = layout.open(&self.file)?;
+        if text.is_at_end() {
             return Ok(Box::new(source::Empty));
-        };
+        }
         let mut format = self.format.or_else(|| format_by_name(&self.file));
-        if format.is_none() && layout.delimiter.is_none() && json::looks_like_json(&first.text) {
+        if format.is_none() && layout.delimiter.is_none() && json::looks_like_json(text.ahead()) {
             format = Some(Format::Jsonl);
         }
         if matches!(format, Some(Format::Jsonl | Format::Keys)) {
@@ -158,15 +159,18 @@ impl Import {
             &choice.key_column,
             &choice.value_column,
             &choice.deadline_column,
-        ];
+        ]
+        .map(Option::as_deref);
         let likely = match format {
-            Some(Format::Jsonl) => return Ok(Box::new(json::Json::new(lines, choice, spelling))),
+            Some(Format::Jsonl) => {
+                return Ok(Box::new(json::Json::new(text, layout, choice, spelling)));
+            }
             Some(Format::Keys) => {
                 ensure!(
-                    columns.iter().all(|column| column.is_none()),
+                    columns.iter().all(Option::is_none),
                     "a list of keys has no columns to choose"
                 );
-                let keys = Keys::new(lines, layout.has_header())?;
+                let keys = Keys::new(text, layout)?;
                 return Ok(Box::new(list::List { keys, spelling }));
             }
             Some(Format::Csv) => Some(b','),
@@ -176,8 +180,10 @@ impl Import {
         if self.format == Some(Format::Tsv) {
             layout.delimiter = layout.delimiter.or(likely);
         }
-        let table = Table::new(lines, layout, likely, &columns)?;
-        Ok(Box::new(table::Pairs::new(table, choice, spelling)?))
+        Ok(match Table::new(text, layout, likely, &columns)? {
+            Some(table) => Box::new(table::Pairs::new(table, choice, spelling)?),
+            None => Box::new(source::Empty),
+        })
     }
 }
 

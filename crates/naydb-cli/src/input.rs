@@ -1,19 +1,19 @@
-//! The one reader of users' files, for `import`, `stats --keys` and `bench`.
+//! The one reader of users' files, for `import`, `--keys`, `--trace` and YCSB's properties.
 //!
-//! Bytes become [`Lines`]. Those are read as a list of [`Keys`], or as the rows of a [`Table`].
+//! Bytes become [`Text`]. That is read by the line, as a list of [`Keys`] or as a [`Table`].
 
 mod dialect;
 mod header;
+mod key_file;
 mod keys;
 mod layout;
-mod lines;
 mod rows;
 mod table;
-mod utf16;
+mod text;
 
-pub use dialect::regular_delimiter;
+pub use key_file::KeyFile;
 pub use keys::Keys;
 pub use layout::Layout;
-pub use lines::{Line, Lines};
 pub use rows::Row;
-pub use table::Table;
+pub use table::{Records, Table};
+pub use text::{Line, MAX_RECORD_BYTES, Text};

@@ -1,5 +1,6 @@
 //! `--hex`: keys and values as they are, or in hexadecimal.
 
+use std::borrow::Cow;
 use std::ffi::OsStr;
 
 use anyhow::{Result, anyhow};
@@ -42,23 +43,26 @@ impl Spelling {
     }
 
     /// The bytes that a field of a file stands for.
-    pub fn field(self, field: String) -> Result<Vec<u8>> {
+    pub fn field(self, field: Cow<str>) -> Result<Vec<u8>> {
         if self.hex {
             from_hex(&field)
         } else {
-            Ok(field.into_bytes())
+            Ok(field.into_owned().into_bytes())
         }
     }
 }
 
 pub fn from_hex(text: &str) -> Result<Vec<u8>> {
     let digits = text.trim();
-    hex::decode(digits.strip_prefix("0x").unwrap_or(digits)).map_err(|_| {
+    let digits = digits.strip_prefix("0x").unwrap_or(digits);
+    let mut bytes = vec![0; digits.len() / 2];
+    hex::decode_to_slice(digits, &mut bytes).map_err(|_| {
         anyhow!(
             "{} is not hexadecimal: expected two of 0-9 and a-f for each byte",
             excerpt(text)
         )
-    })
+    })?;
+    Ok(bytes)
 }
 
 /// The bytes that text output shows as `shown`, or `None` if it has an escape that is not ours.

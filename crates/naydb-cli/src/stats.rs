@@ -3,12 +3,12 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use naydb::{Keyspace, LevelStats, MemtableStats};
 use serde::Serialize;
 
-use crate::input::Keys;
+use crate::input::KeyFile;
 use crate::output::{
     Out, Style, counted, number, percent, size, spinner, write_keyspace_heading, write_table,
 };
@@ -34,7 +34,7 @@ Examples:
 pub struct Stats {
     #[command(flatten)]
     dir: Dir,
-    /// Look up these keys, one a line; `-` is standard input
+    /// Look up these keys, one a line or in a --key-column; `-` is standard input
     #[arg(long, value_name = "FILE")]
     keys: Option<PathBuf>,
     #[command(flatten)]
@@ -43,6 +43,8 @@ pub struct Stats {
     spelling: Spelling,
     #[command(flatten)]
     style: Style,
+    #[command(flatten, next_help_heading = "Options for --keys")]
+    file: KeyFile,
 }
 
 #[derive(Serialize)]
@@ -79,6 +81,10 @@ struct Level {
 
 impl Stats {
     pub fn run(self) -> Result<()> {
+        ensure!(
+            self.keys.is_some() || self.file == KeyFile::default(),
+            "the options for files need --keys"
+        );
         let db = self.dir.read()?;
         let keyspaces = self.keyspace.find(&db)?;
         let mut found = vec![0; keyspaces.len()];
@@ -112,17 +118,19 @@ impl Stats {
 
     /// Looks each listed key up in each keyspace, and counts how many each has.
     fn look_up(&self, path: &Path, keyspaces: &[Keyspace], found: &mut [u64]) -> Result<()> {
-        let mut keys = Keys::open(path)?;
         let _spinner = spinner("looking up");
-        while let Some((line, key)) = keys.next().transpose()? {
-            let key = self
-                .spelling
-                .field(key)
-                .map_err(|cause| keys.error(line, cause))?;
+        let mut has_warned = false;
+        self.file.read(path, None, &mut |key, _| {
+            let key = self.spelling.field(key.into())?;
+            let mut is_absent = true;
             for (keyspace, found) in keyspaces.iter().zip(&mut *found) {
-                *found += u64::from(keyspace.get(&key)?.is_some());
+                let is_found = keyspace.get(&key)?.is_some();
+                *found += u64::from(is_found);
+                is_absent &= !is_found;
             }
-        }
+            has_warned = has_warned || (is_absent && self.spelling.warn_of_escapes(&key));
+            Ok(())
+        })?;
         Ok(())
     }
 }

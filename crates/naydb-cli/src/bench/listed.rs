@@ -1,165 +1,134 @@
-//! The user's own keys for `--keys` and `--trace`: a list, or a column of a table.
+//! The user's own keys for `--keys` and `--trace`, and what a trace does with each.
 
+use std::hint::black_box;
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
-use naydb::MAX_KEY_BYTES;
 use naydb_bench::text::excerpt;
 use naydb_bench::{Access, KeySource};
 
-use crate::input::{Keys, Layout, Lines, Table, regular_delimiter};
-use crate::output::tell;
+use crate::input::KeyFile;
 use crate::spelling::Spelling;
+use crate::write::check_sizes;
 
 /// The whole list is held in memory.
 const MAX_LIST_KEYS: usize = 100_000_000;
 const MAX_LIST_BYTES: u64 = 8 << 30;
+/// About what a key takes in the list beside its own bytes.
+const KEY_OVERHEAD_BYTES: u64 = 56;
+/// How much the list grows between two checks that the system has memory left.
+const CHECK_BYTES: u64 = 16 << 20;
 
 #[derive(Args, Default, PartialEq)]
 #[command(next_help_heading = "Options for --keys and --trace")]
 pub struct FileFlags {
-    /// The file is CSV or TSV, with the keys in this column, by name or number from 1
-    #[arg(long, value_name = "COLUMN")]
-    key_column: Option<String>,
     /// The column of a trace that says get, set or delete [default: get, and put if absent]
     #[arg(long, value_name = "COLUMN", requires = "key_column")]
     pub op_column: Option<String>,
-    /// Each line is one key, although the file looks like a table
-    #[arg(long, conflicts_with = "key_column")]
-    whole_lines: bool,
+    /// What the codes in --op-column mean: get, set, delete or skip, as in 28=get,2a=set
+    #[arg(long, value_name = "CODE=OP,...", value_delimiter = ',', value_parser = op_code)]
+    #[arg(requires = "op_column")]
+    op_map: Vec<OpCode>,
     /// The keys are written in hexadecimal
     #[arg(short = 'x', long)]
     hex: bool,
     #[command(flatten)]
-    layout: Layout,
+    file: KeyFile,
 }
 
-#[derive(Default)]
-struct List {
-    keys: Vec<Vec<u8>>,
-    bytes: u64,
-    accesses: Vec<Access>,
+#[derive(Clone, PartialEq)]
+struct OpCode {
+    code: String,
+    /// `None` if the rows with this code are left out.
+    access: Option<Access>,
 }
 
 impl FileFlags {
     /// The keys in order, with repeats, and what is done with each if the file says so.
     pub fn read(&self, path: &Path) -> Result<(KeySource, Vec<Access>)> {
-        let mut lines = self.layout.open(path)?;
-        if !self.whole_lines && self.layout.delimiter.is_none() {
-            self.check_for_columns(&mut lines)?;
-        }
-        let name = lines.name.clone();
-        let List { keys, accesses, .. } = match &self.key_column {
-            Some(column) => self.read_table(lines, column)?,
-            None => self.read_list(lines)?,
-        };
+        let (mut list, mut accesses) = (List::default(), Vec::new());
+        let name = self
+            .file
+            .read(path, self.op_column.as_deref(), &mut |key, operation| {
+                if let Some(operation) = operation {
+                    let Some(access) = self.access(operation.trim())? else {
+                        return Ok(());
+                    };
+                    accesses.push(access);
+                }
+                list.add(Spelling { hex: self.hex }.field(key.into())?)
+            })?;
+        let keys = list.keys;
         Ok((KeySource::Listed { name, keys }, accesses))
     }
 
-    /// A table's rows all differ, so taken as whole keys they would give a wrong miss ratio.
-    fn check_for_columns(&self, lines: &mut Lines) -> Result<()> {
-        let (Some(delimiter), Some(first)) = (regular_delimiter(lines), lines.peek(0).cloned())
-        else {
-            return Ok(());
-        };
-        let (text, delimiter) = (excerpt(&first.text), char::from(delimiter));
-        match (delimiter, &self.key_column) {
-            // These as often join the parts of one key.
-            (' ', _) | ('|', None) => {
-                let cause = format!(
-                    "{text} is taken as one key; if it is a row, pass --delimiter '{delimiter}' \
-                     and --key-column, or else --whole-lines"
-                );
-                tell(&format!("warning: {}", lines.error(first.number, cause)));
-            }
-            (_, Some(_)) => {}
-            (_, None) => {
-                let cause = format!(
-                    "{text} starts a table; pass --key-column with the name or number of the keys' \
-                     column, or --whole-lines if each line is one key"
-                );
-                bail!(lines.error(first.number, cause));
-            }
+    fn access(&self, operation: &str) -> Result<Option<Access>> {
+        let mut codes = self.op_map.iter();
+        if let Some(mapped) = codes.rfind(|it| it.code.eq_ignore_ascii_case(operation)) {
+            return Ok(mapped.access);
         }
-        Ok(())
+        access_named(operation).map(Some).with_context(|| {
+            format!(
+                "{} is not an operation; expected get, set or delete, or a code that --op-map \
+                 explains, as in --op-map 28=get,2a=set,35=skip",
+                excerpt(operation)
+            )
+        })
     }
+}
 
-    fn read_list(&self, lines: Lines) -> Result<List> {
-        ensure!(
-            !self.layout.has_table_options(),
-            "the options for CSV and TSV need --key-column"
-        );
-        let mut keys = Keys::new(lines, self.layout.has_header())?;
-        keys.allow_tabs = self.whole_lines;
-        let mut list = List::default();
-        while let Some((line, key)) = keys.next().transpose()? {
-            self.add(&mut list, key)
-                .map_err(|cause| keys.error(line, cause))?;
-        }
-        Ok(list)
-    }
+#[derive(Default)]
+struct List {
+    keys: Vec<Vec<u8>>,
+    /// The sum of the keys' lengths.
+    bytes: u64,
+    /// The memory that the list may take before the next check.
+    checked_memory: u64,
+}
 
-    fn read_table(&self, lines: Lines, key_column: &str) -> Result<List> {
-        let columns = [&self.key_column, &self.op_column];
-        let mut table = Table::new(lines, self.layout, None, &columns)?;
-        let key = table.column(key_column)?;
-        let operation = self
-            .op_column
-            .as_ref()
-            .map(|name| table.column(name))
-            .transpose()?;
-        let mut chosen = vec![("keys", key)];
-        chosen.extend(operation.map(|at| ("operations", at)));
-        table.choose(&chosen);
-        for warning in &table.warnings {
-            tell(&format!("warning: {warning}"));
-        }
-        let mut list = List::default();
-        while let Some(row) = table.next_row()? {
-            let at_line = |cause| table.error(row.line, cause);
-            if let Some(at) = operation {
-                list.accesses.push(access(&row.cells[at]).map_err(at_line)?);
-            }
-            // As in a list, spaces around a key are dropped, and an empty cell is no key.
-            let key = row.cells[key].trim();
-            ensure!(
-                !key.is_empty(),
-                table.error(row.line, "the key's column is empty")
-            );
-            self.add(&mut list, key.to_owned()).map_err(at_line)?;
-        }
-        Ok(list)
-    }
-
-    fn add(&self, list: &mut List, key: String) -> Result<()> {
-        let key = Spelling { hex: self.hex }.field(key)?;
+impl List {
+    fn add(&mut self, key: Vec<u8>) -> Result<()> {
+        check_sizes(&key, &[])?;
+        self.bytes += key.len() as u64;
         ensure!(
-            key.len() <= MAX_KEY_BYTES,
-            "the key has {} bytes; the limit is {MAX_KEY_BYTES}",
-            key.len()
-        );
-        list.bytes += key.len() as u64;
-        ensure!(
-            list.keys.len() < MAX_LIST_KEYS && list.bytes <= MAX_LIST_BYTES,
+            self.keys.len() < MAX_LIST_KEYS && self.bytes <= MAX_LIST_BYTES,
             "the list passes the limit of {MAX_LIST_KEYS} keys or {} GiB",
             MAX_LIST_BYTES >> 30
         );
-        list.keys.push(key);
+        let memory = self.bytes + self.keys.len() as u64 * KEY_OVERHEAD_BYTES;
+        if memory > self.checked_memory {
+            self.checked_memory = memory + CHECK_BYTES;
+            // A failed allocation aborts, so ask in advance for what the list and the laboratory's
+            // index of it will need. The memory is not touched, and is given back at once.
+            let wanted = usize::try_from(memory + 4 * CHECK_BYTES).unwrap_or(usize::MAX);
+            ensure!(
+                black_box(&mut Vec::<u8>::new()).try_reserve(wanted).is_ok(),
+                "there is not enough memory for more keys; use a part of the file, as with `head`"
+            );
+        }
+        self.keys.push(key);
         Ok(())
     }
 }
 
+fn op_code(argument: &str) -> Result<OpCode> {
+    const EXPECTED: &str = "expected a code, = and one of get, set, delete and skip, as in 28=get";
+    let (code, name) = argument.rsplit_once('=').context(EXPECTED)?;
+    let access = access_named(name.trim());
+    ensure!(access.is_some() || name.trim() == "skip", EXPECTED);
+    let code = code.trim().to_owned();
+    Ok(OpCode { code, access })
+}
+
 /// Takes the words of memcached, YCSB and block traces too.
-fn access(name: &str) -> Result<Access> {
-    Ok(match name.trim().to_lowercase().as_str() {
-        "get" | "gets" | "read" | "r" => Access::Get,
-        "set" | "put" | "write" | "w" | "insert" | "update" | "add" | "replace" | "cas"
-        | "append" | "prepend" | "incr" | "decr" => Access::Set,
-        "delete" | "del" | "remove" => Access::Delete,
-        _ => bail!(
-            "{} is not an operation; expected get, set or delete",
-            excerpt(name)
-        ),
-    })
+fn access_named(name: &str) -> Option<Access> {
+    let is_in = |names: &str| names.split(' ').any(|it| it.eq_ignore_ascii_case(name));
+    if is_in("get gets read r") {
+        Some(Access::Get)
+    } else if is_in("set put write w insert update add replace cas append prepend incr decr") {
+        Some(Access::Set)
+    } else {
+        is_in("delete del remove").then_some(Access::Delete)
+    }
 }

@@ -12,6 +12,9 @@ use super::numbers::{amount, share};
 use crate::input::Layout;
 use crate::output::tell;
 
+/// Far more than any workload has. The settings are held in memory.
+const MAX_FILE_BYTES: usize = 1 << 20;
+
 /// Settings that ask for what the laboratory does anyway, if they have these values.
 const AS_IT_IS: [(&str, &str); 6] = [
     ("workload", "site.ycsb.workloads.CoreWorkload"),
@@ -80,17 +83,24 @@ impl Properties {
         let mut properties = BTreeMap::new();
         for file in files {
             let mut lines = Layout::default().open(file)?;
-            let mut is_empty = true;
-            while let Some(line) = lines.next().transpose()? {
+            let (mut is_empty, mut bytes) = (true, 0);
+            while let Some(line) = Layout::default().next_line(&mut lines, MAX_FILE_BYTES)? {
+                let place = lines.place(line.number);
+                bytes += line.text.len();
+                ensure!(
+                    bytes <= MAX_FILE_BYTES,
+                    "{place}: the file is too long for a workload"
+                );
                 let text = line.text.trim();
                 if text.is_empty() || text.starts_with(['#', '!']) {
                     continue;
                 }
                 let Some((name, value)) = text.split_once(['=', ':']) else {
-                    let cause = format!("{} is not a setting; expected name=value", excerpt(text));
-                    bail!(lines.error(line.number, cause));
+                    bail!(
+                        "{place}: {} is not a setting; expected name=value",
+                        excerpt(text)
+                    );
                 };
-                let place = format!("{}, line {}", lines.name, line.number);
                 properties.insert(name.trim().to_owned(), (value.trim().to_owned(), place));
                 is_empty = false;
             }

@@ -1,34 +1,29 @@
 //! Records from JSON Lines: one object a line, as `export` writes them.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
 use std::time::SystemTime;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, bail, ensure};
 use naydb_bench::text::excerpt;
-use serde_json::value::RawValue;
 
+use super::object::{Object, parse_object, text_of};
 use super::source::{Choice, Record, Source};
 use crate::expiry::{DEADLINE_FIELD, parse_deadline};
-use crate::input::{Line, Lines};
+use crate::input::{Layout, Line, MAX_RECORD_BYTES, Text};
 use crate::record::HEX_SUFFIX;
 use crate::spelling::{Spelling, from_hex};
 use crate::store::keyspace_name;
 
-type Object<'a> = BTreeMap<String, &'a RawValue>;
-
-const EXPECTED: &str = r#"expected one object a line, as in {"key":"k","value":"v"}"#;
-
-pub fn looks_like_json(line: &str) -> bool {
-    let start: String = line
-        .chars()
-        .filter(|c| !c.is_whitespace())
-        .take(2)
-        .collect();
+/// Whether `text` starts as a JSON object or array does, on one line or several.
+pub fn looks_like_json(text: &str) -> bool {
+    let line = text.split(['\r', '\n']).next().unwrap_or_default();
+    let start = String::from_iter(line.chars().filter(|c| !c.is_whitespace()).take(2));
     matches!(start.as_str(), "{\"" | "{" | "[{" | "[")
 }
 
 pub struct Json {
-    lines: Lines,
+    text: Text,
+    layout: Layout,
     key: String,
     value: String,
     deadline: String,
@@ -38,9 +33,10 @@ pub struct Json {
 }
 
 impl Json {
-    pub fn new(lines: Lines, choice: &Choice, spelling: Spelling) -> Self {
+    pub fn new(text: Text, layout: Layout, choice: &Choice, spelling: Spelling) -> Self {
         Self {
-            lines,
+            text,
+            layout,
             key: choice.key_column.as_deref().unwrap_or("key").to_owned(),
             value: choice.value_column.as_deref().unwrap_or("value").to_owned(),
             deadline: choice
@@ -57,12 +53,12 @@ impl Json {
         let object = parse_object(&line.text)?;
         let key = self.bytes(&object, &self.key, "--key-column")?;
         let value = self.bytes(&object, &self.value, "--value-column")?;
-        let keyspace = object
-            .get("keyspace")
-            .map(|name| serde_json::from_str(name.get()));
-        let keyspace: Option<String> = keyspace
-            .transpose()
-            .map_err(|_| anyhow!("\"keyspace\" is not a string"))?;
+        let keyspace = object.get("keyspace");
+        ensure!(
+            keyspace.is_none_or(|name| name.get().starts_with('"')),
+            "\"keyspace\" is not a string"
+        );
+        let keyspace = field(&object, "keyspace")?;
         let keyspace = keyspace.as_deref().map(keyspace_name).transpose()?;
         Ok(Record {
             keyspace,
@@ -72,21 +68,19 @@ impl Json {
     }
 
     fn deadline(&mut self, object: &Object) -> Result<Option<SystemTime>> {
-        let field = object.get(&self.deadline);
-        self.awaits_deadline &= field.is_none();
-        match field {
-            Some(field) if field.get() != "null" => {
-                parse_deadline(&text_of(&self.deadline, field)?)
-            }
-            _ => Ok(None),
+        let written = object.get(self.deadline.as_str());
+        self.awaits_deadline &= written.is_none();
+        if written.is_some_and(|written| written.get() == "null") {
+            return Ok(None);
         }
+        parse_deadline(&field(object, &self.deadline)?.unwrap_or_default())
     }
 
     fn bytes(&self, object: &Object, name: &str, flag: &str) -> Result<Vec<u8>> {
         let hex_name = format!("{name}{HEX_SUFFIX}");
-        match (object.get(name), object.get(&hex_name)) {
-            (Some(field), None) => self.spelling.field(text_of(name, field)?),
-            (None, Some(field)) => from_hex(&text_of(&hex_name, field)?),
+        match (field(object, name)?, field(object, &hex_name)?) {
+            (Some(text), None) => self.spelling.field(text),
+            (None, Some(digits)) => from_hex(&digits),
             (Some(_), Some(_)) => bail!("there are both \"{name}\" and \"{hex_name}\"; keep one"),
             (None, None) => {
                 let names: Vec<_> = object.keys().take(20).map(|name| excerpt(name)).collect();
@@ -101,15 +95,11 @@ impl Json {
 
 impl Source for Json {
     fn next_record(&mut self) -> Result<Option<Record>> {
-        while let Some(line) = self.lines.next().transpose()? {
-            if !line.is_blank() {
-                let record = self
-                    .parse(&line)
-                    .map_err(|cause| self.lines.error(line.number, cause))?;
-                return Ok(Some(record));
-            }
-        }
-        Ok(None)
+        let Some(line) = self.layout.next_line(&mut self.text, MAX_RECORD_BYTES)? else {
+            return Ok(None);
+        };
+        let record = self.parse(&line);
+        Ok(Some(record.with_context(|| self.text.place(line.number))?))
     }
 
     fn warnings(&self) -> Vec<String> {
@@ -119,41 +109,8 @@ impl Source for Json {
     }
 }
 
-fn parse_object(text: &str) -> Result<Object<'_>> {
-    match text.trim() {
-        "{" => bail!("the object spans several lines; {EXPECTED}, which `jq -c .` writes"),
-        array if array.starts_with('[') => {
-            bail!("this is a JSON array; {EXPECTED}, which `jq -c '.[]'` writes")
-        }
-        other if !other.starts_with('{') => {
-            bail!("{} is not a JSON object; {EXPECTED}", excerpt(other))
-        }
-        _ => {}
-    }
-    serde_json::from_str(text).map_err(|error| {
-        anyhow!(
-            "bad JSON at column {}: {}",
-            error.column(),
-            cause_of(&error)
-        )
-    })
-}
-
-/// A string's content. Numbers, booleans, arrays and objects are stored as they are written.
-fn text_of(name: &str, field: &RawValue) -> Result<String> {
-    match field.get() {
-        "null" => bail!("\"{name}\" is null; write \"\" for no bytes"),
-        string if string.starts_with('"') => serde_json::from_str(string)
-            .map_err(|error| anyhow!("\"{name}\" is not valid Unicode: {}", cause_of(&error))),
-        other => Ok(other.to_owned()),
-    }
-}
-
-/// The message without its position: the parser sees one line, so it always says "line 1".
-fn cause_of(error: &serde_json::Error) -> String {
-    let message = error.to_string();
-    message
-        .rsplit_once(" at line ")
-        .map_or(&*message, |(cause, _)| cause)
-        .to_owned()
+/// The text of the field `name`, if the object has one.
+fn field<'a>(object: &Object<'a>, name: &str) -> Result<Option<Cow<'a, str>>> {
+    let text = object.get(name).map(|written| text_of(written)).transpose();
+    text.with_context(|| format!("field {}", excerpt(name)))
 }

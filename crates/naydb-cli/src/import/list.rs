@@ -1,6 +1,6 @@
 //! Records from a list of keys, each with an empty value.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::source::{Record, Source};
 use crate::input::Keys;
@@ -13,13 +13,13 @@ pub struct List {
 
 impl Source for List {
     fn next_record(&mut self) -> Result<Option<Record>> {
-        let Some((line, key)) = self.keys.next().transpose()? else {
+        let Some(line) = self.keys.next_key()? else {
             return Ok(None);
         };
-        let record = self
-            .spelling
-            .field(key)
-            .and_then(|key| Record::new(line, key, Vec::new()));
-        Ok(Some(record.map_err(|cause| self.keys.error(line, cause))?))
+        let key = self.spelling.field(line.text.into());
+        let record = key.and_then(|key| Record::new(line.number, key, Vec::new()));
+        Ok(Some(
+            record.with_context(|| self.keys.text.place(line.number))?,
+        ))
     }
 }

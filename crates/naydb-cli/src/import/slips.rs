@@ -10,16 +10,15 @@ use crate::output::{counted, number};
 /// Bounds the memory for finding repeated keys. A badly chosen key column shows long before this.
 const REMEMBERED_KEYS: usize = 100_000;
 const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
-const ODDITIES: [&str; 3] = [
+const ODDITIES: [&str; 2] = [
     "with spaces around the key or value (--trim drops them)",
     "with an empty key",
-    "equal to the header",
 ];
 
 #[derive(Default)]
 pub struct Slips {
     /// For repeated keys and then each of [`ODDITIES`]: how many records, and the first one's line.
-    tallies: [Option<(u64, u64)>; 4],
+    tallies: [Option<(u64, u64)>; 3],
     hasher: RandomState,
     key_hashes: HashSet<u64>,
     /// The warning for the latest row, if it looks like a spreadsheet's sum.
@@ -27,11 +26,11 @@ pub struct Slips {
 }
 
 impl Slips {
-    pub fn watch(&mut self, line: u64, key: &str, value: &str, equals_header: bool) {
+    pub fn watch(&mut self, line: u64, key: &str, value: &str) {
         let is_repeat = self.key_hashes.len() < REMEMBERED_KEYS
             && !self.key_hashes.insert(self.hasher.hash_one(key));
         let has_spaces = key.trim() != key || value.trim() != value;
-        let seen = [is_repeat, has_spaces, key.is_empty(), equals_header];
+        let seen = [is_repeat, has_spaces, key.is_empty()];
         for (tally, _) in self.tallies.iter_mut().zip(seen).filter(|&(_, seen)| seen) {
             tally.get_or_insert((0, line)).0 += 1;
         }

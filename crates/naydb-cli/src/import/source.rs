@@ -10,10 +10,11 @@ use crate::write::check_sizes;
 /// Where a record's key, value and deadline are.
 #[derive(Args)]
 pub struct Choice {
-    /// The keys' column, by name or number from 1, or their JSON field [default: 1, or key]
+    /// The keys' column, by name or number from 1, or their JSON field [default: key,
+    /// or the first of two]
     #[arg(long, value_name = "COLUMN")]
     pub key_column: Option<String>,
-    /// The values' column or JSON field [default: 2, or value]
+    /// The values' column or JSON field [default: value, or the second of two]
     #[arg(long, value_name = "COLUMN")]
     pub value_column: Option<String>,
     /// The column or JSON field that says when a record expires, as in 2030-01-31T12:00:00Z; a
@@ -50,7 +51,7 @@ pub trait Source {
     /// `None` at the end of the file.
     fn next_record(&mut self) -> Result<Option<Record>>;
 
-    /// Each guess that was made about the file.
+    /// What the user may want to know about how the file was read.
     fn notes(&self) -> Vec<String> {
         Vec::new()
     }

@@ -1,143 +1,147 @@
 //! Reads a list of keys, one a line, as editors and spreadsheets save it.
 
-use std::fmt::Display;
 use std::iter;
-use std::path::Path;
 
-use anyhow::{Error, Result, bail};
+use anyhow::{Result, bail};
 use naydb_bench::text::excerpt;
 
+use super::dialect::most_contain;
+use super::header::{ASK, how_to_skip, is_plainly_data};
 use super::layout::Layout;
-use super::lines::{Line, Lines};
-use super::rows::Parser;
+use super::text::{Line, Text};
 
+/// Several times the longest key in hexadecimal.
+const MAX_LINE_BYTES: usize = 1 << 20;
 /// Enough to tell the first line from the rest, and a habit of the file from chance.
 const SAMPLED_LINES: usize = 1000;
 const MAX_TITLE_LINES: usize = 5;
 const SEPARATORS: [char; 3] = [',', ';', '\t'];
 
-/// Yields each key with the number of its line.
-///
-/// Blank lines, spaces around a key and a spreadsheet's empty cells are dropped. A key in double
+/// Blank lines, spaces around a key and a spreadsheet's empty columns are dropped. A key in double
 /// quotes is taken exactly, with `""` for a quote.
 pub struct Keys {
-    lines: Lines,
-    parser: Parser,
-    empty_columns: bool,
+    pub text: Text,
+    layout: Layout,
+    has_empty_columns: bool,
     /// Without it, a tab in a key is taken for a second column.
     pub allow_tabs: bool,
 }
 
 impl Keys {
-    /// Reads the file at `path`, or standard input if that is `-`.
-    pub fn open(path: &Path) -> Result<Self> {
-        Self::new(Layout::default().open(path)?, None)
-    }
-
-    /// Unless `has_header` says what the first line is, one that is about the keys is refused.
-    pub fn new(mut lines: Lines, has_header: Option<bool>) -> Result<Self> {
-        if has_header == Some(true) {
-            next_filled(&mut lines).transpose()?;
-        }
-        let mut sample = lines.sample(SAMPLED_LINES);
-        sample.retain(|line| !is_empty_row(line));
-        if sample.is_empty() {
-            next_filled(&mut lines).transpose()?;
-            let name = lines.name;
-            bail!("{name}: there are no keys in it; expected one key a line");
-        }
-        if has_header.is_none()
-            && let Some(what) = preamble(&sample)
-        {
-            let cause = format!(
-                "{} looks like {what}; remove the line, or put it in double quotes if it is a key",
-                excerpt(sample[0].text.trim())
-            );
-            bail!(lines.error(sample[0].number, cause));
-        }
-        let ends_empty = |line: &Line| line.text.trim().ends_with(SEPARATORS);
-        Ok(Self {
-            parser: Parser::new(&lines.name, Layout::default(), b'\t'),
-            lines,
-            empty_columns: sample.len() > 1 && sample.iter().all(ends_empty),
-            allow_tabs: false,
-        })
-    }
-
-    pub fn error(&self, line: u64, cause: impl Display) -> Error {
-        self.lines.error(line, cause)
-    }
-
-    fn parse(&mut self, line: Line) -> Result<(u64, String)> {
-        let mut text = line.text.trim();
-        if self.empty_columns {
-            text = text.trim_end_matches(is_filler);
-        }
-        // Only one whole quoted cell is unquoted: `"Weird Al" Yankovic` is a key as it stands.
-        let whole = || Line {
-            text: text.into(),
-            ..line
+    /// Unless `layout` says what the first line is, one that stands out from the keys is refused.
+    pub fn new(mut text: Text, layout: Layout) -> Result<Self> {
+        let lines = sample(&mut text, layout);
+        let ends_empty = |line: &Line| line.text.trim_end_matches(' ').ends_with(SEPARATORS);
+        let mut keys = Self {
+            text,
+            layout,
+            has_empty_columns: lines.len() > 1 && lines.iter().all(ends_empty),
+            allow_tabs: true,
         };
-        if text.starts_with('"')
-            && let Ok(mut cells) = self.parser.cells(whole(), &mut iter::empty())
-            && cells.len() == 1
-        {
-            return Ok((line.number, cells.remove(0)));
+        if layout.has_header() == Some(true) {
+            keys.next_key()?;
+        } else if layout.has_header().is_none() {
+            keys.refuse_a_heading()?;
         }
-        if text.contains('\t') && !self.allow_tabs {
-            let text = excerpt(text);
-            let cause = format!("{text} has several columns; keep one, as with `cut -f1`");
-            bail!(self.error(line.number, cause));
+        keys.allow_tabs = false;
+        Ok(keys)
+    }
+
+    /// The next line that has a key, with that key as its text.
+    pub fn next_key(&mut self) -> Result<Option<Line>> {
+        while let Some(line) = self.layout.next_line(&mut self.text, MAX_LINE_BYTES)? {
+            let mut cell = line.text.trim();
+            if self.has_empty_columns {
+                cell = cell.trim_end_matches(is_filler);
+            }
+            let text = match unquote(cell) {
+                Some(key) => key,
+                None if cell.is_empty() => continue,
+                None if cell.contains('\t') && !self.allow_tabs => {
+                    let cell = excerpt(cell);
+                    let cause = format!("{cell} has several columns; keep one, as with `cut -f1`");
+                    bail!(self.text.error(line.number, cause));
+                }
+                None => cell.to_owned(),
+            };
+            return Ok(Some(Line { text, ..line }));
         }
-        Ok((line.number, text.to_owned()))
+        Ok(None)
+    }
+
+    fn refuse_a_heading(&mut self) -> Result<()> {
+        let mut copy = Self {
+            text: self.text.sample(),
+            ..*self
+        };
+        let keys = Vec::from_iter(iter::from_fn(|| copy.next_key().ok()?).take(SAMPLED_LINES));
+        let [first, _, ..] = &keys[..] else {
+            return Ok(());
+        };
+        // The number of lines at the top that pass `test`, if they are few and no other line does.
+        let lead = |test: fn(&str) -> bool| {
+            let lines = keys.iter().take_while(|key| test(&key.text)).count();
+            let is_short = (1..=MAX_TITLE_LINES).contains(&lines) && keys.len() > 2 * lines;
+            (is_short && !keys[lines..].iter().any(|key| test(&key.text))).then_some(lines)
+        };
+        let word = first.text.split(SEPARATORS).next().unwrap_or_default();
+        let is_heading = matches!(&*word.to_lowercase(), "key" | "keys" | "sep=");
+        let lines = lead(|key| key.contains(' '))
+            .or(lead(|key| !is_plainly_data(key)))
+            .or(is_heading.then_some(1));
+        if let Some(lines) = lines {
+            let skip = how_to_skip(&first.text, keys[lines].number);
+            let cause = format!("{} {ASK}. {skip}", excerpt(&first.text));
+            bail!(self.text.error(first.number, cause));
+        }
+        Ok(())
     }
 }
 
-impl Iterator for Keys {
-    type Item = Result<(u64, String)>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        Some(next_filled(&mut self.lines)?.and_then(|line| self.parse(line)))
-    }
+/// The first line, and a separator that most of the first lines have outside quotes, if there is
+/// one. Such a file may be a table.
+pub fn find_separator(text: &mut Text, layout: Layout) -> Option<(Line, &'static str)> {
+    let lines = sample(text, layout);
+    let cells = lines
+        .iter()
+        .map(|line| line.text.trim_start().trim_end_matches(is_filler));
+    let cells = cells.filter(|cell| !cell.is_empty());
+    let bare = Vec::from_iter(cells.map(|cell| unquote(cell).map_or(cell, |_| "")));
+    let separators = ["\t", ",", ";", "|", " "];
+    let separator = separators.into_iter().find(|it| most_contain(&bare, it))?;
+    Some((lines.into_iter().next()?, separator))
 }
 
-fn next_filled(lines: &mut Lines) -> Option<Result<Line>> {
-    lines.find(|line| !line.as_ref().is_ok_and(is_empty_row))
+fn sample(text: &mut Text, layout: Layout) -> Vec<Line> {
+    let mut copy = text.sample();
+    let lines = iter::from_fn(|| layout.next_line(&mut copy, MAX_LINE_BYTES).ok()?);
+    lines.take(SAMPLED_LINES).collect()
 }
 
 fn is_filler(c: char) -> bool {
     c.is_whitespace() || SEPARATORS.contains(&c)
 }
 
-fn is_empty_row(line: &Line) -> bool {
-    line.text.chars().all(is_filler)
-}
-
-/// What the first line is, if it seems to be about the keys instead of being one.
-fn preamble(sample: &[Line]) -> Option<&'static str> {
-    let first = sample[0].text.trim();
-    let first_cell = first.split(SEPARATORS).next()?.trim_matches(['"', ' ']);
-    let is_prose = |line: &&Line| line.text.trim_matches(is_filler).contains(' ');
-    let title_lines = sample.iter().take_while(is_prose).count();
-    let is_title = (1..=MAX_TITLE_LINES).contains(&title_lines)
-        && sample.len() > 2 * title_lines
-        && sample.iter().filter(is_prose).count() == title_lines;
-    match first_cell.to_lowercase().as_str() {
-        _ if first.starts_with('"') && first.ends_with('"') => None,
-        "sep=" => Some("a spreadsheet's separator line"),
-        "key" | "keys" => Some("a column heading"),
-        _ => is_title.then_some("a title, since no key below it has a space"),
-    }
+/// The content of one whole quoted cell. `"Weird Al" Yankovic` is not one.
+fn unquote(cell: &str) -> Option<String> {
+    let inner = cell.strip_prefix('"')?.strip_suffix('"')?;
+    let is_whole = !inner.split("\"\"").any(|part| part.contains('"'));
+    is_whole.then(|| inner.replace("\"\"", "\""))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::io::Cursor;
+
     use super::*;
 
     fn keys(text: &str) -> Result<Vec<String>, String> {
-        let lines = Lines::new("f", std::io::Cursor::new(text.to_owned()), usize::MAX).unwrap();
-        Keys::new(lines, None)
-            .and_then(|keys| keys.map(|key| Ok(key?.1)).collect())
+        let text = Text::new("f", Cursor::new(text.to_owned()));
+        Keys::new(text, Layout::default())
+            .and_then(|mut keys| {
+                let lines = iter::from_fn(|| keys.next_key().transpose());
+                lines.map(|line| Ok(line?.text)).collect()
+            })
             .map_err(|error| error.to_string())
     }
 
@@ -156,34 +160,38 @@ mod tests {
 
     #[test]
     fn odd_keys_survive() {
-        let text = "\"key\"\n\" a \"\"b\"\"\"\n\"Al\" and \"Bo\"\nc,\n#d\n";
+        let text = "a\n\"key\"\n\" a \"\"b\"\"\"\n\"Al\" and \"Bo\"\nc,\n#d\n;\n";
         assert_eq!(
             keys(text).unwrap(),
-            ["key", " a \"b\"", "\"Al\" and \"Bo\"", "c,", "#d"]
+            ["a", "key", " a \"b\"", "\"Al\" and \"Bo\"", "c,", "#d", ";"]
         );
         assert_eq!(keys("New York\nParis\nSan Jose\nRome\n").unwrap().len(), 4);
     }
 
     #[test]
-    fn what_is_not_a_key_is_refused_by_line() {
-        for (text, expected) in [
-            (
-                "\nHot keys, May\n\na\nb\n",
-                "f, line 2: \"Hot keys, May\" looks like a title",
-            ),
-            (
-                "Key,count\na,1\n",
-                "f, line 1: \"Key,count\" looks like a column heading",
-            ),
-            (
-                "sep=;\na\n",
-                "f, line 1: \"sep=;\" looks like a spreadsheet's",
-            ),
-            ("a\nb\t2\n", "f, line 2: \"b\\t2\" has several columns"),
-            (" \n", "f: there are no keys"),
+    fn a_first_line_that_stands_out_is_refused_with_the_flags_that_settle_it() {
+        for (text, line, first, skip) in [
+            ("\nHot keys, May\n\na\nb\n", 2, "Hot keys, May", 3),
+            ("Key,count\na,1\n", 1, "Key,count", 1),
+            ("\"key\"\n\"a\"\n", 1, "key", 1),
+            ("sep=;\na\n", 1, "sep=;", 1),
+            ("block\n17\n4\n", 1, "block", 1),
         ] {
-            let message = keys(text).unwrap_err();
-            assert!(message.starts_with(expected), "{message}");
+            assert_eq!(
+                keys(text).unwrap_err(),
+                format!(
+                    "f, line {line}: {first:?} {ASK}. If it is a title, pass --skip-lines {skip}"
+                )
+            );
         }
+    }
+
+    #[test]
+    fn a_second_column_is_refused_by_line() {
+        let message = keys("a\nb\t2\n").unwrap_err();
+        assert!(
+            message.starts_with("f, line 2: \"b\\t2\" has several columns"),
+            "{message}"
+        );
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use clap::Args;
 
-use super::lines::{Line, Lines};
+use super::text::{Line, MAX_RECORD_BYTES, Text};
 
 const TABLES: &str = "Options for CSV and TSV";
 
@@ -14,18 +14,18 @@ pub struct Layout {
     /// Ignore this many lines at the top, such as a title
     #[arg(long, value_name = "COUNT", default_value_t = 0)]
     skip_lines: u64,
-    /// The first row names the columns [default in a table, unless it looks like data]
+    /// The first row names the columns, so skip it
     #[arg(long)]
     header: bool,
-    /// The first row is like the others
+    /// The first row is data, like the others
     #[arg(long, conflicts_with = "header")]
     no_header: bool,
+    /// Ignore the lines that start with this character
+    #[arg(long, value_name = "CHAR")]
+    comment: Option<char>,
     /// The character between columns, or `tab` [default: detected among , ; | and tab]
     #[arg(short, long, value_name = "CHAR", value_parser = delimiter, help_heading = TABLES)]
     pub delimiter: Option<u8>,
-    /// Ignore the lines that start with this character
-    #[arg(long, value_name = "CHAR", help_heading = TABLES)]
-    pub comment: Option<char>,
     /// Take double quotes as ordinary text, as most Unix tools write TSV
     #[arg(long, help_heading = TABLES)]
     pub no_quotes: bool,
@@ -38,38 +38,45 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// `None` if neither flag was given.
     pub fn has_header(self) -> Option<bool> {
         (self.header || self.no_header).then_some(self.header)
     }
 
     pub fn has_table_options(self) -> bool {
-        self.delimiter.is_some()
-            || self.comment.is_some()
-            || self.no_quotes
-            || self.ragged
-            || self.trim
+        self.delimiter.is_some() || self.no_quotes || self.ragged || self.trim
     }
 
-    pub fn is_comment(self, line: &Line) -> bool {
-        self.comment.is_some_and(|mark| line.text.starts_with(mark))
-    }
-
-    /// The file's lines from the first that holds data. `peek` finds none only if there is none.
-    pub fn open(self, path: &Path) -> Result<Lines> {
-        let mut lines = Lines::open(path)?;
-        while let Some(line) = lines.peek(0) {
-            let number = line.number;
-            if number <= self.skip_lines || line.is_blank() || self.is_comment(line) {
-                lines.next();
-            } else if line.text.starts_with("```") {
-                let cause = "this is a code fence; remove it, and the one below the data";
-                bail!(lines.error(number, cause));
-            } else {
-                return Ok(lines);
-            }
+    /// The file's text from its first record on.
+    pub fn open(self, path: &Path) -> Result<Text> {
+        let mut text = Text::open(path)?;
+        while text.line <= self.skip_lines && text.next_line(MAX_RECORD_BYTES)?.is_some() {}
+        if self.find_record(&mut text)? && text.ahead().starts_with("```") {
+            let cause = "this is a code fence; remove it, and the one below the data";
+            bail!(text.error(text.line, cause));
         }
-        lines.next().transpose()?;
-        Ok(lines)
+        Ok(text)
+    }
+
+    /// Passes comments and blank lines. Returns whether anything follows them.
+    pub fn find_record(self, text: &mut Text) -> Result<bool> {
+        loop {
+            // Files that were joined with `cat` have a byte-order mark each.
+            text.eat('\u{feff}');
+            let is_comment = self
+                .comment
+                .is_some_and(|mark| text.ahead().starts_with(mark));
+            if text.is_at_end() || !(is_comment || text.is_at_blank_line()) {
+                return Ok(!text.is_at_end());
+            }
+            text.next_line(MAX_RECORD_BYTES)?;
+        }
+    }
+
+    /// The next line that is neither a comment nor blank. It may have `limit` bytes.
+    pub fn next_line(self, text: &mut Text, limit: usize) -> Result<Option<Line>> {
+        self.find_record(text)?;
+        text.next_line(limit)
     }
 }
 

@@ -1,118 +1,125 @@
-//! Rows of CSV or TSV with their true line numbers, and a strict reading of quotes.
+//! Rows of CSV or TSV, as RFC 4180 defines them.
+//!
+//! The `csv` crate takes any quoting as valid and a cell of any length. With it, a stray quote
+//! would silently swallow the rows below it, and an open one would use up the memory.
 
-use anyhow::Result;
-use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
+use std::iter;
+
+use anyhow::{Result, bail};
+use naydb_bench::format::size;
+use naydb_bench::text::excerpt;
 
 use super::layout::Layout;
-use super::lines::{Line, MAX_LINE_BYTES, error_at};
+use super::text::{MAX_RECORD_BYTES, Text};
+
+/// Far more than a spreadsheet has. It bounds the memory of a row of empty cells.
+const MAX_COLUMNS: usize = 1 << 20;
+const SAMPLED_ROWS: usize = 100;
 
 const MISQUOTED: &str = "a column opens with a double quote but does not close with one; write a \
     quote inside quotes as \"\", or pass --no-quotes if the file does not quote its columns";
 
 #[derive(Clone)]
 pub struct Row {
+    /// The line on which the row starts.
     pub line: u64,
-    /// Whether a blank line or an empty row comes just before it.
-    pub after_gap: bool,
     pub cells: Vec<String>,
 }
 
 impl Row {
-    /// The number of cells, less the empty ones at the end.
+    /// The number of cells, less the blank ones at the end.
     pub fn filled(&self) -> usize {
         let last = self.cells.iter().rposition(|cell| !cell.trim().is_empty());
         last.map_or(0, |last| last + 1)
     }
 }
 
-pub struct Parser {
+pub struct Rows {
+    pub text: Text,
+    pub layout: Layout,
     pub delimiter: u8,
-    /// Spaces after a delimiter belong to the delimiter.
-    pub padded: bool,
-    layout: Layout,
-    csv: Reader,
-    file: String,
 }
 
-type Input<'a> = &'a mut dyn Iterator<Item = Result<Line>>;
-
-impl Parser {
-    pub fn new(file: &str, layout: Layout, delimiter: u8) -> Self {
-        let mut csv = ReaderBuilder::new();
-        Self {
-            delimiter,
-            padded: false,
-            layout,
-            csv: csv.delimiter(delimiter).quoting(!layout.no_quotes).build(),
-            file: file.to_owned(),
-        }
-    }
-
+impl Rows {
     /// The next row that is not empty.
-    pub fn next_row(&mut self, lines: Input) -> Result<Option<Row>> {
-        let mut after_gap = false;
-        while let Some(line) = lines.next().transpose()? {
-            if self.layout.is_comment(&line) {
-                continue;
-            }
-            let row = Row {
-                line: line.number,
-                after_gap,
-                cells: self.cells(line, lines)?,
-            };
-            if row.filled() > 0 {
+    pub fn next_row(&mut self) -> Result<Option<Row>> {
+        while self.layout.find_record(&mut self.text)? {
+            let row = self.read_row()?;
+            if row.cells.iter().any(|cell| !cell.is_empty()) {
                 return Ok(Some(row));
             }
-            after_gap = true;
         }
         Ok(None)
     }
 
-    /// The cells of the row that starts on the `first` line, and goes on in `lines` if a quoted
-    /// cell holds a line end.
-    pub fn cells(&mut self, first: Line, lines: Input) -> Result<Vec<String>> {
-        if first.is_blank() {
-            return Ok(Vec::new());
+    /// The next few rows, without consuming them, and whether they are all that is left.
+    pub fn sample(&mut self) -> (Vec<Row>, bool) {
+        let mut copy = Self {
+            text: self.text.sample(),
+            ..*self
+        };
+        let rows = iter::from_fn(|| copy.next_row().transpose()).take(SAMPLED_ROWS);
+        let mut sample = Vec::new();
+        for row in rows {
+            let Ok(row) = row else {
+                return (sample, false);
+            };
+            sample.push(row);
         }
-        let misquoted = || error_at(&self.file, first.number, MISQUOTED);
-        let mut text = first.text + first.end;
-        let (mut cells, mut cell, mut buffer) = (Vec::new(), Vec::new(), [0; 512]);
-        let (mut cell_start, mut at) = (0, 0);
-        self.csv.reset();
-        // The parser drops a byte-order mark from its first input, so that is an empty line.
-        self.csv.read_field(b"\n", &mut buffer);
-        loop {
-            while self.padded && at == cell_start && text.as_bytes()[at] == b' ' {
-                (cell_start, at) = (at + 1, at + 1);
+        (sample, copy.text.is_at_end())
+    }
+
+    /// The start of `row`, for a message.
+    pub fn show(&self, row: &Row) -> String {
+        let cells = row.cells.iter();
+        let chars = cells.flat_map(|cell| iter::once(self.delimiter.into()).chain(cell.chars()));
+        excerpt(&String::from_iter(chars.skip(1).take(100)))
+    }
+
+    fn read_row(&mut self) -> Result<Row> {
+        let line = self.text.line;
+        let (mut cells, mut room) = (Vec::new(), MAX_RECORD_BYTES);
+        while cells.len() < MAX_COLUMNS {
+            let cell = self.read_cell(line, room)?;
+            room -= cell.len();
+            cells.push(cell);
+            if !self.text.eat(self.delimiter.into()) {
+                self.text.eat_line_end();
+                return Ok(Row { line, cells });
             }
-            let (result, read, written) = self.csv.read_field(&text.as_bytes()[at..], &mut buffer);
-            at += read;
-            cell.extend_from_slice(&buffer[..written]);
-            match result {
-                ReadFieldResult::OutputFull => {}
-                ReadFieldResult::InputEmpty | ReadFieldResult::End => match lines.next() {
-                    Some(line) if text.len() <= MAX_LINE_BYTES => {
-                        let line = line?;
-                        text.extend([&line.text, line.end]);
-                    }
-                    _ => return Err(misquoted()),
-                },
-                ReadFieldResult::Field { record_end } => {
-                    let cell = String::from_utf8(std::mem::take(&mut cell))?;
-                    // The parser accepts anything, and a stray quote would swallow the rows below
-                    // it. A well quoted cell is what quoting its content gives.
-                    let source = &text[cell_start..at - 1];
-                    let is_quoted = !self.layout.no_quotes && source.starts_with('"');
-                    if is_quoted && source != format!("\"{}\"", cell.replace('"', "\"\"")) {
-                        return Err(misquoted());
-                    }
-                    cells.push(cell);
-                    cell_start = at;
-                    if record_end {
-                        return Ok(cells);
-                    }
+        }
+        let cause = format!("the row has more than {MAX_COLUMNS} columns");
+        Err(self.text.error(line, cause))
+    }
+
+    /// Reads a cell of at most `room` bytes, of the row that starts on `line`.
+    fn read_cell(&mut self, line: u64, room: usize) -> Result<String> {
+        let Self { text, layout, .. } = self;
+        let mut cell = String::new();
+        while layout.trim && text.eat(' ') {}
+        let is_quoted = !layout.no_quotes && text.eat('"');
+        if is_quoted {
+            loop {
+                if !text.read_until([b'"'; 3], &mut cell, room)? || !text.eat('"') {
+                    bail!(text.error(line, MISQUOTED));
                 }
+                if !text.eat('"') {
+                    break;
+                }
+                cell.push('"');
             }
+            while layout.trim && self.delimiter != b' ' && text.eat(' ') {}
         }
+        // Nothing may come between a closing quote and the end of its cell.
+        let limit = if is_quoted { cell.len() } else { room };
+        if !text.read_until([self.delimiter, b'\r', b'\n'], &mut cell, limit)? {
+            let too_long = format!("the row is longer than {}", size(MAX_RECORD_BYTES as u64));
+            bail!(text.error(line, if is_quoted { MISQUOTED } else { &too_long }));
+        }
+        if layout.trim {
+            cell.truncate(cell.trim_end().len());
+            cell.drain(..cell.len() - cell.trim_start().len());
+        }
+        Ok(cell)
     }
 }

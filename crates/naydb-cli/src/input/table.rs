@@ -1,6 +1,5 @@
-//! A CSV or TSV file: its header, its columns, and rows of the right width.
+//! A CSV or TSV file: its columns, its header, and rows of the right width.
 
-use std::collections::VecDeque;
 use std::fmt::Display;
 
 use anyhow::{Error, Result, bail};
@@ -8,208 +7,237 @@ use naydb_bench::format::counted;
 use naydb_bench::text::excerpt;
 
 use super::dialect::{self, name_of};
-use super::header::{self, is_named};
+use super::header::{ASK, how_to_skip, is_plainly_data};
 use super::layout::Layout;
-use super::lines::Lines;
-use super::rows::{Parser, Row};
+use super::rows::{Row, Rows};
+use super::text::Text;
 
+const MAX_TITLE_ROWS: usize = 10;
+/// A number from here on that is asked for as a column, such as a year, may be the column's name.
+const MIN_NUMERIC_NAME: usize = 1000;
+
+/// A table whose first row has been read, so that columns can be chosen.
 pub struct Table {
-    lines: Lines,
-    parser: Parser,
-    layout: Layout,
-    /// The header or the first record; every row must be as wide.
+    rows: Rows,
     pub first: Row,
-    /// Parsed already, and next to be handed out.
-    unread: VecDeque<Result<Row>>,
-    /// A sample of the rows after the first.
+    /// A few of the rows after the first.
     below: Vec<Row>,
-    /// Unknown until [`Table::choose`] has run, unless a flag or a column's name says so.
+    is_only_row: bool,
+    /// What the user has said of the first row, by a flag or by the names of columns.
     pub has_header: Option<bool>,
-    last_chosen: usize,
-    /// Each guess that was made about the file.
-    pub notes: Vec<String>,
-    /// The guesses that may have cost a row.
-    pub warnings: Vec<String>,
 }
 
 impl Table {
-    /// `columns` are those that the user asked for, by name or number. `likely` is the delimiter
-    /// that the file's name suggests.
+    /// `asked` are the columns that the user gave, by name or number. `likely` is the delimiter
+    /// that the file's name suggests. Returns `None` if every row is empty.
     pub fn new(
-        mut lines: Lines,
+        text: Text,
         layout: Layout,
         likely: Option<u8>,
-        columns: &[&Option<String>],
-    ) -> Result<Self> {
-        let (mut parser, sample) = dialect::detect(&mut lines, layout, likely)?;
-        let Some(first) = parser.next_row(&mut lines)? else {
-            bail!("{}: every row is empty", lines.name);
+        asked: &[Option<&str>],
+    ) -> Result<Option<Self>> {
+        let mut rows = dialect::detect(text, layout, likely)?;
+        let Some(first) = rows.next_row()? else {
+            return Ok(None);
         };
-        let mut below: Vec<_> = sample.into_iter().skip(1).collect();
-        // The sample ends at a fault or within a long cell, so it cannot show that a row is alone.
-        let second = parser.next_row(&mut lines).transpose();
-        if below.is_empty()
-            && let Some(Ok(row)) = &second
-        {
-            below.push(row.clone());
-        }
-        // A number beyond the last column can only be a name, such as a year.
-        let is_name = |column: &&str| match column.parse::<usize>() {
-            Ok(number) => {
-                number > first.cells.len()
-                    && layout.has_header().is_none()
-                    && first.cells.iter().any(|cell| is_named(cell, column))
-            }
-            Err(_) => true,
-        };
-        let asked = columns.iter().filter_map(|column| column.as_deref());
-        let names: Vec<_> = asked.filter(is_name).collect();
-        let refuse = |cause: &str| Err(lines.error(first.line, cause));
-        match layout.has_header() {
-            Some(false) if !names.is_empty() => {
-                return refuse("with --no-header, columns are chosen by number");
-            }
-            None if first.cells[0].starts_with("# ")
-                || first.cells[0].starts_with("## ")
-                || first.cells == ["#"] =>
-            {
-                return refuse(
-                    "this looks like a comment; if so pass --comment '#', or else --header or --no-header",
-                );
-            }
-            None if let Some(header) = header::below_title(&first, &below, &names) => {
-                return refuse(&format!(
-                    "{} looks like a title, with the table starting on line {}; if so pass \
-                     --skip-lines {}, or else --header or --no-header",
-                    excerpt(&first.cells[0]),
-                    header.line,
-                    header.line - 1,
-                ));
-            }
-            _ => {}
-        }
-        let padding = "the delimiters have spaces after them, so those spaces were dropped";
-        let notes = Vec::from_iter((parser.padded && !layout.trim).then(|| padding.to_owned()));
-        Ok(Self {
-            lines,
-            parser,
-            layout,
+        let (mut below, is_all) = rows.sample();
+        below.truncate(MAX_TITLE_ROWS);
+        let mut table = Self {
+            rows,
             first,
-            unread: VecDeque::from_iter(second),
+            is_only_row: is_all && below.is_empty(),
             below,
-            has_header: layout.has_header().or((!names.is_empty()).then_some(true)),
-            last_chosen: 0,
-            notes,
-            warnings: Vec::new(),
-        })
-    }
-
-    pub fn is_named(&self, column: usize, name: &str) -> bool {
-        let cell = self.first.cells.get(column);
-        cell.is_some_and(|cell| is_named(cell, name))
+            has_header: layout.has_header(),
+        };
+        let mut names = Vec::from_iter(asked.iter().flatten().copied());
+        names.retain(|column| table.number(column).is_none());
+        if table.has_header == Some(false) {
+            if !names.is_empty() {
+                let cause = "with --no-header, columns are chosen by number";
+                bail!(table.rows.text.error(table.first.line, cause));
+            }
+            return Ok(Some(table));
+        }
+        if names.is_empty() {
+            names = vec!["key", "value"];
+        }
+        let has_names = |row: &Row| {
+            let has = |name: &&str| row.cells.iter().any(|cell| is_named(cell, name));
+            names.iter().all(has)
+        };
+        if has_names(&table.first) {
+            table.has_header = Some(true);
+        } else if let Some(header) = table.below.iter().find(|row| has_names(row)) {
+            let cause = format!("is above the header on line {}", header.line);
+            bail!(table.refuse_above(header.line, cause));
+        }
+        Ok(Some(table))
     }
 
     /// The position of a column, given its name or its number from 1.
     pub fn column(&self, column: &str) -> Result<usize> {
         let cells = &self.first.cells;
-        if let Ok(number) = column.parse::<usize>()
-            && (1..=cells.len()).contains(&number)
-        {
-            return Ok(number - 1);
-        }
-        let matching = |test: fn(&str, &str) -> bool| -> Vec<_> {
-            (0..cells.len())
-                .filter(|&at| test(&cells[at], column))
-                .collect()
+        let found = match self.number(column) {
+            Some(number) => (1..=cells.len()).contains(&number).then(|| number - 1),
+            None => self.named(column)?,
         };
-        let column = excerpt(column);
-        let cause = match (&matching(str::eq)[..], &matching(is_named)[..]) {
-            (&[only], _) | (_, &[only]) => return Ok(only),
-            (_, []) => {
-                let listed = (1..=20)
-                    .zip(cells)
-                    .map(|(at, cell)| format!("{at} {}", excerpt(cell)));
-                let listed = listed.collect::<Vec<_>>().join(", ");
-                format!("there is no column {column}; the columns are {listed}")
-            }
-            _ => format!("several columns are named {column}; choose one by number"),
-        };
-        Err(self.error(self.first.line, cause))
+        found.ok_or_else(|| {
+            self.refuse(format!(
+                "has no column {}; {}",
+                excerpt(column),
+                self.list()
+            ))
+        })
     }
 
-    /// Settles which columns are read, each for some "keys" or "values", and so whether the first
-    /// row is a header. Call it before [`Table::next_row`].
-    pub fn choose(&mut self, columns: &[(&str, usize)]) {
-        let Self { first, below, .. } = &*self;
-        let chosen: Vec<_> = columns.iter().map(|&(_, at)| at).collect();
-        let is_alone = self.unread.is_empty();
-        let has_header = self
-            .has_header
-            .unwrap_or_else(|| !is_alone && header::is_header(first, below, &chosen));
-        if self.has_header.is_none() {
-            let line = first.line;
-            let sources = columns
-                .iter()
-                .map(|&(what, at)| format!("{what} from {}", excerpt(first.cells[at].trim())));
-            let sources = sources.collect::<Vec<_>>().join(", ");
-            let header = format!("line {line} is the header: {sources} (--no-header stores it");
-            let stored = |why| format!("line {line} {why}, so it was stored (--header skips it)");
-            match has_header {
-                false if is_alone => self.notes.push(stored("is the only row")),
-                false => self.notes.push(stored("looks like data")),
-                true if header::is_evident(first, below) => self.notes.push(header + ")"),
-                true => (self.warnings).push(format!("guessed that {header}, --header confirms)")),
+    /// The position of the column that the header calls `name`, in any letter case.
+    pub fn named(&self, name: &str) -> Result<Option<usize>> {
+        let cells = &self.first.cells;
+        let matching = |test: fn(&str, &str) -> bool| {
+            Vec::from_iter((0..cells.len()).filter(|&at| test(&cells[at], name)))
+        };
+        match (&matching(str::eq)[..], &matching(is_named)[..]) {
+            (&[only], _) | (_, &[only]) => Ok(Some(only)),
+            (_, []) => Ok(None),
+            _ => {
+                let name = excerpt(name);
+                let cause = format!("several columns are named {name}; choose one by number");
+                Err(self.rows.text.error(self.first.line, cause))
             }
-        }
-        self.last_chosen = chosen.into_iter().max().unwrap_or(0);
-        self.has_header = Some(has_header);
-        if !has_header {
-            self.unread.push_front(Ok(self.first.clone()));
         }
     }
 
+    /// The first cells of the first row with their numbers, for a message.
+    pub fn list(&self) -> String {
+        let numbered = (1..=20).zip(&self.first.cells);
+        let listed = Vec::from_iter(numbered.map(|(at, cell)| format!("{at} {}", excerpt(cell))));
+        format!("the columns are {}", listed.join(", "))
+    }
+
+    /// An error that shows the first row, then `cause`. Since a title causes all such errors, it
+    /// also says how to skip to the first of the widest rows.
+    pub fn refuse(&self, cause: impl Display) -> Error {
+        let widest = self.below.iter().rev().max_by_key(|row| row.filled());
+        let start = widest.map_or(self.first.line + 1, |row| row.line);
+        self.refuse_above(start, cause)
+    }
+
+    fn refuse_above(&self, start: u64, cause: impl Display) -> Error {
+        let mut message = format!("{} {cause}", self.rows.show(&self.first));
+        if !self.is_only_row {
+            message += &format!(". {}", how_to_skip(&self.first.cells[0], start));
+        }
+        self.rows.text.error(self.first.line, message)
+    }
+
+    /// Settles whether the first row is a header, by its cell in the column `key` if the user has
+    /// not said. Every row must reach the column `last`.
+    pub fn into_records(self, key: usize, last: usize) -> Result<Records> {
+        let is_data = |row: &Row| row.cells.get(key).is_some_and(|cell| is_plainly_data(cell));
+        // A spreadsheet saves a title as one cell and some empty ones. It may well be a date.
+        let is_title = self.first.filled() == 1
+            && (self.below.first()).is_some_and(|next| next.filled() > 1 && !is_data(next));
+        let is_wider = |row: &Row| row.filled() > self.first.cells.len();
+        if !self.rows.layout.ragged && self.below.len() > 1 && self.below.iter().all(is_wider) {
+            bail!(self.refuse("has fewer columns than the rows below it"));
+        }
+        let stored_because = match self.has_header {
+            Some(true) if is_title => {
+                bail!(self.refuse("names only one column"))
+            }
+            Some(_) => None,
+            None if self.is_only_row => Some("is the only row"),
+            None if is_data(&self.first) && !is_title => Some("has a key that is no column's name"),
+            None => bail!(self.refuse(ASK)),
+        };
+        let line = self.first.line;
+        let mut records = Records {
+            note: stored_because
+                .map(|why| format!("line {line} {why}, so it was stored (--header skips it)")),
+            rows: self.rows,
+            first_line: line,
+            widths: (self.first.filled(), self.first.cells.len()),
+            last,
+            header: None,
+            unread: None,
+        };
+        match self.has_header {
+            Some(true) => records.header = Some(self.first),
+            _ => records.unread = Some(self.first),
+        }
+        Ok(records)
+    }
+
+    /// The number from 1 that `column` stands for, unless it is a name.
+    fn number(&self, column: &str) -> Option<usize> {
+        let is_position = |&it: &usize| it < MIN_NUMERIC_NAME || it <= self.first.cells.len();
+        column.parse().ok().filter(is_position)
+    }
+}
+
+fn is_named(cell: &str, name: &str) -> bool {
+    let [cell, name] = [cell, name].map(|text| text.trim().chars().flat_map(char::to_lowercase));
+    cell.eq(name)
+}
+
+/// The rows of a [`Table`] that hold data.
+pub struct Records {
+    /// Why the first row counts as data, if the user did not say so.
+    pub note: Option<String>,
+    rows: Rows,
+    first_line: u64,
+    /// The first row's cells, without and with the blank ones at its end.
+    widths: (usize, usize),
+    /// The last column that is read.
+    last: usize,
+    header: Option<Row>,
+    /// The first row, if it is data and has not been handed out.
+    unread: Option<Row>,
+}
+
+impl Records {
     pub fn next_row(&mut self) -> Result<Option<Row>> {
-        let mut row = if let Some(row) = self.unread.pop_front() {
-            row?
-        } else if let Some(row) = self.parser.next_row(&mut self.lines)? {
-            row
-        } else {
-            return Ok(None);
+        let row = match self.unread.take() {
+            None => self.rows.next_row()?,
+            first => first,
         };
-        self.check_width(&row)?;
-        if self.layout.trim {
-            for cell in &mut row.cells {
-                *cell = cell.trim().to_owned();
-            }
+        if let Some(row) = &row {
+            self.check(row)?;
         }
-        Ok(Some(row))
+        Ok(row)
     }
 
-    pub fn error(&self, line: u64, cause: impl Display) -> Error {
-        self.lines.error(line, cause)
+    pub fn text(&self) -> &Text {
+        &self.rows.text
     }
 
     /// A row of the wrong width has usually lost or gained a delimiter, which shifts its columns.
-    fn check_width(&self, row: &Row) -> Result<()> {
-        let width = self.first.cells.len();
-        let remedy = if row.cells.len() <= self.last_chosen {
+    fn check(&self, row: &Row) -> Result<()> {
+        let (first_line, (least, most)) = (self.first_line, self.widths);
+        if self.header.as_ref().is_some_and(|it| it.cells == row.cells) {
+            let cause = format!(
+                "the row repeats the header, as in files that were joined; remove it, or pass \
+                 --skip-lines {first_line} --no-header if it is data"
+            );
+            bail!(self.text().error(row.line, cause));
+        }
+        let remedy = if row.cells.len() <= self.last {
             String::new()
-        } else if self.layout.ragged {
+        } else if self.rows.layout.ragged || (row.cells.len() >= least && row.filled() <= most) {
             return Ok(());
-        } else if row.filled() > width {
-            let delimiter = name_of(self.parser.delimiter);
-            format!("; put text that contains {delimiter} in double quotes")
-        } else if row.cells.len() < self.first.filled() {
+        } else if row.cells.len() < least {
             "; --ragged allows that".to_owned()
+        } else if row.cells.iter().any(|cell| cell.starts_with(" \"")) {
+            "; a quote after a space is ordinary text, unless you pass --trim".to_owned()
         } else {
-            return Ok(());
+            let delimiter = name_of(self.rows.delimiter);
+            format!("; put text that contains {delimiter} in double quotes, or pass --ragged")
         };
         let cause = format!(
-            "the row starting {} has {}, but line {} has {width}{remedy}",
-            excerpt(&row.cells[0]),
+            "{} has {}, but line {first_line} has {most}{remedy}",
+            self.rows.show(row),
             counted(row.cells.len() as u64, "column"),
-            self.first.line,
         );
-        Err(self.error(row.line, cause))
+        Err(self.text().error(row.line, cause))
     }
 }

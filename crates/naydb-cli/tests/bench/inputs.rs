@@ -41,8 +41,8 @@ fn a_column_of_a_table_gives_the_result_of_the_plain_list() {
     let bare = rows(&|at, key| format!("{at},k{key},12,100,7,get,0\n"));
     let hex = rows(&|_, key| hex::encode(format!("k{key}")) + "\n");
     assert_eq!(counts("--key-column block", &headed), plain);
-    assert_eq!(counts("--key-column 4", &headed), plain);
-    assert_eq!(counts("--key-column 2", &bare), plain);
+    assert_eq!(counts("--key-column 4 --header", &headed), plain);
+    assert_eq!(counts("--key-column 2 --no-header", &bare), plain);
     assert_eq!(counts("--hex --header", &format!("id\n{hex}")), plain);
     for table in [&headed, &bare] {
         let message = refusal(folder().path(), "--trace -", table);
@@ -56,27 +56,64 @@ fn a_column_of_a_table_gives_the_result_of_the_plain_list() {
 }
 
 #[test]
-fn rows_with_spaces_or_bars_are_not_taken_whole_without_a_warning() {
-    for delimiter in [" ", "|"] {
-        let row = |at| format!("{at} {} 512\n", at % 5).replace(' ', delimiter);
-        let trace: String = (0..20).map(row).collect();
-        let warnings = |args: &str| {
-            let output = run(
-                folder().path(),
-                &format!("--trace - {SMALL} {args}"),
-                &trace,
-            );
-            assert!(output.status.success(), "{output:?}");
-            String::from_utf8(output.stderr).unwrap()
-        };
-        let advice = format!("--delimiter '{delimiter}' and --key-column");
-        assert!(warnings("").contains(&advice));
-        assert_eq!(warnings("--whole-lines"), "");
+fn rows_with_spaces_or_bars_are_taken_whole_only_on_the_users_word() {
+    let spaced = "GET a\nSET a 1\nGET b\nPING\nSET c 2\nGET d\nGET a\n";
+    for trace in [spaced, &spaced.replace(' ', "|")] {
+        let message = refusal(folder().path(), "--trace -", trace);
+        for part in ["line 1: \"GET", "--key-column", "--whole-lines"] {
+            assert!(message.contains(part), "{message}");
+        }
+        let report = json(&format!("--trace - --whole-lines {SMALL}"), trace);
+        assert_eq!(number(&report, "keys.count"), 6.0);
+    }
+    let message = refusal(folder().path(), "--trace - --key-column 1", spaced);
+    assert!(message.contains("--delimiter ' '"), "{message}");
+
+    let dir = folder();
+    fs::write(dir.path().join("trace"), spaced.replace("PING\n", "")).unwrap();
+    let args =
+        format!("--trace trace --key-column 2 --op-column 1 --ragged --no-header --json {SMALL}");
+    let output = command(dir.path(), &args)
+        .args(["--delimiter", " "])
+        .output();
+    let report: Value = serde_json::from_slice(&output.unwrap().stdout).unwrap();
+    assert_eq!(number(&report, "keys.count"), 4.0);
+}
+
+#[test]
+fn a_traces_first_access_is_skipped_only_on_the_users_word() {
+    let args = format!("--trace - --key-column 1 {SMALL}");
+    let trace = "apple,-\npear,1\nfig,2\nkiwi,3\nplum,4\n";
+    let message = refusal(folder().path(), &args, trace);
+    for part in ["\"apple,-\"", "--header", "--no-header"] {
+        assert!(message.contains(part), "{message}");
+    }
+    for (flag, keys) in [("--no-header", 5.0), ("--header", 4.0)] {
         assert_eq!(
-            warnings("--key-column 1").contains(&advice),
-            delimiter == " "
+            number(&json(&format!("{args} {flag}"), trace), "keys.count"),
+            keys
         );
     }
+}
+
+#[test]
+fn a_flag_maps_the_codes_of_operations() {
+    let args = format!("--trace - --key-column lbn --op-column op {SMALL}");
+    let trace = "op,lbn\n28,1\n2a,1\n35,9\n28,1\n2A,2\n28,3\ndelete,1\n28,1\n28,4\n";
+    let message = refusal(folder().path(), &args, trace);
+    assert!(
+        message.contains("line 2: \"28\"") && message.contains("--op-map"),
+        "{message}"
+    );
+    let report = json(&format!("{args} --op-map 28=get,2a=set,35=skip"), trace);
+    let counts = [
+        "keys.count",
+        "results.0.mixed.operations",
+        "results.0.miss_ratio",
+    ];
+    assert_eq!(counts.map(|path| number(&report, path)), [4.0, 8.0, 0.8]);
+    let message = refusal(folder().path(), &format!("{args} --op-map 28=frob"), "");
+    assert!(message.contains("as in 28=get"), "{message}");
 }
 
 #[test]
@@ -177,12 +214,12 @@ fn what_is_not_a_list_of_keys_is_refused_by_line() {
     for (keys, expected) in [
         (
             format!("a\n{}", "x".repeat(65_537)),
-            "line 2: the key has 65537 bytes",
+            "line 2: the key is longer than the limit of 65536 bytes",
         ),
         ("```\na\n```\n".into(), "line 1: this is a code fence"),
         (
             "key\na\n".into(),
-            "line 1: \"key\" looks like a column heading",
+            "line 1: \"key\" could be a header or data",
         ),
     ] {
         let message = refusal(dir.path(), "--keys -", &keys);

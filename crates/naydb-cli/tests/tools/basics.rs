@@ -84,6 +84,22 @@ fn a_miss_of_a_key_pasted_from_scan_says_how_to_give_it() {
 }
 
 #[test]
+fn stats_reads_its_keys_as_the_laboratory_does() {
+    let sandbox = Sandbox::with_tree();
+    sandbox.write("keys", "name,hits\nk0000,7\nk0001,3\n");
+    sandbox.fails("stats db --keys keys", &["--key-column", "--whole-lines"]);
+    sandbox.fails(
+        "stats db --keys keys --key-column 1",
+        &["--header", "--no-header"],
+    );
+    let stats = &sandbox.json("stats db --keys keys --key-column name")["keyspaces"][0];
+    assert_eq!([&stats["lookups"], &stats["found"]], [2, 1]);
+    sandbox.fails("stats db --header", &["need --keys"]);
+    sandbox.write("keys", " \n");
+    sandbox.fails("stats db --keys keys", &["there are no keys"]);
+}
+
+#[test]
 fn keyspaces_are_separate_and_only_writes_create_them() {
     let sandbox = Sandbox::new();
     sandbox.ok("put db k one");

@@ -4,18 +4,28 @@ use std::fs::File;
 
 use crate::sandbox::Sandbox;
 
-const CLEAN: &str = "id,name,city\n001,Zoë,Köln\n002,\"Smith, \"\"J\"\"\",Paris\n003,Bob,\n";
+const CLEAN: &str = "key,value,city\n001,Zoë,Köln\n002,\"Smith, \"\"J\"\"\",Paris\n003,Bob,\n";
 const STORED: &str = "001\tZoë\n002\tSmith, \"J\"\n003\tBob\n";
 
 /// What `scan` and `import` print after importing a file. `arguments` start with its name.
 #[track_caller]
-fn import(arguments: &str, content: impl AsRef<[u8]>) -> (String, String) {
+pub fn import(arguments: &str, content: impl AsRef<[u8]>) -> (String, String) {
     let sandbox = Sandbox::new();
     sandbox.write(arguments.split(' ').next().unwrap(), content);
     let output = sandbox.run(&format!("import db {arguments}"));
     let summary = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     assert!(output.status.success(), "{arguments}: {summary}");
     (sandbox.ok("scan db"), summary)
+}
+
+/// Checks that importing a file fails with all of `parts`, before it creates a store.
+#[track_caller]
+pub fn refused(arguments: &str, content: impl AsRef<[u8]>, parts: &[&str]) {
+    let sandbox = Sandbox::new();
+    sandbox.write(arguments.split(' ').next().unwrap(), content);
+    let parts = [parts, &["Nothing was stored"]].concat();
+    sandbox.fails(&format!("import db {arguments}"), &parts);
+    assert!(!sandbox.path("db").exists());
 }
 
 #[test]
@@ -34,7 +44,7 @@ fn export_and_import_keep_every_byte_of_every_keyspace() {
         b"\x7f",
         "é🦀".as_bytes(),
         "\u{feff}".as_bytes(),
-        "\u{2028}".as_bytes(),
+        "\u{2028}\u{fffd}".as_bytes(),
     ];
     let mut random = fastrand::Rng::with_seed(1);
     let mut bytes = || -> Vec<u8> {
@@ -105,11 +115,11 @@ fn untidy_tables_give_the_same_records() {
         separated_by(";"),
         separated_by("\t"),
         separated_by("|"),
-        separated_by(", "),
-        separated_by(", ").replace("002, ", "002,"),
+        CLEAN.replace("key,value", "KEY,Value"),
+        CLEAN.replace("\n0", "\n\u{feff}0"),
+        CLEAN.replace("\n003", "\n\"\",\"\",\"\"\n003"),
         format!("sep=:\n{}", separated_by(":")),
-        CLEAN.replace("id,name,city\n", ""),
-        CLEAN.replace("id,name", ",name"),
+        "001,Zoë\n002,\"Smith, \"\"J\"\"\"\n003,Bob\n".to_owned(),
     ];
     let utf16 = utf16.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for file in files.map(String::into_bytes).into_iter().chain([utf16]) {
@@ -122,6 +132,12 @@ fn untidy_tables_give_the_same_records() {
             );
         }
     }
+    for file in [
+        separated_by(", "),
+        separated_by(" , ").replace("002 , ", "002,"),
+    ] {
+        assert_eq!(import("in.csv --trim", file).0, STORED);
+    }
 }
 
 #[test]
@@ -132,40 +148,60 @@ fn flags_and_content_decide_what_is_read() {
             "id,name,city\n1,Al,Rome\n",
             "Al\tRome\n",
         ),
-        ("a.csv --key-column 2", "id,name\n1,Al\n", "Al\t1\n"),
+        (
+            "a.csv --key-column 2 --header",
+            "id,name\n1,Al\n",
+            "Al\t1\n",
+        ),
         ("a.csv", "value,key\nv,k\n", "k\tv\n"),
         ("a.csv --no-header", "a,b\nc,d\n", "a\tb\nc\td\n"),
         ("a.csv --header", "land,2020\nfr,5\n", "fr\t5\n"),
-        ("a.csv --skip-lines 2", "Report\n\nk,v\na,b\n", "a\tb\n"),
         (
-            "a.csv",
+            "a.csv --skip-lines 2 --header",
+            "Report\n\nk,v\na,b\n",
+            "a\tb\n",
+        ),
+        (
+            "a.csv --header",
             "k,v\na,\"one\r\n\ntwo\"\nb,5\" disk\n",
             "a\tone\\r\\n\\ntwo\nb\t5\" disk\n",
         ),
-        ("a.csv", "k;v\na;1,5\nb;2,5\n", "a\t1,5\nb\t2,5\n"),
-        ("a.csv", "k,v\na,1\na,2\n", "a\t2\n"),
-        ("a.csv --trim", "k,v\n a , \"b,c\"\n", "a\tb,c\n"),
-        ("a.csv --hex", "k,v\n61,00\n", "a\t\\x00\n"),
-        ("a.tsv --no-quotes", "k\tv\na\t\"b\" c\n", "a\t\"b\" c\n"),
-        ("a", "k1\t{\"a\":1,\"b\":2}\n", "k1\t{\"a\":1,\"b\":2}\n"),
-        ("a.csv", "Boston,MA\nSalem,MA\n", "Boston\tMA\nSalem\tMA\n"),
+        ("a.csv --header", "k;v\na;1,5\nb;2,5\n", "a\t1,5\nb\t2,5\n"),
+        ("a.csv --header", "k,v\na,1\na,2\n", "a\t2\n"),
+        ("a.csv --trim", "key,value\n a , \"b,c\"\n", "a\tb,c\n"),
+        ("a.csv --hex", "key,value\n61,00\n", "a\t\\x00\n"),
         (
-            "a.csv",
+            "a.tsv --no-quotes",
+            "key\tvalue\na\t\"b\" c\n",
+            "a\t\"b\" c\n",
+        ),
+        ("a", "k1\t{\"a\":1,\"b\":2}\n", "k1\t{\"a\":1,\"b\":2}\n"),
+        (
+            "a.csv --no-header",
+            "Boston,MA\nSalem,MA\n",
+            "Boston\tMA\nSalem\tMA\n",
+        ),
+        (
+            "a.csv --no-header --key-column 1 --value-column 2",
             "Bern,CH,134794\nGraz,AT,291072\n",
             "Bern\tCH\nGraz\tAT\n",
         ),
         ("a.csv", "al@example.com,Al\n", "al@example.com\tAl\n"),
-        ("a.csv", "land,code,2019,2020\nChad,TD,5,6\n", "Chad\tTD\n"),
+        ("a.csv --header", ",name\n0,Al\n", "0\tAl\n"),
         (
-            "a.csv --value-column 2020",
+            "a.csv --key-column 1 --value-column 2020",
             "land,2019,2020\nChad,5,6\n",
             "Chad\t6\n",
         ),
         ("a.csv", "key,value\nkey,x\n", "key\tx\n"),
-        ("a.csv --ragged", "k,v,w\na,1\nb,2,3,4\n", "a\t1\nb\t2\n"),
+        (
+            "a.csv --ragged",
+            "key,value,w\na,1\nb,2,3,4\n",
+            "a\t1\nb\t2\n",
+        ),
         (
             "a.csv --comment #",
-            "# a, b\nk,v\na,\"1\n#2\"\n# \"c\nb,#\n",
+            "# a, b\nkey,value\na,\"1\n#2\"\n# \"c\nb,#\n",
             "a\t1\\n#2\nb\t#\n",
         ),
         (
@@ -185,109 +221,138 @@ fn flags_and_content_decide_what_is_read() {
             "é\ttrue\n",
         ),
         ("a.csv", "", ""),
+        ("a.csv", ",\n,\n", ""),
     ] {
         assert_eq!(import(arguments, file).0, stored, "{arguments}: {file:?}");
     }
 }
 
 #[test]
-fn a_list_of_codes_keeps_its_first_row_unless_that_is_a_header() {
-    let codes: String = ('A'..='Z')
-        .map(|letter| format!("A{letter},Land {letter}\n"))
-        .collect();
-    for header in ["", "CC,Name\n"] {
-        assert_eq!(
-            import("a.csv", format!("{header}{codes}")).0,
-            codes.replace(',', "\t")
-        );
-    }
-}
-
-#[test]
-fn a_first_row_of_data_is_never_taken_for_a_header() {
-    for file in [
-        "apple,red\n",
-        "user:1,Ada\n",
-        "3734056e-c9ef-4b1d-8a55-0c2f6d1e9b47,birch\n9c1f0b7a-52d4-4e0b-b1aa-7d3e5f60c218,oak\n",
-        "a94a8fe5ccb19ba6,birch\nda39a3ee5e6b4b0d,oak\n",
-        "abcdef123456,birch\n9f86d0a1b2c3,oak\n",
-        "QmYwAPJzv5CZsnA,birch\nQmT5NvUtoM5nWFfrQ,oak\n",
-        "user:ada,birch\nuser:bob,oak\n",
-        "/etc/hosts,birch\n/usr/lib/libc.so,oak\n",
-        "src/main.rs,birch\nsrc/store/open.rs,oak\n",
-        "README.md,birch\nsrc/main.rs,oak\n",
-        "al@example.com,birch\nroot,oak\n",
-        "2024-01-05,birch\n2024-11-30,oak\n",
-    ] {
-        let mut rows: Vec<_> = file.lines().map(|row| row.replace(',', "\t")).collect();
-        rows.sort();
-        assert_eq!(import("a.csv", file).0, rows.join("\n") + "\n");
-    }
-}
-
-#[test]
-fn names_with_digits_or_slashes_are_still_a_header() {
-    for (header, row) in [
-        ("sha256,price/kg", "9f86d0,3.5"),
-        ("col1,col2", "9f86d0,3.5"),
-        ("id,address 1", "9f86d0,3.5"),
-        ("dc:title,AddressLine1", "Dune: Part 2,Flat 12 Abbey Road"),
-        ("md5sum,name", "a94a8fe5ccb19ba6,birch"),
-        ("Date/Time,Event", "01/02/2024,login"),
-        ("file.name,size", "README.md,12"),
-        ("Province/State,Land", "Bern,CH\nGraz,AT\nN/A,MC"),
-    ] {
-        assert_eq!(
-            import("a.csv", format!("{header}\n{row}\n")).0,
-            row.replace(',', "\t") + "\n"
-        );
-    }
-}
-
-#[test]
 fn a_header_above_a_cell_of_many_lines_is_not_stored() {
-    let text = "line\n".repeat(300);
-    let (stored, _) = import("a.csv", format!("id,text\n1,\"{text}\"\n"));
+    let text = "line\n".repeat(100_000);
+    let file = format!("id,text\n1,\"{text}\"\n");
+    refused("a.csv", &file, &["--header"]);
+    let (stored, _) = import("a.csv --header", file);
     assert_eq!(stored, format!("1\t{}\n", text.replace('\n', "\\n")));
 }
 
 #[test]
 fn a_fault_in_the_second_row_stores_the_first_only_if_that_is_data() {
     for fault in [&b"2,caf\xe9\n"[..], b"2,\"open\n"] {
-        for (first, account) in [("id,name\n", "Nothing"), ("1,Al\n", "Stored 1 record")] {
+        for (first, account) in [("key,value\n", "Nothing"), ("1,Al\n", "Stored 1 record")] {
             let sandbox = Sandbox::new();
             sandbox.write("a.csv", [first.as_bytes(), fault].concat());
             sandbox.fails("import db a.csv", &["line 2:", account]);
+        }
+        refused("a.csv", [b"id,name\n", fault].concat(), &["--header"]);
+    }
+}
+
+#[test]
+fn the_cells_key_and_value_choose_the_columns() {
+    let file = "id,key,value\n1,a,x\n2,b,y\n";
+    assert_eq!(import("a", file).0, "a\tx\nb\ty\n");
+    assert_eq!(import("a --key-column id", file).0, "1\tx\n2\ty\n");
+    assert_eq!(
+        import("a --key-column value", "key,value\na,x\n").0,
+        "x\ta\n"
+    );
+    refused("a", "key,value,key\na,x,b\n", &["several columns"]);
+}
+
+#[test]
+fn a_third_column_is_left_out_only_if_the_user_chose_the_other_two() {
+    let flags = ["--key-column", "--value-column"];
+    for arguments in [
+        "a",
+        "a --header",
+        "a --no-header",
+        "a --no-header --key-column 1",
+    ] {
+        refused(arguments, "k1,[1,2]\nk2,[3,4]\n", &flags);
+    }
+    let file = "1,a,\n2,b,c\n";
+    let sandbox = Sandbox::new();
+    sandbox.write("a", file);
+    sandbox.fails(
+        "import db a",
+        &["line 2: \"c\"", flags[1], "Stored 1 record"],
+    );
+    assert_eq!(
+        import("a --key-column 1 --value-column 2", file).0,
+        "1\ta\n2\tb\n"
+    );
+}
+
+#[test]
+fn a_dump_with_arrows_is_not_split_at_the_commas_of_its_values() {
+    for file in [
+        "u1 ==> 1,2\nu2 ==> 3,4\n",
+        "u1 ==> 1,2\nu2 ==> 3,4\nKeys in range: 2\n",
+        "/a => 1,2\n/b => 3,4\n",
+        "size = 1,5\n",
+    ] {
+        for arguments in ["a", "a --no-header"] {
+            refused(arguments, file, &["line 1:", "separated by", "--delimiter"]);
+        }
+    }
+    assert_eq!(import("a --delimiter ,", "a -> b,1\n").0, "a -> b\t1\n");
+}
+
+#[test]
+fn only_trim_drops_spaces() {
+    let (stored, summary) = import("a --no-header", "a, b\nc, d\n");
+    assert_eq!(stored, "a\t b\nc\t d\n");
+    assert!(summary.contains("--trim"), "{summary}");
+    assert_eq!(
+        import("a --no-header --trim", "a, b\nc, d\n").0,
+        "a\tb\nc\td\n"
+    );
+    for row in ["\" \",\" \"", " , "] {
+        assert_eq!(
+            import("a", format!("key,value\n{row}\nb,1\n")).0,
+            " \t \nb\t1\n"
+        );
+    }
+}
+
+#[test]
+fn a_byte_order_mark_inside_quotes_is_text() {
+    let (stored, _) = import("a", "key,value\n\"\u{feff}a\",\"1\n\u{feff}2\"\n");
+    assert_eq!(stored, "\u{feff}a\t1\\n\u{feff}2\n");
+}
+
+#[test]
+fn every_format_can_have_comments() {
+    let (stored, _) = import("a --format keys --comment #", "# note\ncom\n#x\norg\n");
+    assert_eq!(stored, "com\t\norg\t\n");
+    let (stored, _) = import("a --comment #", "# note\n{\"key\":1,\"value\":2}\n# end");
+    assert_eq!(stored, "1\t2\n");
+    refused("a --format keys", "# note\ncom\norg\n", &["--comment"]);
+}
+
+#[test]
+fn utf16_without_its_mark_is_refused() {
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        let file = Vec::from_iter(CLEAN.encode_utf16().flat_map(order));
+        for arguments in ["a", "a --format keys", "a.jsonl"] {
+            refused(arguments, &file, &["line 1:", "byte-order mark"]);
         }
     }
 }
 
 #[test]
-fn a_header_above_plain_words_is_a_guess_and_gets_a_warning() {
-    let sandbox = Sandbox::new();
-    sandbox.write("a.csv", "country,capital\nPeru,Lima\nMali,Bamako\n");
-    let output = sandbox.run("import db a.csv --json");
-    let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
-    assert_eq!(report["records"], 2);
-    let warning = report["warnings"][0].as_str().unwrap();
-    assert!(warning.contains("--no-header"), "{warning}");
-    assert!(String::from_utf8(output.stderr).unwrap().contains(warning));
-
-    assert_eq!(
-        sandbox.ok("import db a.csv --header"),
-        "imported 2 records\n"
-    );
-    sandbox.write("b.csv", "country,people\nPeru,34\n");
-    assert!(
-        sandbox
-            .ok("import db b.csv")
-            .contains("note: line 1 is the header")
-    );
-}
-
-#[test]
 fn any_cells_that_a_csv_writer_quotes_are_read_back() {
-    let pieces = ["a", " ", "\"", ",", "\r", "\n", "é🦀", &"x".repeat(511)];
+    let pieces = [
+        "a",
+        " ",
+        "\"",
+        ",",
+        "\r",
+        "\n",
+        "\u{feff}é🦀",
+        &"x".repeat(5111),
+    ];
     let mut random = fastrand::Rng::with_seed(1);
     let mut writer = csv::Writer::from_writer(Vec::new());
     let mut values = Vec::new();
@@ -310,14 +375,8 @@ fn any_cells_that_a_csv_writer_quotes_are_read_back() {
 }
 
 #[test]
-fn guesses_and_likely_slips_are_reported() {
+fn likely_slips_are_reported() {
     for (file, note) in [
-        (
-            "a,b\nc,d\n",
-            "line 1 is the header: keys from \"a\", values from \"b\"",
-        ),
-        ("k1,a\nk2,b\n", "line 1 looks like data"),
-        ("k, v\na, b\n", "those spaces were dropped"),
         (
             "k,v\na,b\nc, d\n",
             "1 record with spaces around the key or value (--trim drops them), first on line 3",
@@ -325,10 +384,6 @@ fn guesses_and_likely_slips_are_reported() {
         (
             "k,v\n,b\n,c\n",
             "2 records with an empty key, first on line 2",
-        ),
-        (
-            "k,v\na,b\nk,v\n",
-            "1 record equal to the header, first on line 3",
         ),
         (
             "k,v\na,1\nb,2\na,3\n",
@@ -340,7 +395,7 @@ fn guesses_and_likely_slips_are_reported() {
         ),
         ("\n", "the file has no records"),
     ] {
-        let (_, summary) = import("a.csv", file);
+        let (_, summary) = import("a.csv --header", file);
         assert!(summary.contains(note), "{file:?}: {summary}");
     }
 }
@@ -349,45 +404,25 @@ fn guesses_and_likely_slips_are_reported() {
 fn a_file_refused_at_its_start_creates_no_store() {
     let titled = |title: &str| format!("{title}{CLEAN}");
     for (arguments, file, line, cause) in [
-        (
-            "a.csv",
-            titled("Customers, May\n\n").as_str(),
-            1,
-            "--skip-lines 2",
-        ),
-        ("a.csv", &titled("Customers,,\n,,\n"), 1, "--skip-lines 2"),
-        ("a.csv", &titled("Customers\n"), 1, "--skip-lines 1"),
-        ("a.csv", &titled("Who,,Where\n"), 1, "--skip-lines 1"),
-        (
-            "a.csv --key-column id",
-            &titled("Customers\n"),
-            1,
-            "--skip-lines 1",
-        ),
-        (
-            "a.csv",
-            "Exported,2024-05-01\n\nid,name\n1,Al\n",
-            1,
-            "--skip-lines 2",
-        ),
-        (
-            "a.csv",
-            "Exported,today\nKey,Value\na,b\n",
-            1,
-            "--skip-lines 1",
-        ),
-        ("a.csv", &titled("```csv\n"), 1, "code fence"),
+        ("a.csv", titled("```csv\n").as_str(), 1, "code fence"),
         (
             "a.csv --key-column mail",
             CLEAN,
             1,
-            "no column \"mail\"; the columns are 1 \"id\", 2",
+            "no column \"mail\"; the columns are 1 \"key\", 2",
         ),
         ("a.csv --key-column a", "a,a\n1,2\n", 1, "several columns"),
         ("a.csv", "a;1,5\nb;2,5\n", 1, "choose with --delimiter"),
         ("a.csv", "\nalpha\nbeta\n", 2, "--format keys"),
-        ("a.csv", "k,v,w\na,1\n", 2, "--ragged"),
-        ("a.csv --ragged", "k,v,w\na\n", 2, "has 1 column"),
+        ("a.csv", "key,value,w\na,1\n", 2, "--ragged"),
+        ("a.csv", "key,value\na, \"1,2\"\n", 2, "--trim"),
+        (
+            "a",
+            "{\"key\":1,\"value\":1,\"key\":2}",
+            1,
+            "two fields \"key\"",
+        ),
+        ("a.csv --ragged", "key,value,w\na\n", 2, "has 1 column"),
         ("a.csv", &titled("# made by hand\n"), 1, "--comment"),
         ("a --format keys --hex", "\nxyz\n", 2, "not hexadecimal"),
         (
@@ -405,26 +440,21 @@ fn a_file_refused_at_its_start_creates_no_store() {
         ("a", "{\n\"key\":\"a\"}", 1, "several lines"),
         ("a", "{\"id\":1}", 1, "no field \"key\" among [\"id\"]"),
     ] {
-        let sandbox = Sandbox::new();
-        sandbox.write(arguments.split(' ').next().unwrap(), file);
-        sandbox.fails(
-            &format!("import db {arguments}"),
-            &[&format!("line {line}:"), cause, "Nothing was stored"],
-        );
-        assert!(!sandbox.path("db").exists());
+        refused(arguments, file, &[&format!("line {line}:"), cause]);
     }
 }
 
 #[test]
 fn a_failed_import_stores_exactly_the_records_before_the_fault() {
     let long_key = format!("{},v\n", "k".repeat(naydb::MAX_KEY_BYTES + 1));
-    let faults: [(&str, &[u8], &str); 13] = [
+    let faults: [(&str, &[u8], &str); 14] = [
         ("csv", b"a,b,c\n", "has 3 columns"),
         ("csv", b"a\n", "has 1 column"),
         ("csv", b"a,\"b\n", "double quote"),
         ("csv", b"a,\"b\nc,\"d\"\n", "double quote"),
         ("csv", b"a,\"b\"c\n", "double quote"),
         ("csv", b"a,caf\xe9\n", "not UTF-8"),
+        ("csv", b"a,b\0\n", "not UTF-8"),
         ("csv", long_key.as_bytes(), "key is longer"),
         ("jsonl", b"{\"key\":\"a\",\"val\n", "bad JSON at column 15"),
         ("jsonl", b"{\"key\":\"a\",\"value\":null}\n", "null"),

@@ -4,7 +4,10 @@ mod basics;
 mod expiry;
 mod explain;
 mod fields;
+mod header;
 mod import;
+#[cfg(target_os = "linux")]
+mod limits;
 mod maintain;
 #[cfg(unix)]
 mod manual;

@@ -109,3 +109,33 @@ fn ctrl_c_leaves_no_files() {
     assert_eq!(child.wait().unwrap().signal(), Some(2));
     assert_eq!(names(dir.path()), [""; 0]);
 }
+
+#[test]
+fn json_has_the_fields_that_the_laboratorys_docs_list() {
+    let report = json("-n 2000 --lookups 200 --filter ohbf", "");
+    for (place, fields) in [
+        (
+            "",
+            "command machine settings keys tree results advice read_ns \
+             cold_unavailable ladder lu findings notes",
+        ),
+        (
+            "/results/0",
+            "filter bits_per_key allocation filter_bytes actual_bits_per_key build_ns entries runs \
+             workload miss_ratio threads writes_per_second skipped_share predicted_rate \
+             measured_rate rate_low rate_high ideal_rate absent present mixed cold",
+        ),
+        (
+            "/results/0/absent",
+            "operations per_second mean_ns mean_low_ns mean_high_ns p50_ns p99_ns p999_ns reads \
+             writes blocks_read wasted_reads range_skips bytes_read kernel_bytes_read \
+             wasted_reads_median wasted_reads_max filter_negatives false_positives",
+        ),
+        ("/results/0/absent/ended", "memtable levels not_found"),
+    ] {
+        for field in fields.split(' ') {
+            let path = format!("{place}/{field}");
+            assert!(report.pointer(&path).is_some(), "{path}");
+        }
+    }
+}

@@ -63,3 +63,23 @@ fn json_has_exactly_the_fields_that_the_help_lists() {
     );
     assert_eq!(names_in(&report), documented(&help, "repair"));
 }
+
+#[test]
+fn under_hex_each_key_and_value_has_its_own_field() {
+    let sandbox = Sandbox::with_tree();
+    for (command, fields) in [
+        ("get db 6b30303030", &["key", "value"][..]),
+        ("scan db -r -n 1 -p 6b", &["key", "value"]),
+        ("explain db 6b30303030", &["key", "value"]),
+        ("inspect db", &["smallest_key", "largest_key"]),
+        ("put db 6b 76", &["key"]),
+        ("delete db 6b", &["key"]),
+    ] {
+        let printed = sandbox.json(&format!("{command} -x"));
+        let names = names_in(&printed);
+        for field in fields {
+            let has_hex = names.contains(&*format!("{field}_hex"));
+            assert!(has_hex && !names.contains(field), "{command}: {printed}");
+        }
+    }
+}

@@ -5,7 +5,9 @@
 pub fn is_plainly_data(key: &str) -> bool {
     let key = key.trim();
     let is_word = !key.contains(char::is_whitespace);
-    let is_address = key.contains("://") || (key.contains('@') && key.contains('.'));
+    let is_mail =
+        (key.split_once('@')).is_some_and(|(user, host)| !user.is_empty() && host.contains('.'));
+    let is_address = key.contains("://") || is_mail;
     let has_id = key.split(':').skip(1).any(is_id);
     is_id(key) || is_path(key) || (is_word && (is_address || has_id))
 }

@@ -88,6 +88,7 @@ impl Keys {
         let is_heading = matches!(&*word.to_lowercase(), "key" | "keys" | "sep=");
         let lines = lead(|key| key.contains(' '))
             .or(lead(|key| !is_plainly_data(key)))
+            .or(lead(|key| !key.contains(|c: char| c.is_ascii_digit())))
             .or(is_heading.then_some(1));
         if let Some(lines) = lines {
             let skip = how_to_skip(&first.text, keys[lines].number);
@@ -176,6 +177,8 @@ mod tests {
             ("\"key\"\n\"a\"\n", 1, "key", 1),
             ("sep=;\na\n", 1, "sep=;", 1),
             ("block\n17\n4\n", 1, "block", 1),
+            ("url\n/a\n/b\n", 1, "url", 1),
+            ("name\nk1\nk2\n", 1, "name", 1),
         ] {
             assert_eq!(
                 keys(text).unwrap_err(),

@@ -142,9 +142,7 @@ impl Table {
             bail!(self.refuse("has fewer columns than the rows below it"));
         }
         let stored_because = match self.has_header {
-            Some(true) if is_title => {
-                bail!(self.refuse("names only one column"))
-            }
+            Some(true) if is_title => bail!(self.refuse("names only one column")),
             Some(_) => None,
             None if self.is_only_row => Some("is the only row"),
             None if is_data(&self.first) && !is_title => Some("has a key that is no column's name"),

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Error, Result, anyhow, bail};
@@ -52,14 +52,14 @@ impl Text {
     /// Reads the file at `path`, or standard input if that is `-`.
     pub fn open(path: &Path) -> Result<Self> {
         if path == "-" {
-            return Ok(Self::new("standard input", io::stdin().lock()));
+            return Ok(Self::new("standard input", io::stdin()));
         }
         let name = path.display().to_string();
-        let file = File::open(path).context(name.clone())?;
-        Ok(Self::new(&name, BufReader::with_capacity(READ_BYTES, file)))
+        Ok(Self::new(&name, File::open(path).context(name.clone())?))
     }
 
-    pub fn new(name: &str, input: impl BufRead + 'static) -> Self {
+    pub fn new(name: &str, input: impl Read + 'static) -> Self {
+        let input = BufReader::with_capacity(READ_BYTES, input);
         Self {
             name: name.to_owned(),
             line: 1,
@@ -218,10 +218,17 @@ mod tests {
 
     use super::*;
 
-    /// Reads one byte at a time, so that every character straddles two reads.
+    /// Hands over one byte a call, so that every character straddles two reads.
+    struct Trickle(Cursor<Vec<u8>>);
+
+    impl Read for Trickle {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            self.0.by_ref().take(1).read(buffer)
+        }
+    }
+
     fn lines(bytes: &[u8]) -> Result<Vec<(u64, String)>, String> {
-        let input = BufReader::with_capacity(1, Cursor::new(bytes.to_vec()));
-        let mut text = Text::new("f", input);
+        let mut text = Text::new("f", Trickle(Cursor::new(bytes.to_vec())));
         iter::from_fn(|| text.next_line(20).transpose())
             .map(|line| line.map(|line| (line.number, line.text)))
             .collect::<Result<_>>()

@@ -26,6 +26,7 @@ fn a_first_row_that_could_be_a_header_is_refused_until_a_flag_says() {
         "dc:title,AddressLine1\nDune: Part 2,Flat 12 Abbey Road\n",
         "Date/Time,Event\n01/02/2024,login\n",
         "file.name,size\nREADME.md,12\n",
+        "@odata.id,name\n0,Al\n",
         "Unnamed: 0,name\n0,Al\n",
         "2024 sales,2025\n7,8\n",
     ] {

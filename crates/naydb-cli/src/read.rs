@@ -60,6 +60,7 @@ impl Get {
             if io::stderr().is_terminal() {
                 output::tell("not found");
             }
+            self.spelling.warn_of_escapes(&key);
             return Ok(false);
         };
         let record = Record::new(&key, Some(&value), self.spelling).until(deadline);
@@ -213,9 +214,6 @@ pub struct Export {
     keyspace: AnyKeyspace,
     #[command(flatten)]
     spelling: Spelling,
-    /// Accepted for uniformity: the output is JSON anyway
-    #[arg(long, hide = true)]
-    json: bool,
 }
 
 impl Export {

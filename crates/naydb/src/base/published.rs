@@ -2,32 +2,45 @@
 //!
 //! A locked instruction waits for all earlier loads, so with one in each lookup the CPU cannot
 //! overlap one lookup's cache misses with the next's. Here a reader only announces the value that
-//! it uses, in a hazard pointer, with a plain store. Whoever wants to free old values pays instead:
+//! it uses, in a hazard pointer, with a plain store. The thread that frees old values pays instead:
 //! Linux's `membarrier` makes every thread's announcement visible. Without that call, or without a
 //! free hazard pointer, a read goes through `arc-swap`.
+//!
+//! A sandbox may come to deny `membarrier` while the program runs. Values that are published after
+//! that are read only through `arc-swap`, and are freed as usual. An earlier value may have a reader
+//! whose announcement cannot be seen yet. It is freed once every thread has either closed its hazard
+//! pointer, which the thread does at its next read, or exited.
 #![allow(unsafe_code)]
 
 use std::mem;
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::{Arc, LazyLock};
+use std::sync::atomic::fence;
+use std::sync::{Arc, Weak};
 
 use super::slots::{self, LEASED_SLOTS};
-use crate::sync::{ArcSwap, AtomicPtr, Guard, Mutex, StaticPtr, barrier, compiler_fence};
+use crate::sync::{
+    ArcSwap, AtomicPtr, Guard, Mutex, StaticPtr, barrier, compiler_fence, has_barrier,
+};
 
-/// What the thread with each leased slot is reading, or null.
+/// What the thread with each leased slot is reading, or null, [`CLOSING`] or [`CLOSED`].
 static HAZARDS: [Hazard; LEASED_SLOTS] = [const { Hazard(StaticPtr::new(ptr::null_mut())) }; _];
 
 #[repr(align(128))]
 struct Hazard(StaticPtr);
 
-static HAS_BARRIER: LazyLock<bool> = LazyLock::new(|| barrier(true));
+/// In place of null, this asks a hazard pointer's thread to close it.
+const CLOSING: *mut () = ptr::without_provenance_mut(1);
+/// The hazard pointer is never used again, since a read uses only one that is null.
+const CLOSED: *mut () = ptr::without_provenance_mut(2);
 
 pub(crate) struct Published<T> {
-    /// The same as `shared`, or null while that is replaced or if there is no barrier.
+    /// The same as `shared`, or null while `shared` is being replaced or if there is no barrier.
     bare: AtomicPtr<T>,
     shared: ArcSwap<T>,
+    /// Shows a [`Retired`] whether this still exists. Readers borrow this, so none outlives it.
+    life: Arc<()>,
 }
 
 impl<T> Published<T> {
@@ -35,10 +48,11 @@ impl<T> Published<T> {
         Self {
             bare: AtomicPtr::new(bare(&value)),
             shared: ArcSwap::new(value),
+            life: Arc::default(),
         }
     }
 
-    /// For a caller that lets go of it soon.
+    /// The current value, for a caller that drops it soon.
     #[inline(always)]
     pub fn read(&self) -> Held<'_, T> {
         if let Some(Hazard(hazard)) = HAZARDS.get(slots::current())
@@ -47,8 +61,8 @@ impl<T> Published<T> {
         {
             // Every store releases: any of them may be what shows that the last read has ended.
             hazard.store(value.as_ptr().cast(), Release);
-            // The barrier in `free_unused` does for the CPU what this does for the compiler. Either
-            // that call sees the hazard, or the load below sees that the value was replaced.
+            // The barrier in `free_unused` does for the CPU what this fence does for the compiler.
+            // Either `free_unused` sees the hazard, or the load below sees that the value was replaced.
             compiler_fence(SeqCst);
             if let Some(again) = NonNull::new(self.bare.load(Acquire)).filter(|it| *it == value) {
                 return Held(Hold::Hazard(again, hazard));
@@ -60,7 +74,7 @@ impl<T> Published<T> {
 
     #[inline(never)]
     fn read_shared(&self) -> Held<'_, T> {
-        slots::take();
+        close_hazard_if_asked(slots::take());
         Held(Hold::Shared(self.shared.load()))
     }
 
@@ -70,26 +84,55 @@ impl<T> Published<T> {
 
     /// The old value waits in `retired` until no reader has it.
     pub fn replace(&self, value: Arc<T>, retired: &Retired<T>) {
-        // The lock keeps the two pointers in step, and the old value from being freed before both
-        // have left it.
+        // The lock keeps the two pointers in step. It also keeps the old value from being freed
+        // while either of them still points to it.
         let mut retired = retired.0.lock();
-        let bare = bare(&value);
+        let (bare, was_bare) = (bare(&value), !self.bare.load(Relaxed).is_null());
         // Otherwise a reader could find the new value in `shared`, and then the old one in `bare`.
         self.bare.store(ptr::null_mut(), Release);
-        retired.push(self.shared.swap(value));
+        retired.push(Replaced {
+            value: self.shared.swap(value),
+            bare_in: if was_bare {
+                Arc::downgrade(&self.life)
+            } else {
+                Weak::new()
+            },
+        });
         self.bare.store(bare, Release);
     }
 }
 
 fn bare<T>(value: &Arc<T>) -> *mut T {
-    if *HAS_BARRIER {
+    if has_barrier() {
         Arc::as_ptr(value).cast_mut()
     } else {
         ptr::null_mut()
     }
 }
 
-/// A published value, for as long as this lives. It stays on its thread.
+/// `slot` must be the calling thread's.
+fn close_hazard_if_asked(slot: usize) {
+    if let Some(Hazard(hazard)) = HAZARDS.get(slot)
+        && hazard.load(Relaxed) == CLOSING
+    {
+        hazard.store(CLOSED, Release);
+    }
+}
+
+/// Asks every thread to close its hazard pointer, and says whether all have. If so, every reader of
+/// a value that has been replaced is known, as it would be after a barrier.
+fn close_hazards() -> bool {
+    for Hazard(hazard) in &HAZARDS {
+        // A reader may miss the request and overwrite it. The next call then asks again.
+        let _ = hazard.compare_exchange(ptr::null_mut(), CLOSING, Relaxed, Relaxed);
+    }
+    close_hazard_if_asked(slots::current());
+    let unleased = slots::unleased();
+    let is_closed = |slot: usize| HAZARDS[slot].0.load(Acquire) == CLOSED;
+    (0..LEASED_SLOTS).all(|slot| unleased & (1 << slot) != 0 || is_closed(slot))
+}
+
+/// Keeps a published value alive. It cannot be sent to another thread.
 pub(crate) struct Held<'a, T>(Hold<'a, T>);
 
 enum Hold<'a, T> {
@@ -123,7 +166,8 @@ impl<T> Deref for Held<'_, T> {
     fn deref(&self) -> &T {
         match &self.0 {
             // SAFETY: the value was still published after the hazard was set. It is therefore
-            // either in the `Published` that this borrows, or in a `Retired`, which sees the hazard.
+            // either in the `Published` that this borrows, or in a `Retired`. While the `Published`
+            // exists, a `Retired` frees the value only if it sees every hazard and none names it.
             Hold::Hazard(value, _) => unsafe { value.as_ref() },
             Hold::Shared(value) => value,
         }
@@ -140,7 +184,22 @@ impl<T> Drop for Held<'_, T> {
 }
 
 /// Values that were replaced, and that a reader may still have.
-pub(crate) struct Retired<T>(Mutex<Vec<Arc<T>>>);
+pub(crate) struct Retired<T>(Mutex<Vec<Replaced<T>>>);
+
+struct Replaced<T> {
+    value: Arc<T>,
+    /// The life of the [`Published`] whose `bare` pointed to the value, if one did.
+    bare_in: Weak<()>,
+}
+
+impl<T> Replaced<T> {
+    fn may_have_hazards(&self) -> bool {
+        let is_alive = self.bare_in.strong_count() > 0;
+        // If the `Published` was dropped, its reads happen before the value is freed.
+        fence(Acquire);
+        is_alive
+    }
+}
 
 impl<T> Default for Retired<T> {
     fn default() -> Self {
@@ -151,11 +210,13 @@ impl<T> Default for Retired<T> {
 impl<T> Retired<T> {
     pub fn free_unused(&self) {
         let mut retired = self.0.lock();
-        if retired.is_empty() || *HAS_BARRIER && !barrier(false) {
-            return;
-        }
-        let hazards = HAZARDS.each_ref().map(|hazard| hazard.0.load(Acquire));
-        let is_unused = |it: &mut Arc<T>| !hazards.contains(&Arc::as_ptr(it).cast_mut().cast());
+        let sees_all_hazards =
+            retired.iter().any(Replaced::may_have_hazards) && (barrier() || close_hazards());
+        let hazards = sees_all_hazards.then(|| HAZARDS.each_ref().map(|it| it.0.load(Acquire)));
+        let is_unused = |it: &mut Replaced<T>| match &hazards {
+            Some(hazards) => !hazards.contains(&Arc::as_ptr(&it.value).cast_mut().cast()),
+            None => !it.may_have_hazards(),
+        };
         let unused: Vec<_> = retired.extract_if(.., is_unused).collect();
         // Freeing can take milliseconds, which a publisher should not wait for.
         drop(retired);
@@ -166,6 +227,7 @@ impl<T> Retired<T> {
 impl<T> Drop for Retired<T> {
     fn drop(&mut self) {
         self.free_unused();
+        // A value that is left may still have a reader.
         mem::forget(mem::take(self.0.get_mut()));
     }
 }

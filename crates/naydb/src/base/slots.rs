@@ -1,11 +1,12 @@
 //! Gives each thread a small number, so that it can have a place of its own in shared arrays.
 //!
-//! There is a fixed number of these leases, so memory does not grow with the number of threads.
-//! Threads that find none free share a few other numbers.
+//! A thread leases its number, which is called a slot, until it exits. There is a fixed number of
+//! slots, so memory does not grow with the number of threads. Threads that find no slot free share a
+//! few extra slots.
 
 use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use crate::sync::{StaticU64, thread_local};
 
@@ -18,7 +19,7 @@ const SHARED_SLOTS: usize = 16;
 static FREE_SLOTS: StaticU64 = StaticU64::new(u64::MAX);
 
 thread_local! {
-    /// It has no destructor, so a thread can read it even while it exits.
+    /// This has no destructor, so a thread can read its slot even while it exits.
     static SLOT: Cell<usize> = const { Cell::new(SLOTS) };
     static LEASE: Lease = const { Lease };
 }
@@ -41,7 +42,13 @@ pub(crate) fn current() -> usize {
     SLOT.get()
 }
 
-/// The calling thread's slot.
+/// A bit for each slot that no thread has leased. The caller sees all that the last holder of such a
+/// slot did, and the slot's next holder will see all that the caller has done.
+pub(crate) fn unleased() -> u64 {
+    FREE_SLOTS.fetch_or(0, AcqRel)
+}
+
+/// The calling thread's slot, which is leased now if the thread has none.
 #[cold]
 pub(crate) fn take() -> usize {
     static SHARERS: AtomicUsize = AtomicUsize::new(0);

@@ -74,6 +74,43 @@ pub fn a_read_has_ended_once_its_threads_next_read_shows() {
     reader.join().unwrap();
 }
 
+pub fn a_value_outlives_its_reader_and_is_freed_when_the_barrier_is_denied() {
+    sync::deny_barrier();
+    a_value_is_whole_when_read_and_outlives_its_reader();
+}
+
+pub fn a_read_has_ended_once_its_thread_closes_its_hazard() {
+    sync::deny_barrier();
+    a_read_has_ended_once_its_threads_next_read_shows();
+}
+
+/// The reader's thread lives on, so only its closed hazard can show that it has no old value.
+pub fn without_the_barrier_an_idle_thread_keeps_only_earlier_values_until_it_reads() {
+    let values = [0, 1, 2, 3].map(Arc::new);
+    let first = Published::new(values[0].clone());
+    let (first, other) = (Rc::new(first), Published::new(Arc::new(0)));
+    let retired = Rc::new(Retired::default());
+    let is_kept = || values.each_ref().map(|it| Arc::strong_count(it) > 1);
+    let publish = |value: &Arc<i32>| {
+        let (first, retired, value) = (first.clone(), retired.clone(), value.clone());
+        let writer = spawn(move || {
+            first.replace(value, &retired);
+            retired.free_unused();
+        });
+        writer.join().unwrap();
+    };
+    drop(first.read());
+    sync::deny_barrier();
+    assert!(!sync::barrier());
+    publish(&values[1]);
+    publish(&values[2]);
+    assert_eq!(is_kept(), [true, false, true, false]);
+    // Any read will do, even of a value that has not been replaced.
+    drop(other.read());
+    publish(&values[3]);
+    assert_eq!(is_kept(), [false, false, false, true]);
+}
+
 /// A slot's owner writes its counters with no atomic add, and trusts its hazard to be as it left it.
 pub fn a_slot_passes_from_thread_to_thread_with_what_it_holds() {
     let places = Rc::new([(); THREADS].map(UnsafeCell::new));

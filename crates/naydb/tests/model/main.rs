@@ -32,6 +32,9 @@ fn main() {
     let checks = named![
         hazards::a_value_is_whole_when_read_and_outlives_its_reader,
         hazards::a_read_has_ended_once_its_threads_next_read_shows,
+        hazards::a_value_outlives_its_reader_and_is_freed_when_the_barrier_is_denied,
+        hazards::a_read_has_ended_once_its_thread_closes_its_hazard,
+        hazards::without_the_barrier_an_idle_thread_keeps_only_earlier_values_until_it_reads,
         hazards::a_slot_passes_from_thread_to_thread_with_what_it_holds,
         reads::a_lookup_beside_a_write_meets_only_whole_nodes_and_versions,
         reads::a_scan_beside_a_write_meets_only_whole_nodes,

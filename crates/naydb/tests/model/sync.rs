@@ -30,6 +30,8 @@ struct Globals {
     free_slots: AtomicU64,
     /// Where each thread's compiler fences meet the barriers.
     fences: [AtomicUsize; THREADS],
+    is_barrier_denied: Cell<bool>,
+    has_barrier_failed: Cell<bool>,
     /// Stands for the count of every `Arc` that a [`Guard`] has held.
     references: AtomicUsize,
     /// A cell for the plain bytes at each address that a memtable has published.
@@ -52,6 +54,8 @@ pub fn execute(check: fn()) {
         hazard_owners: RefCell::default(),
         free_slots: AtomicU64::new(u64::MAX),
         fences: Default::default(),
+        is_barrier_denied: Cell::new(false),
+        has_barrier_failed: Cell::new(false),
         references: AtomicUsize::new(0),
         pointees: RefCell::default(),
         locals: RefCell::default(),
@@ -73,11 +77,23 @@ pub fn compiler_fence(_: Ordering) {
     globals().fences[slots::current()].fetch_add(1, AcqRel);
 }
 
-pub fn barrier(registers: bool) -> bool {
-    if !registers {
-        for fence in &globals().fences {
-            fence.fetch_add(1, AcqRel);
-        }
+/// Makes every later [`barrier`] fail, as a sandbox would.
+pub fn deny_barrier() {
+    globals().is_barrier_denied.set(true);
+}
+
+pub fn has_barrier() -> bool {
+    !globals().has_barrier_failed.get()
+}
+
+pub fn barrier() -> bool {
+    let globals = globals();
+    if globals.is_barrier_denied.get() {
+        globals.has_barrier_failed.set(true);
+        return false;
+    }
+    for fence in &globals.fences {
+        fence.fetch_add(1, AcqRel);
     }
     true
 }
@@ -158,8 +174,27 @@ impl StaticPtr {
         globals().hazards[self.index()].load(order)
     }
 
+    /// Without the barrier, two threads write each hazard. `loom` does not order a plain store
+    /// against another thread's write, and can then load a value that was overwritten for good. A
+    /// swap gives the writes the single order that the memory model gives them.
     pub fn store(&self, pointer: *mut (), order: Ordering) {
-        globals().hazards[self.index()].store(pointer, order);
+        let globals = globals();
+        let hazard = &globals.hazards[self.index()];
+        if globals.is_barrier_denied.get() {
+            hazard.swap(pointer, order);
+        } else {
+            hazard.store(pointer, order);
+        }
+    }
+
+    pub fn compare_exchange(
+        &self,
+        old: *mut (),
+        new: *mut (),
+        success: Ordering,
+        failure: Ordering,
+    ) -> Result<*mut (), *mut ()> {
+        globals().hazards[self.index()].compare_exchange(old, new, success, failure)
     }
 }
 

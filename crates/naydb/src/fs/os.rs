@@ -6,6 +6,7 @@ mod append;
 #[cfg_attr(windows, path = "os/windows.rs")]
 mod directory;
 mod lock;
+mod map_budget;
 mod read;
 #[cfg(windows)]
 mod win32;

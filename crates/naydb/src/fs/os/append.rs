@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use rustix::fs::{self, FallocateFlags};
 use rustix::process::{Resource, getrlimit};
 
+use super::map_budget::MapPermit;
 use crate::fs::{AHEAD_FREE_PART, WriteFile};
 
 /// ext4 and tmpfs. Btrfs and ZFS always copy on write, and XFS does once `cp` has cloned the file.
@@ -30,8 +31,8 @@ pub(super) struct AppendFile {
 #[derive(Default)]
 struct End {
     len: u64,
-    /// With where in the file it starts.
-    map: Option<(MmapRaw, u64)>,
+    /// The map, and the offset in the file at which it starts.
+    map: Option<(MmapRaw, u64, MapPermit)>,
 }
 
 impl From<File> for AppendFile {
@@ -47,7 +48,7 @@ impl WriteFile for AppendFile {
         let End { len, map } = &mut *self.end.lock();
         let new_len = *len + bytes.len() as u64;
         match map {
-            Some((map, start)) if new_len - *start <= map.len() as u64 => {
+            Some((map, start, _)) if new_len - *start <= map.len() as u64 => {
                 // SAFETY: the bytes end within the map, which is writable, and to which no
                 // reference exists. The lock keeps out other threads. Other programs must not
                 // truncate the file, which `ReadMode::Mmap` documents.
@@ -81,8 +82,11 @@ impl WriteFile for AppendFile {
     fn map_ahead(&self, bytes: u64) {
         let end = &mut *self.end.lock();
         end.map = None;
-        if bytes >= MIN_MAP_BYTES {
-            end.map = self.map(end.len, bytes).ok().map(|map| (map, end.len));
+        if bytes >= MIN_MAP_BYTES
+            && let Some(permit) = MapPermit::new(bytes)
+            && let Ok(map) = self.map(end.len, bytes)
+        {
+            end.map = Some((map, end.len, permit));
         }
     }
 }

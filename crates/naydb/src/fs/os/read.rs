@@ -5,34 +5,31 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use bytes::Bytes;
 use memmap2::Mmap;
 
+use super::map_budget::MapPermit;
 use crate::base::options::ReadMode;
 use crate::fs::ReadFile;
 
-/// Linux allows a process 65,530 maps, and the allocator needs some. Past this, files are read.
-/// On 32 bits, maps would leave the allocator no addresses.
-const MAX_MAPS: usize = if usize::BITS < 64 { 0 } else { 32_000 };
-static LIVE_MAPS: AtomicUsize = AtomicUsize::new(0);
+/// On 32 bits there are too few addresses to map tables.
+const MAPS_TABLES: bool = usize::BITS >= 64;
 
 /// Linux cuts one hint down to the device's read-ahead window, which is 128 KiB by default.
 const HINT_BYTES: u64 = 128 << 10;
 
 pub(super) fn reader_of(file: File, mode: ReadMode) -> io::Result<Box<dyn ReadFile>> {
+    let size = file.metadata()?.len();
     if mode == ReadMode::Mmap
-        && let Some(map) = Map::new(&file)
+        && MAPS_TABLES
+        && let Some(map) = Map::new(&file, size)
     {
         return Ok(Box::new(MappedFile(Arc::new(map))));
     }
     #[cfg(any(target_os = "android", target_os = "linux"))]
     let _ = rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::Random);
-    Ok(Box::new(PlainFile {
-        size: file.metadata()?.len(),
-        file,
-    }))
+    Ok(Box::new(PlainFile { file, size }))
 }
 
 struct PlainFile {
@@ -82,28 +79,22 @@ impl ReadFile for PlainFile {
     }
 }
 
-struct Map(Mmap);
-
-impl Map {
-    fn new(file: &File) -> Option<Self> {
-        if LIVE_MAPS.load(Relaxed) >= MAX_MAPS {
-            return None;
-        }
-        // SAFETY: the mapped bytes must not change. Only finished tables are mapped, and no
-        // store ever writes to one again. Other programs must
-        // leave the files alone, which `ReadMode::Mmap` documents.
-        let map = unsafe { Mmap::map(file) }.ok()?;
-        // Otherwise a cold lookup would read the pages around its block too.
-        #[cfg(unix)]
-        let _ = map.advise(memmap2::Advice::Random);
-        LIVE_MAPS.fetch_add(1, Relaxed);
-        Some(Self(map))
-    }
+struct Map {
+    bytes: Mmap,
+    _permit: MapPermit,
 }
 
-impl Drop for Map {
-    fn drop(&mut self) {
-        LIVE_MAPS.fetch_sub(1, Relaxed);
+impl Map {
+    fn new(file: &File, size: u64) -> Option<Self> {
+        let _permit = MapPermit::new(size)?;
+        // SAFETY: the mapped bytes must not change. Only finished tables are mapped, and no
+        // store ever writes to one again. Other programs must leave the files alone, which
+        // `ReadMode::Mmap` documents.
+        let bytes = unsafe { Mmap::map(file) }.ok()?;
+        // Otherwise a cold lookup would read the pages around its block too.
+        #[cfg(unix)]
+        let _ = bytes.advise(memmap2::Advice::Random);
+        Some(Self { bytes, _permit })
     }
 }
 
@@ -112,7 +103,7 @@ struct MappedFile(Arc<Map>);
 
 impl AsRef<[u8]> for MappedFile {
     fn as_ref(&self) -> &[u8] {
-        &self.0.0
+        &self.0.bytes
     }
 }
 
@@ -133,7 +124,7 @@ impl ReadFile for MappedFile {
     }
 
     fn read_ahead(&self, range: Range<u64>) {
-        let map = &self.0.0;
+        let map = &self.0.bytes;
         for (offset, len) in hints(range, self.size()) {
             let (offset, len) = (offset as usize, len as usize);
             #[cfg(unix)]
@@ -145,23 +136,21 @@ impl ReadFile for MappedFile {
 
     #[cfg(target_os = "linux")]
     fn populate(&self) -> io::Result<bool> {
-        use memmap2::Advice::{HugePage, NoHugePage, PopulateRead};
+        use memmap2::Advice::{HugePage, NoHugePage, PopulateRead, Random, Sequential};
         use rustix::io::Errno;
-        let map = &self.0.0;
-        // Only for now: a lookup in a part that is evicted later must not read 2 MiB.
-        let is_huge = map.advise(HugePage).is_ok();
-        if !is_huge {
-            // The map would otherwise be read one page at a time.
-            self.read_ahead(0..self.size());
-        }
+        let map = &self.0.bytes;
+        // A map that is advised as random is read one page at a time. The advice of huge pages
+        // overrides that only from Linux 5.18.
+        let _ = map.advise(Sequential);
+        let _ = map.advise(HugePage);
         let populated = map.advise(PopulateRead);
-        if is_huge {
-            let _ = map.advise(NoHugePage);
-        }
+        // A later lookup in a part that has been evicted must read one page, and not 2 MiB.
+        let _ = map.advise(NoHugePage);
+        let _ = map.advise(Random);
         match populated {
             // Linux before 5.14.
             Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(false),
-            // Where a read of the map would have raised a signal.
+            // The call gives this error where a read of the map would have raised a signal.
             Err(error) if Errno::from_io_error(&error) == Some(Errno::FAULT) => Err(
                 io::Error::other("the file was cut short, or its device failed"),
             ),

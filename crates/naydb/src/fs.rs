@@ -24,6 +24,11 @@ pub trait FileSystem: Send + Sync {
     /// Creates one directory. Fails with `NotFound` if its parent is missing, and with
     /// `AlreadyExists` if the name is taken.
     fn create_dir(&self, path: &Path) -> io::Result<()>;
+    /// Like [`create_dir`](Self::create_dir), but the new directory's mode allows no more than that
+    /// of `source`.
+    fn create_dir_like(&self, path: &Path, _source: &dyn OpenDir) -> io::Result<()> {
+        self.create_dir(path)
+    }
     /// Opens the directory that `path` names now.
     fn open_dir(&self, path: &Path) -> io::Result<Box<dyn OpenDir>>;
 }
@@ -33,15 +38,15 @@ pub trait FileSystem: Send + Sync {
 /// Nothing is durable until it is synced: a file's bytes by [`WriteFile::sync`], and a name that
 /// was created, linked, renamed or removed by [`sync`](Self::sync).
 pub trait OpenDir: Any + Send + Sync {
-    /// The names in it.
+    /// The names in the directory.
     fn list(&self) -> io::Result<Vec<OsString>>;
-    /// Whether it holds `name`.
+    /// Whether the directory holds `name`.
     fn contains(&self, name: &str) -> io::Result<bool>;
-    /// Makes its names durable.
+    /// Makes the directory's names durable.
     fn sync(&self) -> io::Result<()>;
     /// Creates a file that must not exist yet.
     fn create(&self, name: &str) -> io::Result<Box<dyn WriteFile>>;
-    /// Opens a file for reading. [`ReadMode::Mmap`] is a wish: the file may not be mapped.
+    /// Opens a file for reading. [`ReadMode::Mmap`] is only a request, so the file may not be mapped.
     fn open(&self, name: &str, mode: ReadMode) -> io::Result<Box<dyn ReadFile>>;
     /// Writes `bytes`, which the file already holds at `offset`, once more, and syncs it.
     fn rewrite(&self, name: &str, offset: u64, bytes: &[u8]) -> io::Result<()>;
@@ -54,8 +59,33 @@ pub trait OpenDir: Any + Send + Sync {
     /// Locks the directory and the file `name` until the result is dropped, or fails with
     /// `WouldBlock`. An exclusive lock creates the file; a shared one does without it.
     fn lock(&self, name: &str, exclusive: bool) -> io::Result<FileLock>;
-    /// How many more bytes its disk can take, if that is known.
+    /// How many more bytes the directory's disk can take, if that is known.
     fn free_bytes(&self) -> Option<u64>;
+    /// Whether the directory itself has been removed since it was opened.
+    fn is_removed(&self) -> bool {
+        false
+    }
+    /// Makes this directory, and the files that are created through this handle from now on, no more
+    /// readable than `source` and its files.
+    fn restrict_like(&self, _source: &dyn OpenDir) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// The cause of an [`io::Error`] for a name that is not a regular file's. It says what is there.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct NotAFile(&'static str);
+
+impl NotAFile {
+    const DIRECTORY: Self = Self("it is a directory, not a regular file");
+    const DANGLING_LINK: Self = Self("it is a symbolic link to a file that does not exist");
+}
+
+impl From<NotAFile> for io::Error {
+    fn from(cause: NotAFile) -> Self {
+        Self::new(io::ErrorKind::InvalidData, cause)
+    }
 }
 
 /// Holds a lock until it is dropped.
@@ -83,7 +113,7 @@ pub const AHEAD_FREE_PART: u64 = 64;
 
 /// A file open for reading. It stays readable when its name is removed.
 pub trait ReadFile: Send + Sync {
-    /// Its length when it was opened.
+    /// The file's length when it was opened.
     fn size(&self) -> u64;
     /// Fills `buffer` from `offset`, or fails with `UnexpectedEof`.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()>;
@@ -91,7 +121,7 @@ pub trait ReadFile: Send + Sync {
     fn mapped(&self) -> Option<Bytes>;
     /// A hint to start fetching `range` from the device. There is no read-ahead without it.
     fn read_ahead(&self, range: Range<u64>);
-    /// Brings all of it into the page cache at once, and says whether it has a way to.
+    /// Brings the whole file into the page cache. Gives `false` if the system has no call for that.
     fn populate(&self) -> io::Result<bool> {
         Ok(false)
     }

@@ -3,30 +3,34 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::{FileLock, FileName, FileSystem, InFile, Listing, OpenDir, OutFile};
+use super::{FileLock, FileName, FileSystem, InFile, Listing, NotAFile, OpenDir, OutFile};
 use crate::base::error::{Error, Malformed, Result};
 use crate::base::options::ReadMode;
 
-/// What a directory above ours may answer to a sync: we may not read it, or it is on a file
-/// system that takes no writes.
-const CANNOT_SYNC: [ErrorKind; 4] = [
-    ErrorKind::PermissionDenied,
-    ErrorKind::ReadOnlyFilesystem,
-    ErrorKind::InvalidInput,
-    ErrorKind::Unsupported,
-];
+/// How a file system that cannot sync directories says so. VirtualBox's shared folders and some FUSE
+/// mounts are among them.
+const SYNC_NOT_OFFERED: [ErrorKind; 2] = [ErrorKind::InvalidInput, ErrorKind::Unsupported];
+/// How the sync of a parent directory fails if we may not read it, or its file system is read-only.
+const SYNC_NOT_ALLOWED: [ErrorKind; 2] =
+    [ErrorKind::PermissionDenied, ErrorKind::ReadOnlyFilesystem];
+
+/// A manifest is read whole. This is room for millions of tables.
+const MAX_MANIFEST_BYTES: u64 = 1 << 30;
+const MANIFEST_TOO_LONG: Malformed = Malformed("it is longer than 1 GiB, the limit for a manifest");
 
 #[derive(Clone)]
 pub(crate) struct Directory {
     fs: Arc<dyn FileSystem>,
     dir: Arc<dyn OpenDir>,
-    /// Where it was when it was opened. Only messages use this.
+    /// Where the directory was when it was opened. Its files are found through `dir`, not this path.
     path: PathBuf,
+    has_warned_of_sync: Arc<AtomicBool>,
 }
 
 impl Directory {
-    /// Fails with [`Error::NoStore`] if it is missing.
+    /// Fails with [`Error::NoStore`] if the directory is missing.
     pub fn open(fs: &Arc<dyn FileSystem>, path: &Path) -> Result<Self> {
         let path = absolute(path)?;
         match fs.open_dir(&path) {
@@ -34,42 +38,56 @@ impl Directory {
                 fs: fs.clone(),
                 dir: dir.into(),
                 path,
+                has_warned_of_sync: Arc::default(),
             }),
             Err(cause) if cause.kind() == ErrorKind::NotFound => Err(Error::NoStore { path }),
             Err(cause) => Err(Error::io("open", &path, cause)),
         }
     }
 
-    /// Creates it and its parents if it is missing. They are not durable before
+    /// Creates the directory and its parents if they are missing. They are not durable before
     /// [`sync_parents`](Self::sync_parents).
     pub fn open_or_create(fs: &Arc<dyn FileSystem>, path: &Path) -> Result<Self> {
+        Self::open_or_create_like(fs, path, None)
+    }
+
+    fn open_or_create_like(
+        fs: &Arc<dyn FileSystem>,
+        path: &Path,
+        source: Option<&dyn OpenDir>,
+    ) -> Result<Self> {
         match Self::open(fs, path) {
             Err(Error::NoStore { path }) => {
-                create_with_parents(&**fs, &path)?;
+                create_with_parents(&**fs, &path, source)?;
                 Self::open(fs, &path)
             }
             opened => opened,
         }
     }
 
-    /// A durable, empty directory for a copy of this store.
+    /// A durable, empty directory for a copy of this store. It and the files that are created
+    /// through the result are no more readable than this store.
     pub fn create_destination(&self, path: &Path) -> Result<Self> {
-        let new = Self::open_or_create(&self.fs, path)?;
+        let new = Self::open_or_create_like(&self.fs, path, Some(&*self.dir))?;
         let listing = new.list()?;
         if listing.has_foreign_files || !listing.files.is_empty() {
             return Err(Error::Occupied { path: new.path });
         }
+        let restricted = new.dir.restrict_like(&*self.dir);
+        restricted.map_err(|cause| self.error("restrict access to", &new.path, cause))?;
         new.sync_parents()?;
         Ok(new)
     }
 
-    /// Syncs even those that we did not create: a process that was killed may have just made them.
+    /// Syncs every directory above this one. Even a parent that this process did not create may not
+    /// be durable, since a process that was killed may have just created it.
     pub fn sync_parents(&self) -> Result<()> {
         for parent in self.path.ancestors().skip(1) {
             if let Err(cause) = self.fs.open_dir(parent).and_then(|parent| parent.sync())
-                && !CANNOT_SYNC.contains(&cause.kind())
+                && !SYNC_NOT_OFFERED.contains(&cause.kind())
+                && !SYNC_NOT_ALLOWED.contains(&cause.kind())
             {
-                return Err(Error::io("sync", parent, cause));
+                return Err(self.error("sync", parent, cause));
             }
         }
         Ok(())
@@ -79,7 +97,7 @@ impl Directory {
         &self.path
     }
 
-    /// Whether `path` is written as this directory's or one under it.
+    /// Whether `path` is this directory or lies under it, judged by the paths' text alone.
     pub fn encloses(&self, path: &Path) -> Result<bool> {
         let path = absolute(path)?;
         let rest = path.strip_prefix(&self.path);
@@ -93,7 +111,7 @@ impl Directory {
     pub fn list(&self) -> Result<Listing> {
         match self.dir.list() {
             Ok(names) => Ok(Listing::new(&names)),
-            Err(cause) => Err(Error::io("list", &self.path, cause)),
+            Err(cause) => Err(self.error("list", &self.path, cause)),
         }
     }
 
@@ -106,8 +124,19 @@ impl Directory {
     }
 
     pub fn sync(&self) -> Result<()> {
-        let synced = self.dir.sync();
-        synced.map_err(|cause| Error::io("sync", &self.path, cause))
+        match self.dir.sync() {
+            Err(cause) if SYNC_NOT_OFFERED.contains(&cause.kind()) => {
+                if !self.has_warned_of_sync.swap(true, Relaxed) {
+                    log::warn!(
+                        "the file system of {} cannot sync a directory ({cause}): writes survive a \
+                         killed process, but a power loss may lose synced writes or damage the store",
+                        self.path.display()
+                    );
+                }
+                Ok(())
+            }
+            synced => synced.map_err(|cause| self.error("sync", &self.path, cause)),
+        }
     }
 
     pub fn lock(&self, exclusive: bool) -> Result<FileLock> {
@@ -126,12 +155,20 @@ impl Directory {
         Ok(OutFile::new(file, self.path_of(name)))
     }
 
-    /// A file that is missing counts as damage.
+    /// It counts as damage if the file is missing, is not a regular file, or is a manifest of more
+    /// than [`MAX_MANIFEST_BYTES`].
     pub fn open_file(&self, name: FileName, mode: ReadMode) -> Result<InFile> {
-        match self.with(name, "open", |name| self.dir.open(name, mode)) {
-            Ok(file) => Ok(InFile::new(file, self.path_of(name))),
-            Err(error) if error.io_kind() == ErrorKind::NotFound => Err(self.missing(name)),
-            Err(error) => Err(error),
+        let path = self.path_of(name);
+        match self.dir.open(&name.to_string(), mode) {
+            Ok(file) if name == FileName::Manifest && file.size() > MAX_MANIFEST_BYTES => {
+                Err(MANIFEST_TOO_LONG.at(&path, MAX_MANIFEST_BYTES))
+            }
+            Ok(file) => Ok(InFile::new(file, path)),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Err(self.missing(name)),
+            Err(cause) => Err(match cause.downcast() {
+                Ok(NotAFile(problem)) => Malformed(problem).at(&path, 0),
+                Err(cause) => self.error("open", &path, cause),
+            }),
         }
     }
 
@@ -140,7 +177,11 @@ impl Directory {
         file.read(0..file.size())
     }
 
+    /// The error for a file that should be in the directory and is not.
     pub fn missing(&self, name: FileName) -> Error {
+        if self.dir.is_removed() {
+            return self.gone();
+        }
         Malformed("the file is missing").at(&self.path_of(name), 0)
     }
 
@@ -177,7 +218,21 @@ impl Directory {
         action: &'static str,
         call: impl FnOnce(&str) -> io::Result<T>,
     ) -> Result<T> {
-        call(&name.to_string()).map_err(|cause| Error::io(action, &self.path_of(name), cause))
+        call(&name.to_string()).map_err(|cause| self.error(action, &self.path_of(name), cause))
+    }
+
+    /// If the directory has been removed, that is reported in place of `cause`.
+    fn error(&self, action: &'static str, path: &Path, cause: io::Error) -> Error {
+        if self.dir.is_removed() {
+            return self.gone();
+        }
+        Error::io(action, path, cause)
+    }
+
+    fn gone(&self) -> Error {
+        let problem = "the directory is gone: it was removed while the store was open";
+        let cause = io::Error::new(ErrorKind::NotFound, problem);
+        Error::io("use", &self.path, cause)
     }
 }
 
@@ -185,14 +240,23 @@ fn absolute(path: &Path) -> Result<PathBuf> {
     std::path::absolute(path).map_err(|cause| Error::io("resolve", path, cause))
 }
 
-fn create_with_parents(fs: &dyn FileSystem, path: &Path) -> Result<()> {
+/// The directory at `path` is made like `source`, if there is one. Its parents get the usual mode.
+fn create_with_parents(
+    fs: &dyn FileSystem,
+    path: &Path,
+    source: Option<&dyn OpenDir>,
+) -> Result<()> {
     let Some(parent) = path.parent() else {
         return Ok(());
     };
-    let created = match fs.create_dir(path) {
+    let create = || match source {
+        Some(source) => fs.create_dir_like(path, source),
+        None => fs.create_dir(path),
+    };
+    let created = match create() {
         Err(cause) if cause.kind() == ErrorKind::NotFound => {
-            create_with_parents(fs, parent)?;
-            fs.create_dir(path)
+            create_with_parents(fs, parent, None)?;
+            create()
         }
         created => created,
     };

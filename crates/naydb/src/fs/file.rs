@@ -73,7 +73,7 @@ impl InFile {
         self.file.read_ahead(range);
     }
 
-    /// Returns once all of it has been in the page cache.
+    /// Reads the whole file into the page cache, and waits for that.
     pub fn preload(&self) -> Result<()> {
         const PIECE_BYTES: u64 = 4 << 20;
         let populated = self.file.populate();
@@ -92,7 +92,7 @@ impl InFile {
         Ok(buffer)
     }
 
-    /// Zeroes, or an error if there is no memory for so many.
+    /// A buffer of `len` zeroes, or an error if there is no memory for it.
     pub fn buffer_of(&self, len: u64) -> Result<Vec<u8>> {
         let out_of_memory = || Error::io("read", &self.path, ErrorKind::OutOfMemory.into());
         let len = usize::try_from(len).map_err(|_| out_of_memory())?;

@@ -29,7 +29,7 @@ pub(crate) enum FileName {
 }
 
 impl FileName {
-    fn parse(name: &str) -> Option<Self> {
+    pub(super) fn parse(name: &str) -> Option<Self> {
         let number = name.split('.').next()?.parse().unwrap_or(0);
         [
             Self::Table(number),

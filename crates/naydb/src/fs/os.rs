@@ -7,6 +7,8 @@ mod append;
 mod directory;
 mod lock;
 mod map_budget;
+#[cfg(unix)]
+mod modes;
 mod read;
 #[cfg(windows)]
 mod win32;
@@ -31,6 +33,11 @@ impl FileSystem for OsFileSystem {
         fs::create_dir(path)
     }
 
+    #[cfg(unix)]
+    fn create_dir_like(&self, path: &Path, source: &dyn OpenDir) -> io::Result<()> {
+        Handle::of(source)?.create_alike(path)
+    }
+
     fn open_dir(&self, path: &Path) -> io::Result<Box<dyn OpenDir>> {
         Ok(Box::new(Handle::new(path)?))
     }
@@ -43,6 +50,14 @@ enum Access {
     Write,
     CreateNew,
     WriteOrCreate,
+}
+
+impl Handle {
+    /// Fails if `dir` is not one of the operating system's directories.
+    fn of(dir: &dyn OpenDir) -> io::Result<&Self> {
+        let handle = (dir as &dyn Any).downcast_ref();
+        Ok(handle.ok_or(ErrorKind::CrossesDevices)?)
+    }
 }
 
 impl OpenDir for Handle {
@@ -81,20 +96,19 @@ impl OpenDir for Handle {
     }
 
     fn link_into(&self, other: &dyn OpenDir, name: &str) -> io::Result<()> {
-        let other = (other as &dyn Any).downcast_ref();
-        self.link(other.ok_or(ErrorKind::CrossesDevices)?, name)
+        self.link(Self::of(other)?, name)
     }
 
     fn remove(&self, name: &str) -> io::Result<()> {
         self.unlink(name)
     }
 
-    /// The directory's lock holds even if the file is removed. The file's lock is the only one
-    /// that release 1 takes, and the only one that Windows and some network file systems have.
+    /// The directory's lock holds even if the lock file is removed. The file's lock is needed too,
+    /// because Windows and some network file systems cannot lock a directory.
     fn lock(&self, name: &str, exclusive: bool) -> io::Result<FileLock> {
         let mut lock = Lock::new();
-        if let Some(dir) = self.as_file()
-            && let Err(error) = lock.add(dir.try_clone()?, exclusive)
+        if let Some(dir) = self.open_to_lock()?
+            && let Err(error) = lock.add(dir, exclusive)
             && error.kind() == ErrorKind::WouldBlock
         {
             return Err(error);
@@ -107,7 +121,8 @@ impl OpenDir for Handle {
         if let Some(file) = file {
             let is_shared = exclusive && directory::has_other_names(&file);
             lock.add(file, exclusive)?;
-            // A copy made of hard links has the same file, and would be locked along with us.
+            // A copy of the store that was made of hard links shares this lock file, so it would be
+            // locked too. A new lock file separates the two stores.
             if is_shared && self.unlink(name).is_ok() {
                 lock.replace_last(self.file(name, Access::WriteOrCreate)?)?;
             }
@@ -117,6 +132,17 @@ impl OpenDir for Handle {
 
     fn free_bytes(&self) -> Option<u64> {
         self.available_bytes()
+    }
+
+    #[cfg(unix)]
+    fn is_removed(&self) -> bool {
+        // Some FUSE file systems give every directory a link count of zero.
+        self.is_unlinked() && self.names().unwrap_or_default().is_empty()
+    }
+
+    #[cfg(unix)]
+    fn restrict_like(&self, source: &dyn OpenDir) -> io::Result<()> {
+        self.restrict(Self::of(source)?)
     }
 }
 

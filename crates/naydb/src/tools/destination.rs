@@ -5,12 +5,12 @@ use std::path::Path;
 use crate::base::error::{Error, Result};
 use crate::fs::{Directory, FileLock, FileName};
 
-/// Locks an empty directory for a copy of `from`. While the lock is held, every file of a store
-/// that appears there is the caller's to remove.
+/// Locks an empty directory for a copy of `from`. The copy is no more readable than `from`. While
+/// the lock is held, only the caller creates a store's files there, so it may remove them all.
 pub(super) fn claim(from: &Directory, path: &Path) -> Result<(Directory, FileLock)> {
     let to = from.create_destination(path)?;
     let lock = to.lock(true)?;
-    // Another may have made a whole store there between the first look and the lock.
+    // Another process may have made a whole store there since the directory was found empty.
     let listing = to.list().inspect_err(|_| to.discard(FileName::Lock))?;
     if listing.files.iter().any(|&name| name != FileName::Lock) {
         let path = to.path().to_owned();

@@ -3,10 +3,11 @@
 use std::fs::File;
 use std::{io, process};
 
-/// Holds its files' locks until it is dropped.
+/// Holds its files' locks until it is dropped. Nothing else may have a duplicate of their
+/// descriptors, since a forked child gives up its share of a lock only by closing them.
 pub(super) struct Lock {
     files: Vec<File>,
-    /// The process that took it.
+    /// The process that took the locks.
     owner: u32,
 }
 
@@ -25,7 +26,7 @@ impl Lock {
         Ok(())
     }
 
-    /// Locks `file` exclusively, and only then lets go of the one that was added last.
+    /// Locks `file` exclusively, and only then unlocks the file that was added before it.
     pub fn replace_last(&mut self, file: File) -> io::Result<()> {
         self.add(file, true)?;
         unlock(&self.files.remove(self.files.len() - 2))
@@ -33,8 +34,9 @@ impl Lock {
 }
 
 impl Drop for Lock {
-    /// A forked child shares the descriptors. So closing ours would not end the lock, and the
-    /// child unlocking its copies would.
+    /// A forked child shares the locks through its copies of the descriptors. So the owner unlocks
+    /// the files, since closing them would leave them locked while a child lives. A child only
+    /// closes its copies, since unlocking them would end the owner's locks too.
     fn drop(&mut self) {
         if self.owner == process::id() {
             for file in self.files.iter().rev() {

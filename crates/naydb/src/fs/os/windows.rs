@@ -18,10 +18,11 @@ use windows_sys::Win32::Storage::FileSystem::{
 };
 
 use super::{Access, win32};
+use crate::fs::NotAFile;
 
 const FILE_SHARE_READ_AND_WRITE: u32 = FILE_SHARE_READ | FILE_SHARE_WRITE;
 
-/// What a rename meets while its target is open elsewhere.
+/// The errors that a rename gives while its target is open elsewhere.
 const OPEN_ELSEWHERE: [WIN32_ERROR; 2] = [ERROR_ACCESS_DENIED, ERROR_SHARING_VIOLATION];
 
 /// We may not open the directory for writing, or its file system flushes no directories.
@@ -55,8 +56,8 @@ impl Handle {
     }
 
     /// Windows cannot lock a directory.
-    pub fn as_file(&self) -> Option<&File> {
-        None
+    pub fn open_to_lock(&self) -> io::Result<Option<File>> {
+        Ok(None)
     }
 
     /// Flushing a directory also flushes those above it ([MS-FSA], "Server Requests Flushing Cached
@@ -84,22 +85,26 @@ impl Handle {
     }
 
     pub fn find(&self, name: &str) -> io::Result<()> {
-        fs::metadata(self.path.join(name)).map(drop)
+        fs::symlink_metadata(self.path.join(name)).map(drop)
     }
 
     pub fn file(&self, name: &str, access: Access) -> io::Result<File> {
+        let path = self.path.join(name);
+        if !matches!(access, Access::CreateNew) {
+            check_kind(&path)?;
+        }
         let mut options = File::options();
         match access {
             Access::Read => options.read(true),
             Access::Write => options.write(true),
             Access::CreateNew => options.write(true).create_new(true),
-            // Only the lock file is opened so, and nobody may remove that while it is held.
+            // Only the lock file is opened in this way. Nobody may remove it while it is locked.
             Access::WriteOrCreate => options
                 .write(true)
                 .create(true)
                 .share_mode(FILE_SHARE_READ_AND_WRITE),
         };
-        options.open(self.path.join(name))
+        options.open(path)
     }
 
     /// Waits some five seconds for a follower or a virus scanner to let go of `to`.
@@ -123,6 +128,7 @@ impl Handle {
     }
 
     pub fn link(&self, other: &Self, name: &str) -> io::Result<()> {
+        check_kind(&self.path.join(name))?;
         fs::hard_link(self.path.join(name), other.path.join(name))
     }
 
@@ -132,6 +138,17 @@ impl Handle {
 
     pub fn available_bytes(&self) -> Option<u64> {
         fs4::available_space(&self.path).ok()
+    }
+}
+
+/// Fails if `path` is a directory, or a symbolic link whose target `open` would create.
+fn check_kind(path: &Path) -> io::Result<()> {
+    match fs::metadata(path) {
+        Ok(metadata) if metadata.is_dir() => Err(NotAFile::DIRECTORY.into()),
+        Err(error) if error.kind() == io::ErrorKind::NotFound && path.is_symlink() => {
+            Err(NotAFile::DANGLING_LINK.into())
+        }
+        _ => Ok(()),
     }
 }
 

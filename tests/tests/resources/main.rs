@@ -1,6 +1,10 @@
 //! What the store takes of memory, descriptors, threads and disk. These are counted for a whole
 //! process, so each test runs in one of its own.
 
+#[cfg(target_os = "linux")]
+mod address_limit;
+#[cfg(target_os = "linux")]
+mod directory;
 mod disk;
 #[cfg(target_os = "linux")]
 mod full_disk;
@@ -11,9 +15,13 @@ mod limits;
 #[cfg(target_os = "linux")]
 mod maps;
 mod memory;
+#[cfg(target_os = "linux")]
+mod permissions;
 mod scale;
 #[cfg(target_os = "linux")]
 mod synced_log;
+#[cfg(target_os = "linux")]
+mod system_calls;
 mod views;
 
 use naydb::Db;

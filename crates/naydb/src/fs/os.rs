@@ -52,6 +52,14 @@ enum Access {
     WriteOrCreate,
 }
 
+impl Access {
+    /// Whether the name must first be shown to be a regular file's. `CreateNew` fails on any name
+    /// that exists, and `Write` is only for a file that has already been read.
+    fn needs_kind_check(self) -> bool {
+        matches!(self, Self::Read | Self::WriteOrCreate)
+    }
+}
+
 impl Handle {
     /// Fails if `dir` is not one of the operating system's directories.
     fn of(dir: &dyn OpenDir) -> io::Result<&Self> {

@@ -111,7 +111,7 @@ impl Handle {
     }
 
     pub fn file(&self, name: &str, access: Access) -> io::Result<File> {
-        let is_link = !matches!(access, Access::CreateNew) && self.check_kind(name)?;
+        let is_link = access.needs_kind_check() && self.check_kind(name)?;
         let flags = OFlags::CLOEXEC
             | match access {
                 Access::Read => OFlags::RDONLY,

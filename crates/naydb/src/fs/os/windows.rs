@@ -90,7 +90,7 @@ impl Handle {
 
     pub fn file(&self, name: &str, access: Access) -> io::Result<File> {
         let path = self.path.join(name);
-        if !matches!(access, Access::CreateNew) {
+        if access.needs_kind_check() {
             check_kind(&path)?;
         }
         let mut options = File::options();

@@ -11,6 +11,7 @@ use rustix::process::{Pid, Resource, Rlimit, WaitOptions, getrlimit, setrlimit, 
 use rusty_fork::rusty_fork_test;
 use tempfile::TempDir;
 
+use crate::fork::assert_forked;
 use crate::{HEAP, key};
 
 pub fn limit(resource: Resource, current: u64) {
@@ -46,7 +47,7 @@ rusty_fork_test! {
         let db = Db::open(&dir).unwrap();
         db.put("before", "").unwrap();
         let manifest = std::fs::read(dir.path().join("naydb.manifest")).unwrap();
-        let db = in_a_child(in_a_child(db, drop), |db| db.close().unwrap());
+        let db = in_a_child(in_a_child(db, drop), |db| assert_forked(db.close()));
         assert!(std::fs::read(dir.path().join("naydb.manifest")).unwrap() == manifest);
         assert!(matches!(Db::open(&dir), Err(Error::InUse { .. })));
         db.put("after", "").and_then(|()| db.close()).unwrap();
@@ -102,16 +103,30 @@ rusty_fork_test! {
     }
 }
 
+/// Runs `work` in a forked child, which then exits. An alarm ends a child that hangs.
 #[allow(unsafe_code)]
-pub fn in_a_child(db: Db, finish: fn(Db)) -> Db {
-    // SAFETY: the child only uses the handle, which is what is being tested, and exits at once.
+pub fn fork(work: impl FnOnce()) -> Pid {
+    const WATCHDOG_SECONDS: u32 = 120;
+    // SAFETY: the child only uses the store, which is what is being tested, and exits at once.
     let child = unsafe { libc::fork() };
-    let Some(child) = Pid::from_raw(child) else {
-        let dropped = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| finish(db)));
+    Pid::from_raw(child).unwrap_or_else(|| {
+        // SAFETY: this only sets a timer.
+        unsafe { libc::alarm(WATCHDOG_SECONDS) };
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
         // SAFETY: this ends the process, and runs nothing of the parent's on the way.
-        unsafe { libc::_exit(dropped.is_err().into()) }
-    };
+        unsafe { libc::_exit(outcome.is_err().into()) }
+    })
+}
+
+/// Checks that the child ends with no panic and no signal.
+pub fn wait_for(child: Pid) {
     let (_, status) = waitpid(Some(child), WaitOptions::empty()).unwrap().unwrap();
-    assert_eq!(status.exit_status(), Some(0));
-    db
+    assert_eq!(status.exit_status(), Some(0), "{status:?}");
+}
+
+/// Gives a forked child its copy of the handle, and returns the parent's.
+pub fn in_a_child(db: Db, finish: fn(Db)) -> Db {
+    let mut db = Some(db);
+    wait_for(fork(|| finish(db.take().unwrap())));
+    db.unwrap()
 }

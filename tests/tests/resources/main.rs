@@ -3,6 +3,8 @@
 
 mod disk;
 #[cfg(target_os = "linux")]
+mod fork;
+#[cfg(target_os = "linux")]
 mod full_disk;
 #[cfg(target_os = "linux")]
 mod handles;
@@ -11,6 +13,8 @@ mod limits;
 #[cfg(target_os = "linux")]
 mod maps;
 mod memory;
+#[cfg(target_os = "linux")]
+mod no_memory;
 mod scale;
 #[cfg(target_os = "linux")]
 mod synced_log;

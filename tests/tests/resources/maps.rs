@@ -12,6 +12,7 @@ use rustix::process::Resource;
 use rusty_fork::rusty_fork_test;
 use tempfile::TempDir;
 
+use crate::fork::assert_forked;
 use crate::key;
 use crate::limits::{in_a_child, limit};
 
@@ -255,14 +256,15 @@ rusty_fork_test! {
     }
 
     #[test]
-    fn a_forked_child_can_close_or_take_over_a_mapped_log() {
+    fn a_forked_child_leaves_the_parents_mapped_log_alone() {
         let dir = mappable_dir();
         let db = Db::open(&dir).unwrap();
         put(&db, 0..BUSY);
-        let db = in_a_child(in_a_child(db, drop), |db| db.close().unwrap());
+        let db = in_a_child(in_a_child(db, drop), |db| assert_forked(db.close()));
         put(&db, BUSY..2 * BUSY);
         assert!(mapped_bytes(dir.path(), ".wal") > 0);
-        mem::forget(in_a_child(db, |db| put(&db, 2 * BUSY..5 * BUSY)));
+        let db = in_a_child(db, |db| assert_forked(db.put("child", value(0))));
+        put(&db, 2 * BUSY..5 * BUSY);
         let follower = Options::new().follow(true).open(&dir).unwrap();
         assert_eq!(checked_count(&follower), 5 * BUSY);
     }

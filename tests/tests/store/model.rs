@@ -3,6 +3,7 @@
 //! A failure names its seed and call. `NAYDB_SEEDS=17..18` repeats one; `NAYDB_SEEDS=0..500` is a
 //! long run.
 
+mod garbage;
 mod history;
 mod player;
 mod reads;
@@ -69,19 +70,23 @@ fn play(setup: &Setup) {
             },
             Call::Checkpoint,
         ];
-        for (index, call) in history::generate(seed, CALLS)
-            .iter()
-            .chain(&ending)
-            .enumerate()
-        {
-            let played = panic::catch_unwind(AssertUnwindSafe(|| player.play(call)));
-            assert!(
-                played.is_ok(),
-                "seed {seed}, call {index}: {:.600}",
-                format!("{call:?}")
-            );
-        }
+        play_all(
+            &mut player,
+            seed,
+            history::generate(seed, CALLS).iter().chain(&ending),
+        );
         player.assert_was_eventful();
+    }
+}
+
+fn play_all<'a>(player: &mut Player<'_>, seed: u64, calls: impl Iterator<Item = &'a Call>) {
+    for (index, call) in calls.enumerate() {
+        let played = panic::catch_unwind(AssertUnwindSafe(|| player.play(call)));
+        assert!(
+            played.is_ok(),
+            "seed {seed}, call {index}: {:.600}",
+            format!("{call:?}")
+        );
     }
 }
 
@@ -197,5 +202,32 @@ fn on_top_of_tables_in_format_1() {
             keyspaces: vec![plain()],
             fixture: Some("store-v1"),
         });
+    }
+}
+
+#[test]
+fn on_top_of_tables_in_format_2() {
+    play(&Setup {
+        store: sized(16 << 10),
+        keyspaces: vec![plain()],
+        fixture: Some("store-v2"),
+    });
+}
+
+#[test]
+fn idle_garbage_stays_within_its_bound_beside_snapshots_of_several_ages() {
+    for store in [Options::new(), sized(64 << 10)] {
+        let setup = Setup {
+            store,
+            keyspaces: vec![plain()],
+            fixture: None,
+        };
+        for seed in seeds() {
+            play_all(
+                &mut Player::new(&setup),
+                seed,
+                garbage::generate(seed).iter(),
+            );
+        }
     }
 }

@@ -64,6 +64,8 @@ pub enum Call {
     Compact(Name),
     CompactAll,
     Settle,
+    /// Flushes and settles, after which the default keyspace may hold only so much garbage.
+    Idle,
     Verify,
     Checkpoint,
     Reopen {

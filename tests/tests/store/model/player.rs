@@ -8,11 +8,11 @@ use naydb::unstable::{ManualClock, with_clock};
 use naydb::{DEFAULT_KEYSPACE, Db, Error, Keyspace, Options, Snapshot};
 use tempfile::TempDir;
 
-use super::Setup;
 use super::history::{Bytes, Call, Change, Flaw, Name, SLOTS, Source, Write};
 use super::reads::{Model, Models, Reader, Row, Scan, Through, Walk};
 use super::transactions::OpenTransaction;
 use super::writes::{self, Millis, time};
+use super::{Setup, garbage};
 use crate::support::{contents, open_unsynced};
 
 pub struct Player<'a> {
@@ -126,7 +126,7 @@ impl<'a> Player<'a> {
                 let keyspace = self.keyspace(write.keyspace);
                 self.transaction(slot).write(&keyspace, write, now);
             }
-            Call::Commit(slot) => match self.transactions[slot].take().map(|it| it.commit()) {
+            Call::Commit(slot) => match self.transactions[slot].take().map(|it| it.commit(now)) {
                 Some(Some(writes)) => {
                     self.commits += usize::from(!writes.is_empty());
                     for (write, then) in writes {
@@ -196,6 +196,13 @@ impl<'a> Player<'a> {
             }
             Call::CompactAll => self.db().compact().unwrap(),
             Call::Settle => self.db().wait_for_compaction().unwrap(),
+            Call::Idle => {
+                let db = self.db();
+                db.flush().and_then(|()| db.wait_for_compaction()).unwrap();
+                let views = self.snapshots.iter().flatten().map(|(_, models)| models);
+                let views = views.chain([&self.models]).map(|it| &it[DEFAULT_KEYSPACE]);
+                garbage::assert_within_the_bound(db, views, now);
+            }
             Call::Verify => check_store(self.db(), &self.models, now),
             Call::Checkpoint => {
                 let dir = TempDir::new().unwrap();
@@ -251,8 +258,8 @@ impl<'a> Player<'a> {
     }
 
     fn transaction(&mut self, slot: usize) -> &mut OpenTransaction {
-        let db = self.db.as_ref().unwrap();
-        self.transactions[slot].get_or_insert_with(|| OpenTransaction::new(db, &self.models))
+        let (db, now) = (self.db.as_ref().unwrap(), self.now);
+        self.transactions[slot].get_or_insert_with(|| OpenTransaction::new(db, &self.models, now))
     }
 
     fn read<T>(&mut self, name: Name, source: Source, read: impl FnOnce(Reader<'_>) -> T) -> T {
@@ -292,6 +299,7 @@ impl<'a> Player<'a> {
         let keyspace = self.keyspace(name);
         let row = self.models[name].get(key).filter(|it| it.is_live(self.now));
         let current = row.map(|row| row.value.clone());
+        let deadline = row.and_then(|row| row.deadline);
         let expected = guess.unwrap_or(&current);
         let swapped = keyspace.compare_and_swap(key, expected.as_deref(), value.map(|it| &it[..]));
         if let Err(conflict) = swapped.unwrap() {
@@ -300,9 +308,12 @@ impl<'a> Player<'a> {
             return;
         }
         assert_eq!(*expected, current);
-        let change = match value {
-            Some(value) => Change::Put(key.clone(), value.clone()),
-            None => Change::Delete(key.clone()),
+        let change = match (value, deadline) {
+            (Some(value), Some(deadline)) => {
+                Change::PutWithTtl(key.clone(), value.clone(), deadline - self.now)
+            }
+            (Some(value), None) => Change::Put(key.clone(), value.clone()),
+            (None, _) => Change::Delete(key.clone()),
         };
         self.apply(
             &Write {

@@ -1,5 +1,11 @@
 //! Loads of real programs, each held to a count of the entries visited or the bytes written.
 
+mod large_values;
+mod range_deletes;
+mod snapshots;
+mod transactions;
+mod upkeep;
+
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};

@@ -1,16 +1,23 @@
 //! The store as its users see it, on real files. Crashes and damage have tests of their own.
 
 mod api;
+mod approximate_len;
 mod blocks;
 mod cliffs;
 mod custom_filters;
+mod damaged_ranges;
+mod deadlines;
+mod empty_commits;
 mod events;
 mod expiry;
 mod filters;
+mod garbage;
+mod huge_bounds;
 mod ingestion;
 mod keyspaces;
 mod known_faults;
 mod loads;
+mod lost_logs;
 mod model;
 mod operations;
 mod purge;
@@ -19,6 +26,8 @@ mod reads;
 mod reclaim;
 mod refusals;
 mod replacement;
+#[cfg(unix)]
+mod restores;
 mod support;
 mod threads;
 mod transactions;

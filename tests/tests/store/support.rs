@@ -10,6 +10,7 @@ use std::{fs, io, thread};
 
 use naydb::unstable::{self, FileLock, FileSystem, OpenDir, OsFileSystem, ReadFile, WriteFile};
 use naydb::{Db, Key, Options, ReadMode, Value};
+use naydb_tests::sim::SimDisk;
 use tempfile::TempDir;
 
 /// Real files on which a sync only calls a hook. No test here cuts the power, and stores with
@@ -173,4 +174,32 @@ pub fn eventually(is_done: impl Fn() -> bool) {
 /// 16-byte keys in the order of their numbers.
 pub fn key(number: u64) -> [u8; 16] {
     u128::from(number).to_be_bytes()
+}
+
+/// A simulated disk that durably holds `files` as the store `/store`.
+pub fn disk_with(files: &BTreeMap<String, Vec<u8>>) -> SimDisk {
+    SimDisk::with_files("/store", files.clone())
+}
+
+/// The bytes that `work` asks the allocator for on this thread, whether or not it frees them.
+pub fn allocated_by(work: impl FnOnce()) -> u64 {
+    allocation_counter::measure(work).bytes_total
+}
+
+/// Checks that `cost` is at most twice as high at ten times the `size`. A cost of up to `trifle`
+/// always passes, so that one of nearly nothing may vary.
+#[track_caller]
+pub fn assert_level(what: &str, size: u64, trifle: u64, cost: impl Fn(u64) -> u64) {
+    let (small, large) = (cost(size), cost(10 * size));
+    assert!(
+        large <= trifle.max(2 * small),
+        "{what}: {small} at a size of {size}, and {large} at ten times that"
+    );
+}
+
+/// Bytes that no compression shrinks, so that a table is as large as its rows.
+pub fn noise(seed: u64, len: usize) -> Vec<u8> {
+    let mut bytes = vec![0; len];
+    fastrand::Rng::with_seed(seed).fill(&mut bytes);
+    bytes
 }

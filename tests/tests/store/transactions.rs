@@ -204,17 +204,22 @@ fn jumps_over_deleted_keys_miss_no_write_of_a_transaction_and_show_none_to_other
 }
 
 #[test]
-fn the_expiry_of_what_was_read_is_no_conflict() {
-    let clock = ManualClock::default();
-    let (_dir, db) = scratch(with_clock(Options::new(), &clock));
-    db.put_with_ttl("k", "v", Duration::from_secs(1)).unwrap();
-    let mut tx = db.transaction();
-    assert!(tx.contains_key(&db, "k").unwrap() && tx.iter(&db).count() == 1);
-    clock.set(UNIX_EPOCH + Duration::from_secs(2));
-    db.keyspace("other").unwrap().put("k", "v").unwrap();
-    db.compact().unwrap();
-    tx.put(&db, "seen", "");
-    assert!(!conflicts(tx));
+fn the_expiry_of_what_was_read_is_a_conflict_only_after_another_commit() {
+    for has_another_commit in [false, true] {
+        let clock = ManualClock::default();
+        let (_dir, db) = scratch(with_clock(Options::new(), &clock));
+        let other = db.keyspace("other").unwrap();
+        db.put_with_ttl("k", "v", Duration::from_secs(1)).unwrap();
+        let mut tx = db.transaction();
+        assert!(tx.contains_key(&db, "k").unwrap() && tx.iter(&db).count() == 1);
+        clock.set(UNIX_EPOCH + Duration::from_secs(2));
+        if has_another_commit {
+            other.put("k", "v").unwrap();
+        }
+        db.compact().unwrap();
+        tx.put(&db, "seen", "");
+        assert_eq!(conflicts(tx), has_another_commit);
+    }
 }
 
 #[test]

@@ -60,8 +60,11 @@ fn a_snapshot_jumps_over_a_deleted_range_that_an_older_one_keeps() {
     assert_the_first_row_costs_the_same(|db, rows| db.delete_range(..key(rows)).unwrap());
 }
 
+/// What the writer does in the round of that number.
+type Change = fn(&Db, u64);
+
 /// The heap of a follower that keeps a snapshot from each refresh, with a `change` before each.
-fn heap_of_a_follower(refreshes: u64, change: fn(&Db, u64)) -> u64 {
+fn heap_of_a_follower(refreshes: u64, change: Change) -> u64 {
     const ROWS: u64 = 2000;
     let dir = TempDir::new().unwrap();
     let db = open_stepped(Options::new(), &dir);
@@ -89,7 +92,7 @@ fn heap_of_a_follower(refreshes: u64, change: fn(&Db, u64)) -> u64 {
 
 #[test]
 fn the_snapshots_of_a_follower_share_one_copy_of_the_memtables() {
-    let changes: [(_, fn(&Db, u64)); 2] = [
+    let changes: [(_, Change); 2] = [
         ("a clear", |db, _| {
             db.keyspace("small").unwrap().clear().unwrap()
         }),

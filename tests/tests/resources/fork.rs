@@ -43,7 +43,7 @@ rusty_fork_test! {
 }
 
 fn is_forked(error: &Error) -> bool {
-    error.to_string().contains("fork")
+    matches!(error, Error::Forked { .. }) && error.to_string().contains("after forking")
 }
 
 #[track_caller]
@@ -121,6 +121,8 @@ fn calls_on_every_handle(db: &Db, elsewhere: &TempDir) -> impl FnOnce() + use<> 
         assert_forked(tx.get(&data, "k"));
         assert_forked(tx.get(&db, "own"));
         assert_scan_is_refused(tx.iter(&data));
+        assert_forked(tx.multi_get(&data, ["k"]));
+        assert_forked(tx.cursor(&data).first());
         assert_forked(tx.commit());
         assert_forked(db.transact(|_| Ok(())));
 

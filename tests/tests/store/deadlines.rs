@@ -69,6 +69,10 @@ const LOOKS: &[fn(&Transaction, &Db) -> bool] = &[
     |tx, db| tx.prefix(db, "lease").count() == 1,
     |tx, db| tx.first_key_value(db).unwrap().is_some(),
     |tx, db| tx.last_key_value(db).unwrap().is_some(),
+    |tx, db| tx.deadline(db, "lease").unwrap().is_some(),
+    |tx, db| tx.multi_get(db, ["lease"]).unwrap()[0].is_some(),
+    |tx, db| tx.cursor(db).seek("lease").unwrap().is_some(),
+    |tx, db| tx.iter(db).entries().next().is_some(),
 ];
 
 #[test]

@@ -59,16 +59,20 @@ fn an_expired_value_is_never_read_and_never_uncovers_an_older_one() {
 }
 
 #[test]
-fn a_clock_that_goes_back_revives_nothing_and_stands_still() {
+fn reads_and_new_deadlines_go_by_a_clock_that_was_set_back() {
     let clock = ManualClock::default();
     let (_dir, db) = scratch(with_clock(Options::new(), &clock));
     db.put_until("k", "v", minute(5)).unwrap();
     clock.set(minute(10));
     assert_gone(&db, "k");
-    clock.set(minute(1));
-    assert_gone(&db, "k");
+    clock.step_to(minute(1));
+    // No flush has come by to remove it.
+    assert_eq!(db.deadline("k").unwrap(), Some(minute(5)));
     db.put_with_ttl("k", "v", MINUTE).unwrap();
-    assert_eq!(db.deadline("k").unwrap(), Some(minute(11)));
+    db.compact().unwrap();
+    assert_eq!(db.deadline("k").unwrap(), Some(minute(2)));
+    clock.set(minute(2));
+    assert_gone(&db, "k");
 }
 
 #[test]

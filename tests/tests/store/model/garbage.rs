@@ -40,7 +40,7 @@ pub fn generate(seed: u64) -> Vec<Call> {
         calls.push(Call::Idle);
         // No write follows, so the store must notice by itself what these have left behind.
         calls.extend((1..SLOTS).filter(|_| rng.bool()).map(Call::ReleaseSnapshot));
-        calls.push(Call::SetClock(rng.i64(0..1000)));
+        calls.push(Call::PassTime(rng.u64(..1000)));
         calls.push(Call::Idle);
         calls.push(Call::Read {
             keyspace: DEFAULT_KEYSPACE,

@@ -35,8 +35,13 @@ pub enum Call {
     WriteIn(usize, Write),
     Commit(usize),
     Abandon(usize),
-    /// To so many milliseconds after the latest time that it has shown, or before.
-    SetClock(i64),
+    /// So many milliseconds.
+    PassTime(u64),
+    /// The clock is a day ahead while the keyspace is read, and flushed or compacted.
+    WrongClock {
+        keyspace: Name,
+        compacts: bool,
+    },
     Refresh,
     StartCursor {
         slot: usize,
@@ -216,13 +221,17 @@ impl Dice {
             700..790 => Call::WriteIn(self.transaction(), self.write()),
             790..840 => Call::Commit(self.transaction()),
             840..842 => Call::Abandon(slot),
-            842..870 => Call::SetClock(self.rng.i64(-60..150)),
+            842..866 => Call::PassTime(self.rng.u64(..130)),
+            866..870 => Call::WrongClock {
+                keyspace,
+                compacts: self.rng.u8(..4) == 0,
+            },
             870..882 => self.ingest(keyspace),
             882..888 => Call::Refresh,
             888..900 => Call::StartCursor {
                 slot,
                 keyspace,
-                source: [Source::Keyspace, Source::Snapshot(slot)][self.rng.usize(..2)],
+                source: self.source(),
             },
             900..1000 => {
                 let durability = if self.rng.u8(..8) == 0 {

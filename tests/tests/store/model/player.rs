@@ -1,7 +1,6 @@
 //! Plays a history against a store and against ordered maps.
 
 use std::path::Path;
-use std::time::Duration;
 use std::{fs, io};
 
 use naydb::unstable::{ManualClock, with_clock};
@@ -26,7 +25,6 @@ pub struct Player<'a> {
     follower: Option<(Db, Models)>,
     db: Option<Db>,
     clock: ManualClock,
-    /// The latest time that the clock has shown.
     now: Millis,
     commits: usize,
     conflicts: usize,
@@ -56,6 +54,7 @@ impl<'a> Player<'a> {
             dir: TempDir::new().unwrap(),
             checkpoint: None,
         };
+        player.clock.set(time(player.now));
         if let Some(fixture) = setup.fixture {
             player.start_from(fixture);
         }
@@ -68,7 +67,7 @@ impl<'a> Player<'a> {
         for (name, bytes) in contents(fixtures.join(fixture)) {
             fs::write(self.dir.path().join(name), bytes).unwrap();
         }
-        let db = open_unsynced(Options::new().auto_compaction(false), &self.dir);
+        let db = open_unsynced(self.timed(Options::new().auto_compaction(false)), &self.dir);
         for name in db
             .keyspace_names()
             .iter()
@@ -137,10 +136,10 @@ impl<'a> Player<'a> {
                 None => {}
             },
             Call::Abandon(slot) => self.transactions[slot] = None,
-            Call::SetClock(by) => {
-                self.clock.set(time(now.saturating_add_signed(by)));
-                self.now += by.max(0) as u64;
-                self.show_the_time();
+            Call::WrongClock { keyspace, compacts } => self.with_a_wrong_clock(keyspace, compacts),
+            Call::PassTime(millis) => {
+                self.now += millis;
+                self.clock.set(time(self.now));
                 let rows = self.models[DEFAULT_KEYSPACE].values();
                 self.most_rows = self
                     .most_rows
@@ -151,7 +150,12 @@ impl<'a> Player<'a> {
                 slot,
                 keyspace,
                 source,
-            } => self.cursors[slot] = Some(self.read(keyspace, source, |reader| reader.cursor())),
+            } => {
+                self.cursors[slot] = Some(self.read(keyspace, source, |reader| reader.cursor()));
+                if let Source::Transaction(slot) = source {
+                    self.transaction(slot).note_cursor(keyspace);
+                }
+            }
             Call::MoveCursor(slot, ref moves) => {
                 if let Some(cursor) = &mut self.cursors[slot] {
                     moves.iter().for_each(|step| cursor.check(step, now));
@@ -226,25 +230,30 @@ impl<'a> Player<'a> {
         }
     }
 
-    /// For a store about to open, which cannot know that the clock has been set back.
     fn timed(&self, options: Options) -> Options {
-        self.clock.set(time(self.now));
         with_clock(options, &self.clock)
     }
 
-    /// Makes the open stores read the clock, so that the model knows the latest time they saw.
-    fn show_the_time(&self) {
-        for db in self.db.iter().chain(self.follower.iter().map(|it| &it.0)) {
-            db.batch().put_with_ttl(db, "", "", Duration::ZERO);
+    /// Reads go by the wrong time, and the model stays as it is: nothing may be destroyed.
+    fn with_a_wrong_clock(&mut self, name: Name, compacts: bool) {
+        const DAY: Millis = 24 * 3600 * 1000;
+        let keyspace = self.keyspace(name);
+        self.now += DAY;
+        self.clock.step_to(time(self.now));
+        self.read(name, Source::Keyspace, |reader| reader.check_everything());
+        match compacts {
+            true => keyspace.compact().unwrap(),
+            false => keyspace.flush().unwrap(),
         }
+        self.now -= DAY;
+        self.clock.step_to(time(self.now));
+        self.read(name, Source::Keyspace, |reader| reader.check_everything());
     }
 
     /// Each open moves every keyspace on to the next settings, so trees come to mix them.
     fn open(&mut self) {
         self.opens += 1;
-        self.clock.set(time(self.now));
         self.db = Some(self.setup.open(self.dir.path(), &self.clock));
-        self.show_the_time();
         for (index, name) in self.models.keys().enumerate() {
             self.db()
                 .keyspace_with(name, self.setup.keyspace(self.opens + index))
@@ -368,7 +377,6 @@ impl<'a> Player<'a> {
         };
         reader.check_everything();
         self.follower = Some((follower, self.models.clone()));
-        self.show_the_time();
     }
 
     fn drop_keyspace(&mut self, name: Name) {

@@ -66,19 +66,11 @@ impl Reader<'_> {
                 assert_eq!(ask!(self.contains_key(key)).unwrap(), row(key).is_some());
                 let lent = ask!(self.get_with(key, |value| Value::from(value)));
                 assert_eq!(lent.unwrap(), expected(key));
-                if let Through::Keyspace = self.through {
-                    let deadline = row(key).and_then(|row| row.deadline).map(time);
-                    assert_eq!(self.keyspace.deadline(key).unwrap(), deadline);
-                }
+                let deadline = row(key).and_then(|row| row.deadline).map(time);
+                assert_eq!(ask!(self.deadline(key)).unwrap(), deadline);
             }
             Read::MultiGet(keys) => {
-                let found = match self.through {
-                    Through::Keyspace => self.keyspace.multi_get(keys),
-                    Through::Snapshot(snapshot) => snapshot.multi_get(self.keyspace, keys),
-                    Through::Transaction(tx) => {
-                        keys.iter().map(|key| tx.get(self.keyspace, key)).collect()
-                    }
-                };
+                let found = ask!(self.multi_get(keys));
                 assert_eq!(
                     found.unwrap(),
                     keys.iter().map(expected).collect::<Vec<_>>()
@@ -116,6 +108,14 @@ impl Reader<'_> {
         self.check(&Read::Scan(Span::ALL, 0));
         self.check(&Read::Scan(Span::ALL, u64::MAX));
         self.check(&Read::MultiGet(self.model.keys().cloned().collect()));
+        let entries = ask!(self.iter()).entries().map(Result::unwrap);
+        let live = self.model.iter().filter(|(_, row)| row.is_live(self.now));
+        let expected = live.map(|(key, row)| (entry((key, row)), row.deadline.map(time)));
+        assert!(
+            entries
+                .map(|it| ((it.key, it.value), it.deadline))
+                .eq(expected)
+        );
     }
 
     pub fn scan(&self, span: &Span) -> Scan {
@@ -130,13 +130,8 @@ impl Reader<'_> {
     }
 
     pub fn cursor(&self) -> Walk {
-        let cursor = match self.through {
-            Through::Keyspace => self.keyspace.cursor(),
-            Through::Snapshot(snapshot) => snapshot.cursor(self.keyspace),
-            Through::Transaction(_) => unreachable!("a transaction has no cursor"),
-        };
         Walk {
-            cursor,
+            cursor: ask!(self.cursor()),
             model: self.model.clone(),
             place: Place::New,
         }

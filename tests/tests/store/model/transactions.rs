@@ -1,7 +1,7 @@
 //! A transaction beside its model, which says whether the commit must conflict.
 //!
-//! It says so exactly, but for one doubt: a scan may or may not have looked at a value that it did not
-//! return, and that has expired since.
+//! It says so exactly, but for two doubts. A scan may have looked at a value that it did not return,
+//! and that has expired since. And a cursor may count as a read of any part of its keyspace.
 
 use std::ops::Bound::{Included, Unbounded};
 
@@ -19,6 +19,8 @@ pub struct OpenTransaction {
     /// Each with the time of its call.
     writes: Vec<(Write, Millis)>,
     reads: Vec<(Name, Span)>,
+    /// The keyspaces on which it has made a cursor.
+    cursors: Vec<Name>,
     /// What others have written or cleared since the start.
     later_writes: Vec<(Name, Span)>,
     cleared: Vec<Name>,
@@ -39,6 +41,7 @@ impl OpenTransaction {
             models: models.clone(),
             writes: Vec::new(),
             reads: Vec::new(),
+            cursors: Vec::new(),
             later_writes: Vec::new(),
             cleared: Vec::new(),
             has_later_commit: false,
@@ -114,10 +117,19 @@ impl OpenTransaction {
     }
 
     pub fn note_span(&mut self, name: Name, span: Span) {
-        let deadlines = self.deadlines_in(name, &span).into_iter();
+        self.note_deadlines_near(name, &span);
+        self.reads.push((name, span));
+    }
+
+    pub fn note_cursor(&mut self, name: Name) {
+        self.note_deadlines_near(name, &Span::ALL);
+        self.cursors.push(name);
+    }
+
+    fn note_deadlines_near(&mut self, name: Name, span: &Span) {
+        let deadlines = self.deadlines_in(name, span).into_iter();
         self.nearby_deadlines
             .extend(deadlines.map(|(_, it)| (name, it)));
-        self.reads.push((name, span));
     }
 
     pub fn note_later_write(&mut self, write: &Write) {
@@ -137,6 +149,9 @@ impl OpenTransaction {
         {
             let committed = self.transaction.commit();
             assert_eq!(committed.is_ok(), self.writes.is_empty(), "{committed:?}");
+            return None;
+        }
+        if self.cursors.contains(&name) {
             return None;
         }
         self.models.remove(name);
@@ -167,9 +182,13 @@ impl OpenTransaction {
             }
             Err(Error::Conflict { keyspace, .. }) => {
                 assert!(!self.writes.is_empty(), "it only read");
+                let has_cursor = self.cursors.iter().any(|name| *name == keyspace);
+                let was_written = self.cleared.iter().any(|name| *name == keyspace)
+                    || self.later_writes.iter().any(|it| it.0 == keyspace);
                 let mut may_have_expired = self.nearby_deadlines.iter().filter(has_passed);
                 assert!(
                     changed.iter().any(|it| it.0 == keyspace)
+                        || has_cursor && was_written
                         || may_have_expired.any(|it| it.0 == keyspace),
                     "a false conflict"
                 );

@@ -1,0 +1,168 @@
+//! The system's clock is wrong for a while, and is then put right.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use naydb::unstable::{ManualClock, with_clock};
+use naydb::{Db, Options};
+use tempfile::TempDir;
+
+use crate::support::{bytes_in, key, noise, open_stepped};
+
+const SECOND: Duration = Duration::from_secs(1);
+const MINUTE: Duration = Duration::from_secs(60);
+const HOUR: Duration = Duration::from_secs(3600);
+const DAY: Duration = Duration::from_secs(24 * 3600);
+/// Enough for an idle store to want their space back.
+const SESSIONS: u64 = 400;
+
+fn start() -> SystemTime {
+    UNIX_EPOCH + 20_000 * DAY
+}
+
+struct Machine {
+    dir: TempDir,
+    clock: ManualClock,
+}
+
+impl Machine {
+    fn new() -> Self {
+        let (dir, clock) = (TempDir::new().unwrap(), ManualClock::default());
+        clock.set(start());
+        Self { dir, clock }
+    }
+
+    fn open(&self) -> Db {
+        open_stepped(with_clock(Options::new(), &self.clock), &self.dir)
+    }
+
+    /// Opens the store and puts sessions that last an hour, into its log or into a table.
+    fn open_with_sessions(&self, is_flushed: bool) -> Db {
+        let db = self.open();
+        for number in 0..SESSIONS {
+            db.put_with_ttl(key(number), noise(number, 1000), HOUR)
+                .unwrap();
+        }
+        if is_flushed {
+            db.flush().unwrap();
+        }
+        db
+    }
+
+    fn assert_sessions_are_freed(&self, db: &Db) {
+        db.flush().and_then(|()| db.wait_for_compaction()).unwrap();
+        assert_eq!(bytes_in(self.dir.path(), ".table"), 0);
+    }
+}
+
+#[track_caller]
+fn assert_sessions_are_live(db: &Db) {
+    assert_eq!(db.iter().count() as u64, SESSIONS);
+    assert_eq!(db.first_key_value().unwrap().unwrap().0, key(0));
+    assert_eq!(db.deadline(key(7)).unwrap(), Some(start() + HOUR));
+}
+
+#[test]
+fn values_written_once_the_clock_is_right_have_their_true_lifetimes() {
+    for wrong in [start() + DAY, start() - DAY] {
+        let machine = Machine::new();
+        let (db, clock) = (machine.open(), &machine.clock);
+        clock.step_to(wrong);
+        clock.set(wrong + 3 * SECOND);
+        // The store reads the clock while it is wrong.
+        db.put_with_ttl("meanwhile", "", SECOND).unwrap();
+        db.compact().unwrap();
+        let right = start() + 3 * SECOND;
+        clock.step_to(right);
+
+        db.put_with_ttl("lease", "", SECOND).unwrap();
+        db.put_until("session", "", right + HOUR).unwrap();
+        assert_eq!(db.deadline("lease").unwrap(), Some(right + SECOND));
+        for (later, live) in [
+            (Duration::ZERO, [true, true]),
+            (SECOND, [false, true]),
+            (HOUR - SECOND, [false, true]),
+            (HOUR, [false, false]),
+        ] {
+            clock.set(right + later);
+            let found = || ["lease", "session"].map(|key| db.contains_key(key).unwrap());
+            assert_eq!(found(), live, "after {later:?}");
+            db.compact().unwrap();
+            assert_eq!(found(), live, "after {later:?} and a compaction");
+        }
+    }
+}
+
+#[test]
+fn a_short_step_forward_destroys_nothing() {
+    for (lasts, is_flushed) in [(3 * SECOND, false), (3 * SECOND, true), (9 * MINUTE, true)] {
+        let machine = Machine::new();
+        let (db, clock) = (machine.open_with_sessions(is_flushed), &machine.clock);
+        clock.step_to(start() + DAY);
+        for passed in [Duration::ZERO, lasts] {
+            clock.set(start() + DAY + passed);
+            // Scans that learn where there is nothing to read must not remember this.
+            (0..3).for_each(|_| assert_eq!(db.first_key_value().unwrap(), None));
+            assert_eq!(db.get(key(7)).unwrap(), None);
+        }
+        db.wait_for_compaction().unwrap();
+        db.flush().and_then(|()| db.wait_for_compaction()).unwrap();
+        db.compact().unwrap();
+
+        clock.step_to(start() + lasts);
+        assert_sessions_are_live(&db);
+        drop(db);
+        assert_sessions_are_live(&machine.open());
+    }
+}
+
+#[test]
+fn what_a_scan_passed_over_during_a_step_is_found_again() {
+    for is_flushed in [false, true] {
+        let machine = Machine::new();
+        let db = machine.open_with_sessions(is_flushed);
+        machine.clock.step_to(start() + DAY);
+        for _ in 0..3 {
+            assert_eq!((db.iter().count(), db.iter().rev().count()), (0, 0));
+        }
+        machine.clock.step_to(start());
+        assert_sessions_are_live(&db);
+        assert_eq!(db.last_key_value().unwrap().unwrap().0, key(SESSIONS - 1));
+    }
+}
+
+#[test]
+fn background_work_destroys_nothing_when_the_store_is_reopened_during_a_step() {
+    for is_flushed in [false, true] {
+        let machine = Machine::new();
+        let mut db = machine.open_with_sessions(is_flushed);
+        machine.clock.step_to(start() + DAY);
+        // The first life during the step must not tell the second that the time is right.
+        for life in 1..=2 {
+            db.close().unwrap();
+            db = machine.open();
+            machine.clock.set(start() + DAY + life * SECOND);
+            assert_eq!(db.iter().count(), 0);
+            db.wait_for_compaction().unwrap();
+        }
+        machine.clock.step_to(start() + 2 * SECOND);
+        assert_sessions_are_live(&db);
+    }
+}
+
+/// As when a machine wakes from a long sleep, or its clock was wrong before the step.
+#[test]
+fn a_step_that_lasts_is_believed_and_the_space_comes_back() {
+    for is_reopened in [false, true] {
+        let machine = Machine::new();
+        let mut db = machine.open_with_sessions(true);
+        machine.clock.step_to(start() + DAY);
+        if is_reopened {
+            db.close().unwrap();
+            db = machine.open();
+        }
+        db.wait_for_compaction().unwrap();
+        assert_eq!(db.iter().count(), 0);
+        machine.clock.set(start() + DAY + 11 * MINUTE);
+        machine.assert_sessions_are_freed(&db);
+    }
+}

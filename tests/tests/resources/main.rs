@@ -7,6 +7,8 @@ mod address_limit;
 mod directory;
 mod disk;
 #[cfg(target_os = "linux")]
+mod fork;
+#[cfg(target_os = "linux")]
 mod full_disk;
 #[cfg(target_os = "linux")]
 mod handles;
@@ -15,6 +17,8 @@ mod limits;
 #[cfg(target_os = "linux")]
 mod maps;
 mod memory;
+#[cfg(target_os = "linux")]
+mod no_memory;
 #[cfg(target_os = "linux")]
 mod permissions;
 mod scale;

@@ -1,18 +1,17 @@
 //! Plays a history against a store and against ordered maps.
 
 use std::path::Path;
-use std::time::Duration;
 use std::{fs, io};
 
 use naydb::unstable::{ManualClock, with_clock};
 use naydb::{DEFAULT_KEYSPACE, Db, Error, Keyspace, Options, Snapshot};
 use tempfile::TempDir;
 
-use super::Setup;
 use super::history::{Bytes, Call, Change, Flaw, Name, SLOTS, Source, Write};
 use super::reads::{Model, Models, Reader, Row, Scan, Through, Walk};
 use super::transactions::OpenTransaction;
 use super::writes::{self, Millis, time};
+use super::{Setup, garbage};
 use crate::support::{contents, open_unsynced};
 
 pub struct Player<'a> {
@@ -26,7 +25,6 @@ pub struct Player<'a> {
     follower: Option<(Db, Models)>,
     db: Option<Db>,
     clock: ManualClock,
-    /// The latest time that the clock has shown.
     now: Millis,
     commits: usize,
     conflicts: usize,
@@ -56,6 +54,7 @@ impl<'a> Player<'a> {
             dir: TempDir::new().unwrap(),
             checkpoint: None,
         };
+        player.clock.set(time(player.now));
         if let Some(fixture) = setup.fixture {
             player.start_from(fixture);
         }
@@ -68,7 +67,7 @@ impl<'a> Player<'a> {
         for (name, bytes) in contents(fixtures.join(fixture)) {
             fs::write(self.dir.path().join(name), bytes).unwrap();
         }
-        let db = open_unsynced(Options::new().auto_compaction(false), &self.dir);
+        let db = open_unsynced(self.timed(Options::new().auto_compaction(false)), &self.dir);
         for name in db
             .keyspace_names()
             .iter()
@@ -126,7 +125,7 @@ impl<'a> Player<'a> {
                 let keyspace = self.keyspace(write.keyspace);
                 self.transaction(slot).write(&keyspace, write, now);
             }
-            Call::Commit(slot) => match self.transactions[slot].take().map(|it| it.commit()) {
+            Call::Commit(slot) => match self.transactions[slot].take().map(|it| it.commit(now)) {
                 Some(Some(writes)) => {
                     self.commits += usize::from(!writes.is_empty());
                     for (write, then) in writes {
@@ -137,10 +136,10 @@ impl<'a> Player<'a> {
                 None => {}
             },
             Call::Abandon(slot) => self.transactions[slot] = None,
-            Call::SetClock(by) => {
-                self.clock.set(time(now.saturating_add_signed(by)));
-                self.now += by.max(0) as u64;
-                self.show_the_time();
+            Call::WrongClock { keyspace, compacts } => self.with_a_wrong_clock(keyspace, compacts),
+            Call::PassTime(millis) => {
+                self.now += millis;
+                self.clock.set(time(self.now));
                 let rows = self.models[DEFAULT_KEYSPACE].values();
                 self.most_rows = self
                     .most_rows
@@ -151,7 +150,12 @@ impl<'a> Player<'a> {
                 slot,
                 keyspace,
                 source,
-            } => self.cursors[slot] = Some(self.read(keyspace, source, |reader| reader.cursor())),
+            } => {
+                self.cursors[slot] = Some(self.read(keyspace, source, |reader| reader.cursor()));
+                if let Source::Transaction(slot) = source {
+                    self.transaction(slot).note_cursor(keyspace);
+                }
+            }
             Call::MoveCursor(slot, ref moves) => {
                 if let Some(cursor) = &mut self.cursors[slot] {
                     moves.iter().for_each(|step| cursor.check(step, now));
@@ -196,6 +200,13 @@ impl<'a> Player<'a> {
             }
             Call::CompactAll => self.db().compact().unwrap(),
             Call::Settle => self.db().wait_for_compaction().unwrap(),
+            Call::Idle => {
+                let db = self.db();
+                db.flush().and_then(|()| db.wait_for_compaction()).unwrap();
+                let views = self.snapshots.iter().flatten().map(|(_, models)| models);
+                let views = views.chain([&self.models]).map(|it| &it[DEFAULT_KEYSPACE]);
+                garbage::assert_within_the_bound(db, views, now);
+            }
             Call::Verify => check_store(self.db(), &self.models, now),
             Call::Checkpoint => {
                 let dir = TempDir::new().unwrap();
@@ -219,25 +230,30 @@ impl<'a> Player<'a> {
         }
     }
 
-    /// For a store about to open, which cannot know that the clock has been set back.
     fn timed(&self, options: Options) -> Options {
-        self.clock.set(time(self.now));
         with_clock(options, &self.clock)
     }
 
-    /// Makes the open stores read the clock, so that the model knows the latest time they saw.
-    fn show_the_time(&self) {
-        for db in self.db.iter().chain(self.follower.iter().map(|it| &it.0)) {
-            db.batch().put_with_ttl(db, "", "", Duration::ZERO);
+    /// Reads go by the wrong time, and the model stays as it is: nothing may be destroyed.
+    fn with_a_wrong_clock(&mut self, name: Name, compacts: bool) {
+        const DAY: Millis = 24 * 3600 * 1000;
+        let keyspace = self.keyspace(name);
+        self.now += DAY;
+        self.clock.step_to(time(self.now));
+        self.read(name, Source::Keyspace, |reader| reader.check_everything());
+        match compacts {
+            true => keyspace.compact().unwrap(),
+            false => keyspace.flush().unwrap(),
         }
+        self.now -= DAY;
+        self.clock.step_to(time(self.now));
+        self.read(name, Source::Keyspace, |reader| reader.check_everything());
     }
 
     /// Each open moves every keyspace on to the next settings, so trees come to mix them.
     fn open(&mut self) {
         self.opens += 1;
-        self.clock.set(time(self.now));
         self.db = Some(self.setup.open(self.dir.path(), &self.clock));
-        self.show_the_time();
         for (index, name) in self.models.keys().enumerate() {
             self.db()
                 .keyspace_with(name, self.setup.keyspace(self.opens + index))
@@ -251,8 +267,8 @@ impl<'a> Player<'a> {
     }
 
     fn transaction(&mut self, slot: usize) -> &mut OpenTransaction {
-        let db = self.db.as_ref().unwrap();
-        self.transactions[slot].get_or_insert_with(|| OpenTransaction::new(db, &self.models))
+        let (db, now) = (self.db.as_ref().unwrap(), self.now);
+        self.transactions[slot].get_or_insert_with(|| OpenTransaction::new(db, &self.models, now))
     }
 
     fn read<T>(&mut self, name: Name, source: Source, read: impl FnOnce(Reader<'_>) -> T) -> T {
@@ -292,6 +308,7 @@ impl<'a> Player<'a> {
         let keyspace = self.keyspace(name);
         let row = self.models[name].get(key).filter(|it| it.is_live(self.now));
         let current = row.map(|row| row.value.clone());
+        let deadline = row.and_then(|row| row.deadline);
         let expected = guess.unwrap_or(&current);
         let swapped = keyspace.compare_and_swap(key, expected.as_deref(), value.map(|it| &it[..]));
         if let Err(conflict) = swapped.unwrap() {
@@ -300,9 +317,12 @@ impl<'a> Player<'a> {
             return;
         }
         assert_eq!(*expected, current);
-        let change = match value {
-            Some(value) => Change::Put(key.clone(), value.clone()),
-            None => Change::Delete(key.clone()),
+        let change = match (value, deadline) {
+            (Some(value), Some(deadline)) => {
+                Change::PutWithTtl(key.clone(), value.clone(), deadline - self.now)
+            }
+            (Some(value), None) => Change::Put(key.clone(), value.clone()),
+            (None, _) => Change::Delete(key.clone()),
         };
         self.apply(
             &Write {
@@ -357,7 +377,6 @@ impl<'a> Player<'a> {
         };
         reader.check_everything();
         self.follower = Some((follower, self.models.clone()));
-        self.show_the_time();
     }
 
     fn drop_keyspace(&mut self, name: Name) {

@@ -17,6 +17,7 @@ pub type Contents = BTreeMap<Vec<u8>, Vec<u8>>;
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const PATIENCE: Duration = Duration::from_secs(120);
 
+#[derive(Clone)]
 pub struct Client {
     http: Http,
     leader: u64,

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use naydb_raft::Command;
 
 use crate::client::{self, Client, Contents};
-use crate::node::IDS;
+use crate::node::{IDS, Sizes};
 use crate::processes::Processes;
 
 const WRITERS: usize = 8;
@@ -21,7 +21,10 @@ struct Load {
 }
 
 pub async fn run(kills: usize) -> Result<()> {
-    let (mut processes, load) = (Processes::start_all()?, Arc::new(Load::default()));
+    let (mut processes, load) = (
+        Processes::start_all(Sizes::Tiny)?,
+        Arc::new(Load::default()),
+    );
     let writers: Vec<_> = (0..WRITERS)
         .map(|writer| {
             let (client, load) = (Client::new(processes.addresses()), load.clone());

@@ -3,6 +3,7 @@
 //! ```sh
 //! cargo run -p naydb-raft --example cluster                  # kills the leader once
 //! cargo run -p naydb-raft --example cluster -- --kills 100   # kills at random, under load
+//! cargo run --release -p naydb-raft --example cluster -- --clients 64   # writes a second
 //! ```
 //!
 //! `node.rs` and `network.rs` are what an application needs. The rest puts them through their paces.
@@ -15,6 +16,7 @@ mod client;
 mod processes;
 
 mod kills;
+mod load;
 
 use std::time::Duration;
 
@@ -22,7 +24,7 @@ use anyhow::{Result, bail, ensure};
 use naydb_raft::Command;
 
 use crate::client::{Client, Contents};
-use crate::node::IDS;
+use crate::node::{IDS, Sizes};
 use crate::processes::Processes;
 
 #[tokio::main]
@@ -32,13 +34,16 @@ async fn main() -> Result<()> {
     match arguments[..] {
         [] => kill_the_leader().await,
         ["--kills", count] => kills::run(count.parse()?).await,
-        ["--node", id, dir] => node::run(id.parse()?, dir.as_ref()).await,
-        _ => bail!("usage: cluster [--kills COUNT]"),
+        ["--clients", count] => load::run(count.parse()?).await,
+        ["--node", id, sizes, dir] => {
+            node::run(id.parse()?, serde_json::from_str(sizes)?, dir.as_ref()).await
+        }
+        _ => bail!("usage: cluster [--kills COUNT | --clients COUNT]"),
     }
 }
 
 async fn kill_the_leader() -> Result<()> {
-    let mut processes = Processes::start_all()?;
+    let mut processes = Processes::start_all(Sizes::Tiny)?;
     let mut client = Client::new(processes.addresses());
     let mut expected = Contents::new();
 

@@ -21,6 +21,7 @@ use naydb::{Keyspace, Options};
 use naydb_raft::{Command, LogStore, StateMachine};
 use openraft::raft::SnapshotResponse;
 use openraft::{Config, Raft, Snapshot, SnapshotMeta, SnapshotPolicy, Vote};
+use serde::{Deserialize, Serialize};
 use tokio::net::TcpListener;
 use tokio::task::spawn_blocking;
 use tokio_util::io::{StreamReader, SyncIoBridge};
@@ -36,17 +37,28 @@ struct Node {
     data: Keyspace,
 }
 
-pub async fn run(id: u64, dir: &Path) -> Result<()> {
-    // The memtable and the log are tiny, so that even a short run flushes and needs snapshots.
-    let db = Options::new().memtable_bytes(256 << 10).open(dir)?;
-    let config = Config {
-        snapshot_policy: SnapshotPolicy::LogsSinceLast(100),
-        max_in_snapshot_log_to_keep: 20,
+/// How large the memtable and the log may grow.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Sizes {
+    Default,
+    /// Even a short run flushes and needs snapshots.
+    Tiny,
+}
+
+pub async fn run(id: u64, sizes: Sizes, dir: &Path) -> Result<()> {
+    let mut options = Options::new();
+    let mut config = Config {
         heartbeat_interval: 200,
         election_timeout_min: 600,
         election_timeout_max: 1200,
         ..Config::default()
     };
+    if let Sizes::Tiny = sizes {
+        options = options.memtable_bytes(256 << 10);
+        config.snapshot_policy = SnapshotPolicy::LogsSinceLast(100);
+        config.max_in_snapshot_log_to_keep = 20;
+    }
+    let db = options.open(dir)?;
     let machine = StateMachine::open(&db, "data")?;
     let log = LogStore::open(&db, "log", machine.last_applied()?)?;
     let (data, addresses) = (machine.data().clone(), Addresses::default());

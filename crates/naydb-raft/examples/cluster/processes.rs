@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use crate::http::Addresses;
-use crate::node::IDS;
+use crate::node::{IDS, Sizes};
 
 /// Dropping it ends the nodes and removes their stores.
 pub struct Processes {
@@ -19,15 +19,17 @@ pub struct Processes {
     addresses: Addresses,
     /// For each node, over all of its starts.
     snapshots: Arc<Mutex<BTreeMap<u64, usize>>>,
+    sizes: Sizes,
     dir: TempDir,
 }
 
 impl Processes {
-    pub fn start_all() -> Result<Self> {
+    pub fn start_all(sizes: Sizes) -> Result<Self> {
         let mut processes = Self {
             running: BTreeMap::new(),
             addresses: Addresses::default(),
             snapshots: Arc::default(),
+            sizes,
             dir: tempfile::tempdir()?,
         };
         IDS.into_iter().try_for_each(|id| processes.start(id))?;
@@ -44,7 +46,11 @@ impl Processes {
 
     pub fn start(&mut self, id: u64) -> Result<()> {
         let mut child = Command::new(env::current_exe()?)
-            .args(["--node", &id.to_string()])
+            .args([
+                "--node",
+                &id.to_string(),
+                &serde_json::to_string(&self.sizes)?,
+            ])
             .arg(self.dir.path().join(id.to_string()))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

@@ -2,7 +2,6 @@
 
 use std::io;
 
-use openraft::{ErrorSubject, ErrorVerb, NodeId, StorageError};
 use tokio::runtime::Handle;
 
 /// Runs `work` to its end, even if the future is dropped meanwhile.
@@ -14,12 +13,4 @@ pub(crate) async fn run<T: Send + 'static>(
 
 pub(crate) fn runtime() -> io::Result<Handle> {
     Handle::try_current().map_err(io::Error::other)
-}
-
-/// Tells openraft what was being done when an error came.
-pub(crate) fn failed<Id: NodeId>(
-    verb: ErrorVerb,
-    subject: ErrorSubject<Id>,
-) -> impl FnOnce(io::Error) -> StorageError<Id> {
-    move |error| StorageError::from_io_error(subject, verb, error)
 }

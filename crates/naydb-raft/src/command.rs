@@ -1,7 +1,7 @@
 //! What clients ask of the state machine, and its answers.
 
-use std::io;
 use std::ops::{Bound, RangeBounds};
+use std::{fmt, io};
 
 use naydb::{Keyspace, MAX_KEY_BYTES, MAX_VALUE_BYTES, Transaction};
 use serde::{Deserialize, Serialize};
@@ -180,5 +180,18 @@ impl Command {
             }
         }
         Ok(Response::Done)
+    }
+}
+
+/// openraft puts this in its traces, so it leaves out the keys and values.
+impl fmt::Display for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = match self {
+            Self::Put { .. } => "put",
+            Self::Delete { .. } => "delete",
+            Self::DeleteRange { .. } => "range delete",
+            Self::CompareAndSwap { .. } => "compare-and-swap",
+        };
+        write!(f, "{kind} of {} bytes", self.bytes())
     }
 }

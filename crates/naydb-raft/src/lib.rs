@@ -1,4 +1,4 @@
-//! Storage for [openraft] 0.9 on [naydb], to replicate a store across machines.
+//! Storage for [openraft] 0.10 on [naydb], to replicate a store across machines.
 //!
 //! - [`LogStore`] keeps the vote and the log, for any of an application's types.
 //! - [`StateMachine`] applies each [`Command`] to a keyspace, which you read as any other.
@@ -8,30 +8,30 @@
 //! HTTP, and its `network.rs` and `node.rs` show both ends. A cluster of one needs none:
 //!
 //! ```
-//! # use openraft::error::{Fatal, RPCError, RaftError, ReplicationClosed, StreamingError};
-//! # use openraft::network::{RPCOption, RaftNetwork, RaftNetworkFactory};
+//! # use openraft::errors::{RPCError, ReplicationClosed, StreamingError};
+//! # use openraft::network::{RPCOption, RaftNetworkFactory, RaftNetworkV2};
 //! # use openraft::raft::*;
-//! # use openraft::{BasicNode, Snapshot, Vote};
+//! # use openraft::type_config::alias::{SnapshotOf, VoteOf};
 //! # struct NoNetwork;
-//! # type Rpc<T> = Result<T, RPCError<u64, BasicNode, RaftError<u64>>>;
 //! # impl RaftNetworkFactory<Types> for NoNetwork {
 //! #     type Network = Self;
 //! #     async fn new_client(&mut self, _: u64, _: &BasicNode) -> Self { Self }
 //! # }
-//! # impl RaftNetwork<Types> for NoNetwork {
+//! # impl RaftNetworkV2<Types> for NoNetwork {
+//! #     type SnapshotData = naydb_raft::SnapshotData;
 //! #     async fn append_entries(&mut self, _: AppendEntriesRequest<Types>, _: RPCOption)
-//! #         -> Rpc<AppendEntriesResponse<u64>> { unreachable!() }
-//! #     async fn vote(&mut self, _: VoteRequest<u64>, _: RPCOption)
-//! #         -> Rpc<VoteResponse<u64>> { unreachable!() }
-//! #     async fn full_snapshot(&mut self, _: Vote<u64>, _: Snapshot<Types>,
+//! #         -> Result<AppendResult<Types>, RPCError<Types>> { unreachable!() }
+//! #     async fn vote(&mut self, _: VoteRequest<Types>, _: RPCOption)
+//! #         -> Result<VoteResponse<Types>, RPCError<Types>> { unreachable!() }
+//! #     async fn full_snapshot(&mut self, _: VoteOf<Types>, _: SnapshotOf<Types, Self::SnapshotData>,
 //! #         _: impl Future<Output = ReplicationClosed> + Send + 'static, _: RPCOption)
-//! #         -> Result<SnapshotResponse<u64>, StreamingError<Types, Fatal<u64>>> { unreachable!() }
+//! #         -> Result<SnapshotResponse<Types>, StreamingError<Types>> { unreachable!() }
 //! # }
-//! use naydb_raft::{Command, LogStore, Response, SnapshotData, StateMachine};
-//! use openraft::{Config, Raft, ServerState};
-//! use std::collections::BTreeSet;
+//! use naydb_raft::{Command, LogStore, Response, StateMachine};
+//! use openraft::{BasicNode, Config, Raft, ReadPolicy, ServerState};
+//! use std::collections::BTreeMap;
 //!
-//! openraft::declare_raft_types!(Types: D = Command, R = Response, SnapshotData = SnapshotData);
+//! openraft::declare_raft_types!(Types: D = Command, R = Response);
 //!
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! # let dir = tempfile::tempdir()?;
@@ -41,7 +41,7 @@
 //! let fruit = machine.data().clone();
 //!
 //! let raft = Raft::new(1, Config::default().into(), NoNetwork, log, machine).await?;
-//! raft.initialize(BTreeSet::from([1])).await?;
+//! raft.initialize(BTreeMap::from([(1, BasicNode::default())])).await?;
 //! raft.wait(None).state(ServerState::Leader, "elected").await?;
 //!
 //! raft.client_write(Command::put("apple", "red")).await?;
@@ -49,7 +49,7 @@
 //! let current = Some(b"red".to_vec());
 //! assert_eq!(raft.client_write(swap).await?.data, Response::Conflict { current });
 //!
-//! raft.ensure_linearizable().await?;
+//! raft.ensure_linearizable(ReadPolicy::ReadIndex).await?;
 //! assert_eq!(fruit.get("apple")?.unwrap(), "red");
 //! # raft.shutdown().await?; Ok(()) }
 //! ```
@@ -57,15 +57,14 @@
 //! # Limits
 //!
 //! - It needs a Tokio runtime, on whose blocking threads openraft's calls do their I/O.
-//! - It turns on openraft's `serde`, `storage-v2` and `generic-snapshot-data` features. So your
-//!   network implements `full_snapshot`, even with a state machine of your own.
+//! - It turns on openraft's `serde` feature, so your own types implement serde's traits.
 //! - openraft stops a node at its first storage error, a full disk included. Once the cause is
 //!   gone, call [`naydb::Db::resume`] or reopen the store, and start the node again.
 //! - openraft's tasks keep the store open for a while after `Raft::shutdown`, so `Db::open` may find
 //!   it [in use](naydb::Error::InUse). To restart within a process, keep the `Db`.
-//! - openraft gives a follower one `heartbeat_interval`, 50 ms by default, to receive and sync a
-//!   message, and then sends it again. A message has up to 1 MiB and one more entry. So set the
-//!   interval for your network and your largest entry, or replication stalls.
+//! - A message to a follower has up to 1 MiB and one more entry. openraft suggests one
+//!   `heartbeat_interval`, 50 ms by default, as its deadline. If your network enforces a deadline,
+//!   allow time to send and sync your largest entry, or replication stalls.
 //! - On its way through the log and the state machine, a command is in memory four to eight times
 //!   over. Split values of many megabytes.
 //!

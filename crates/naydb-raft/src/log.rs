@@ -8,18 +8,16 @@ use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
 use naydb::{Db, Durability};
-use openraft::ErrorVerb::{Delete, Read, Write};
-use openraft::storage::{LogFlushed, RaftLogStorage};
-use openraft::{ErrorSubject, LogId, LogState, RaftLogReader, RaftTypeConfig, StorageError, Vote};
+use openraft::storage::{IOFlushed, RaftLogStorage};
+use openraft::type_config::alias::{LogIdOf, VoteOf};
+use openraft::{LogIdOptionExt, LogState, RaftLogReader, RaftTypeConfig};
 use tokio::sync::oneshot;
 
 use self::stored::{COMMITTED, Log, VOTE};
-use crate::blocking::{self, failed};
+use crate::blocking;
 
 /// One message to a follower takes no more entries once it has this much.
 const MESSAGE_BYTES: usize = 1 << 20;
-
-type Result<T, C> = std::result::Result<T, StorageError<<C as RaftTypeConfig>::NodeId>>;
 
 /// A node's vote and log, for any types `C`. Entries are stored as MessagePack with named fields,
 /// and each may have up to [`naydb::MAX_VALUE_BYTES`].
@@ -30,12 +28,11 @@ type Result<T, C> = std::result::Result<T, StorageError<<C as RaftTypeConfig>::N
 /// # Crashes
 ///
 /// A saved vote and an append that has called back survive a power loss. A truncation or a purge
-/// may be undone, unless one of those has followed it. That is on purpose: openraft cuts the log
-/// back *while* it installs a snapshot, and a crash must not leave the node with neither.
+/// may be undone, unless one of those has followed it. That is on purpose: openraft truncates the
+/// log *before* it installs a snapshot, and a crash must not leave the node with neither.
 ///
 /// ```
 /// # let dir = tempfile::tempdir()?;
-/// # use std::io::Cursor;
 /// openraft::declare_raft_types!(Types: D = String, R = u64);
 ///
 /// let db = naydb::Db::open(&dir)?;
@@ -58,7 +55,7 @@ impl<C: RaftTypeConfig> LogStore<C> {
     /// # Errors
     /// The store's, and [`io::ErrorKind::InvalidData`] if the keyspaces hold something else, or if
     /// entries after `last_applied` have been purged.
-    pub fn open(db: &Db, name: &str, last_applied: Option<LogId<C::NodeId>>) -> io::Result<Self> {
+    pub fn open(db: &Db, name: &str, last_applied: Option<LogIdOf<C>>) -> io::Result<Self> {
         Log::open(db, name, last_applied).map(|log| Self(LogReader(log.into())))
     }
 }
@@ -76,14 +73,13 @@ impl<C: RaftTypeConfig> LogReader<C> {
         &self,
         indexes: (Bound<u64>, Bound<u64>),
         max_bytes: usize,
-    ) -> Result<Vec<C::Entry>, C> {
-        let entries = self.run(move |log| log.entries(indexes, max_bytes));
-        entries.await.map_err(failed(Read, ErrorSubject::Logs))
+    ) -> io::Result<Vec<C::Entry>> {
+        self.run(move |log| log.entries(indexes, max_bytes)).await
     }
 }
 
 impl<C: RaftTypeConfig> RaftLogReader<C> for LogReader<C> {
-    async fn try_get_log_entries<R>(&mut self, range: R) -> Result<Vec<C::Entry>, C>
+    async fn try_get_log_entries<R>(&mut self, range: R) -> io::Result<Vec<C::Entry>>
     where
         R: RangeBounds<u64> + Clone + Debug + Send,
     {
@@ -91,64 +87,63 @@ impl<C: RaftTypeConfig> RaftLogReader<C> for LogReader<C> {
         self.entries(indexes, usize::MAX).await
     }
 
-    async fn limited_get_log_entries(&mut self, start: u64, end: u64) -> Result<Vec<C::Entry>, C> {
+    async fn limited_get_log_entries(&mut self, start: u64, end: u64) -> io::Result<Vec<C::Entry>> {
         let indexes = (Bound::Included(start), Bound::Excluded(end));
         self.entries(indexes, MESSAGE_BYTES).await
+    }
+
+    async fn read_vote(&mut self) -> io::Result<Option<VoteOf<C>>> {
+        self.run(|log| log.read(VOTE)).await
     }
 }
 
 impl<C: RaftTypeConfig> RaftLogReader<C> for LogStore<C> {
-    async fn try_get_log_entries<R>(&mut self, range: R) -> Result<Vec<C::Entry>, C>
+    async fn try_get_log_entries<R>(&mut self, range: R) -> io::Result<Vec<C::Entry>>
     where
         R: RangeBounds<u64> + Clone + Debug + Send,
     {
         self.0.try_get_log_entries(range).await
     }
 
-    async fn limited_get_log_entries(&mut self, start: u64, end: u64) -> Result<Vec<C::Entry>, C> {
+    async fn limited_get_log_entries(&mut self, start: u64, end: u64) -> io::Result<Vec<C::Entry>> {
         self.0.limited_get_log_entries(start, end).await
+    }
+
+    async fn read_vote(&mut self) -> io::Result<Option<VoteOf<C>>> {
+        self.0.read_vote().await
     }
 }
 
 impl<C: RaftTypeConfig> RaftLogStorage<C> for LogStore<C> {
     type LogReader = LogReader<C>;
 
-    async fn get_log_state(&mut self) -> Result<LogState<C>, C> {
-        let state = self.0.run(Log::state);
-        state.await.map_err(failed(Read, ErrorSubject::Logs))
+    async fn get_log_state(&mut self) -> io::Result<LogState<C>> {
+        self.0.run(Log::state).await
     }
 
     async fn get_log_reader(&mut self) -> LogReader<C> {
         self.0.clone()
     }
 
-    async fn save_vote(&mut self, vote: &Vote<C::NodeId>) -> Result<(), C> {
+    async fn save_vote(&mut self, vote: &VoteOf<C>) -> io::Result<()> {
         let vote = vote.clone();
-        let saved = self
-            .0
-            .run(move |log| log.save(VOTE, &vote, Durability::Synced));
-        saved.await.map_err(failed(Write, ErrorSubject::Vote))
+        self.0
+            .run(move |log| log.save(VOTE, &vote, Durability::Synced))
+            .await
     }
 
-    async fn read_vote(&mut self) -> Result<Option<Vote<C::NodeId>>, C> {
-        let vote = self.0.run(|log| log.read(VOTE));
-        vote.await.map_err(failed(Read, ErrorSubject::Vote))
-    }
-
-    async fn save_committed(&mut self, id: Option<LogId<C::NodeId>>) -> Result<(), C> {
+    async fn save_committed(&mut self, id: Option<LogIdOf<C>>) -> io::Result<()> {
         // If a power loss takes this back, the leader tells the node again.
-        let saved = self
-            .0
-            .run(move |log| log.save(COMMITTED, &id, Durability::Buffered));
-        saved.await.map_err(failed(Write, ErrorSubject::Logs))
+        self.0
+            .run(move |log| log.save(COMMITTED, &id, Durability::Buffered))
+            .await
     }
 
-    async fn read_committed(&mut self) -> Result<Option<LogId<C::NodeId>>, C> {
-        let id = self.0.run(Log::committed);
-        id.await.map_err(failed(Read, ErrorSubject::Logs))
+    async fn read_committed(&mut self) -> io::Result<Option<LogIdOf<C>>> {
+        self.0.run(Log::committed).await
     }
 
-    async fn append<I>(&mut self, entries: I, callback: LogFlushed<C>) -> Result<(), C>
+    async fn append<I>(&mut self, entries: I, callback: IOFlushed<C>) -> io::Result<()>
     where
         I: IntoIterator<Item = C::Entry> + Send,
         I::IntoIter: Send,
@@ -163,26 +158,22 @@ impl<C: RaftTypeConfig> RaftLogStorage<C> for LogStore<C> {
                 let synced = log.sync();
                 // Whoever is called back may close the store, and expect to open it again.
                 drop(log);
-                callback.log_io_completed(synced);
+                callback.io_completed(synced);
             }
         };
-        let appended = async {
-            blocking::runtime()?.spawn_blocking(append_and_sync);
-            written
-                .await
-                .map_err(|_| io::Error::other("the append panicked or was cancelled"))?
-        };
-        appended.await.map_err(failed(Write, ErrorSubject::Logs))
+        blocking::runtime()?.spawn_blocking(append_and_sync);
+        written
+            .await
+            .map_err(|_| io::Error::other("the append panicked or was cancelled"))?
     }
 
-    async fn truncate(&mut self, first: LogId<C::NodeId>) -> Result<(), C> {
-        self.0.0.truncate(first.index);
+    async fn truncate_after(&mut self, last: Option<LogIdOf<C>>) -> io::Result<()> {
+        self.0.0.truncate(last.next_index());
         Ok(())
     }
 
-    async fn purge(&mut self, last: LogId<C::NodeId>) -> Result<(), C> {
-        let purged = self.0.run(move |log| log.purge(last));
-        purged.await.map_err(failed(Delete, ErrorSubject::Logs))
+    async fn purge(&mut self, last: LogIdOf<C>) -> io::Result<()> {
+        self.0.run(move |log| log.purge(last)).await
     }
 }
 

@@ -5,17 +5,17 @@ mod owner;
 use std::marker::PhantomData;
 use std::{fmt, io};
 
+use futures_util::{Stream, TryStreamExt};
 use naydb::{Db, Durability, Keyspace};
-use openraft::ErrorVerb::{Read, Write};
-use openraft::storage::{RaftSnapshotBuilder, RaftStateMachine};
-use openraft::{
-    Entry, EntryPayload, ErrorSubject, LogId, RaftTypeConfig, Snapshot, SnapshotMeta, StorageError,
-    StoredMembership,
+use openraft::storage::{EntryResponder, RaftSnapshotBuilder, RaftStateMachine};
+use openraft::type_config::alias::{
+    DefaultEntryOf, EntryPayloadOf, LogIdOf, SnapshotMetaOf, SnapshotOf, StoredMembershipOf,
 };
+use openraft::{Entry, EntryPayload, RaftTypeConfig, Snapshot, SnapshotMeta, StoredMembership};
 use serde::{Deserialize, Serialize};
 
 use self::owner::Owner;
-use crate::blocking::{self, failed};
+use crate::blocking;
 use crate::command::{Command, Response};
 use crate::record;
 use crate::snapshot::{APPLIED, Keyspaces, SnapshotData};
@@ -25,9 +25,7 @@ const TRANSACTION_BYTES: usize = 16 << 20;
 /// What an entry counts beside its keys and values.
 const ENTRY_BYTES: usize = 64;
 
-type Result<T, C> = std::result::Result<T, StorageError<<C as RaftTypeConfig>::NodeId>>;
-
-/// A replicated keyspace, for types `C` that use [`Command`], [`Response`] and [`SnapshotData`].
+/// A replicated keyspace, for types `C` that use [`Command`] and [`Response`].
 /// The [crate's example](crate) starts one.
 ///
 /// Commands are written atomically with the id of the last of them, so none is applied twice or
@@ -51,8 +49,8 @@ pub struct SnapshotBuilder<C> {
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(bound = "")]
 struct Applied<C: RaftTypeConfig> {
-    last: Option<LogId<C::NodeId>>,
-    membership: StoredMembership<C::NodeId, C::Node>,
+    last: Option<LogIdOf<C>>,
+    membership: StoredMembershipOf<C>,
 }
 
 impl<C: RaftTypeConfig> StateMachine<C> {
@@ -95,8 +93,24 @@ impl<C: RaftTypeConfig> StateMachine<C> {
     }
 
     /// The id of the last entry that it holds, for [`LogStore::open`](crate::LogStore::open).
-    pub fn last_applied(&self) -> io::Result<Option<LogId<C::NodeId>>> {
+    pub fn last_applied(&self) -> io::Result<Option<LogIdOf<C>>> {
         applied::<C>(&self.keyspaces).map(|applied| applied.last)
+    }
+
+    /// An empty snapshot, to be filled by [`SnapshotData::read_from`] and then installed here.
+    /// Once openraft owns the state machine, reach this through `Raft::with_state_machine`:
+    ///
+    /// ```
+    /// # use naydb_raft::{Command, Response, SnapshotData, StateMachine};
+    /// # openraft::declare_raft_types!(Types: D = Command, R = Response);
+    /// async fn empty(raft: &openraft::Raft<Types, StateMachine<Types>>) -> anyhow::Result<SnapshotData> {
+    ///     let empty = raft.with_state_machine(|it| Box::pin(async { it.begin_receiving_snapshot() }));
+    ///     Ok(empty.await?)
+    /// }
+    /// ```
+    #[must_use]
+    pub fn begin_receiving_snapshot(&self) -> SnapshotData {
+        SnapshotData::awaited(self.keyspaces.clone())
     }
 
     fn run<T: Send + 'static>(
@@ -118,32 +132,35 @@ impl<C: RaftTypeConfig> StateMachine<C> {
 
 impl<C> RaftStateMachine<C> for StateMachine<C>
 where
-    C: RaftTypeConfig<D = Command, R = Response, Entry = Entry<C>, SnapshotData = SnapshotData>,
+    C: RaftTypeConfig<
+            D = Command,
+            R = Response,
+            Payload = EntryPayloadOf<C>,
+            Entry = DefaultEntryOf<C>,
+        >,
 {
+    type SnapshotData = SnapshotData;
     type SnapshotBuilder = SnapshotBuilder<C>;
 
-    async fn applied_state(
-        &mut self,
-    ) -> Result<
-        (
-            Option<LogId<C::NodeId>>,
-            StoredMembership<C::NodeId, C::Node>,
-        ),
-        C,
-    > {
-        let applied = self.run(applied::<C>).await;
-        let applied = applied.map_err(failed(Read, ErrorSubject::StateMachine))?;
+    async fn applied_state(&mut self) -> io::Result<(Option<LogIdOf<C>>, StoredMembershipOf<C>)> {
+        let applied = self.run(applied::<C>).await?;
         Ok((applied.last, applied.membership))
     }
 
-    async fn apply<I>(&mut self, entries: I) -> Result<Vec<Response>, C>
+    async fn apply<S>(&mut self, entries: S) -> io::Result<()>
     where
-        I: IntoIterator<Item = Entry<C>> + Send,
-        I::IntoIter: Send,
+        S: Stream<Item = io::Result<EntryResponder<C>>> + Unpin + Send,
     {
-        let entries = Vec::from_iter(entries);
-        let responses = self.write(|keyspaces| apply(keyspaces, entries)).await;
-        responses.map_err(failed(Write, ErrorSubject::StateMachine))
+        let (entries, responders): (Vec<_>, Vec<_>) = entries.try_collect().await?;
+        let responses = self
+            .write(|keyspaces| apply::<C>(keyspaces, entries))
+            .await?;
+        for (responder, response) in responders.into_iter().zip(responses) {
+            if let Some(responder) = responder {
+                responder.send(response);
+            }
+        }
+        Ok(())
     }
 
     async fn get_snapshot_builder(&mut self) -> SnapshotBuilder<C> {
@@ -154,39 +171,34 @@ where
         }
     }
 
-    async fn begin_receiving_snapshot(&mut self) -> Result<Box<SnapshotData>, C> {
-        Ok(SnapshotData::awaited(self.keyspaces.clone()).into())
-    }
-
     async fn install_snapshot(
         &mut self,
-        meta: &SnapshotMeta<C::NodeId, C::Node>,
-        snapshot: Box<SnapshotData>,
-    ) -> Result<(), C> {
+        meta: &SnapshotMetaOf<C>,
+        snapshot: SnapshotData,
+    ) -> io::Result<()> {
         let expected = Applied::<C> {
             last: meta.last_log_id.clone(),
             membership: meta.last_membership.clone(),
         };
-        let installed = self.write(move |target| {
+        self.write(move |target| {
             snapshot.install(target, |applied| {
                 if expected != record::decode(&target.state, APPLIED, applied)? {
                     return Err(record::invalid("the snapshot came with another one's meta"));
                 }
                 Ok(())
             })
-        });
-        let subject = ErrorSubject::Snapshot(Some(meta.signature()));
-        installed.await.map_err(failed(Write, subject))
+        })
+        .await
     }
 
-    async fn get_current_snapshot(&mut self) -> Result<Option<Snapshot<C>>, C> {
+    async fn get_current_snapshot(&mut self) -> io::Result<Option<SnapshotOf<C, SnapshotData>>> {
         let snapshot = self.get_snapshot_builder().await.build_snapshot().await?;
         Ok(snapshot.meta.last_log_id.is_some().then_some(snapshot))
     }
 }
 
-impl<C: RaftTypeConfig<SnapshotData = SnapshotData>> SnapshotBuilder<C> {
-    fn build(self) -> io::Result<Snapshot<C>> {
+impl<C: RaftTypeConfig> SnapshotBuilder<C> {
+    fn build(self) -> io::Result<SnapshotOf<C, SnapshotData>> {
         let Self {
             snapshot,
             keyspaces,
@@ -198,13 +210,8 @@ impl<C: RaftTypeConfig<SnapshotData = SnapshotData>> SnapshotBuilder<C> {
             Some(bytes) => record::decode(&keyspaces.state, APPLIED, &bytes)?,
             None => Applied::default(),
         };
-        let snapshot = SnapshotData::taken(keyspaces, snapshot, record::encode(&applied)?).into();
+        let snapshot = SnapshotData::taken(keyspaces, snapshot, record::encode(&applied)?);
         let meta = SnapshotMeta {
-            // Snapshots at the same log id have the same contents.
-            snapshot_id: applied
-                .last
-                .as_ref()
-                .map_or_else(String::new, LogId::to_string),
             last_log_id: applied.last,
             last_membership: applied.membership,
         };
@@ -212,11 +219,12 @@ impl<C: RaftTypeConfig<SnapshotData = SnapshotData>> SnapshotBuilder<C> {
     }
 }
 
-impl<C: RaftTypeConfig<SnapshotData = SnapshotData>> RaftSnapshotBuilder<C> for SnapshotBuilder<C> {
-    async fn build_snapshot(&mut self) -> Result<Snapshot<C>, C> {
+impl<C: RaftTypeConfig> RaftSnapshotBuilder<C> for SnapshotBuilder<C> {
+    type SnapshotData = SnapshotData;
+
+    async fn build_snapshot(&mut self) -> io::Result<SnapshotOf<C, SnapshotData>> {
         let builder = self.clone();
-        let snapshot = blocking::run(|| builder.build()).await;
-        snapshot.map_err(failed(Read, ErrorSubject::Snapshot(None)))
+        blocking::run(|| builder.build()).await
     }
 }
 
@@ -225,9 +233,9 @@ fn applied<C: RaftTypeConfig>(keyspaces: &Keyspaces) -> io::Result<Applied<C>> {
 }
 
 /// It uses transactions so that a compare-and-swap sees the commands just before it.
-fn apply<C: RaftTypeConfig<D = Command>>(
+fn apply<C: RaftTypeConfig<D = Command, Payload = EntryPayloadOf<C>>>(
     keyspaces: &Keyspaces,
-    entries: Vec<Entry<C>>,
+    entries: Vec<DefaultEntryOf<C>>,
 ) -> io::Result<Vec<Response>> {
     let mut applied = applied::<C>(keyspaces)?;
     let mut responses = Vec::with_capacity(entries.len());

@@ -22,25 +22,26 @@ pub(crate) struct Keyspaces {
 }
 
 /// The contents of a [`StateMachine`](crate::StateMachine) at one log id: the `SnapshotData` of
-/// your openraft types.
+/// your network.
 ///
 /// Your network's `full_snapshot` sends the vote and the snapshot's `meta` in any way it likes, and
 /// then calls [`write_to`](Self::write_to). The other node takes an empty one from
-/// `Raft::begin_receiving_snapshot`, calls [`read_from`](Self::read_from), and passes it to
-/// `Raft::install_full_snapshot`. Both calls block, and hold one pair at a time.
+/// [`begin_receiving_snapshot`](crate::StateMachine::begin_receiving_snapshot), calls
+/// [`read_from`](Self::read_from), and passes it to `Raft::install_full_snapshot`. Both calls
+/// block, and hold one pair at a time.
 ///
 /// The sender copies nothing to disk: it reads a [`naydb::Snapshot`]. The receiver writes straight
 /// into the tables of a [`Replacement`], so it needs room for the old data and the new. Installing
 /// is then one commit, and a failed transfer changes nothing.
 ///
 /// ```
-/// use naydb_raft::{Command, Response, SnapshotData, StateMachine};
+/// use naydb_raft::{Command, Response, StateMachine};
 /// use openraft::storage::{RaftSnapshotBuilder, RaftStateMachine};
-/// # openraft::declare_raft_types!(Types: D = Command, R = Response, SnapshotData = SnapshotData);
+/// # openraft::declare_raft_types!(Types: D = Command, R = Response);
 ///
 /// async fn copy(from: &mut StateMachine<Types>, to: &mut StateMachine<Types>) -> anyhow::Result<()> {
 ///     let sent = from.get_snapshot_builder().await.build_snapshot().await?;
-///     let mut received = to.begin_receiving_snapshot().await?;
+///     let mut received = to.begin_receiving_snapshot();
 ///     let (reader, writer) = std::io::pipe()?;
 ///     let sending = tokio::task::spawn_blocking(move || sent.snapshot.write_to(writer));
 ///     let receiving = tokio::task::spawn_blocking(|| received.read_from(reader).map(|()| received));

@@ -1,29 +1,30 @@
 //! How a node calls the others. `node.rs` answers.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use futures_util::TryStreamExt;
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::Frame;
 use naydb_raft::{Command, Response, SnapshotData};
-use openraft::error::{Fatal, RPCError, RaftError, ReplicationClosed, StreamingError, Unreachable};
-use openraft::network::{RPCOption, RaftNetwork, RaftNetworkFactory};
+use openraft::EmptyNode;
+use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
+use openraft::network::{RPCOption, RaftNetworkFactory, RaftNetworkV2};
 use openraft::raft::{
-    AppendEntriesRequest, AppendEntriesResponse, SnapshotResponse, VoteRequest, VoteResponse,
+    AppendEntriesRequest, AppendResult, SnapshotResponse, StreamAppendResult, VoteRequest,
+    VoteResponse,
 };
-use openraft::{AnyError, EmptyNode, Snapshot, Vote};
+use openraft::type_config::alias::{SnapshotOf, VoteOf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::time::timeout;
 use tokio_util::io::{ReaderStream, SyncIoBridge};
 
 use crate::http::{Http, encode};
 
-openraft::declare_raft_types!(
-    pub Types: D = Command, R = Response, SnapshotData = SnapshotData, Node = EmptyNode
-);
+openraft::declare_raft_types!(pub Types: D = Command, R = Response, Node = EmptyNode);
 
 const CHUNK_BYTES: usize = 64 << 10;
 
-type Rpc<T> = Result<T, RPCError<u64, EmptyNode, RaftError<u64>>>;
+type Rpc<T> = Result<T, RPCError<Types>>;
 
 pub struct Peer {
     http: Http,
@@ -39,26 +40,33 @@ impl RaftNetworkFactory<Types> for Http {
     }
 }
 
-impl RaftNetwork<Types> for Peer {
+impl RaftNetworkV2<Types> for Peer {
+    type SnapshotData = SnapshotData;
+
     async fn append_entries(
         &mut self,
         request: AppendEntriesRequest<Types>,
-        _: RPCOption,
-    ) -> Rpc<AppendEntriesResponse<u64>> {
-        Ok(self.call("/append", request).await.map_err(unreachable)?)
+        option: RPCOption,
+    ) -> Rpc<AppendResult<Types>> {
+        let result: StreamAppendResult<Types> = self.call("/append", request, option).await?;
+        Ok(result.map_err(Into::into))
     }
 
-    async fn vote(&mut self, request: VoteRequest<u64>, _: RPCOption) -> Rpc<VoteResponse<u64>> {
-        Ok(self.call("/vote", request).await.map_err(unreachable)?)
+    async fn vote(
+        &mut self,
+        request: VoteRequest<Types>,
+        option: RPCOption,
+    ) -> Rpc<VoteResponse<Types>> {
+        self.call("/vote", request, option).await
     }
 
     async fn full_snapshot(
         &mut self,
-        vote: Vote<u64>,
-        snapshot: Snapshot<Types>,
+        vote: VoteOf<Types>,
+        snapshot: SnapshotOf<Types, SnapshotData>,
         cancel: impl Future<Output = ReplicationClosed> + Send + 'static,
         _: RPCOption,
-    ) -> Result<SnapshotResponse<u64>, StreamingError<Types, Fatal<u64>>> {
+    ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
         tokio::select! {
             closed = cancel => Err(closed.into()),
             response = self.send(vote, snapshot) => Ok(response.map_err(unreachable)?),
@@ -67,16 +75,23 @@ impl RaftNetwork<Types> for Peer {
 }
 
 impl Peer {
-    async fn call<T: DeserializeOwned>(&self, path: &str, request: impl Serialize) -> Result<T> {
-        self.http.post(self.id, path, encode(&request)?).await
+    async fn call<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        request: impl Serialize,
+        option: RPCOption,
+    ) -> Rpc<T> {
+        let body = encode(&request).map_err(unreachable)?;
+        let answer = timeout(option.soft_ttl(), self.http.post(self.id, path, body)).await;
+        Ok(answer.context("no answer").flatten().map_err(unreachable)?)
     }
 
     /// The body is the vote, the meta and then the data, written as fast as the peer reads.
     async fn send(
         &self,
-        vote: Vote<u64>,
-        snapshot: Snapshot<Types>,
-    ) -> Result<SnapshotResponse<u64>> {
+        vote: VoteOf<Types>,
+        snapshot: SnapshotOf<Types, SnapshotData>,
+    ) -> Result<SnapshotResponse<Types>> {
         let (reader, writer) = tokio::io::duplex(CHUNK_BYTES);
         let mut writer = SyncIoBridge::new(writer);
         let writing = tokio::task::spawn_blocking(move || {
@@ -97,6 +112,6 @@ impl Peer {
 }
 
 /// openraft tries again after a pause.
-fn unreachable(error: anyhow::Error) -> Unreachable {
-    Unreachable::new(&AnyError::error(format!("{error:#}")))
+fn unreachable(error: anyhow::Error) -> Unreachable<Types> {
+    Unreachable::from_string(format!("{error:#}"))
 }

@@ -19,8 +19,10 @@ use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use naydb::{Keyspace, Options};
 use naydb_raft::{Command, LogStore, StateMachine};
-use openraft::raft::SnapshotResponse;
-use openraft::{Config, Raft, Snapshot, SnapshotMeta, SnapshotPolicy, Vote};
+use openraft::async_runtime::WatchReceiver;
+use openraft::raft::{SnapshotResponse, StreamAppendResult};
+use openraft::type_config::alias::{SnapshotMetaOf, VoteOf};
+use openraft::{Config, Raft, Snapshot, SnapshotPolicy};
 use serde::{Deserialize, Serialize};
 use tokio::net::TcpListener;
 use tokio::task::spawn_blocking;
@@ -33,7 +35,7 @@ pub const IDS: [u64; 3] = [1, 2, 3];
 
 #[derive(Clone)]
 struct Node {
-    raft: Raft<Types>,
+    raft: Raft<Types, StateMachine<Types>>,
     data: Keyspace,
 }
 
@@ -85,7 +87,7 @@ pub async fn run(id: u64, sizes: Sizes, dir: &Path) -> Result<()> {
     };
     tokio::select! {
         served = node.serve(listener) => served,
-        _ = stopped => bail!("node {id} stopped: {:?}", raft.metrics().borrow().running_state),
+        _ = stopped => bail!("node {id} stopped: {:?}", raft.metrics().borrow_watched().running_state),
     }
 }
 
@@ -113,7 +115,11 @@ impl Node {
 
     async fn answer(self, path: &str, body: Incoming) -> Result<Body> {
         match path {
-            "/append" => encode(&self.raft.append_entries(decode(body).await?).await?),
+            "/append" => {
+                let result = self.raft.append_entries(decode(body).await?).await?;
+                let result: StreamAppendResult<Types> = result.map_err(Into::into);
+                encode(&result)
+            }
             "/vote" => encode(&self.raft.vote(decode(body).await?).await?),
             "/snapshot" => encode(&self.receive(body).await?),
             "/write" => {
@@ -143,12 +149,16 @@ impl Node {
         }
     }
 
-    async fn receive(&self, body: Incoming) -> Result<SnapshotResponse<u64>> {
-        let mut snapshot = self.raft.begin_receiving_snapshot().await?;
+    async fn receive(&self, body: Incoming) -> Result<SnapshotResponse<Types>> {
+        let mut snapshot = self
+            .raft
+            .with_state_machine(|it| Box::pin(async { it.begin_receiving_snapshot() }))
+            .await?;
         let chunks = TryStreamExt::map_err(body.into_data_stream(), io::Error::other);
         let mut reader = SyncIoBridge::new(StreamReader::new(chunks));
         let (vote, snapshot) = spawn_blocking(move || {
-            let (vote, meta): (Vote<_>, SnapshotMeta<_, _>) = rmp_serde::from_read(&mut reader)?;
+            let (vote, meta): (VoteOf<Types>, SnapshotMetaOf<Types>) =
+                rmp_serde::from_read(&mut reader)?;
             snapshot.read_from(reader)?;
             anyhow::Ok((vote, Snapshot { meta, snapshot }))
         })
@@ -156,7 +166,11 @@ impl Node {
 
         // openraft ignores a snapshot that is stale, or from a deposed leader.
         let last = snapshot.meta.last_log_id;
-        let is_news = last > self.raft.with_raft_state(|state| state.committed).await?;
+        let is_news = last
+            > self
+                .raft
+                .with_raft_state(|state| state.local_committed().copied())
+                .await?;
         let response = self.raft.install_full_snapshot(vote, snapshot).await?;
         if is_news && response.vote == vote {
             println!("installed a snapshot");

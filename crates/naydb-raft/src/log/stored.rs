@@ -1,17 +1,19 @@
 //! The log as it lies in the store: one keyspace maps each index, big-endian, to its entry, and
 //! another has the vote, the committed id and the last purged id.
 //!
-//! To install a snapshot, openraft truncates entries that conflict with it, hands it to the state
-//! machine's task, and at once purges all that it covers. If those cuts reached the disk first, a
-//! crash would leave neither the entries nor the snapshot. But openraft writes nothing more until
-//! the snapshot is in. So cuts that may be of this kind are held back: readers go by them at once,
-//! and the next write takes them to the disk.
+//! To install a snapshot that conflicts with the log, openraft first truncates all that it has not
+//! committed. If that truncation reached the disk first, a crash would leave neither the entries
+//! nor the snapshot. But openraft writes nothing more until the snapshot is in. So a truncation is
+//! held back: readers go by it at once, and the next write takes it to the disk.
 
 use std::io;
+use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 
 use naydb::{Batch, Db, Durability, FilterKind, Iter, Key, Keyspace, Value};
-use openraft::{LogId, LogIdOptionExt, LogState, NodeId, RaftLogId, RaftTypeConfig};
+use openraft::entry::RaftEntry;
+use openraft::type_config::alias::LogIdOf;
+use openraft::{LogIdOptionExt, LogState, RaftTypeConfig};
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -30,17 +32,13 @@ pub(super) struct Log<C: RaftTypeConfig> {
     db: Db,
     entries: Keyspace,
     state: Keyspace,
-    held: Mutex<Cuts<C::NodeId>>,
-}
-
-#[derive(Clone, Default)]
-struct Cuts<Id: NodeId> {
-    purged_up_to: Option<LogId<Id>>,
-    truncated_from: Option<u64>,
+    /// The first index that a held truncation removes.
+    truncated_from: Mutex<Option<u64>>,
+    types: PhantomData<C>,
 }
 
 impl<C: RaftTypeConfig> Log<C> {
-    pub fn open(db: &Db, name: &str, applied: Option<LogId<C::NodeId>>) -> io::Result<Self> {
+    pub fn open(db: &Db, name: &str, applied: Option<LogIdOf<C>>) -> io::Result<Self> {
         // Entries are only ever scanned, so a filter would be built for nothing.
         let unfiltered = db.options().filter(FilterKind::None);
         let log = Self {
@@ -49,7 +47,8 @@ impl<C: RaftTypeConfig> Log<C> {
                 .existing_keyspace(name)
                 .or_else(|_| db.keyspace_with(name, unfiltered))?,
             state: db.keyspace(&format!("{name}.state"))?,
-            held: Mutex::default(),
+            truncated_from: Mutex::default(),
+            types: PhantomData,
         };
         let purged = log.state()?.last_purged_log_id;
         if purged.index() > applied.index() {
@@ -67,11 +66,10 @@ impl<C: RaftTypeConfig> Log<C> {
         if let Some(applied) = applied.filter(|id| Some(id) != purged.as_ref()) {
             let index = Bound::Included(applied.index);
             let own = log.entries((index, index), usize::MAX)?;
-            if own.first().map(RaftLogId::get_log_id) != Some(&applied) {
-                // The snapshot got to the disk, and the cuts for it did not.
+            if own.first().map(RaftEntry::log_id).as_ref() != Some(&applied) {
+                // A snapshot or an applied entry got to the disk, and the log's writes did not.
                 log.truncate(applied.index);
-                log.held.lock().purged_up_to = Some(applied);
-                log.write(Durability::Buffered, |_| Ok(()))?;
+                log.purge(applied)?;
             }
         }
         // openraft takes all that it finds for durable, even what a failed append has left.
@@ -89,15 +87,14 @@ impl<C: RaftTypeConfig> Log<C> {
         record::read(&self.state, key)
     }
 
-    pub fn committed(&self) -> io::Result<Option<LogId<C::NodeId>>> {
+    pub fn committed(&self) -> io::Result<Option<LogIdOf<C>>> {
         self.read(COMMITTED).map(Option::flatten)
     }
 
     pub fn state(&self) -> io::Result<LogState<C>> {
-        let held = self.held.lock().purged_up_to.clone();
-        let last_purged_log_id = held.or(self.read(PURGED)?);
+        let last_purged_log_id = self.read(PURGED)?;
         let last_log_id = match self.rows((Bound::Unbounded, Bound::Unbounded)).next_back() {
-            Some(row) => Some(self.decode(&row?)?.get_log_id().clone()),
+            Some(row) => Some(self.decode(&row?)?.log_id()),
             None => last_purged_log_id.clone(),
         };
         Ok(LogState {
@@ -146,7 +143,7 @@ impl<C: RaftTypeConfig> Log<C> {
                 {
                     let value = record::encode(&entry)?;
                     bytes += value.len();
-                    batch.put(&self.entries, entry.get_log_id().index.to_be_bytes(), value);
+                    batch.put(&self.entries, entry.index().to_be_bytes(), value);
                 }
                 Ok(())
             })?;
@@ -161,49 +158,37 @@ impl<C: RaftTypeConfig> Log<C> {
     }
 
     pub fn truncate(&self, first: u64) {
-        let held = &mut self.held.lock().truncated_from;
+        let held = &mut *self.truncated_from.lock();
         *held = Some(held.map_or(first, |earlier| earlier.min(first)));
     }
 
-    pub fn purge(&self, last: LogId<C::NodeId>) -> io::Result<()> {
-        // openraft installs only a snapshot that is ahead of what it has committed.
-        let is_committed = Some(last.index) <= self.committed()?.index();
-        self.held.lock().purged_up_to = Some(last);
-        if is_committed {
-            self.write(Durability::Buffered, |_| Ok(()))?;
-        }
-        Ok(())
+    pub fn purge(&self, last: LogIdOf<C>) -> io::Result<()> {
+        self.write(Durability::Buffered, |batch| {
+            batch.delete_range(&self.entries, ..=last.index.to_be_bytes());
+            batch.put(&self.state, PURGED, record::encode(&last)?);
+            Ok(())
+        })
     }
 
-    /// Commits the held cuts and then what `fill` adds, as one batch.
+    /// Commits the held truncation and then what `fill` adds, as one batch.
     fn write(
         &self,
         durability: Durability,
         fill: impl FnOnce(&mut Batch) -> io::Result<()>,
     ) -> io::Result<()> {
-        let (held, mut batch) = (self.held.lock().clone(), self.db.batch());
-        if let Some(first) = held.truncated_from {
+        let mut batch = self.db.batch();
+        if let Some(first) = *self.truncated_from.lock() {
             batch.delete_range(&self.entries, first.to_be_bytes()..);
-        }
-        if let Some(last) = held.purged_up_to {
-            batch.delete_range(&self.entries, ..=last.index.to_be_bytes());
-            batch.put(&self.state, PURGED, record::encode(&last)?);
         }
         fill(&mut batch)?;
         batch.commit_with(durability)?;
-        *self.held.lock() = Cuts::default();
+        *self.truncated_from.lock() = None;
         Ok(())
     }
 
-    /// The rows at `indexes` that no held cut removes.
-    fn rows(&self, (mut start, mut end): (Bound<u64>, Bound<u64>)) -> Iter {
-        let held = self.held.lock().clone();
-        if let Some(last) = held.purged_up_to.index()
-            && (start, Bound::Unbounded).contains(&last)
-        {
-            start = Bound::Excluded(last);
-        }
-        if let Some(first) = held.truncated_from
+    /// The rows at these indexes that no held truncation removes.
+    fn rows(&self, (start, mut end): (Bound<u64>, Bound<u64>)) -> Iter {
+        if let Some(first) = *self.truncated_from.lock()
             && (Bound::Unbounded, end).contains(&first)
         {
             end = Bound::Excluded(first);

@@ -1,6 +1,6 @@
 //! What openraft's suite leaves out of the log store.
 
-use std::io::{Cursor, ErrorKind};
+use std::io::ErrorKind;
 use std::sync::Arc;
 use std::thread;
 
@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use crate::support::{Log, entries, id, in_memory, open};
 
-openraft::declare_raft_types!(Other: D = Vec<(String, Option<f64>)>, R = ());
+openraft::declare_raft_types!(Other: D = String, R = ());
 
 fn puts(count: usize, bytes: usize) -> Vec<Command> {
     vec![Command::put("key", vec![7; bytes]); count]
@@ -22,9 +22,9 @@ fn puts(count: usize, bytes: usize) -> Vec<Command> {
 #[tokio::test]
 async fn it_stores_any_types_and_names_an_entry_of_others() {
     let db = in_memory();
-    let entry = openraft::Entry::<Other> {
+    let entry = openraft::Entry {
         log_id: id(1, 0),
-        payload: EntryPayload::Normal(vec![("a".into(), Some(0.5)), ("b".into(), None)]),
+        payload: EntryPayload::Normal("text".to_owned()),
     };
     let mut log = LogStore::<Other>::open(&db, "log", None).unwrap();
     log.blocking_append([entry.clone()]).await.unwrap();
@@ -62,8 +62,8 @@ async fn a_purge_and_a_truncation_write_little_however_long() {
         .unwrap();
     let before = disk.bytes_written();
     log.purge(id(1, 1999)).await.unwrap();
-    log.truncate(id(1, 2002)).await.unwrap();
-    // First the cuts are held back, and then a write takes them along.
+    log.truncate_after(Some(id(1, 2001))).await.unwrap();
+    // First the truncation is held back, and then a write takes it along.
     for _ in 0..2 {
         let left = log.try_get_log_entries(..).await.unwrap();
         assert_eq!(left, entries(2000, puts(2, 1)));

@@ -3,11 +3,32 @@
 use std::io::ErrorKind;
 use std::ops::Bound::{Excluded, Included};
 
+use futures_util::StreamExt;
 use naydb::MAX_KEY_BYTES;
 use naydb_raft::{Command, MAX_COMMAND_BYTES, Response};
-use openraft::storage::RaftStateMachine;
+use openraft::raft::WriteOption;
 
-use crate::support::{Contents, Machine, contents, entries, id, in_memory, open};
+use crate::support::{Contents, Machine, Node, contents, in_memory, lone_leader};
+
+/// The index of the first command. A membership and the leader's blank entry come before it.
+const FIRST: u64 = 2;
+
+async fn last_applied(raft: &Node) -> u64 {
+    let last = raft.with_state_machine(|it| Box::pin(async { it.last_applied() }));
+    last.await.unwrap().unwrap().unwrap().index
+}
+
+/// Proposes them all at once, so that openraft applies them in one call.
+async fn write(raft: &Node, commands: impl IntoIterator<Item = Command>) -> Vec<Response> {
+    let results = raft
+        .client_write_many(commands, WriteOption::default())
+        .await
+        .unwrap();
+    results
+        .map(|it| it.unwrap().unwrap().response)
+        .collect()
+        .await
+}
 
 /// Draws a command, carries it out on `model`, and returns it with the right response.
 fn draw(rng: &mut fastrand::Rng, model: &mut Contents) -> (Command, Response) {
@@ -54,39 +75,42 @@ fn draw(rng: &mut fastrand::Rng, model: &mut Contents) -> (Command, Response) {
 
 #[tokio::test]
 async fn commands_match_a_model_however_they_are_grouped() {
-    let (_, mut machine) = open(&in_memory());
-    let (mut rng, mut model, mut next) = (fastrand::Rng::with_seed(0), Contents::new(), 0);
+    let db = in_memory();
+    let raft = lone_leader(&db).await;
+    let data = db.keyspace("data").unwrap();
+    let (mut rng, mut model, mut next) = (fastrand::Rng::with_seed(0), Contents::new(), FIRST);
     for _ in 0..500 {
         let count = rng.u64(1..12);
         let (commands, expected): (Vec<_>, Vec<_>) =
             (0..count).map(|_| draw(&mut rng, &mut model)).unzip();
-        assert_eq!(
-            machine.apply(entries(next, commands)).await.unwrap(),
-            expected
-        );
+        assert_eq!(write(&raft, commands).await, expected);
         next += count;
-        assert_eq!(contents(machine.data()), model);
-        assert_eq!(machine.last_applied().unwrap(), Some(id(1, next - 1)));
+        assert_eq!(contents(&data), model);
+        assert_eq!(last_applied(&raft).await, next - 1);
     }
 }
 
 #[tokio::test]
 async fn a_run_of_large_commands_is_applied_whole_and_in_order() {
-    let (_, mut machine) = open(&in_memory());
+    let db = in_memory();
+    let raft = lone_leader(&db).await;
+    let data = db.keyspace("data").unwrap();
     let [first, second] = [1, 2].map(|byte| vec![byte; 9 << 20]);
     let commands = [
         Command::put("k", &*first),
         Command::compare_and_swap("k", Some(&first), Some(&second)),
         Command::compare_and_swap("k", Some(&second), Some(b"small")),
     ];
-    let responses = machine.apply(entries(0, commands)).await.unwrap();
+    let responses = write(&raft, commands).await;
     assert!(responses == vec![Response::Done; 3]);
-    assert_eq!(machine.data().get("k").unwrap().unwrap(), "small");
+    assert_eq!(data.get("k").unwrap().unwrap(), "small");
 }
 
 #[tokio::test]
 async fn a_command_past_the_limits_is_refused_and_stops_nothing() {
-    let (_, mut machine) = open(&in_memory());
+    let db = in_memory();
+    let raft = lone_leader(&db).await;
+    let data = db.keyspace("data").unwrap();
     let (longest, too_long) = (vec![1; MAX_KEY_BYTES], vec![1; MAX_KEY_BYTES + 1]);
     let commands = [
         Command::put(&*too_long, ""),
@@ -98,13 +122,13 @@ async fn a_command_past_the_limits_is_refused_and_stops_nothing() {
         // A bound may be longer than any key.
         Command::delete_range(vec![1; 2 * MAX_KEY_BYTES]..),
     ];
-    let responses = machine.apply(entries(0, commands)).await.unwrap();
+    let responses = write(&raft, commands).await;
     for response in &responses[..4] {
         assert!(matches!(response, Response::Refused { problem } if problem.contains("too large")));
     }
     assert_eq!(responses[4..], vec![Response::Done; 3]);
-    assert!(contents(machine.data()) == [(longest, vec![])].into());
-    assert_eq!(machine.last_applied().unwrap(), Some(id(1, 6)));
+    assert!(contents(&data) == [(longest, vec![])].into());
+    assert_eq!(last_applied(&raft).await, FIRST + 6);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod network;
 mod support;
 
 mod crashes;
+mod fixtures;
 mod log;
 mod machine;
 #[cfg(target_os = "linux")]

@@ -1,17 +1,19 @@
 //! A network for nodes that send nothing: followers, and clusters of one.
 
-use openraft::error::{Fatal, RPCError, RaftError, ReplicationClosed, StreamingError};
-use openraft::network::{RPCOption, RaftNetwork, RaftNetworkFactory};
+use naydb_raft::SnapshotData;
+use openraft::BasicNode;
+use openraft::errors::{RPCError, ReplicationClosed, StreamingError};
+use openraft::network::{RPCOption, RaftNetworkFactory, RaftNetworkV2};
 use openraft::raft::{
-    AppendEntriesRequest, AppendEntriesResponse, SnapshotResponse, VoteRequest, VoteResponse,
+    AppendEntriesRequest, AppendResult, SnapshotResponse, VoteRequest, VoteResponse,
 };
-use openraft::{BasicNode, Snapshot, Vote};
+use openraft::type_config::alias::{SnapshotOf, VoteOf};
 
 use crate::support::Types;
 
 pub struct NoNetwork;
 
-type Rpc<T> = Result<T, RPCError<u64, BasicNode, RaftError<u64>>>;
+type Rpc<T> = Result<T, RPCError<Types>>;
 
 impl RaftNetworkFactory<Types> for NoNetwork {
     type Network = Self;
@@ -21,26 +23,28 @@ impl RaftNetworkFactory<Types> for NoNetwork {
     }
 }
 
-impl RaftNetwork<Types> for NoNetwork {
+impl RaftNetworkV2<Types> for NoNetwork {
+    type SnapshotData = SnapshotData;
+
     async fn append_entries(
         &mut self,
         _: AppendEntriesRequest<Types>,
         _: RPCOption,
-    ) -> Rpc<AppendEntriesResponse<u64>> {
+    ) -> Rpc<AppendResult<Types>> {
         unreachable!()
     }
 
-    async fn vote(&mut self, _: VoteRequest<u64>, _: RPCOption) -> Rpc<VoteResponse<u64>> {
+    async fn vote(&mut self, _: VoteRequest<Types>, _: RPCOption) -> Rpc<VoteResponse<Types>> {
         unreachable!()
     }
 
     async fn full_snapshot(
         &mut self,
-        _: Vote<u64>,
-        _: Snapshot<Types>,
+        _: VoteOf<Types>,
+        _: SnapshotOf<Types, SnapshotData>,
         _: impl Future<Output = ReplicationClosed> + Send + 'static,
         _: RPCOption,
-    ) -> Result<SnapshotResponse<u64>, StreamingError<Types, Fatal<u64>>> {
+    ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
         unreachable!()
     }
 }

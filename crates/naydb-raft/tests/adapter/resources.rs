@@ -2,20 +2,18 @@
 //!
 //! `cargo test --release -p naydb-raft resources -- --ignored --nocapture` makes the long runs.
 
-use std::collections::BTreeSet;
 use std::fs::{self, File};
 
 use naydb::{Db, Options};
 use naydb_raft::Command;
+use openraft::RaftLogReader;
 use openraft::storage::{RaftLogStorage, RaftLogStorageExt, RaftStateMachine};
-use openraft::{Config, Raft, RaftLogReader, ServerState};
 use peak_alloc::PeakAlloc;
 use rusty_fork::rusty_fork_test;
 use tempfile::TempDir;
 use tokio::task::JoinSet;
 
-use crate::network::NoNetwork;
-use crate::support::{Types, entries, id, open};
+use crate::support::{apply, entries, id, lone_leader, open};
 
 #[global_allocator]
 static HEAP: PeakAlloc = PeakAlloc;
@@ -86,7 +84,7 @@ async fn send_and_install(bytes: u64, options: &Options, limit: u64) {
     let first_entry = || entries(0, [Command::put(key(0), "old")]);
 
     let (_, mut sender) = open(&options.open(path("sender")).unwrap());
-    sender.apply(first_entry()).await.unwrap();
+    apply(&mut sender, first_entry()).await.unwrap();
     // It is quicker than a command for each.
     sender
         .data()
@@ -106,8 +104,8 @@ async fn send_and_install(bytes: u64, options: &Options, limit: u64) {
     HEAP.reset_peak_usage();
     let resident_before = proc_number("status", "VmRSS:", 0) << 10;
     let (_, mut receiver) = open(&options.open(path("receiver")).unwrap());
-    receiver.apply(first_entry()).await.unwrap();
-    let mut received = receiver.begin_receiving_snapshot().await.unwrap();
+    apply(&mut receiver, first_entry()).await.unwrap();
+    let mut received = receiver.begin_receiving_snapshot();
     received
         .read_from(File::open(path("stream")).unwrap())
         .unwrap();
@@ -215,16 +213,6 @@ async fn append_and_purge(total: u64, options: &Options, waits: bool) {
             [&costs[..5], &costs[5..]].map(|it| it.iter().map(count).max().unwrap());
         assert!(late <= early + early / 2 + 1, "{early} grew to {late}");
     }
-}
-
-async fn lone_leader(db: &Db) -> Raft<Types> {
-    let (log, machine) = open(db);
-    let raft = Raft::new(1, Config::default().into(), NoNetwork, log, machine);
-    let raft = raft.await.unwrap();
-    raft.initialize(BTreeSet::from([1])).await.unwrap();
-    let wait = raft.wait(None);
-    wait.state(ServerState::Leader, "elected").await.unwrap();
-    raft
 }
 
 #[tokio::main]

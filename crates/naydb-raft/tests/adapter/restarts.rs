@@ -1,9 +1,8 @@
 //! A node that starts again on a store that has stayed open.
 
-use std::io::Cursor;
 use std::sync::mpsc;
-use std::thread;
 use std::time::{Duration, SystemTime};
+use std::{fmt, thread};
 
 use naydb::Options;
 use naydb_raft::{Command, LogStore};
@@ -11,10 +10,11 @@ use naydb_tests::sim::SimDisk;
 use openraft::raft::AppendEntriesRequest;
 use openraft::storage::{RaftLogStorage, RaftLogStorageExt, RaftStateMachine};
 use openraft::{Config, EntryPayload, Raft, Vote};
+use serde::{Deserialize, Serialize};
 
 use crate::network::NoNetwork;
 use crate::support::{
-    LEADER, Log, Machine, contents, entries, id, in_memory, open, snapshot_after, tiny,
+    LEADER, Log, Machine, apply, contents, entries, id, in_memory, open, snapshot_after, tiny,
 };
 
 #[tokio::test]
@@ -22,14 +22,14 @@ async fn only_the_newest_state_machine_on_a_keyspace_writes() {
     let (db, put) = (in_memory(), || entries(0, [Command::put("k", "v")]));
     let (meta, bytes) = snapshot_after(put()).await;
     let mut old = Machine::open(&db, "data").unwrap();
-    let mut received = old.begin_receiving_snapshot().await.unwrap();
+    let mut received = old.begin_receiving_snapshot();
     received.read_from(&*bytes).unwrap();
 
     let new = Machine::open(&db, "data").unwrap();
     let other_name = Machine::open(&db, "other").unwrap();
     let other_store = Machine::open(&in_memory(), "data").unwrap();
     for error in [
-        old.apply(put()).await.unwrap_err(),
+        apply(&mut old, put()).await.unwrap_err(),
         old.install_snapshot(&meta, received).await.unwrap_err(),
     ] {
         assert!(
@@ -39,7 +39,7 @@ async fn only_the_newest_state_machine_on_a_keyspace_writes() {
     }
     assert!(contents(new.data()).is_empty());
     for mut machine in [new, other_name, other_store] {
-        machine.apply(put()).await.unwrap();
+        apply(&mut machine, put()).await.unwrap();
     }
 }
 
@@ -49,7 +49,7 @@ async fn opening_waits_for_an_install_that_is_under_way() {
     let disk = SimDisk::default();
     let db = disk.open_store(&tiny(), "/store").unwrap();
     let (_, mut old) = open(&db);
-    let mut received = old.begin_receiving_snapshot().await.unwrap();
+    let mut received = old.begin_receiving_snapshot();
     received.read_from(&*bytes).unwrap();
 
     let (report, started) = mpsc::channel();
@@ -103,7 +103,7 @@ async fn no_entry_is_applied_twice_after_a_shutdown() {
             entries: entries(2 * number, swaps),
             leader_commit: last,
         };
-        assert!(raft.append_entries(request).await.unwrap().is_success());
+        assert!(raft.append_entries(request).await.unwrap().is_ok());
     }
     raft.shutdown().await.unwrap();
     start().await.shutdown().await.unwrap();
@@ -114,10 +114,17 @@ async fn no_entry_is_applied_twice_after_a_shutdown() {
 
 #[tokio::test]
 async fn what_a_failed_append_leaves_is_durable_once_the_log_is_opened() {
-    openraft::declare_raft_types!(Dated: D = (String, SystemTime), R = ());
-    let entry = |index, bytes, time| openraft::Entry::<Dated> {
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Note(String, SystemTime);
+    impl fmt::Display for Note {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str(&self.0)
+        }
+    }
+    openraft::declare_raft_types!(Dated: D = Note, R = ());
+    let entry = |index, bytes, time| openraft::Entry {
         log_id: id(1, index),
-        payload: EntryPayload::Normal(("x".repeat(bytes), time)),
+        payload: EntryPayload::Normal(Note("x".repeat(bytes), time)),
     };
     let last_id = async |db: &naydb::Db| {
         let mut log = LogStore::<Dated>::open(db, "log", None).unwrap();

@@ -4,7 +4,9 @@ use naydb_raft::Command;
 use naydb_tests::sim::SimDisk;
 use openraft::storage::{RaftSnapshotBuilder, RaftStateMachine};
 
-use crate::support::{Machine, contents, entries, id, in_memory, open, snapshot_after, tiny};
+use crate::support::{
+    Machine, apply, contents, entries, id, in_memory, open, snapshot_after, tiny,
+};
 
 fn puts(keys: &[&str]) -> Vec<Command> {
     keys.iter().map(|&key| Command::put(key, key)).collect()
@@ -18,15 +20,17 @@ fn keys(machine: &Machine) -> Vec<String> {
 #[tokio::test]
 async fn a_snapshot_is_of_one_moment_and_replaces_everything() {
     let ((_, mut from), (_, mut to)) = (open(&in_memory()), open(&in_memory()));
-    from.apply(entries(0, puts(&["", "a", "b"]))).await.unwrap();
-    to.apply(entries(0, puts(&["stale"]))).await.unwrap();
+    apply(&mut from, entries(0, puts(&["", "a", "b"])))
+        .await
+        .unwrap();
+    apply(&mut to, entries(0, puts(&["stale"]))).await.unwrap();
     let mut builder = from.get_snapshot_builder().await;
     let later = [Command::delete("a"), Command::put("c", "")];
-    from.apply(entries(3, later)).await.unwrap();
+    apply(&mut from, entries(3, later)).await.unwrap();
 
     let (sent, mut bytes) = (builder.build_snapshot().await.unwrap(), Vec::new());
     sent.snapshot.write_to(&mut bytes).unwrap();
-    let mut received = to.begin_receiving_snapshot().await.unwrap();
+    let mut received = to.begin_receiving_snapshot();
     received.read_from(&*bytes).unwrap();
     assert_eq!(keys(&to), ["stale"]);
     to.install_snapshot(&sent.meta, received).await.unwrap();
@@ -45,10 +49,10 @@ async fn a_snapshot_is_of_one_moment_and_replaces_everything() {
 async fn a_stream_that_is_cut_or_damaged_anywhere_is_refused_and_leaves_no_file() {
     let (_, bytes) = snapshot_after(entries(0, puts(&["a", "b", "c"]))).await;
     let disk = SimDisk::default();
-    let (_, mut machine) = open(&disk.open_store(&tiny(), "/store").unwrap());
+    let (_, machine) = open(&disk.open_store(&tiny(), "/store").unwrap());
     let files = disk.files("/store");
     for at in 0..bytes.len() {
-        let mut received = machine.begin_receiving_snapshot().await.unwrap();
+        let mut received = machine.begin_receiving_snapshot();
         let error = received.read_from(&bytes[..at]).unwrap_err();
         assert_eq!(error.to_string(), "the snapshot was cut short");
         for bit in 0..8 {
@@ -77,8 +81,8 @@ async fn a_snapshot_is_installed_only_where_and_as_it_was_meant() {
         (open(&in_memory()).1, true, &meta, "another store"),
     ];
     let (_, mut machine) = open(&db);
-    for (mut receiver, is_read, meta, problem) in cases {
-        let mut received = receiver.begin_receiving_snapshot().await.unwrap();
+    for (receiver, is_read, meta, problem) in cases {
+        let mut received = receiver.begin_receiving_snapshot();
         if is_read {
             received.read_from(&*bytes).unwrap();
         }

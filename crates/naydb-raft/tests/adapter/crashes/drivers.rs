@@ -3,11 +3,16 @@
 use anyhow::{Result, ensure};
 use openraft::raft::AppendEntriesRequest;
 use openraft::storage::{RaftLogStorage, RaftLogStorageExt, RaftSnapshotBuilder, RaftStateMachine};
+use openraft::type_config::alias::LogIdOf;
 use openraft::{Config, Raft, Snapshot, SnapshotPolicy, Vote};
 
 use super::script::{Action, Model, entries_of};
 use crate::network::NoNetwork;
-use crate::support::{LEADER, Log, Machine, Types, id, snapshot_after};
+use crate::support::{Entry, LEADER, Log, Machine, Node, Types, apply, id, snapshot_after};
+
+fn last_id(entries: &[Entry]) -> Option<LogIdOf<Types>> {
+    entries.last().map(|it| it.log_id)
+}
 
 pub trait Driver: Sized {
     async fn start(log: Log, machine: Machine) -> Result<Self>;
@@ -30,12 +35,10 @@ impl Driver for Direct {
         match *action {
             Action::Vote(term) => log.save_vote(&Vote::new_committed(term, LEADER)).await?,
             Action::Append(_) => log.blocking_append(new[old.len()..].to_vec()).await?,
-            Action::Truncate(first) => log.truncate(old[first as usize].log_id).await?,
+            Action::Truncate(first) => log.truncate_after(last_id(&old[..first as usize])).await?,
             Action::Commit(last) => {
                 log.save_committed(Some(new[last as usize].log_id)).await?;
-                machine
-                    .apply(new[before.applied..after.applied].to_vec())
-                    .await?;
+                apply(machine, new[before.applied..after.applied].to_vec()).await?;
             }
             Action::Purge(last) => {
                 machine
@@ -47,15 +50,15 @@ impl Driver for Direct {
             }
             Action::Install { .. } | Action::InstallAndAppend { .. } => {
                 let (meta, bytes) = snapshot_after(new[..after.applied].to_vec()).await;
-                let mut snapshot = machine.begin_receiving_snapshot().await?;
+                let mut snapshot = machine.begin_receiving_snapshot();
                 snapshot.read_from(&*bytes)?;
-                // openraft installs on another task, so at worst it makes both cuts first.
+                // openraft truncates before it installs, and purges afterwards.
                 let last = &new[after.applied - 1];
                 if old.get(after.applied - 1).is_some_and(|own| own != last) {
-                    log.truncate(old[before.applied].log_id).await?;
+                    log.truncate_after(last_id(&old[..before.applied])).await?;
                 }
-                log.purge(last.log_id).await?;
                 machine.install_snapshot(&meta, snapshot).await?;
+                log.purge(last.log_id).await?;
                 if let Action::InstallAndAppend { .. } = action {
                     log.blocking_append(new[after.applied..].to_vec()).await?;
                 }
@@ -70,7 +73,7 @@ impl Driver for Direct {
 }
 
 /// Sends a leader's messages to openraft.
-pub struct Follower(Raft<Types>);
+pub struct Follower(Node);
 
 impl Driver for Follower {
     async fn start(log: Log, machine: Machine) -> Result<Self> {
@@ -90,11 +93,11 @@ impl Driver for Follower {
         let vote = Vote::new_committed(after.term, LEADER);
         let mut request = AppendEntriesRequest {
             vote,
-            prev_log_id: old.last().map(|it| it.log_id),
+            prev_log_id: last_id(&old),
             entries: Vec::new(),
             leader_commit: None,
         };
-        let last_applied = new[..after.applied].last().map(|it| it.log_id);
+        let last_applied = last_id(&new[..after.applied]);
         match *action {
             Action::Vote(_) => {}
             Action::Append(_) => request.entries = new[old.len()..].to_vec(),
@@ -111,16 +114,18 @@ impl Driver for Follower {
             }
             Action::Install { .. } | Action::InstallAndAppend { .. } => {
                 let (meta, bytes) = snapshot_after(new[..after.applied].to_vec()).await;
-                let mut snapshot = raft.begin_receiving_snapshot().await?;
+                let mut snapshot = raft
+                    .with_state_machine(|it| Box::pin(async { it.begin_receiving_snapshot() }))
+                    .await?;
                 snapshot.read_from(&*bytes)?;
                 let install = raft.install_full_snapshot(vote, Snapshot { meta, snapshot });
                 if let Action::InstallAndAppend { .. } = action {
-                    // Were this written at once, it would take the cuts to the disk too soon.
+                    // Were this written at once, it would take the truncation to the disk too soon.
                     (request.prev_log_id, request.entries) =
                         (last_applied, new[after.applied..].to_vec());
                     let (installed, appended) =
                         tokio::join!(biased; install, raft.append_entries(request));
-                    ensure!(installed.is_ok() && appended?.is_success());
+                    ensure!(installed.is_ok() && appended?.is_ok());
                 } else {
                     install.await?;
                 }
@@ -128,7 +133,7 @@ impl Driver for Follower {
             }
         }
         let response = raft.append_entries(request).await?;
-        ensure!(response.is_success() != matches!(action, Action::Truncate(_)));
+        ensure!(response.is_ok() != matches!(action, Action::Truncate(_)));
         raft.wait(None)
             .metrics(|it| it.last_applied == last_applied, "")
             .await?;

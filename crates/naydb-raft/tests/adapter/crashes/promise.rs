@@ -57,7 +57,7 @@ impl Promise {
     }
 
     pub async fn check(&self, mut log: Log, mut machine: Machine) -> Result<()> {
-        let term = log.read_vote().await?.unwrap_or_default().leader_id.term;
+        let term = log.read_vote().await?.map_or(0, |it| it.leader_id.term);
         ensure!(
             [self.term, self.latest.term].contains(&term),
             "lost the vote: term {term}"
@@ -98,6 +98,7 @@ impl Promise {
             let last_membership = applied.iter().step_by(8).next_back();
             ensure!(*membership.log_id() == last_membership.map(|it| it.log_id));
             StorageHelper::new(&mut log, &mut machine)
+                .with_id(1)
                 .get_initial_state()
                 .await?;
         }

@@ -104,7 +104,7 @@ pub fn entries_of(history: &[u64]) -> Vec<Entry> {
         let payload = match index % 8 {
             0 => {
                 let voters = BTreeSet::from([1, LEADER, 10 + index]);
-                EntryPayload::Membership(Membership::new(vec![voters], None))
+                EntryPayload::Membership(Membership::new_with_defaults(vec![voters], []))
             }
             3 | 6 => {
                 let expected = count.replace(mark.clone());

@@ -131,17 +131,8 @@ impl Command {
             }
             Self::DeleteRange { .. } => 0,
         };
-        for (what, bytes, limit) in [
-            ("key", key_bytes, MAX_KEY_BYTES),
-            ("command", self.bytes(), MAX_COMMAND_BYTES),
-        ] {
-            if bytes > limit {
-                let problem =
-                    format!("the {what} is too large: {bytes} bytes, and the limit is {limit}");
-                return Err(io::Error::new(io::ErrorKind::InvalidInput, problem));
-            }
-        }
-        Ok(())
+        within_limit("key", key_bytes, MAX_KEY_BYTES)?;
+        within_limit("command", self.bytes(), MAX_COMMAND_BYTES)
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -181,6 +172,14 @@ impl Command {
         }
         Ok(Response::Done)
     }
+}
+
+pub(crate) fn within_limit(what: &str, bytes: usize, limit: usize) -> io::Result<()> {
+    if bytes > limit {
+        let problem = format!("the {what} is too large: {bytes} bytes, and the limit is {limit}");
+        return Err(io::Error::new(io::ErrorKind::InvalidInput, problem));
+    }
+    Ok(())
 }
 
 /// openraft puts this in its traces, so it leaves out the keys and values.

@@ -14,13 +14,17 @@ use openraft::{LogIdOptionExt, LogState, RaftLogReader, RaftTypeConfig};
 use tokio::sync::oneshot;
 
 use self::stored::{COMMITTED, Log, VOTE};
-use crate::blocking;
+use crate::command::{MAX_COMMAND_BYTES, within_limit};
+use crate::{blocking, record};
 
 /// One message to a follower takes no more entries once it has this much.
 const MESSAGE_BYTES: usize = 1 << 20;
 
-/// A node's vote and log, for any types `C`. Entries are stored as MessagePack with named fields,
-/// and each may have up to [`naydb::MAX_VALUE_BYTES`].
+/// A node's vote and log, for any types `C` whose entries implement `PartialEq`.
+///
+/// Entries are stored as MessagePack with named fields. An append refuses an entry that would not
+/// read back equal, or that is larger than [`naydb::MAX_VALUE_BYTES`]. openraft then stops the node,
+/// so pass requests of your own type to [`check`](Self::check) before you propose them.
 ///
 /// An append returns once its entries can be read, and calls back after one sync. Logs in the same
 /// store share their syncs. A truncation or a purge is one range delete, however long.
@@ -57,6 +61,31 @@ impl<C: RaftTypeConfig> LogStore<C> {
     /// entries after `last_applied` have been purged.
     pub fn open(db: &Db, name: &str, last_applied: Option<LogIdOf<C>>) -> io::Result<Self> {
         Log::open(db, name, last_applied).map(|log| Self(LogReader(log.into())))
+    }
+
+    /// Says whether the log can hold `request`, so that you can refuse it without proposing it. A
+    /// [`Command`](crate::Command) needs no such check.
+    ///
+    /// ```
+    /// # use naydb_raft::LogStore;
+    /// openraft::declare_raft_types!(Types: D = f64, R = ());
+    ///
+    /// assert!(LogStore::<Types>::check(&0.5).is_ok());
+    /// assert!(LogStore::<Types>::check(&f64::NAN).is_err());
+    /// ```
+    ///
+    /// # Errors
+    /// [`io::ErrorKind::InvalidInput`] if it takes more than [`MAX_COMMAND_BYTES`] when encoded, or
+    /// if it would not read back equal. These do not: `Some(None)`, `Some(())`, NaN, a skipped field
+    /// that lacks its default, and a 128-bit number in a flattened field or an internally tagged enum.
+    pub fn check(request: &C::D) -> io::Result<()>
+    where
+        C::D: PartialEq,
+    {
+        // The decoder limits the depth of nesting, and an entry has two levels above its request.
+        let bytes =
+            record::encode_checked(&((request,),), |((read,),): ((C::D,),)| read == *request)?;
+        within_limit("request", bytes.len(), MAX_COMMAND_BYTES)
     }
 }
 
@@ -114,7 +143,7 @@ impl<C: RaftTypeConfig> RaftLogReader<C> for LogStore<C> {
     }
 }
 
-impl<C: RaftTypeConfig> RaftLogStorage<C> for LogStore<C> {
+impl<C: RaftTypeConfig<Entry: PartialEq>> RaftLogStorage<C> for LogStore<C> {
     type LogReader = LogReader<C>;
 
     async fn get_log_state(&mut self) -> io::Result<LogState<C>> {

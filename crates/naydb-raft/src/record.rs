@@ -1,16 +1,63 @@
 //! Stores openraft's and the application's types as MessagePack.
 //!
-//! Fields go by name, so a type may gain optional ones or use any of serde's attributes.
+//! Fields go by name, so a type may gain optional ones.
+//!
+//! No format keeps every value: MessagePack turns `Some(None)` into `None`, and serde drops the
+//! scope of an IPv6 address before any format sees it. So each record is read back and compared
+//! before it is stored.
 
 use std::io;
 
 use naydb::Keyspace;
+use rmp_serde::{Deserializer, Serializer};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub(crate) fn encode(record: &impl Serialize) -> io::Result<Vec<u8>> {
-    rmp_serde::to_vec_named(record)
-        .map_err(|cause| io::Error::new(io::ErrorKind::InvalidInput, cause))
+/// Starts a record whose values chose their human-readable forms, such as text for an address. No
+/// MessagePack value starts with this byte.
+const READABLE: u8 = 0xc1;
+
+/// Returns bytes that decode to a value equal to `record`.
+pub(crate) fn encode<T: Serialize + DeserializeOwned + PartialEq>(
+    record: &T,
+) -> io::Result<Vec<u8>> {
+    encode_checked(record, |read: T| read == *record)
+}
+
+/// Returns bytes of `record` that decode to a value which `is_equal` accepts.
+pub(crate) fn encode_checked<T: DeserializeOwned>(
+    record: &impl Serialize,
+    is_equal: impl Fn(T) -> bool,
+) -> io::Result<Vec<u8>> {
+    let checked = |bytes: Result<Vec<u8>, rmp_serde::encode::Error>| {
+        let bytes = bytes.map_err(|cause| format!("it cannot be encoded: {cause}"))?;
+        match parse(&bytes).map(&is_equal) {
+            Ok(true) => Ok(bytes),
+            Ok(false) => Err("it would read back as an unequal value".to_owned()),
+            Err(cause) => Err(format!("it would not read back: {cause}")),
+        }
+    };
+    // Within a tagged enum or a flattened field, serde reads only the human-readable forms.
+    checked(rmp_serde::to_vec_named(record))
+        .or_else(|problem| checked(to_readable(record)).map_err(|_| problem))
+        .map_err(|problem| io::Error::new(io::ErrorKind::InvalidInput, problem))
+}
+
+fn to_readable(record: &impl Serialize) -> Result<Vec<u8>, rmp_serde::encode::Error> {
+    let mut serializer = Serializer::new(vec![READABLE])
+        .with_struct_map()
+        .with_human_readable();
+    record.serialize(&mut serializer)?;
+    Ok(serializer.into_inner())
+}
+
+fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, rmp_serde::decode::Error> {
+    match bytes {
+        [READABLE, rest @ ..] => {
+            T::deserialize(&mut Deserializer::from_read_ref(rest).with_human_readable())
+        }
+        _ => rmp_serde::from_slice(bytes),
+    }
 }
 
 /// `keyspace` and `key` say where `bytes` are from.
@@ -19,7 +66,7 @@ pub(crate) fn decode<T: DeserializeOwned>(
     key: &[u8],
     bytes: &[u8],
 ) -> io::Result<T> {
-    rmp_serde::from_slice(bytes).map_err(|cause| {
+    parse(bytes).map_err(|cause| {
         let (key, name) = (key.escape_ascii(), keyspace.name());
         invalid(format!(
             "cannot decode \"{key}\" in keyspace {name:?}: {cause}"

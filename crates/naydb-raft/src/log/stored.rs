@@ -121,10 +121,10 @@ impl<C: RaftTypeConfig> Log<C> {
         Ok(entries)
     }
 
-    pub fn save(
+    pub fn save<T: Serialize + DeserializeOwned + PartialEq>(
         &self,
         key: &[u8],
-        record: &impl Serialize,
+        record: &T,
         durability: Durability,
     ) -> io::Result<()> {
         self.write(durability, |batch| {
@@ -133,7 +133,10 @@ impl<C: RaftTypeConfig> Log<C> {
         })
     }
 
-    pub fn append(&self, entries: Vec<C::Entry>) -> io::Result<()> {
+    pub fn append(&self, entries: Vec<C::Entry>) -> io::Result<()>
+    where
+        C::Entry: PartialEq,
+    {
         let mut entries = entries.into_iter();
         loop {
             self.write(Durability::Buffered, |batch| {
@@ -141,7 +144,10 @@ impl<C: RaftTypeConfig> Log<C> {
                 while bytes < BATCH_BYTES
                     && let Some(entry) = entries.next()
                 {
-                    let value = record::encode(&entry)?;
+                    let value = record::encode(&entry).map_err(|cause| {
+                        let problem = format!("entry {} is refused: {cause}", entry.index());
+                        io::Error::new(cause.kind(), problem)
+                    })?;
                     bytes += value.len();
                     batch.put(&self.entries, entry.index().to_be_bytes(), value);
                 }

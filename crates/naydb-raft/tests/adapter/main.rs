@@ -11,5 +11,6 @@ mod machine;
 #[cfg(target_os = "linux")]
 mod resources;
 mod restarts;
+mod round_trips;
 mod snapshots;
 mod suite;

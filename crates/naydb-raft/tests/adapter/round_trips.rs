@@ -1,0 +1,132 @@
+//! An entry reads back equal, or is refused before it is acknowledged.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::io::ErrorKind;
+use std::net::{IpAddr, SocketAddr};
+
+use naydb_raft::{LogStore, MAX_COMMAND_BYTES};
+use openraft::storage::{RaftLogStorage, RaftLogStorageExt};
+use openraft::type_config::alias::EntryOf;
+use openraft::{EntryPayload, RaftLogReader};
+use serde::{Deserialize, Serialize};
+
+use crate::support::{id, in_memory};
+
+/// One type has all the cases, since the log's code is compiled again for each type.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+enum Request {
+    Tagged(Tagged),
+    Flattened {
+        #[serde(flatten)]
+        field: Field,
+    },
+    Untagged(Untagged),
+    Address(SocketAddr),
+    Wide(u128),
+    Map(HashMap<u32, Option<f64>>),
+    Patch(Option<Option<u8>>),
+    Flag(Option<()>),
+    Skipping {
+        #[serde(skip)]
+        skipped: u8,
+    },
+    Text(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type")]
+enum Tagged {
+    Holding { field: Field },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+enum Field {
+    Address(SocketAddr),
+    Ip(IpAddr),
+    Wide(u128),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Untagged {
+    List(Vec<u8>),
+    Unit(Unit),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Unit;
+
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self:?}")
+    }
+}
+
+openraft::declare_raft_types!(Requests: D = Request, R = ());
+
+type Log = LogStore<Requests>;
+
+/// The two places in which serde reads a field through a buffer of its own.
+fn buffered(field: Field) -> [Request; 2] {
+    let tagged = Tagged::Holding {
+        field: field.clone(),
+    };
+    [Request::Tagged(tagged), Request::Flattened { field }]
+}
+
+fn entry(index: u64, request: Request) -> EntryOf<Requests> {
+    let (log_id, payload) = (id(1, index), EntryPayload::Normal(request));
+    openraft::Entry { log_id, payload }
+}
+
+#[tokio::test]
+async fn an_acknowledged_entry_reads_back_equal() {
+    let mut requests = vec![
+        Request::Address("[fe80::1%3]:80".parse().unwrap()),
+        Request::Wide(u128::MAX),
+        Request::Map((0..100).map(|it| (it, Some(it.into()))).collect()),
+        Request::Patch(Some(Some(1))),
+        Request::Patch(None),
+        Request::Untagged(Untagged::List(Vec::new())),
+    ];
+    requests.extend(buffered(Field::Address("192.0.2.1:80".parse().unwrap())));
+    requests.extend(buffered(Field::Ip("2001:db8::1".parse().unwrap())));
+    requests.iter().try_for_each(Log::check).unwrap();
+
+    let db = in_memory();
+    let entries = Vec::from_iter((0..).zip(requests).map(|(index, it)| entry(index, it)));
+    let mut log = Log::open(&db, "log", None).unwrap();
+    log.blocking_append(entries.clone()).await.unwrap();
+    for mut log in [log, Log::open(&db, "log", None).unwrap()] {
+        assert_eq!(log.try_get_log_entries(..).await.unwrap(), entries);
+    }
+}
+
+#[tokio::test]
+async fn an_entry_that_would_not_read_back_equal_is_refused() {
+    let mut requests = vec![
+        Request::Patch(Some(None)),
+        Request::Flag(Some(())),
+        Request::Untagged(Untagged::Unit(Unit)),
+        Request::Skipping { skipped: 1 },
+        Request::Map([(0, Some(f64::NAN))].into()),
+    ];
+    requests.extend(buffered(Field::Wide(1)));
+
+    let mut log = Log::open(&in_memory(), "log", None).unwrap();
+    for request in requests {
+        let error = Log::check(&request).expect_err(&request.to_string());
+        assert_eq!(error.kind(), ErrorKind::InvalidInput);
+        let error = log.blocking_append([entry(0, request)]).await.unwrap_err();
+        let error = error.to_string();
+        assert!(error.contains("entry 0 is refused: it would"), "{error}");
+        assert_eq!(log.get_log_state().await.unwrap().last_log_id, None);
+    }
+}
+
+#[test]
+fn a_request_too_large_for_the_log_fails_its_check() {
+    let error = Log::check(&Request::Text("\0".repeat(MAX_COMMAND_BYTES))).unwrap_err();
+    assert!(error.to_string().contains("too large"), "{error}");
+}

@@ -4,7 +4,8 @@ use std::ops::{Bound, RangeBounds};
 use std::{fmt, io};
 
 use naydb::{Keyspace, MAX_KEY_BYTES, MAX_VALUE_BYTES, Transaction};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_bytes::Bytes;
 
 /// The most that a [`Command`]'s keys and values may come to: 255 MiB. Its log entry, which also
 /// has an id, must fit in one of the store's values.
@@ -12,13 +13,17 @@ pub const MAX_COMMAND_BYTES: usize = MAX_VALUE_BYTES - (1 << 20);
 
 /// One write to the replicated keyspace: the `D` of your openraft types.
 ///
+/// A command that fails [`check`](Self::check) is serialized as [`Command::Refused`], and compares
+/// equal to that. So it takes a few bytes of the log, its client gets [`Response::Refused`], and the
+/// node goes on.
+///
 /// ```
 /// use naydb_raft::Command;
 ///
 /// assert!(Command::delete_range("a".."m").check().is_ok());
 /// assert!(Command::put(vec![0; 100_000], "value").check().is_err());
 /// ```
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[non_exhaustive]
 pub enum Command {
     /// See [`Keyspace::put`].
@@ -56,6 +61,36 @@ pub enum Command {
         /// What it is to hold.
         #[serde(with = "serde_bytes")]
         new: Option<Vec<u8>>,
+    },
+    /// Stands in the log for a command that was too large. It changes nothing.
+    Refused {
+        /// Which limit that command exceeded.
+        problem: String,
+    },
+}
+
+/// A [`Command`] as it is serialized. Its variants and fields have the same names and order.
+#[derive(PartialEq, Serialize)]
+#[serde(rename = "Command")]
+enum Logged<'a> {
+    Put {
+        key: &'a Bytes,
+        value: &'a Bytes,
+    },
+    Delete {
+        key: &'a Bytes,
+    },
+    DeleteRange {
+        start: &'a Bytes,
+        end: Option<&'a Bytes>,
+    },
+    CompareAndSwap {
+        key: &'a Bytes,
+        expected: Option<&'a Bytes>,
+        new: Option<&'a Bytes>,
+    },
+    Refused {
+        problem: String,
     },
 }
 
@@ -119,8 +154,8 @@ impl Command {
         }
     }
 
-    /// Says whether the command is within the limits of size. Check a client's command before you
-    /// propose it: one that is too large for the log stops the leader.
+    /// Says whether the command is within the limits of size. You may refuse one that is not
+    /// without proposing it.
     ///
     /// # Errors
     /// [`io::ErrorKind::InvalidInput`] past [`MAX_KEY_BYTES`] or [`MAX_COMMAND_BYTES`].
@@ -129,7 +164,7 @@ impl Command {
             Self::Put { key, .. } | Self::Delete { key } | Self::CompareAndSwap { key, .. } => {
                 key.len()
             }
-            Self::DeleteRange { .. } => 0,
+            Self::DeleteRange { .. } | Self::Refused { .. } => 0,
         };
         within_limit("key", key_bytes, MAX_KEY_BYTES)?;
         within_limit("command", self.bytes(), MAX_COMMAND_BYTES)
@@ -142,6 +177,35 @@ impl Command {
             Self::Delete { key } => key.len(),
             Self::DeleteRange { start, end } => start.len() + len(end),
             Self::CompareAndSwap { key, expected, new } => key.len() + len(expected) + len(new),
+            Self::Refused { problem } => problem.len(),
+        }
+    }
+
+    fn logged(&self) -> Logged<'_> {
+        if let Err(problem) = self.check() {
+            let problem = problem.to_string();
+            return Logged::Refused { problem };
+        }
+        match self {
+            Self::Put { key, value } => Logged::Put {
+                key: Bytes::new(key),
+                value: Bytes::new(value),
+            },
+            Self::Delete { key } => Logged::Delete {
+                key: Bytes::new(key),
+            },
+            Self::DeleteRange { start, end } => Logged::DeleteRange {
+                start: Bytes::new(start),
+                end: end.as_deref().map(Bytes::new),
+            },
+            Self::CompareAndSwap { key, expected, new } => Logged::CompareAndSwap {
+                key: Bytes::new(key),
+                expected: expected.as_deref().map(Bytes::new),
+                new: new.as_deref().map(Bytes::new),
+            },
+            Self::Refused { problem } => Logged::Refused {
+                problem: problem.clone(),
+            },
         }
     }
 
@@ -169,10 +233,25 @@ impl Command {
                     None => tx.delete(data, key),
                 }
             }
+            Self::Refused { problem } => return Ok(Response::Refused { problem }),
         }
         Ok(Response::Done)
     }
 }
+
+impl Serialize for Command {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.logged().serialize(serializer)
+    }
+}
+
+impl PartialEq for Command {
+    fn eq(&self, other: &Self) -> bool {
+        self.logged() == other.logged()
+    }
+}
+
+impl Eq for Command {}
 
 pub(crate) fn within_limit(what: &str, bytes: usize, limit: usize) -> io::Result<()> {
     if bytes > limit {
@@ -190,6 +269,7 @@ impl fmt::Display for Command {
             Self::Delete { .. } => "delete",
             Self::DeleteRange { .. } => "range delete",
             Self::CompareAndSwap { .. } => "compare-and-swap",
+            Self::Refused { problem } => return write!(f, "refused: {problem}"),
         };
         write!(f, "{kind} of {} bytes", self.bytes())
     }

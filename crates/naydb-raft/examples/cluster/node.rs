@@ -124,7 +124,6 @@ impl Node {
             "/snapshot" => encode(&self.receive(body).await?),
             "/write" => {
                 let command: Command = decode(body).await?;
-                command.check()?;
                 let written = self.raft.client_write(command).await?;
                 encode(&(written.log_id.index, written.data))
             }

@@ -8,7 +8,9 @@ use naydb::MAX_KEY_BYTES;
 use naydb_raft::{Command, MAX_COMMAND_BYTES, Response};
 use openraft::raft::WriteOption;
 
-use crate::support::{Contents, Machine, Node, contents, in_memory, lone_leader};
+use crate::support::{
+    Contents, Machine, Node, apply, contents, entries, id, in_memory, lone_leader, open,
+};
 
 /// The index of the first command. A membership and the leader's blank entry come before it.
 const FIRST: u64 = 2;
@@ -129,6 +131,34 @@ async fn a_command_past_the_limits_is_refused_and_stops_nothing() {
     assert_eq!(responses[4..], vec![Response::Done; 3]);
     assert!(contents(&data) == [(longest, vec![])].into());
     assert_eq!(last_applied(&raft).await, FIRST + 6);
+}
+
+#[tokio::test]
+async fn a_command_too_large_for_the_log_is_refused_alone() {
+    let db = in_memory();
+    let raft = lone_leader(&db).await;
+    let (key, value) = (b"large".to_vec(), vec![0; 270_000_000]);
+    let responses = write(&raft, [Command::Put { key, value }]).await;
+    let problem = "the command is too large: 270000005 bytes, and the limit is 267386880".into();
+    assert_eq!(responses, [Response::Refused { problem }]);
+    assert_eq!(
+        write(&raft, [Command::put("k", "v")]).await,
+        [Response::Done]
+    );
+    assert_eq!(
+        contents(&db.keyspace("data").unwrap()),
+        [("k".into(), "v".into())].into()
+    );
+}
+
+/// A log of release 0.2 may hold such a command itself, and not a refusal in its place.
+#[tokio::test]
+async fn the_state_machine_passes_over_a_key_that_is_too_long() {
+    let (_, mut machine) = open(&in_memory());
+    let put = Command::put(vec![1; MAX_KEY_BYTES + 1], "");
+    apply(&mut machine, entries(0, [put])).await.unwrap();
+    assert!(contents(machine.data()).is_empty());
+    assert_eq!(machine.last_applied().unwrap(), Some(id(1, 0)));
 }
 
 #[test]

@@ -36,11 +36,12 @@
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! # let dir = tempfile::tempdir()?;
 //! let db = naydb::Db::open(&dir)?;
+//! let config = Config::default();
 //! let machine = StateMachine::<Types>::open(&db, "fruit")?;
-//! let log = LogStore::open(&db, "log", machine.last_applied()?)?;
+//! let log = LogStore::open(&db, "log", machine.last_applied()?, &config)?;
 //! let fruit = machine.data().clone();
 //!
-//! let raft = Raft::new(1, Config::default().into(), NoNetwork, log, machine).await?;
+//! let raft = Raft::new(1, config.into(), NoNetwork, log, machine).await?;
 //! raft.initialize(BTreeMap::from([(1, BasicNode::default())])).await?;
 //! raft.wait(None).state(ServerState::Leader, "elected").await?;
 //!

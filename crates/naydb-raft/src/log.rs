@@ -10,7 +10,7 @@ use std::sync::Arc;
 use naydb::{Db, Durability};
 use openraft::storage::{IOFlushed, RaftLogStorage};
 use openraft::type_config::alias::{LogIdOf, VoteOf};
-use openraft::{LogIdOptionExt, LogState, RaftLogReader, RaftTypeConfig};
+use openraft::{Config, LogIdOptionExt, LogState, RaftLogReader, RaftTypeConfig};
 use tokio::sync::oneshot;
 
 use self::stored::{COMMITTED, Log, VOTE};
@@ -40,7 +40,8 @@ const MESSAGE_BYTES: usize = 1 << 20;
 /// openraft::declare_raft_types!(Types: D = String, R = u64);
 ///
 /// let db = naydb::Db::open(&dir)?;
-/// let log = naydb_raft::LogStore::<Types>::open(&db, "log", None)?;
+/// let config = openraft::Config::default();
+/// let log = naydb_raft::LogStore::<Types>::open(&db, "log", None, &config)?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct LogStore<C: RaftTypeConfig>(LogReader<C>);
@@ -53,14 +54,23 @@ impl<C: RaftTypeConfig> LogStore<C> {
     /// Opens the log in the keyspaces `name` and `name.state`, creating them if missing. Nothing
     /// else may write to those, another `LogStore` included. This call blocks.
     ///
-    /// `last_applied` is the last entry that the state machine holds as it starts. If the log lacks
-    /// that entry, a snapshot was installed just before a crash, and the log starts afresh after it.
+    /// `last_applied` is the last entry that the state machine holds durably as it starts. If the log
+    /// lacks that entry, a crash came before the log caught up, and the log starts afresh after it.
+    ///
+    /// `config` is the one that you give to `Raft::new`. A node that restarts often may never live
+    /// long enough for its snapshot policy to purge the log. So this call purges by that policy,
+    /// if a snapshot is overdue.
     ///
     /// # Errors
     /// The store's, and [`io::ErrorKind::InvalidData`] if the keyspaces hold something else, or if
     /// entries after `last_applied` have been purged.
-    pub fn open(db: &Db, name: &str, last_applied: Option<LogIdOf<C>>) -> io::Result<Self> {
-        Log::open(db, name, last_applied).map(|log| Self(LogReader(log.into())))
+    pub fn open(
+        db: &Db,
+        name: &str,
+        last_applied: Option<LogIdOf<C>>,
+        config: &Config,
+    ) -> io::Result<Self> {
+        Log::open(db, name, last_applied, config).map(|log| Self(LogReader(log.into())))
     }
 
     /// Says whether the log can hold `request`, so that you can refuse it without proposing it. A

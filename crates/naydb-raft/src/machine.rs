@@ -75,6 +75,8 @@ impl<C: RaftTypeConfig> StateMachine<C> {
                 "keyspace {name:?} holds data that was not replicated: start with an empty one"
             )));
         }
+        // The log, which may be in another store, may be purged up to `last_applied` as it opens.
+        record::unless_read_only(db.sync().map_err(io::Error::from))?;
         let types = PhantomData;
         Ok(Self {
             keyspaces,

@@ -83,3 +83,11 @@ pub(crate) fn read<T: DeserializeOwned>(keyspace: &Keyspace, key: &[u8]) -> io::
 pub(crate) fn invalid(problem: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, problem.into())
 }
+
+/// Passes over a write that a store which is open only for reading can do without.
+pub(crate) fn unless_read_only(written: io::Result<()>) -> io::Result<()> {
+    match written.map_err(io::Error::downcast::<naydb::Error>) {
+        Ok(()) | Err(Ok(naydb::Error::ReadOnly)) => Ok(()),
+        Err(error) => Err(error.map_or_else(|other| other, io::Error::from)),
+    }
+}

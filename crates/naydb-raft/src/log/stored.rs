@@ -13,12 +13,12 @@ use std::ops::{Bound, RangeBounds};
 use naydb::{Batch, Db, Durability, FilterKind, Iter, Key, Keyspace, Value};
 use openraft::entry::RaftEntry;
 use openraft::type_config::alias::LogIdOf;
-use openraft::{LogIdOptionExt, LogState, RaftTypeConfig};
+use openraft::{Config, LogIdOptionExt, LogState, RaftTypeConfig, SnapshotPolicy};
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::record;
+use crate::record::{self, unless_read_only};
 
 pub(super) const VOTE: &[u8] = b"vote";
 pub(super) const COMMITTED: &[u8] = b"committed";
@@ -38,7 +38,12 @@ pub(super) struct Log<C: RaftTypeConfig> {
 }
 
 impl<C: RaftTypeConfig> Log<C> {
-    pub fn open(db: &Db, name: &str, applied: Option<LogIdOf<C>>) -> io::Result<Self> {
+    pub fn open(
+        db: &Db,
+        name: &str,
+        applied: Option<LogIdOf<C>>,
+        config: &Config,
+    ) -> io::Result<Self> {
         // Entries are only ever scanned, so a filter would be built for nothing.
         let unfiltered = db.options().filter(FilterKind::None);
         let log = Self {
@@ -64,19 +69,25 @@ impl<C: RaftTypeConfig> Log<C> {
             )));
         }
         if let Some(applied) = applied.filter(|id| Some(id) != purged.as_ref()) {
-            let index = Bound::Included(applied.index);
-            let own = log.entries((index, index), usize::MAX)?;
-            if own.first().map(RaftEntry::log_id).as_ref() != Some(&applied) {
+            if log.id_at(applied.index)?.as_ref() != Some(&applied) {
                 // A snapshot or an applied entry got to the disk, and the log's writes did not.
                 log.truncate(applied.index);
                 log.purge(applied)?;
+            } else if let Some(index) = overdue_purge(purged.next_index(), applied.index, config)
+                && let Some(last) = log.id_at(index)?
+            {
+                unless_read_only(log.purge(last))?;
             }
         }
         // openraft takes all that it finds for durable, even what a failed append has left.
-        match db.sync() {
-            Ok(()) | Err(naydb::Error::ReadOnly) => Ok(log),
-            Err(error) => Err(error.into()),
-        }
+        unless_read_only(log.sync())?;
+        Ok(log)
+    }
+
+    fn id_at(&self, index: u64) -> io::Result<Option<LogIdOf<C>>> {
+        let index = Bound::Included(index);
+        let entries = self.entries((index, index), usize::MAX)?;
+        Ok(entries.first().map(RaftEntry::log_id))
     }
 
     pub fn name(&self) -> &str {
@@ -206,4 +217,19 @@ impl<C: RaftTypeConfig> Log<C> {
     fn decode(&self, (key, value): &(Key, Value)) -> io::Result<C::Entry> {
         record::decode(&self.entries, key, value)
     }
+}
+
+/// The last index to purge as a node starts, if the log from `first` to `applied` has outgrown the
+/// snapshot policy.
+///
+/// openraft purges only after it has built a snapshot, and counts the entries to the next one from
+/// the snapshot that it finds at the start. A state machine on disk always has a fresh one then, so
+/// the count starts again in each life of the node.
+fn overdue_purge(first: u64, applied: u64, config: &Config) -> Option<u64> {
+    let SnapshotPolicy::LogsSinceLast(interval) = config.snapshot_policy else {
+        return None;
+    };
+    let last = applied.checked_sub(config.max_in_snapshot_log_to_keep)?;
+    let count = last.checked_sub(first)?.saturating_add(1);
+    (count >= interval.max(config.purge_batch_size)).then_some(last)
 }

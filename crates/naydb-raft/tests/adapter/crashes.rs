@@ -11,6 +11,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use naydb::Db;
 use naydb_tests::sim::{FAULT_MESSAGE, Fault, Op, SimDisk};
+use openraft::Config;
 use parking_lot::Mutex;
 
 use self::drivers::{Direct, Driver, Follower};
@@ -36,7 +37,7 @@ impl Stores {
             Self::Two => disk.open_store(&tiny(), "/second")?,
         };
         let machine = Machine::open(&first, "data")?;
-        let log = Log::open(&second, "log", machine.last_applied()?)?;
+        let log = Log::open(&second, "log", machine.last_applied()?, &Config::default())?;
         Ok((log, machine, [first, second]))
     }
 }

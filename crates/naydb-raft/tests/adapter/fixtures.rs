@@ -116,7 +116,7 @@ async fn a_node_of_release_0_2_opens_whole_and_goes_on() {
 async fn a_log_of_release_0_2_with_an_applications_type_opens_whole() {
     let dir = copy_of_release_0_2();
     let db = Db::open(&dir).unwrap();
-    let mut log = LogStore::<Orders>::open(&db, "orders", None).unwrap();
+    let mut log = LogStore::<Orders>::open(&db, "orders", None, &Config::default()).unwrap();
     let ship = Order::Ship {
         to: "[2001:db8::1]:80".parse().unwrap(),
         serial: u128::MAX,

@@ -8,7 +8,7 @@ use naydb::Options;
 use naydb_raft::{Command, LogStore};
 use naydb_tests::sim::{Op, SimDisk};
 use openraft::storage::{RaftLogStorage, RaftLogStorageExt};
-use openraft::{EntryPayload, RaftLogReader};
+use openraft::{Config, EntryPayload, RaftLogReader};
 use parking_lot::Mutex;
 
 use crate::support::{Log, entries, id, in_memory, open};
@@ -26,11 +26,11 @@ async fn it_stores_any_types_and_names_an_entry_of_others() {
         log_id: id(1, 0),
         payload: EntryPayload::Normal("text".to_owned()),
     };
-    let mut log = LogStore::<Other>::open(&db, "log", None).unwrap();
+    let mut log = LogStore::<Other>::open(&db, "log", None, &Config::default()).unwrap();
     log.blocking_append([entry.clone()]).await.unwrap();
     assert_eq!(log.try_get_log_entries(..).await.unwrap(), [entry]);
 
-    let error = Log::open(&db, "log", None).unwrap_err();
+    let error = Log::open(&db, "log", None, &Config::default()).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::InvalidData);
     assert!(error.to_string().contains("in keyspace \"log\""), "{error}");
 }
@@ -94,12 +94,12 @@ async fn it_refuses_a_state_machine_that_needs_purged_entries() {
     log.purge(id(1, 5)).await.unwrap();
     drop(log);
 
-    let error = Log::open(&db, "log", Some(id(1, 4))).unwrap_err();
+    let error = Log::open(&db, "log", Some(id(1, 4)), &Config::default()).unwrap_err();
     let expected = "the state machine needs entry 5 next, but log \"log\" is purged up to 5";
     assert_eq!(error.to_string(), expected);
-    let error = Log::open(&db, "log", Some(id(2, 5))).unwrap_err();
+    let error = Log::open(&db, "log", Some(id(2, 5)), &Config::default()).unwrap_err();
     assert!(error.to_string().contains("disagree"), "{error}");
-    let mut log = Log::open(&db, "log", Some(id(1, 5))).unwrap();
+    let mut log = Log::open(&db, "log", Some(id(1, 5)), &Config::default()).unwrap();
     assert_eq!(log.try_get_log_entries(..).await.unwrap().len(), 4);
 }
 

@@ -4,12 +4,12 @@ use std::sync::mpsc;
 use std::time::{Duration, SystemTime};
 use std::{fmt, thread};
 
-use naydb::Options;
+use naydb::{Db, Options};
 use naydb_raft::{Command, LogStore};
 use naydb_tests::sim::SimDisk;
 use openraft::raft::AppendEntriesRequest;
 use openraft::storage::{RaftLogStorage, RaftLogStorageExt, RaftStateMachine};
-use openraft::{Config, EntryPayload, Raft, Vote};
+use openraft::{Config, EntryPayload, Raft, RaftLogReader, SnapshotPolicy, Vote};
 use serde::{Deserialize, Serialize};
 
 use crate::network::NoNetwork;
@@ -79,7 +79,13 @@ async fn no_entry_is_applied_twice_after_a_shutdown() {
     });
     let start = async || {
         let machine = Machine::open(&data_db, "data").unwrap();
-        let log = Log::open(&log_db, "log", machine.last_applied().unwrap()).unwrap();
+        let log = Log::open(
+            &log_db,
+            "log",
+            machine.last_applied().unwrap(),
+            &Config::default(),
+        )
+        .unwrap();
         let config = Config {
             enable_tick: false,
             ..Config::default()
@@ -112,6 +118,87 @@ async fn no_entry_is_applied_twice_after_a_shutdown() {
     assert!(contents(&data_db.keyspace("data").unwrap()) == expected.collect());
 }
 
+fn snapshot_every_100() -> Config {
+    Config {
+        enable_tick: false,
+        snapshot_policy: SnapshotPolicy::LogsSinceLast(100),
+        max_in_snapshot_log_to_keep: 20,
+        ..Config::default()
+    }
+}
+
+#[tokio::test]
+async fn a_node_of_short_lives_keeps_its_log_bounded() {
+    const LIFE: u64 = 80;
+    let (db, config) = (in_memory(), snapshot_every_100());
+    let mut last = None;
+    for first in (0..10).map(|life| life * LIFE) {
+        let machine = Machine::open(&db, "data").unwrap();
+        let mut log = Log::open(&db, "log", machine.last_applied().unwrap(), &config).unwrap();
+        let kept = log.try_get_log_entries(..).await.unwrap().len() as u64;
+        assert!((first.min(20)..120).contains(&kept), "{kept} of {first}");
+
+        let raft = Raft::new(1, config.clone().into(), NoNetwork, log, machine);
+        let raft = raft.await.unwrap();
+        let puts = (first..first + LIFE).map(|it| Command::put(it.to_be_bytes(), ""));
+        let request = AppendEntriesRequest {
+            vote: Vote::new_committed(1, LEADER),
+            prev_log_id: last.replace(id(1, first + LIFE - 1)),
+            entries: entries(first, puts),
+            leader_commit: last,
+        };
+        raft.append_entries(request).await.unwrap().unwrap();
+        let wait = raft.wait(None);
+        wait.metrics(|it| it.last_applied == last, "")
+            .await
+            .unwrap();
+        raft.shutdown().await.unwrap();
+    }
+    assert_eq!(contents(&db.keyspace("data").unwrap()).len(), 800);
+}
+
+/// Appends and applies 200 entries, and takes no snapshot.
+async fn outgrow_the_policy(log_db: &Db, data_db: &Db) {
+    let all = entries(0, vec![Command::put("k", "v"); 200]);
+    let mut log = Log::open(log_db, "log", None, &Config::default()).unwrap();
+    log.blocking_append(all.clone()).await.unwrap();
+    let mut machine = Machine::open(data_db, "data").unwrap();
+    apply(&mut machine, all).await.unwrap();
+}
+
+/// Opens a node, and says how many entries its log then has.
+async fn kept_on_opening(log_db: &Db, data_db: &Db, config: &Config) -> usize {
+    let applied = Machine::open(data_db, "data").unwrap().last_applied();
+    let mut log = Log::open(log_db, "log", applied.unwrap(), config).unwrap();
+    log.try_get_log_entries(..).await.unwrap().len()
+}
+
+#[tokio::test]
+async fn opening_purges_nothing_without_a_policy_or_in_a_read_only_store() {
+    let dir = tempfile::tempdir().unwrap();
+    let (db, mut never) = (Db::open(&dir).unwrap(), snapshot_every_100());
+    outgrow_the_policy(&db, &db).await;
+    never.snapshot_policy = SnapshotPolicy::Never;
+    assert_eq!(kept_on_opening(&db, &db, &never).await, 200);
+    drop(db);
+    let db = Options::new().read_only(true).open(&dir).unwrap();
+    assert_eq!(kept_on_opening(&db, &db, &snapshot_every_100()).await, 200);
+}
+
+#[tokio::test]
+async fn a_power_loss_after_the_purge_at_opening_loses_no_entry() {
+    let stores =
+        |disk: &SimDisk| ["/log", "/data"].map(|it| disk.open_store(&Options::new(), it).unwrap());
+    let (disk, config) = (SimDisk::default(), snapshot_every_100());
+    let [log_db, data_db] = stores(&disk);
+    outgrow_the_policy(&log_db, &data_db).await;
+    assert_eq!(kept_on_opening(&log_db, &data_db, &config).await, 20);
+    for seed in 0..10 {
+        let [log_db, data_db] = stores(&disk.after_power_loss(seed));
+        assert_eq!(kept_on_opening(&log_db, &data_db, &config).await, 20);
+    }
+}
+
 #[tokio::test]
 async fn what_a_failed_append_leaves_is_durable_once_the_log_is_opened() {
     #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -126,8 +213,8 @@ async fn what_a_failed_append_leaves_is_durable_once_the_log_is_opened() {
         log_id: id(1, index),
         payload: EntryPayload::Normal(Note("x".repeat(bytes), time)),
     };
-    let last_id = async |db: &naydb::Db| {
-        let mut log = LogStore::<Dated>::open(db, "log", None).unwrap();
+    let last_id = async |db: &Db| {
+        let mut log = LogStore::<Dated>::open(db, "log", None, &Config::default()).unwrap();
         log.get_log_state().await.unwrap().last_log_id
     };
     let (disk, options) = (SimDisk::default(), Options::new().memtable_bytes(64 << 20));
@@ -137,7 +224,7 @@ async fn what_a_failed_append_leaves_is_durable_once_the_log_is_opened() {
         entry(0, 16 << 20, SystemTime::UNIX_EPOCH),
         entry(1, 0, SystemTime::UNIX_EPOCH - Duration::from_secs(1)),
     ];
-    let mut log = LogStore::<Dated>::open(&db, "log", None).unwrap();
+    let mut log = LogStore::<Dated>::open(&db, "log", None, &Config::default()).unwrap();
     log.blocking_append(entries).await.unwrap_err();
 
     assert_eq!(last_id(&db).await, Some(id(1, 0)));

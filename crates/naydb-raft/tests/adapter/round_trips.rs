@@ -8,7 +8,7 @@ use std::net::{IpAddr, SocketAddr};
 use naydb_raft::{LogStore, MAX_COMMAND_BYTES};
 use openraft::storage::{RaftLogStorage, RaftLogStorageExt};
 use openraft::type_config::alias::EntryOf;
-use openraft::{EntryPayload, RaftLogReader};
+use openraft::{Config, EntryPayload, RaftLogReader};
 use serde::{Deserialize, Serialize};
 
 use crate::support::{id, in_memory};
@@ -96,9 +96,12 @@ async fn an_acknowledged_entry_reads_back_equal() {
 
     let db = in_memory();
     let entries = Vec::from_iter((0..).zip(requests).map(|(index, it)| entry(index, it)));
-    let mut log = Log::open(&db, "log", None).unwrap();
+    let mut log = Log::open(&db, "log", None, &Config::default()).unwrap();
     log.blocking_append(entries.clone()).await.unwrap();
-    for mut log in [log, Log::open(&db, "log", None).unwrap()] {
+    for mut log in [
+        log,
+        Log::open(&db, "log", None, &Config::default()).unwrap(),
+    ] {
         assert_eq!(log.try_get_log_entries(..).await.unwrap(), entries);
     }
 }
@@ -114,7 +117,7 @@ async fn an_entry_that_would_not_read_back_equal_is_refused() {
     ];
     requests.extend(buffered(Field::Wide(1)));
 
-    let mut log = Log::open(&in_memory(), "log", None).unwrap();
+    let mut log = Log::open(&in_memory(), "log", None, &Config::default()).unwrap();
     for request in requests {
         let error = Log::check(&request).expect_err(&request.to_string());
         assert_eq!(error.kind(), ErrorKind::InvalidInput);

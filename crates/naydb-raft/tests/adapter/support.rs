@@ -36,7 +36,13 @@ pub fn in_memory() -> Db {
 
 pub fn open(db: &Db) -> (Log, Machine) {
     let machine = Machine::open(db, "data").unwrap();
-    let log = Log::open(db, "log", machine.last_applied().unwrap()).unwrap();
+    let log = Log::open(
+        db,
+        "log",
+        machine.last_applied().unwrap(),
+        &Config::default(),
+    )
+    .unwrap();
     (log, machine)
 }
 

@@ -73,10 +73,11 @@
 //!
 //! ```sh
 //! cargo run --release -p naydb-raft --example cluster -- --kills 100   # random kills under load
+//! cargo run --release -p naydb-raft --example cluster -- --clients 64  # writes a second
 //! cargo test --release -p naydb-raft --test adapter -- --ignored --nocapture
 //! ```
 //!
-//! The second fails each call to a simulated disk in turn, installs a snapshot of 1 GB, appends and
+//! The last fails each call to a simulated disk in turn, installs a snapshot of 1 GB, appends and
 //! purges 10 million entries, and watches the heap of a running node.
 
 mod blocking;

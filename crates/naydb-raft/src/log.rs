@@ -1,6 +1,7 @@
-//! Gives openraft the log, with every call moved to a blocking thread.
+//! Gives openraft the log, with every call to the store moved to a blocking thread.
 
 mod stored;
+mod tail;
 
 use std::fmt::{self, Debug};
 use std::io;
@@ -14,11 +15,14 @@ use openraft::{Config, LogIdOptionExt, LogState, RaftLogReader, RaftTypeConfig};
 use tokio::sync::oneshot;
 
 use self::stored::{COMMITTED, Log, VOTE};
+use self::tail::TAIL_BYTES;
 use crate::command::{MAX_COMMAND_BYTES, within_limit};
 use crate::{blocking, record};
 
 /// One message to a follower takes no more entries once it has this much.
 const MESSAGE_BYTES: usize = 1 << 20;
+// A read of the tail is never cut short.
+const _: () = assert!(TAIL_BYTES <= MESSAGE_BYTES);
 
 /// A node's vote and log, for any types `C` whose entries implement `PartialEq`.
 ///
@@ -113,6 +117,11 @@ impl<C: RaftTypeConfig> LogReader<C> {
         indexes: (Bound<u64>, Bound<u64>),
         max_bytes: usize,
     ) -> io::Result<Vec<C::Entry>> {
+        if let (Bound::Included(start), Bound::Excluded(end)) = indexes
+            && let Some(entries) = self.0.newest_entries(start..end)
+        {
+            return entries;
+        }
         self.run(move |log| log.entries(indexes, max_bytes)).await
     }
 }

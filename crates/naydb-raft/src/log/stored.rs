@@ -8,16 +8,17 @@
 
 use std::io;
 use std::marker::PhantomData;
-use std::ops::{Bound, RangeBounds};
+use std::ops::{Bound, Range, RangeBounds};
 
 use naydb::{Batch, Db, Durability, FilterKind, Iter, Key, Keyspace, Value};
 use openraft::entry::RaftEntry;
 use openraft::type_config::alias::LogIdOf;
 use openraft::{Config, LogIdOptionExt, LogState, RaftTypeConfig, SnapshotPolicy};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::tail::Tail;
 use crate::record::{self, unless_read_only};
 
 pub(super) const VOTE: &[u8] = b"vote";
@@ -34,6 +35,7 @@ pub(super) struct Log<C: RaftTypeConfig> {
     state: Keyspace,
     /// The first index that a held truncation removes.
     truncated_from: Mutex<Option<u64>>,
+    tail: RwLock<Tail>,
     types: PhantomData<C>,
 }
 
@@ -53,6 +55,7 @@ impl<C: RaftTypeConfig> Log<C> {
                 .or_else(|_| db.keyspace_with(name, unfiltered))?,
             state: db.keyspace(&format!("{name}.state"))?,
             truncated_from: Mutex::default(),
+            tail: RwLock::default(),
             types: PhantomData,
         };
         let purged = log.state()?.last_purged_log_id;
@@ -132,6 +135,14 @@ impl<C: RaftTypeConfig> Log<C> {
         Ok(entries)
     }
 
+    /// The entries at `indexes`, if all of them are in memory. This call does no I/O.
+    pub fn newest_entries(&self, indexes: Range<u64>) -> Option<io::Result<Vec<C::Entry>>> {
+        let decode = |(index, entry): &(u64, Vec<u8>)| {
+            record::decode(&self.entries, &index.to_be_bytes(), entry)
+        };
+        Some(self.tail.read().get(indexes)?.map(decode).collect())
+    }
+
     pub fn save<T: Serialize + DeserializeOwned + PartialEq>(
         &self,
         key: &[u8],
@@ -160,10 +171,12 @@ impl<C: RaftTypeConfig> Log<C> {
                         io::Error::new(cause.kind(), problem)
                     })?;
                     bytes += value.len();
-                    batch.put(&self.entries, entry.index().to_be_bytes(), value);
+                    batch.put(&self.entries, entry.index().to_be_bytes(), &value);
+                    self.tail.write().push(entry.index(), value);
                 }
                 Ok(())
-            })?;
+            })
+            .inspect_err(|_| self.tail.write().clear())?;
             if entries.len() == 0 {
                 return Ok(());
             }
@@ -175,11 +188,13 @@ impl<C: RaftTypeConfig> Log<C> {
     }
 
     pub fn truncate(&self, first: u64) {
+        self.tail.write().clear();
         let held = &mut *self.truncated_from.lock();
         *held = Some(held.map_or(first, |earlier| earlier.min(first)));
     }
 
     pub fn purge(&self, last: LogIdOf<C>) -> io::Result<()> {
+        self.tail.write().clear();
         self.write(Durability::Buffered, |batch| {
             batch.delete_range(&self.entries, ..=last.index.to_be_bytes());
             batch.put(&self.state, PURGED, record::encode(&last)?);

@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::sync::Arc;
 use std::thread;
 
+use futures_util::FutureExt;
 use naydb::Options;
 use naydb_raft::{Command, LogStore};
 use naydb_tests::sim::{Op, SimDisk};
@@ -11,7 +12,7 @@ use openraft::storage::{RaftLogStorage, RaftLogStorageExt};
 use openraft::{Config, EntryPayload, RaftLogReader};
 use parking_lot::Mutex;
 
-use crate::support::{Log, entries, id, in_memory, open};
+use crate::support::{Entry, Log, entries, id, in_memory, open};
 
 openraft::declare_raft_types!(Other: D = String, R = ());
 
@@ -51,6 +52,59 @@ async fn an_append_syncs_once_and_off_the_async_thread() {
     let steps = steps.lock().clone();
     assert_eq!(steps.iter().filter(|(op, _)| *op == Op::Sync).count(), 1);
     assert!(steps.iter().all(|(_, id)| *id != thread::current().id()));
+}
+
+#[tokio::test]
+async fn the_newest_entries_are_read_without_a_blocking_thread() {
+    let (mut log, _) = open(&in_memory());
+    let all = entries(0, puts(400, 1000));
+    log.blocking_append(all.clone()).await.unwrap();
+    // Outside the runtime, a read that needs a blocking thread fails.
+    let reading = thread::spawn(move || {
+        [0..400, 300..400].map(|it| log.try_get_log_entries(it).now_or_never().unwrap().ok())
+    });
+    assert_eq!(reading.join().unwrap(), [None, Some(all[300..].to_vec())]);
+}
+
+#[tokio::test]
+async fn reads_match_a_model_wherever_the_entries_lie() {
+    let (mut log, _) = open(
+        &SimDisk::default()
+            .open_store(&Options::new(), "/store")
+            .unwrap(),
+    );
+    let (mut rng, mut model, mut first) = (fastrand::Rng::with_seed(0), Vec::<Entry>::new(), 0);
+    for step in 0..300_u32 {
+        let cut = rng.usize(first..=model.len());
+        let last_kept = model[..cut].last().map(|it| it.log_id);
+        match (rng.u8(..8), last_kept) {
+            (0, _) => {
+                log.truncate_after(last_kept).await.unwrap();
+                model.truncate(cut);
+            }
+            (1, Some(last)) => {
+                log.purge(last).await.unwrap();
+                first = cut;
+            }
+            _ => {
+                let bytes = [0, 0, 0, 60_000, 300_000][rng.usize(..5)];
+                let put = Command::put(step.to_be_bytes(), vec![0; bytes]);
+                let new = entries(model.len() as u64, vec![put; rng.usize(1..4)]);
+                log.blocking_append(new.clone()).await.unwrap();
+                model.extend(new);
+            }
+        }
+        for _ in 0..4 {
+            let start = model.len().saturating_sub(rng.usize(..8));
+            let end = start + rng.usize(..8);
+            let expected = model.get(start.max(first)..end.min(model.len()));
+            let found = log.try_get_log_entries(start as u64..end as u64).await;
+            assert!(
+                found.unwrap() == expected.unwrap_or_default(),
+                "step {step}"
+            );
+        }
+    }
 }
 
 #[tokio::test]

@@ -102,7 +102,8 @@ async fn an_acknowledged_entry_reads_back_equal() {
         log,
         Log::open(&db, "log", None, &Config::default()).unwrap(),
     ] {
-        assert_eq!(log.try_get_log_entries(..).await.unwrap(), entries);
+        let found = log.try_get_log_entries(0..entries.len() as u64).await;
+        assert_eq!(found.unwrap(), entries);
     }
 }
 
@@ -121,10 +122,12 @@ async fn an_entry_that_would_not_read_back_equal_is_refused() {
     for request in requests {
         let error = Log::check(&request).expect_err(&request.to_string());
         assert_eq!(error.kind(), ErrorKind::InvalidInput);
-        let error = log.blocking_append([entry(0, request)]).await.unwrap_err();
+        let entries = [entry(0, Request::Wide(0)), entry(1, request)];
+        let error = log.blocking_append(entries).await.unwrap_err();
         let error = error.to_string();
-        assert!(error.contains("entry 0 is refused: it would"), "{error}");
+        assert!(error.contains("entry 1 is refused: it would"), "{error}");
         assert_eq!(log.get_log_state().await.unwrap().last_log_id, None);
+        assert_eq!(log.try_get_log_entries(0..1).await.unwrap(), []);
     }
 }
 

@@ -1,6 +1,7 @@
-//! Gives openraft the log, with every call moved to a blocking thread.
+//! Gives openraft the log, with every call to the store moved to a blocking thread.
 
 mod stored;
+mod tail;
 
 use std::fmt::{self, Debug};
 use std::io;
@@ -8,21 +9,26 @@ use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
 use naydb::{Db, Durability};
-use openraft::ErrorVerb::{Delete, Read, Write};
-use openraft::storage::{LogFlushed, RaftLogStorage};
-use openraft::{ErrorSubject, LogId, LogState, RaftLogReader, RaftTypeConfig, StorageError, Vote};
+use openraft::storage::{IOFlushed, RaftLogStorage};
+use openraft::type_config::alias::{LogIdOf, VoteOf};
+use openraft::{Config, LogIdOptionExt, LogState, RaftLogReader, RaftTypeConfig};
 use tokio::sync::oneshot;
 
 use self::stored::{COMMITTED, Log, VOTE};
-use crate::blocking::{self, failed};
+use self::tail::TAIL_BYTES;
+use crate::command::{MAX_COMMAND_BYTES, within_limit};
+use crate::{blocking, record};
 
 /// One message to a follower takes no more entries once it has this much.
 const MESSAGE_BYTES: usize = 1 << 20;
+// A read of the tail is never cut short.
+const _: () = assert!(TAIL_BYTES <= MESSAGE_BYTES);
 
-type Result<T, C> = std::result::Result<T, StorageError<<C as RaftTypeConfig>::NodeId>>;
-
-/// A node's vote and log, for any types `C`. Entries are stored as MessagePack with named fields,
-/// and each may have up to [`naydb::MAX_VALUE_BYTES`].
+/// A node's vote and log, for any types `C` whose entries implement `PartialEq`.
+///
+/// Entries are stored as MessagePack with named fields. An append refuses an entry that would not
+/// read back equal, or that is larger than [`naydb::MAX_VALUE_BYTES`]. openraft then stops the node,
+/// so pass requests of your own type to [`check`](Self::check) before you propose them.
 ///
 /// An append returns once its entries can be read, and calls back after one sync. Logs in the same
 /// store share their syncs. A truncation or a purge is one range delete, however long.
@@ -30,16 +36,16 @@ type Result<T, C> = std::result::Result<T, StorageError<<C as RaftTypeConfig>::N
 /// # Crashes
 ///
 /// A saved vote and an append that has called back survive a power loss. A truncation or a purge
-/// may be undone, unless one of those has followed it. That is on purpose: openraft cuts the log
-/// back *while* it installs a snapshot, and a crash must not leave the node with neither.
+/// may be undone, unless one of those has followed it. That is on purpose: openraft truncates the
+/// log *before* it installs a snapshot, and a crash must not leave the node with neither.
 ///
 /// ```
 /// # let dir = tempfile::tempdir()?;
-/// # use std::io::Cursor;
 /// openraft::declare_raft_types!(Types: D = String, R = u64);
 ///
 /// let db = naydb::Db::open(&dir)?;
-/// let log = naydb_raft::LogStore::<Types>::open(&db, "log", None)?;
+/// let config = openraft::Config::default();
+/// let log = naydb_raft::LogStore::<Types>::open(&db, "log", None, &config)?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct LogStore<C: RaftTypeConfig>(LogReader<C>);
@@ -52,14 +58,48 @@ impl<C: RaftTypeConfig> LogStore<C> {
     /// Opens the log in the keyspaces `name` and `name.state`, creating them if missing. Nothing
     /// else may write to those, another `LogStore` included. This call blocks.
     ///
-    /// `last_applied` is the last entry that the state machine holds as it starts. If the log lacks
-    /// that entry, a snapshot was installed just before a crash, and the log starts afresh after it.
+    /// `last_applied` is the last entry that the state machine holds durably as it starts. If the log
+    /// lacks that entry, a crash came before the log caught up, and the log starts afresh after it.
+    ///
+    /// `config` is the one that you give to `Raft::new`. A node that restarts often may never live
+    /// long enough for its snapshot policy to purge the log. So this call purges by that policy,
+    /// if a snapshot is overdue.
     ///
     /// # Errors
     /// The store's, and [`io::ErrorKind::InvalidData`] if the keyspaces hold something else, or if
     /// entries after `last_applied` have been purged.
-    pub fn open(db: &Db, name: &str, last_applied: Option<LogId<C::NodeId>>) -> io::Result<Self> {
-        Log::open(db, name, last_applied).map(|log| Self(LogReader(log.into())))
+    pub fn open(
+        db: &Db,
+        name: &str,
+        last_applied: Option<LogIdOf<C>>,
+        config: &Config,
+    ) -> io::Result<Self> {
+        Log::open(db, name, last_applied, config).map(|log| Self(LogReader(log.into())))
+    }
+
+    /// Says whether the log can hold `request`, so that you can refuse it without proposing it. A
+    /// [`Command`](crate::Command) needs no such check.
+    ///
+    /// ```
+    /// # use naydb_raft::LogStore;
+    /// openraft::declare_raft_types!(Types: D = f64, R = ());
+    ///
+    /// assert!(LogStore::<Types>::check(&0.5).is_ok());
+    /// assert!(LogStore::<Types>::check(&f64::NAN).is_err());
+    /// ```
+    ///
+    /// # Errors
+    /// [`io::ErrorKind::InvalidInput`] if it takes more than [`MAX_COMMAND_BYTES`] when encoded, or
+    /// if it would not read back equal. These do not: `Some(None)`, `Some(())`, NaN, a skipped field
+    /// that lacks its default, and a 128-bit number in a flattened field or an internally tagged enum.
+    pub fn check(request: &C::D) -> io::Result<()>
+    where
+        C::D: PartialEq,
+    {
+        // The decoder limits the depth of nesting, and an entry has two levels above its request.
+        let bytes =
+            record::encode_checked(&((request,),), |((read,),): ((C::D,),)| read == *request)?;
+        within_limit("request", bytes.len(), MAX_COMMAND_BYTES)
     }
 }
 
@@ -76,14 +116,18 @@ impl<C: RaftTypeConfig> LogReader<C> {
         &self,
         indexes: (Bound<u64>, Bound<u64>),
         max_bytes: usize,
-    ) -> Result<Vec<C::Entry>, C> {
-        let entries = self.run(move |log| log.entries(indexes, max_bytes));
-        entries.await.map_err(failed(Read, ErrorSubject::Logs))
+    ) -> io::Result<Vec<C::Entry>> {
+        if let (Bound::Included(start), Bound::Excluded(end)) = indexes
+            && let Some(entries) = self.0.newest_entries(start..end)
+        {
+            return entries;
+        }
+        self.run(move |log| log.entries(indexes, max_bytes)).await
     }
 }
 
 impl<C: RaftTypeConfig> RaftLogReader<C> for LogReader<C> {
-    async fn try_get_log_entries<R>(&mut self, range: R) -> Result<Vec<C::Entry>, C>
+    async fn try_get_log_entries<R>(&mut self, range: R) -> io::Result<Vec<C::Entry>>
     where
         R: RangeBounds<u64> + Clone + Debug + Send,
     {
@@ -91,64 +135,63 @@ impl<C: RaftTypeConfig> RaftLogReader<C> for LogReader<C> {
         self.entries(indexes, usize::MAX).await
     }
 
-    async fn limited_get_log_entries(&mut self, start: u64, end: u64) -> Result<Vec<C::Entry>, C> {
+    async fn limited_get_log_entries(&mut self, start: u64, end: u64) -> io::Result<Vec<C::Entry>> {
         let indexes = (Bound::Included(start), Bound::Excluded(end));
         self.entries(indexes, MESSAGE_BYTES).await
+    }
+
+    async fn read_vote(&mut self) -> io::Result<Option<VoteOf<C>>> {
+        self.run(|log| log.read(VOTE)).await
     }
 }
 
 impl<C: RaftTypeConfig> RaftLogReader<C> for LogStore<C> {
-    async fn try_get_log_entries<R>(&mut self, range: R) -> Result<Vec<C::Entry>, C>
+    async fn try_get_log_entries<R>(&mut self, range: R) -> io::Result<Vec<C::Entry>>
     where
         R: RangeBounds<u64> + Clone + Debug + Send,
     {
         self.0.try_get_log_entries(range).await
     }
 
-    async fn limited_get_log_entries(&mut self, start: u64, end: u64) -> Result<Vec<C::Entry>, C> {
+    async fn limited_get_log_entries(&mut self, start: u64, end: u64) -> io::Result<Vec<C::Entry>> {
         self.0.limited_get_log_entries(start, end).await
+    }
+
+    async fn read_vote(&mut self) -> io::Result<Option<VoteOf<C>>> {
+        self.0.read_vote().await
     }
 }
 
-impl<C: RaftTypeConfig> RaftLogStorage<C> for LogStore<C> {
+impl<C: RaftTypeConfig<Entry: PartialEq>> RaftLogStorage<C> for LogStore<C> {
     type LogReader = LogReader<C>;
 
-    async fn get_log_state(&mut self) -> Result<LogState<C>, C> {
-        let state = self.0.run(Log::state);
-        state.await.map_err(failed(Read, ErrorSubject::Logs))
+    async fn get_log_state(&mut self) -> io::Result<LogState<C>> {
+        self.0.run(Log::state).await
     }
 
     async fn get_log_reader(&mut self) -> LogReader<C> {
         self.0.clone()
     }
 
-    async fn save_vote(&mut self, vote: &Vote<C::NodeId>) -> Result<(), C> {
+    async fn save_vote(&mut self, vote: &VoteOf<C>) -> io::Result<()> {
         let vote = vote.clone();
-        let saved = self
-            .0
-            .run(move |log| log.save(VOTE, &vote, Durability::Synced));
-        saved.await.map_err(failed(Write, ErrorSubject::Vote))
+        self.0
+            .run(move |log| log.save(VOTE, &vote, Durability::Synced))
+            .await
     }
 
-    async fn read_vote(&mut self) -> Result<Option<Vote<C::NodeId>>, C> {
-        let vote = self.0.run(|log| log.read(VOTE));
-        vote.await.map_err(failed(Read, ErrorSubject::Vote))
-    }
-
-    async fn save_committed(&mut self, id: Option<LogId<C::NodeId>>) -> Result<(), C> {
+    async fn save_committed(&mut self, id: Option<LogIdOf<C>>) -> io::Result<()> {
         // If a power loss takes this back, the leader tells the node again.
-        let saved = self
-            .0
-            .run(move |log| log.save(COMMITTED, &id, Durability::Buffered));
-        saved.await.map_err(failed(Write, ErrorSubject::Logs))
+        self.0
+            .run(move |log| log.save(COMMITTED, &id, Durability::Buffered))
+            .await
     }
 
-    async fn read_committed(&mut self) -> Result<Option<LogId<C::NodeId>>, C> {
-        let id = self.0.run(Log::committed);
-        id.await.map_err(failed(Read, ErrorSubject::Logs))
+    async fn read_committed(&mut self) -> io::Result<Option<LogIdOf<C>>> {
+        self.0.run(Log::committed).await
     }
 
-    async fn append<I>(&mut self, entries: I, callback: LogFlushed<C>) -> Result<(), C>
+    async fn append<I>(&mut self, entries: I, callback: IOFlushed<C>) -> io::Result<()>
     where
         I: IntoIterator<Item = C::Entry> + Send,
         I::IntoIter: Send,
@@ -163,26 +206,22 @@ impl<C: RaftTypeConfig> RaftLogStorage<C> for LogStore<C> {
                 let synced = log.sync();
                 // Whoever is called back may close the store, and expect to open it again.
                 drop(log);
-                callback.log_io_completed(synced);
+                callback.io_completed(synced);
             }
         };
-        let appended = async {
-            blocking::runtime()?.spawn_blocking(append_and_sync);
-            written
-                .await
-                .map_err(|_| io::Error::other("the append panicked or was cancelled"))?
-        };
-        appended.await.map_err(failed(Write, ErrorSubject::Logs))
+        blocking::runtime()?.spawn_blocking(append_and_sync);
+        written
+            .await
+            .map_err(|_| io::Error::other("the append panicked or was cancelled"))?
     }
 
-    async fn truncate(&mut self, first: LogId<C::NodeId>) -> Result<(), C> {
-        self.0.0.truncate(first.index);
+    async fn truncate_after(&mut self, last: Option<LogIdOf<C>>) -> io::Result<()> {
+        self.0.0.truncate(last.next_index());
         Ok(())
     }
 
-    async fn purge(&mut self, last: LogId<C::NodeId>) -> Result<(), C> {
-        let purged = self.0.run(move |log| log.purge(last));
-        purged.await.map_err(failed(Delete, ErrorSubject::Logs))
+    async fn purge(&mut self, last: LogIdOf<C>) -> io::Result<()> {
+        self.0.run(move |log| log.purge(last)).await
     }
 }
 

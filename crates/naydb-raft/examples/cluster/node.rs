@@ -19,8 +19,11 @@ use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use naydb::{Keyspace, Options};
 use naydb_raft::{Command, LogStore, StateMachine};
-use openraft::raft::SnapshotResponse;
-use openraft::{Config, Raft, Snapshot, SnapshotMeta, SnapshotPolicy, Vote};
+use openraft::async_runtime::WatchReceiver;
+use openraft::raft::{SnapshotResponse, StreamAppendResult};
+use openraft::type_config::alias::{SnapshotMetaOf, VoteOf};
+use openraft::{Config, Raft, Snapshot, SnapshotPolicy};
+use serde::{Deserialize, Serialize};
 use tokio::net::TcpListener;
 use tokio::task::spawn_blocking;
 use tokio_util::io::{StreamReader, SyncIoBridge};
@@ -32,23 +35,34 @@ pub const IDS: [u64; 3] = [1, 2, 3];
 
 #[derive(Clone)]
 struct Node {
-    raft: Raft<Types>,
+    raft: Raft<Types, StateMachine<Types>>,
     data: Keyspace,
 }
 
-pub async fn run(id: u64, dir: &Path) -> Result<()> {
-    // The memtable and the log are tiny, so that even a short run flushes and needs snapshots.
-    let db = Options::new().memtable_bytes(256 << 10).open(dir)?;
-    let config = Config {
-        snapshot_policy: SnapshotPolicy::LogsSinceLast(100),
-        max_in_snapshot_log_to_keep: 20,
+/// How large the memtable and the log may grow.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Sizes {
+    Default,
+    /// Even a short run flushes and needs snapshots.
+    Tiny,
+}
+
+pub async fn run(id: u64, sizes: Sizes, dir: &Path) -> Result<()> {
+    let mut options = Options::new();
+    let mut config = Config {
         heartbeat_interval: 200,
         election_timeout_min: 600,
         election_timeout_max: 1200,
         ..Config::default()
     };
+    if let Sizes::Tiny = sizes {
+        options = options.memtable_bytes(256 << 10);
+        config.snapshot_policy = SnapshotPolicy::LogsSinceLast(100);
+        config.max_in_snapshot_log_to_keep = 20;
+    }
+    let db = options.open(dir)?;
     let machine = StateMachine::open(&db, "data")?;
-    let log = LogStore::open(&db, "log", machine.last_applied()?)?;
+    let log = LogStore::open(&db, "log", machine.last_applied()?, &config)?;
     let (data, addresses) = (machine.data().clone(), Addresses::default());
     let network = Http::new(addresses.clone());
     let raft = Raft::new(id, config.validate()?.into(), network, log, machine).await?;
@@ -73,7 +87,7 @@ pub async fn run(id: u64, dir: &Path) -> Result<()> {
     };
     tokio::select! {
         served = node.serve(listener) => served,
-        _ = stopped => bail!("node {id} stopped: {:?}", raft.metrics().borrow().running_state),
+        _ = stopped => bail!("node {id} stopped: {:?}", raft.metrics().borrow_watched().running_state),
     }
 }
 
@@ -101,12 +115,15 @@ impl Node {
 
     async fn answer(self, path: &str, body: Incoming) -> Result<Body> {
         match path {
-            "/append" => encode(&self.raft.append_entries(decode(body).await?).await?),
+            "/append" => {
+                let result = self.raft.append_entries(decode(body).await?).await?;
+                let result: StreamAppendResult<Types> = result.map_err(Into::into);
+                encode(&result)
+            }
             "/vote" => encode(&self.raft.vote(decode(body).await?).await?),
             "/snapshot" => encode(&self.receive(body).await?),
             "/write" => {
                 let command: Command = decode(body).await?;
-                command.check()?;
                 let written = self.raft.client_write(command).await?;
                 encode(&(written.log_id.index, written.data))
             }
@@ -131,12 +148,16 @@ impl Node {
         }
     }
 
-    async fn receive(&self, body: Incoming) -> Result<SnapshotResponse<u64>> {
-        let mut snapshot = self.raft.begin_receiving_snapshot().await?;
+    async fn receive(&self, body: Incoming) -> Result<SnapshotResponse<Types>> {
+        let mut snapshot = self
+            .raft
+            .with_state_machine(|it| Box::pin(async { it.begin_receiving_snapshot() }))
+            .await?;
         let chunks = TryStreamExt::map_err(body.into_data_stream(), io::Error::other);
         let mut reader = SyncIoBridge::new(StreamReader::new(chunks));
         let (vote, snapshot) = spawn_blocking(move || {
-            let (vote, meta): (Vote<_>, SnapshotMeta<_, _>) = rmp_serde::from_read(&mut reader)?;
+            let (vote, meta): (VoteOf<Types>, SnapshotMetaOf<Types>) =
+                rmp_serde::from_read(&mut reader)?;
             snapshot.read_from(reader)?;
             anyhow::Ok((vote, Snapshot { meta, snapshot }))
         })
@@ -144,7 +165,11 @@ impl Node {
 
         // openraft ignores a snapshot that is stale, or from a deposed leader.
         let last = snapshot.meta.last_log_id;
-        let is_news = last > self.raft.with_raft_state(|state| state.committed).await?;
+        let is_news = last
+            > self
+                .raft
+                .with_raft_state(|state| state.local_committed().copied())
+                .await?;
         let response = self.raft.install_full_snapshot(vote, snapshot).await?;
         if is_news && response.vote == vote {
             println!("installed a snapshot");

@@ -1,22 +1,25 @@
 //! The log as it lies in the store: one keyspace maps each index, big-endian, to its entry, and
 //! another has the vote, the committed id and the last purged id.
 //!
-//! To install a snapshot, openraft truncates entries that conflict with it, hands it to the state
-//! machine's task, and at once purges all that it covers. If those cuts reached the disk first, a
-//! crash would leave neither the entries nor the snapshot. But openraft writes nothing more until
-//! the snapshot is in. So cuts that may be of this kind are held back: readers go by them at once,
-//! and the next write takes them to the disk.
+//! To install a snapshot that conflicts with the log, openraft first truncates all that it has not
+//! committed. If that truncation reached the disk first, a crash would leave neither the entries
+//! nor the snapshot. But openraft writes nothing more until the snapshot is in. So a truncation is
+//! held back: readers go by it at once, and the next write takes it to the disk.
 
 use std::io;
-use std::ops::{Bound, RangeBounds};
+use std::marker::PhantomData;
+use std::ops::{Bound, Range, RangeBounds};
 
 use naydb::{Batch, Db, Durability, FilterKind, Iter, Key, Keyspace, Value};
-use openraft::{LogId, LogIdOptionExt, LogState, NodeId, RaftLogId, RaftTypeConfig};
-use parking_lot::Mutex;
+use openraft::entry::RaftEntry;
+use openraft::type_config::alias::LogIdOf;
+use openraft::{Config, LogIdOptionExt, LogState, RaftTypeConfig, SnapshotPolicy};
+use parking_lot::{Mutex, RwLock};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::record;
+use super::tail::Tail;
+use crate::record::{self, unless_read_only};
 
 pub(super) const VOTE: &[u8] = b"vote";
 pub(super) const COMMITTED: &[u8] = b"committed";
@@ -30,17 +33,19 @@ pub(super) struct Log<C: RaftTypeConfig> {
     db: Db,
     entries: Keyspace,
     state: Keyspace,
-    held: Mutex<Cuts<C::NodeId>>,
-}
-
-#[derive(Clone, Default)]
-struct Cuts<Id: NodeId> {
-    purged_up_to: Option<LogId<Id>>,
-    truncated_from: Option<u64>,
+    /// The first index that a held truncation removes.
+    truncated_from: Mutex<Option<u64>>,
+    tail: RwLock<Tail>,
+    types: PhantomData<C>,
 }
 
 impl<C: RaftTypeConfig> Log<C> {
-    pub fn open(db: &Db, name: &str, applied: Option<LogId<C::NodeId>>) -> io::Result<Self> {
+    pub fn open(
+        db: &Db,
+        name: &str,
+        applied: Option<LogIdOf<C>>,
+        config: &Config,
+    ) -> io::Result<Self> {
         // Entries are only ever scanned, so a filter would be built for nothing.
         let unfiltered = db.options().filter(FilterKind::None);
         let log = Self {
@@ -49,7 +54,9 @@ impl<C: RaftTypeConfig> Log<C> {
                 .existing_keyspace(name)
                 .or_else(|_| db.keyspace_with(name, unfiltered))?,
             state: db.keyspace(&format!("{name}.state"))?,
-            held: Mutex::default(),
+            truncated_from: Mutex::default(),
+            tail: RwLock::default(),
+            types: PhantomData,
         };
         let purged = log.state()?.last_purged_log_id;
         if purged.index() > applied.index() {
@@ -65,20 +72,25 @@ impl<C: RaftTypeConfig> Log<C> {
             )));
         }
         if let Some(applied) = applied.filter(|id| Some(id) != purged.as_ref()) {
-            let index = Bound::Included(applied.index);
-            let own = log.entries((index, index), usize::MAX)?;
-            if own.first().map(RaftLogId::get_log_id) != Some(&applied) {
-                // The snapshot got to the disk, and the cuts for it did not.
+            if log.id_at(applied.index)?.as_ref() != Some(&applied) {
+                // A snapshot or an applied entry got to the disk, and the log's writes did not.
                 log.truncate(applied.index);
-                log.held.lock().purged_up_to = Some(applied);
-                log.write(Durability::Buffered, |_| Ok(()))?;
+                log.purge(applied)?;
+            } else if let Some(index) = overdue_purge(purged.next_index(), applied.index, config)
+                && let Some(last) = log.id_at(index)?
+            {
+                unless_read_only(log.purge(last))?;
             }
         }
         // openraft takes all that it finds for durable, even what a failed append has left.
-        match db.sync() {
-            Ok(()) | Err(naydb::Error::ReadOnly) => Ok(log),
-            Err(error) => Err(error.into()),
-        }
+        unless_read_only(log.sync())?;
+        Ok(log)
+    }
+
+    fn id_at(&self, index: u64) -> io::Result<Option<LogIdOf<C>>> {
+        let index = Bound::Included(index);
+        let entries = self.entries((index, index), usize::MAX)?;
+        Ok(entries.first().map(RaftEntry::log_id))
     }
 
     pub fn name(&self) -> &str {
@@ -89,15 +101,14 @@ impl<C: RaftTypeConfig> Log<C> {
         record::read(&self.state, key)
     }
 
-    pub fn committed(&self) -> io::Result<Option<LogId<C::NodeId>>> {
+    pub fn committed(&self) -> io::Result<Option<LogIdOf<C>>> {
         self.read(COMMITTED).map(Option::flatten)
     }
 
     pub fn state(&self) -> io::Result<LogState<C>> {
-        let held = self.held.lock().purged_up_to.clone();
-        let last_purged_log_id = held.or(self.read(PURGED)?);
+        let last_purged_log_id = self.read(PURGED)?;
         let last_log_id = match self.rows((Bound::Unbounded, Bound::Unbounded)).next_back() {
-            Some(row) => Some(self.decode(&row?)?.get_log_id().clone()),
+            Some(row) => Some(self.decode(&row?)?.log_id()),
             None => last_purged_log_id.clone(),
         };
         Ok(LogState {
@@ -124,10 +135,18 @@ impl<C: RaftTypeConfig> Log<C> {
         Ok(entries)
     }
 
-    pub fn save(
+    /// The entries at `indexes`, if all of them are in memory. This call does no I/O.
+    pub fn newest_entries(&self, indexes: Range<u64>) -> Option<io::Result<Vec<C::Entry>>> {
+        let decode = |(index, entry): &(u64, Vec<u8>)| {
+            record::decode(&self.entries, &index.to_be_bytes(), entry)
+        };
+        Some(self.tail.read().get(indexes)?.map(decode).collect())
+    }
+
+    pub fn save<T: Serialize + DeserializeOwned + PartialEq>(
         &self,
         key: &[u8],
-        record: &impl Serialize,
+        record: &T,
         durability: Durability,
     ) -> io::Result<()> {
         self.write(durability, |batch| {
@@ -136,7 +155,10 @@ impl<C: RaftTypeConfig> Log<C> {
         })
     }
 
-    pub fn append(&self, entries: Vec<C::Entry>) -> io::Result<()> {
+    pub fn append(&self, entries: Vec<C::Entry>) -> io::Result<()>
+    where
+        C::Entry: PartialEq,
+    {
         let mut entries = entries.into_iter();
         loop {
             self.write(Durability::Buffered, |batch| {
@@ -144,12 +166,17 @@ impl<C: RaftTypeConfig> Log<C> {
                 while bytes < BATCH_BYTES
                     && let Some(entry) = entries.next()
                 {
-                    let value = record::encode(&entry)?;
+                    let value = record::encode(&entry).map_err(|cause| {
+                        let problem = format!("entry {} is refused: {cause}", entry.index());
+                        io::Error::new(cause.kind(), problem)
+                    })?;
                     bytes += value.len();
-                    batch.put(&self.entries, entry.get_log_id().index.to_be_bytes(), value);
+                    batch.put(&self.entries, entry.index().to_be_bytes(), &value);
+                    self.tail.write().push(entry.index(), value);
                 }
                 Ok(())
-            })?;
+            })
+            .inspect_err(|_| self.tail.write().clear())?;
             if entries.len() == 0 {
                 return Ok(());
             }
@@ -161,49 +188,39 @@ impl<C: RaftTypeConfig> Log<C> {
     }
 
     pub fn truncate(&self, first: u64) {
-        let held = &mut self.held.lock().truncated_from;
+        self.tail.write().clear();
+        let held = &mut *self.truncated_from.lock();
         *held = Some(held.map_or(first, |earlier| earlier.min(first)));
     }
 
-    pub fn purge(&self, last: LogId<C::NodeId>) -> io::Result<()> {
-        // openraft installs only a snapshot that is ahead of what it has committed.
-        let is_committed = Some(last.index) <= self.committed()?.index();
-        self.held.lock().purged_up_to = Some(last);
-        if is_committed {
-            self.write(Durability::Buffered, |_| Ok(()))?;
-        }
-        Ok(())
+    pub fn purge(&self, last: LogIdOf<C>) -> io::Result<()> {
+        self.tail.write().clear();
+        self.write(Durability::Buffered, |batch| {
+            batch.delete_range(&self.entries, ..=last.index.to_be_bytes());
+            batch.put(&self.state, PURGED, record::encode(&last)?);
+            Ok(())
+        })
     }
 
-    /// Commits the held cuts and then what `fill` adds, as one batch.
+    /// Commits the held truncation and then what `fill` adds, as one batch.
     fn write(
         &self,
         durability: Durability,
         fill: impl FnOnce(&mut Batch) -> io::Result<()>,
     ) -> io::Result<()> {
-        let (held, mut batch) = (self.held.lock().clone(), self.db.batch());
-        if let Some(first) = held.truncated_from {
+        let mut batch = self.db.batch();
+        if let Some(first) = *self.truncated_from.lock() {
             batch.delete_range(&self.entries, first.to_be_bytes()..);
-        }
-        if let Some(last) = held.purged_up_to {
-            batch.delete_range(&self.entries, ..=last.index.to_be_bytes());
-            batch.put(&self.state, PURGED, record::encode(&last)?);
         }
         fill(&mut batch)?;
         batch.commit_with(durability)?;
-        *self.held.lock() = Cuts::default();
+        *self.truncated_from.lock() = None;
         Ok(())
     }
 
-    /// The rows at `indexes` that no held cut removes.
-    fn rows(&self, (mut start, mut end): (Bound<u64>, Bound<u64>)) -> Iter {
-        let held = self.held.lock().clone();
-        if let Some(last) = held.purged_up_to.index()
-            && (start, Bound::Unbounded).contains(&last)
-        {
-            start = Bound::Excluded(last);
-        }
-        if let Some(first) = held.truncated_from
+    /// The rows at these indexes that no held truncation removes.
+    fn rows(&self, (start, mut end): (Bound<u64>, Bound<u64>)) -> Iter {
+        if let Some(first) = *self.truncated_from.lock()
             && (Bound::Unbounded, end).contains(&first)
         {
             end = Bound::Excluded(first);
@@ -215,4 +232,19 @@ impl<C: RaftTypeConfig> Log<C> {
     fn decode(&self, (key, value): &(Key, Value)) -> io::Result<C::Entry> {
         record::decode(&self.entries, key, value)
     }
+}
+
+/// The last index to purge as a node starts, if the log from `first` to `applied` has outgrown the
+/// snapshot policy.
+///
+/// openraft purges only after it has built a snapshot, and counts the entries to the next one from
+/// the snapshot that it finds at the start. A state machine on disk always has a fresh one then, so
+/// the count starts again in each life of the node.
+fn overdue_purge(first: u64, applied: u64, config: &Config) -> Option<u64> {
+    let SnapshotPolicy::LogsSinceLast(interval) = config.snapshot_policy else {
+        return None;
+    };
+    let last = applied.checked_sub(config.max_in_snapshot_log_to_keep)?;
+    let count = last.checked_sub(first)?.saturating_add(1);
+    (count >= interval.max(config.purge_batch_size)).then_some(last)
 }

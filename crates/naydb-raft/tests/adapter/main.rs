@@ -5,10 +5,12 @@ mod network;
 mod support;
 
 mod crashes;
+mod fixtures;
 mod log;
 mod machine;
 #[cfg(target_os = "linux")]
 mod resources;
 mod restarts;
+mod round_trips;
 mod snapshots;
 mod suite;

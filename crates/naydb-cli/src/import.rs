@@ -79,8 +79,8 @@ pub struct Import {
     #[arg(long, value_name = "TIME", value_parser = parse_ttl)]
     ttl: Option<Duration>,
     /// The keys ascend by their bytes: write them straight into tables, all or none. It takes one
-    /// keyspace and no deadlines
-    #[arg(long, conflicts_with_all = ["ttl", "deadline_column"])]
+    /// keyspace
+    #[arg(long)]
     sorted: bool,
     #[command(flatten)]
     keyspace: OneKeyspace,
@@ -114,7 +114,7 @@ impl Import {
         };
         let (dir, keyspace) = (&self.dir, &self.keyspace.name);
         let load::Loaded { records, expired } = if self.sorted {
-            ingest::ingest(source.as_mut(), dir, keyspace)?
+            ingest::ingest(source.as_mut(), dir, keyspace, self.ttl)?
         } else {
             load::load(source.as_mut(), dir, keyspace, self.ttl)?
         };

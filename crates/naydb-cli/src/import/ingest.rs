@@ -1,6 +1,7 @@
 //! Writes a sorted file straight into tables, so that all of it is stored or none.
 
 use std::iter;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use naydb::{Error, Keyspace};
@@ -10,7 +11,13 @@ use super::source::{Record, Source};
 use crate::output::spinner;
 use crate::store::{Dir, first_failure};
 
-pub fn ingest(source: &mut dyn Source, dir: &Dir, keyspace: &str) -> Result<Loaded> {
+/// `ttl` is for the records that have no deadline.
+pub fn ingest(
+    source: &mut dyn Source,
+    dir: &Dir,
+    keyspace: &str,
+    ttl: Option<Duration>,
+) -> Result<Loaded> {
     let (Some(first), db) = load::start(source, dir)? else {
         return Ok(Loaded::default());
     };
@@ -18,9 +25,9 @@ pub fn ingest(source: &mut dyn Source, dir: &Dir, keyspace: &str) -> Result<Load
     let copied = db
         .keyspace(first.keyspace.as_deref().unwrap_or(keyspace))
         .map_err(Into::into)
-        .and_then(|target| copy(first, source, &target, keyspace));
-    let records = match copied.map_err(first_failure) {
-        Ok(records) => records,
+        .and_then(|target| copy(first, source, &target, keyspace, ttl));
+    let loaded = match copied.map_err(first_failure) {
+        Ok(loaded) => loaded,
         Err(error) if db.stats().upkeep.halted => {
             bail!("{error:#}. The store has all of the records or none.")
         }
@@ -28,31 +35,32 @@ pub fn ingest(source: &mut dyn Source, dir: &Dir, keyspace: &str) -> Result<Load
     };
     db.wait_for_compaction()
         .map_err(|error| anyhow!("{error}. All records were stored."))?;
-    Ok(Loaded {
-        records,
-        expired: 0,
-    })
+    Ok(loaded)
 }
 
-/// Returns the number of records. Those that name no keyspace belong in `unnamed`.
-fn copy(first: Record, source: &mut dyn Source, target: &Keyspace, unnamed: &str) -> Result<u64> {
-    let (mut records, mut line) = (0, 0);
+/// Records that name no keyspace belong in `unnamed`.
+fn copy(
+    first: Record,
+    source: &mut dyn Source,
+    target: &Keyspace,
+    unnamed: &str,
+    ttl: Option<Duration>,
+) -> Result<Loaded> {
+    let (mut loaded, mut line) = (Loaded::default(), 0);
     let rest = iter::from_fn(|| source.next_record().transpose());
-    let pairs = iter::once(Ok(first)).chain(rest).map(|record| {
+    let records = iter::once(Ok(first)).chain(rest).map(|record| {
         let record = record?;
-        (records, line) = (records + 1, record.line);
+        line = record.line;
+        loaded.records += 1;
+        loaded.expired += u64::from(record.has_expired());
         ensure!(
             record.keyspace.as_deref().unwrap_or(unnamed) == target.name(),
             "line {line} is for a second keyspace, and --sorted fills only one"
         );
-        ensure!(
-            record.deadline.is_none(),
-            "line {line} has a deadline, which only an import without --sorted can store"
-        );
-        Ok((record.key, record.value))
+        Ok(record.or_ttl(ttl))
     });
-    match target.try_ingest(pairs) {
-        Ok(()) => Ok(records),
+    match target.try_ingest(records) {
+        Ok(()) => Ok(loaded),
         Err(error) if matches!(error.downcast_ref(), Some(Error::InvalidArgument { .. })) => {
             bail!("line {line}: {error}; sort by the keys' bytes, or leave out --sorted")
         }

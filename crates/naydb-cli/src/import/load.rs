@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::mem;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use indicatif::ProgressBar;
@@ -112,15 +112,13 @@ impl Loader {
             self.keyspaces.insert(name.clone(), keyspace);
         }
         self.batch_bytes += record.key.len() + record.value.len();
-        let (keyspace, key, value) = (&self.keyspaces[name], record.key, record.value);
-        match (record.deadline, self.ttl) {
+        self.expired += u64::from(record.has_expired());
+        let (keyspace, record) = (&self.keyspaces[name], record.or_ttl(self.ttl));
+        let (key, value) = (record.key, record.value);
+        match record.deadline {
             // One that has expired is stored too, or an older value of its key would stay.
-            (Some(deadline), _) => {
-                self.expired += u64::from(deadline <= SystemTime::now());
-                self.batch.put_until(keyspace, key, value, deadline);
-            }
-            (None, Some(ttl)) => self.batch.put_with_ttl(keyspace, key, value, ttl),
-            (None, None) => self.batch.put(keyspace, key, value),
+            Some(deadline) => self.batch.put_until(keyspace, key, value, deadline),
+            None => self.batch.put(keyspace, key, value),
         }
         self.batched = Mark {
             records: self.batched.records + 1,

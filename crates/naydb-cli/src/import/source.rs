@@ -1,9 +1,10 @@
 //! What a file of any format yields.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use clap::Args;
+use naydb::AsEntry;
 
 use crate::write::check_sizes;
 
@@ -33,7 +34,25 @@ pub struct Record {
     pub deadline: Option<SystemTime>,
 }
 
+impl AsEntry for Record {
+    fn parts(&self) -> (&[u8], &[u8], Option<SystemTime>) {
+        (&self.key, &self.value, self.deadline)
+    }
+}
+
 impl Record {
+    pub fn has_expired(&self) -> bool {
+        self.deadline.is_some_and(|it| it <= SystemTime::now())
+    }
+
+    /// Lets it expire after `ttl`, unless it has a deadline of its own.
+    pub fn or_ttl(self, ttl: Option<Duration>) -> Self {
+        let deadline = self
+            .deadline
+            .or_else(|| SystemTime::now().checked_add(ttl?));
+        Self { deadline, ..self }
+    }
+
     /// Refuses what would make the store refuse a whole batch.
     pub fn new(line: u64, key: Vec<u8>, value: Vec<u8>) -> Result<Self> {
         check_sizes(&key, &value)?;

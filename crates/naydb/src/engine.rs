@@ -3,9 +3,10 @@
 //! Each module imports only from those listed before it.
 
 // Decisions, which do no I/O of their own.
+pub(crate) mod tuning;
+
 mod backoff;
 mod stamp;
-pub(crate) mod tuning;
 
 pub(crate) mod policy;
 pub(crate) mod state;

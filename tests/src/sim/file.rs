@@ -81,9 +81,13 @@ impl File {
         };
         let mut bytes = self.bytes[..len].to_vec();
         for (offset, old) in self.overwritten.iter().rev() {
-            // None, some or all of the new bytes are lost.
-            let lost = [0, rng.usize(..=old.len()), old.len()][rng.usize(..3)];
-            bytes[*offset..][..lost].copy_from_slice(&old[..lost]);
+            // The store writes over bytes only within one sector, which is written whole or not at all.
+            if let Some(place) = bytes
+                .get_mut(*offset..offset + old.len())
+                .filter(|_| rng.bool())
+            {
+                place.copy_from_slice(old);
+            }
         }
         for range in &self.forgotten {
             bytes[range.start.min(len)..range.end.min(len)].fill(0);

@@ -8,6 +8,7 @@ use std::sync::{Arc, Barrier};
 use std::thread;
 use std::time::Duration;
 
+use naydb::unstable::decoders::EMPTY_LOG_BYTES;
 use naydb::{Db, Durability, Error, Options};
 use naydb_tests::sim::{FAULT_MESSAGE, Fault, Op, SimDisk};
 use parking_lot::Mutex;
@@ -303,7 +304,8 @@ fn a_writer_neither_syncs_nor_writes_a_manifest_while_the_threads_keep_up() {
                 .files(STORE)
                 .into_iter()
                 .filter(|(name, _)| name.ends_with(".wal"));
-            logs.map(|(_, bytes)| bytes.is_empty()).eq([false, true])
+            logs.map(|(_, bytes)| bytes.len() == EMPTY_LOG_BYTES)
+                .eq([false, true])
         };
         for key in 0..320u32 {
             db.put(key.to_be_bytes(), [0; 1000]).unwrap();

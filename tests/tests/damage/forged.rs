@@ -3,7 +3,7 @@
 use std::fs;
 use std::ops::Range;
 
-use naydb::unstable::decoders::{log_header, write_checksum};
+use naydb::unstable::decoders::{EMPTY_LOG_BYTES, append_log_record, write_checksum};
 use naydb::{Error, Outcome, Result};
 
 use crate::check::repaired;
@@ -66,13 +66,13 @@ fn a_huge_number_in_a_footer_overflows_nothing() {
 
 #[test]
 fn a_huge_number_in_a_log_overflows_nothing() {
-    let number = SAMPLE.log.trim_end_matches(".wal").parse().unwrap();
     let put_k_as_batch_9 = [9, 1, 1, b'k', 1, b'v'];
     for offset in 0..put_k_as_batch_9.len() {
         let mut payload = put_k_as_batch_9.to_vec();
         payload.splice(offset..=offset, LARGEST_VARINT);
         let mut files = edited(&SAMPLE.killed, &SAMPLE.log, |bytes| {
-            *bytes = [log_header(number, 0, &payload), payload].concat()
+            bytes.truncate(EMPTY_LOG_BYTES);
+            append_log_record(bytes, &payload);
         });
         assert!(disk_with(&files).open_store(&options(), DIR).is_err());
         files.remove(MANIFEST);
@@ -87,11 +87,9 @@ fn a_log_whose_numbers_fall_is_refused_and_repaired_in_the_order_of_its_batches(
     (0..3).for_each(|_| db.put("k", "old").unwrap());
     let files = disk.files(DIR);
     let log = files.keys().find(|name| name.ends_with(".wal")).unwrap();
-    let number = log.trim_end_matches(".wal").parse().unwrap();
     let put_k_as_batch_1 = [1, 1, 1, b'k', 1, b'v'];
     let disk = disk_with(&edited(&files, log, |bytes| {
-        bytes.extend(log_header(number, bytes.len() as u64, &put_k_as_batch_1));
-        bytes.extend(put_k_as_batch_1);
+        append_log_record(bytes, &put_k_as_batch_1);
     }));
 
     let error = disk.open_store(&options(), DIR).unwrap_err();
@@ -110,10 +108,8 @@ fn a_follower_refuses_numbers_that_fall_from_one_refresh_to_the_next() {
     let paths = fs::read_dir(&dir).unwrap().map(|it| it.unwrap().path());
     let logs = paths.filter(|path| path.extension().is_some_and(|it| it == "wal"));
     let log = logs.min().unwrap();
-    let number = log.file_stem().unwrap().to_str().unwrap().parse().unwrap();
     let (mut bytes, put_k_as_batch_1) = (fs::read(&log).unwrap(), [1, 1, 1, b'k', 1, b'v']);
-    bytes.extend(log_header(number, bytes.len() as u64, &put_k_as_batch_1));
-    bytes.extend(put_k_as_batch_1);
+    append_log_record(&mut bytes, &put_k_as_batch_1);
     fs::write(&log, bytes).unwrap();
 
     let error = follower.refresh().unwrap_err();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, UNIX_EPOCH};
 
+use naydb::unstable::decoders::EMPTY_LOG_BYTES;
 use naydb::{Compression, Db, Error, Loss, Options};
 use naydb_tests::sim::{FAULT_MESSAGE, Fault, Op, SimDisk};
 
@@ -152,8 +153,10 @@ fn a_value_that_holds_a_table_or_a_log_is_not_taken_for_one() {
         db.put("z", &value).unwrap();
     });
     assert!(files.keys().eq(inner.keys()));
-    for bytes in files.values_mut().filter(|bytes| !bytes.is_empty()) {
-        bytes[..16].fill(0);
+    for (name, bytes) in files.iter_mut().filter(|(_, bytes)| !bytes.is_empty()) {
+        // The damage reaches the first record, which in a log comes after the preface.
+        let is_log = name.ends_with(".wal");
+        bytes[..usize::from(is_log) * EMPTY_LOG_BYTES + 16].fill(0);
     }
     assert!(rows(&repaired(&disk_with(&files)).1, "default").is_empty());
 }

@@ -27,11 +27,21 @@ fn damaged_stores() -> impl Iterator<Item = BTreeMap<String, Vec<u8>>> {
     db.close().unwrap();
 
     let files = disk.files("/store");
-    (0..files[&table].len()).step_by(13).map(move |offset| {
-        let mut files = files.clone();
-        files.get_mut(&table).unwrap()[offset] ^= 0x10;
-        files
-    })
+    // No checksum covers the zeroes that bring the blocks to a multiple of 64 bytes, and nothing reads them.
+    let bytes = files[&table].clone();
+    let is_padding = move |at: usize| {
+        bytes
+            .get(at..(at + 1).next_multiple_of(64))
+            .is_some_and(|it| it.iter().all(|&byte| byte == 0))
+    };
+    let offsets = (0..files[&table].len()).step_by(13);
+    offsets
+        .filter(move |&at| !is_padding(at))
+        .map(move |offset| {
+            let mut files = files.clone();
+            files.get_mut(&table).unwrap()[offset] ^= 0x10;
+            files
+        })
 }
 
 fn assert_only_one_keyspace_fails(db: &Db) {

@@ -66,7 +66,12 @@ fn flushes_compactions_stalls_and_recovery_are_logged() {
     db.flush().unwrap();
     db.put("a", "").unwrap();
     db.put("b", "").unwrap();
-    drop(db);
+    // A copy of the open store is what a kill leaves.
+    let killed = TempDir::new().unwrap();
+    for file in fs::read_dir(&dir).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), killed.path().join(file.file_name())).unwrap();
+    }
+    let dir = killed;
     let mut files = fs::read_dir(&dir).unwrap().map(|file| file.unwrap().path());
     let log = files
         .find(|file| file.extension().is_some_and(|kind| kind == "wal"))

@@ -1,6 +1,6 @@
 //! The iterators of every scan.
 
-use std::iter::FusedIterator;
+use std::iter::{FusedIterator, Skip};
 use std::sync::Arc;
 use std::{fmt, mem};
 
@@ -183,6 +183,15 @@ impl Entries {
 /// The iterator traits for a type that has `step`, and `rows` for the [`Iter`] that it takes them from.
 macro_rules! iterator {
     ($name:ident, $item:ty) => {
+        impl $name {
+            /// As [`Iterator::skip`], which would read the last value that it skips. This one passes the
+            /// rows at once.
+            pub fn skip(mut self, n: usize) -> Skip<Self> {
+                self.rows().pass(Forward, n);
+                Iterator::skip(self, 0)
+            }
+        }
+
         impl Iterator for $name {
             type Item = Result<$item>;
 

@@ -18,8 +18,11 @@ pub(crate) type Timestamp = u64;
 const LAST_TIMESTAMP: Timestamp = 253_402_300_799_999;
 
 /// How long a forward step must last before data is removed by it. A time server corrects a clock
-/// well within this, and expired values keep their space for at most twice as long.
+/// well within this.
 const PROBATION: Duration = Duration::from_secs(600);
+
+/// A smaller change of the lead may be only the time between two readings.
+const STEP_NANOS: i128 = 1_000_000_000;
 
 pub(crate) fn timestamp_of(time: SystemTime) -> Timestamp {
     after(0, time.duration_since(UNIX_EPOCH).unwrap_or_default())
@@ -102,6 +105,12 @@ impl Clock {
     pub fn safe_now(&self) -> Timestamp {
         let trust = &mut *self.trust.lock();
         let (uptime, lead) = self.uptime_and_lead();
+        // With no step on probation, a new one need not wait for the present window to end.
+        if trust.window_lead < trust.trusted_lead + STEP_NANOS
+            && lead >= trust.trusted_lead + STEP_NANOS
+        {
+            (trust.window_lead, trust.window_start) = (lead, uptime);
+        }
         trust.window_lead = trust.window_lead.min(lead);
         trust.trusted_lead = trust.trusted_lead.min(lead);
         if uptime >= trust.window_start + PROBATION {
@@ -197,7 +206,7 @@ mod tests {
         for minute in 0..=20 {
             manual.set(time_of(2 * DAY + minute * MINUTE));
             clock.trust_time_of_open();
-            let day = if minute < 20 { DAY } else { 2 * DAY };
+            let day = if minute < 10 { DAY } else { 2 * DAY };
             assert_eq!(clock.safe_now(), day + minute * MINUTE);
         }
         manual.step_to(time_of(DAY));

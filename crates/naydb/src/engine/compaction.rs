@@ -15,12 +15,17 @@ use crate::base::error::Result;
 
 /// Runs jobs while `wanted` says so and any is due.
 pub(super) fn run_while(store: &Store, filter: JobFilter, wanted: impl Fn() -> bool) -> Result<()> {
-    while wanted() && step(store, filter)? {}
+    while wanted() && run_jobs(store, filter, true)? {}
     store.health.check_writable()
 }
 
-/// Runs jobs up to the first merge, or waits for another thread's job. Returns `false` if nothing is due.
+/// Runs jobs up to the first merge, and says whether there was one for this thread to take.
 pub(crate) fn step(store: &Store, filter: JobFilter) -> Result<bool> {
+    run_jobs(store, filter, false)
+}
+
+/// If other threads have all the jobs, this `may_wait` for one of those to end. That counts as a step.
+fn run_jobs(store: &Store, filter: JobFilter, may_wait: bool) -> Result<bool> {
     let mut after_check = false;
     while !store.is_closing() {
         store.health.check_writable()?;
@@ -39,7 +44,7 @@ pub(crate) fn step(store: &Store, filter: JobFilter) -> Result<bool> {
         let (sizes, may_sample) = (situation.disk.sizes, situation.may_sample(filter));
         drop(state);
         let Some(mut job) = job else {
-            if filter.is_background || !schedule.is_busy(filter) {
+            if !may_wait || !schedule.is_busy(filter) {
                 break;
             }
             store.job_ended.wait(&mut schedule);

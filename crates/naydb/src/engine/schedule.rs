@@ -31,7 +31,7 @@ pub(crate) struct JobFilter {
     pub keyspace: Option<KeyspaceId>,
     /// On a full disk, the share of garbage that is worth a compaction, even without automatic ones.
     pub garbage_share: Option<f64>,
-    /// The background thread leaves a job that has failed alone for a while, and waits for nobody.
+    /// The background thread leaves a job that has failed alone for a while. A caller tries it at once.
     pub is_background: bool,
 }
 

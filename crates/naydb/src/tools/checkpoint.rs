@@ -1,5 +1,6 @@
 //! Copies a live store: links the files that never change, copies the others, and writes a manifest last.
 
+use std::ops::Range;
 use std::path::Path;
 
 use super::destination;
@@ -9,8 +10,9 @@ use crate::engine::capture::{Capture, capture};
 use crate::engine::flush;
 use crate::engine::store::Store;
 use crate::engine::tuning::{MIN_FLUSH_GAIN_BYTES, MIN_FLUSH_GAIN_PART};
-use crate::fs::{Directory, FileName, InFile};
+use crate::fs::{Directory, FileName, InFile, OutFile};
 use crate::tree::manifest::Manifest;
+use crate::wal::preface;
 
 const COPY_BYTES: u64 = 2 << 20;
 
@@ -42,22 +44,21 @@ fn fill(store: &Store, to: &Directory, made: &mut Vec<FileName>) -> Result<()> {
         // Links cannot cross file systems, some file systems have none, and the writer that we
         // follow may have removed the name.
         if store.dir.link_into(to, name).is_err() {
-            match table.file.pinned() {
-                Some(file) => copy(file, to, name, table.meta.bytes)?,
-                None => copy(
-                    &store.dir.open_file(name, ReadMode::Pread)?,
-                    to,
-                    name,
-                    table.meta.bytes,
-                )?,
-            }
+            let file = match table.file.pinned() {
+                Some(file) => &**file,
+                None => &store.dir.open_file(name, ReadMode::Pread)?,
+            };
+            copy(file, 0..table.meta.bytes, &to.create(name)?)?;
         }
     }
     for (log, (file, may_change)) in manifest.logs.iter().zip(logs) {
         let name = FileName::Log(log.number);
         made.push(name);
         if may_change || store.dir.link_into(to, name).is_err() {
-            copy(&file, to, name, log.synced_len)?;
+            // The writer may be rewriting the preface, with a length that the copy does not reach.
+            let new = to.create(name)?;
+            new.append(&preface::encode(*log))?;
+            copy(&file, log.start()..log.synced_len, &new)?;
         }
     }
     to.sync()?;
@@ -68,10 +69,10 @@ fn fill(store: &Store, to: &Directory, made: &mut Vec<FileName>) -> Result<()> {
     manifest.write(to)
 }
 
-fn copy(source: &InFile, to: &Directory, name: FileName, len: u64) -> Result<()> {
-    let copy = to.create(name)?;
-    for start in (0..len).step_by(COPY_BYTES as usize) {
-        let part = start..len.min(start + COPY_BYTES);
+/// Appends `bytes` of `source` to `copy`, and syncs that.
+fn copy(source: &InFile, bytes: Range<u64>, copy: &OutFile) -> Result<()> {
+    for start in bytes.clone().step_by(COPY_BYTES as usize) {
+        let part = start..bytes.end.min(start + COPY_BYTES);
         source.read_ahead(part.clone());
         copy.append(&source.read(part)?)?;
     }

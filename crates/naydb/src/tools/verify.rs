@@ -41,15 +41,10 @@ pub(crate) fn verify(store: &Store) -> Result<VerifyReport> {
         ..VerifyReport::default()
     };
     for (&log, (file, _)) in manifest.logs.iter().zip(logs) {
+        preface::check_file(log, &file)?;
         // What has been appended since may be half written.
-        let bytes = file.read(0..file.size().min(log.synced_len))?;
-        preface::check(log, &bytes).map_err(|problem| problem.at(file.path(), 0))?;
-        let mut reader = LogReader::new(
-            file.path(),
-            log,
-            log.start(),
-            &bytes[log.start() as usize..],
-        );
+        let bytes = file.read(log.start()..file.size().min(log.synced_len))?;
+        let mut reader = LogReader::new(file.path(), log, log.start(), &bytes);
         while reader.next_batch()?.is_some() {}
         report.logs += 1;
         report.bytes += log.record_bytes();

@@ -12,13 +12,16 @@ pub fn write_checksum(file_number: u64, offset: u64, bytes: &mut [u8]) {
     Salt::new(file_number, offset).write_checksum(bytes);
 }
 
-/// The header of the record at `offset` of the log with this id.
-#[must_use]
-pub fn log_header(id: u64, offset: u64, payload: &[u8]) -> Vec<u8> {
+/// Appends a record with any `payload` to a log of the current format.
+pub fn append_log_record(log: &mut Vec<u8>, payload: &[u8]) {
+    let id = wal::preface::unverified_id(log).unwrap_or_default();
     let mut header = Vec::new();
-    wal::encode_header(&mut header, Salt::new(id, offset), payload, 0);
-    header
+    wal::encode_header(&mut header, Salt::new(id, log.len() as u64), payload, 0);
+    log.extend(header.iter().chain(payload));
 }
+
+/// The size of a log that has no records.
+pub const EMPTY_LOG_BYTES: usize = wal::preface::BYTES as usize;
 
 /// Uses the block that starts `bytes` in each way that a read does, ignoring errors. Only a fuzzing
 /// build, which has no checksums, gets far.

@@ -76,20 +76,19 @@ impl<'a> LogReader<'a> {
         }
     }
 
-    /// Describes a log that no manifest lists: by its preface, or else by the first header that is
-    /// sound in an older format.
+    /// Describes a log that no manifest lists, by the first header that is sound in any format.
     pub fn guess_meta(number: u64, bytes: &[u8]) -> LogMeta {
-        let in_old_format = || {
-            let readers = [Format::V1, Format::V2].map(|format| {
-                let meta = LogMeta::new(number, number, format);
-                LogReader::new(Path::new(""), meta, 0, bytes)
-            });
-            let reader = (0..bytes.len() as u64)
-                .find_map(|at| readers.iter().find(|reader| reader.header_at(at).is_ok()));
-            reader.map(|reader| reader.meta)
-        };
-        let found = preface::decode(number, bytes).ok().or_else(in_old_format);
-        found.unwrap_or(LogMeta::new(number, number, Format::CURRENT))
+        let id = preface::unverified_id(bytes).unwrap_or_default();
+        let metas = Format::ALL.map(|format| match format {
+            Format::V1 | Format::V2 => LogMeta::new(number, number, format),
+            Format::V3 => LogMeta::new(number, id, format),
+        });
+        let readers = metas.map(|meta| LogReader::new(Path::new(""), meta, 0, bytes));
+        (0..bytes.len() as u64)
+            .find_map(|at| readers.iter().find(|reader| reader.header_at(at).is_ok()))
+            .map_or(LogMeta::new(number, id, Format::CURRENT), |reader| {
+                reader.meta
+            })
     }
 
     /// Where the last good record ends.

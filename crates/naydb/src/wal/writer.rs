@@ -27,8 +27,8 @@ const BLOCK_BYTES: u64 = 4 << 10;
 /// A follower reads these zeroes at each refresh.
 const MAX_ALLOCATED_BYTES: u64 = 64 << 10;
 
-/// A new note in the preface costs the next sync one more block. So the note is renewed only when the
-/// synced length has grown by this part, or this much time has passed.
+/// Noting the synced length in the preface costs the next sync one more block. So the note is renewed only
+/// when that length has grown by this part, or this much time has passed.
 const NOTE_GROWTH_PART: u64 = 4;
 const NOTE_PERIOD: Duration = Duration::from_secs(1);
 
@@ -182,9 +182,9 @@ impl Log {
             || note.written_at.elapsed() >= NOTE_PERIOD
         {
             (note.synced_len, note.written_at) = (synced_len, Instant::now());
-            let bytes = preface::encode_note(self.meta.id, synced_len);
+            let bytes = preface::encode(self.meta.ending_at(synced_len));
             let _no_append = self.tail.lock();
-            let _ = self.file.overwrite(preface::NOTE_OFFSET, &bytes);
+            let _ = self.file.overwrite(0, &bytes);
         }
         self.check_sound()
     }

@@ -167,8 +167,7 @@ impl Replay {
 
 /// The log from `start` on, and its description with what its preface adds.
 fn read_from(listed: LogMeta, file: &InFile, start: u64) -> Result<(LogMeta, Bytes)> {
-    let head = file.read(0..listed.start().min(file.size()))?;
-    let meta = preface::check(listed, &head).map_err(|problem| problem.at(file.path(), 0))?;
+    let meta = preface::check_file(listed, file)?;
     let records = start..readable_len(meta, file).max(start);
     if records.end > MAX_LOG_BYTES {
         return Err(Malformed("the log is longer than any that naydb writes")

@@ -57,6 +57,9 @@ pub(crate) struct Row {
     pub(crate) cold: Option<Passes>,
     pub(crate) entries: u64,
     pub(crate) runs: u64,
+    /// The runs and the entries in each level.
+    #[serde(skip)]
+    pub(crate) shape: Vec<(u64, u64)>,
     /// What building the filter takes for each key.
     pub(crate) build_ns: Option<Interval>,
     #[serde(skip)]
@@ -79,6 +82,11 @@ impl Row {
             cold: None,
             entries: tables.entries + stats.memtable.entries,
             runs: tables.runs,
+            shape: stats
+                .levels
+                .iter()
+                .map(|it| (it.runs, it.entries))
+                .collect(),
             build_ns: None,
             build_rounds_ns: Vec::new(),
         }

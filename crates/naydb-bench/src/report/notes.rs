@@ -84,8 +84,7 @@ pub(super) fn of(stores: &Stores) -> Vec<String> {
                 .into(),
         );
     }
-    let shape = |row: &Row| (row.runs, row.entries);
-    let differs = |row| shape(row) != shape(&stores.results[0]);
+    let differs = |row: &Row| row.shape != stores.results[0].shape;
     if stores.settings.experiment == Experiment::Trace && stores.results.iter().any(differs) {
         notes.push(
             "The stores ended with different trees, and the first is described above. A store merges its runs when \

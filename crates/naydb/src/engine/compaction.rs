@@ -13,19 +13,30 @@ use super::store::Store;
 use crate::base::entry::KeyspaceId;
 use crate::base::error::Result;
 
-/// Runs jobs while `wanted` says so and any is due.
+/// Runs jobs while `wanted` says so and any is due. If other threads have all the jobs, it waits for those.
 pub(super) fn run_while(store: &Store, filter: JobFilter, wanted: impl Fn() -> bool) -> Result<()> {
-    while wanted() && run_jobs(store, filter, true)? {}
+    loop {
+        let jobs_ended = store.schedule.lock().jobs_ended;
+        if !wanted() {
+            break;
+        }
+        if step(store, filter)? {
+            continue;
+        }
+        // A job that has ended since may have done what was wanted, or made another job due.
+        let mut schedule = store.schedule.lock();
+        if schedule.jobs_ended == jobs_ended {
+            if !schedule.is_busy(filter) {
+                break;
+            }
+            store.job_ended.wait(&mut schedule);
+        }
+    }
     store.health.check_writable()
 }
 
 /// Runs jobs up to the first merge, and says whether there was one for this thread to take.
 pub(crate) fn step(store: &Store, filter: JobFilter) -> Result<bool> {
-    run_jobs(store, filter, false)
-}
-
-/// If other threads have all the jobs, this `may_wait` for one of those to end. That counts as a step.
-fn run_jobs(store: &Store, filter: JobFilter, may_wait: bool) -> Result<bool> {
     let mut after_check = false;
     while !store.is_closing() {
         store.health.check_writable()?;
@@ -43,13 +54,7 @@ fn run_jobs(store: &Store, filter: JobFilter, may_wait: bool) -> Result<bool> {
         let job = schedule.next_job(&situation, filter, after_check);
         let (sizes, may_sample) = (situation.disk.sizes, situation.may_sample(filter));
         drop(state);
-        let Some(mut job) = job else {
-            if !may_wait || !schedule.is_busy(filter) {
-                break;
-            }
-            store.job_ended.wait(&mut schedule);
-            return Ok(true);
-        };
+        let Some(mut job) = job else { break };
         drop(schedule);
 
         after_check = matches!(job, Job::Check(_));

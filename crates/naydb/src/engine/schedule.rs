@@ -106,6 +106,7 @@ pub(super) struct Schedule {
     keyspaces: BTreeMap<KeyspaceId, Jobs>,
     /// The keyspace that last had a step.
     turn: KeyspaceId,
+    pub jobs_ended: u64,
 }
 
 /// One keyspace's part of the schedule.
@@ -139,6 +140,7 @@ impl Schedule {
     }
 
     pub fn finish(&mut self, job: Job, succeeded: bool, manifest: &Manifest) {
+        self.jobs_ended += 1;
         match job {
             Job::Check(checks) => {
                 for Check { keyspace, stamp } in checks {

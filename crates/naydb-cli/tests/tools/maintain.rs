@@ -137,7 +137,13 @@ fn repair_copies_a_sound_store_whole_and_one_without_a_manifest_too() {
 #[test]
 fn the_torn_end_of_a_log_is_reported() {
     let sandbox = Sandbox::new();
-    sandbox.ok("put db k v");
+    // The files of an open store are what a kill would leave. A closed log has no torn end.
+    let live = sandbox.open("live");
+    live.put("k", "v").unwrap();
+    fs::create_dir(sandbox.path("db")).unwrap();
+    for (path, bytes) in sandbox.files("live") {
+        fs::write(sandbox.path("db").join(path.file_name().unwrap()), bytes).unwrap();
+    }
     let mut paths = sandbox.files("db").into_keys();
     let log = paths
         .find(|path| path.extension().unwrap() == "wal")

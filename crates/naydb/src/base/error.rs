@@ -121,7 +121,7 @@ pub enum Error {
     #[error("the {what} is too large: {bytes} bytes, and the limit is {limit}")]
     #[non_exhaustive]
     TooLarge {
-        /// `key`, `value`, `batch`, `transaction` or `keyspace name`.
+        /// `key`, `value`, `batch`, `transaction`, `keyspace name` or `manifest`.
         what: &'static str,
         /// Its size.
         bytes: usize,

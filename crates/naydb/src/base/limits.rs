@@ -14,6 +14,9 @@ pub const MAX_NAME_BYTES: usize = 255;
 /// The most that a block of several records may hold, since their places in it have 16 bits.
 pub(crate) const MAX_BLOCK_BYTES: usize = 64 << 10;
 
+/// A manifest is read whole. This is room for millions of tables.
+pub(crate) const MAX_MANIFEST_BYTES: u64 = 1 << 30;
+
 /// The most figures in [`FilterBits::PerLevel`](crate::FilterBits::PerLevel).
 pub(crate) const MAX_LEVEL_FIGURES: usize = 12;
 

@@ -19,8 +19,8 @@ pub enum ReadMode {
     /// one too. A device error, or another program truncating a file, kills the process with a
     /// signal. A full disk never does.
     ///
-    /// A table that cannot be mapped, any past 32,000 maps in the process, and all on a 32-bit
-    /// system are read as in `Pread`.
+    /// A table that cannot be mapped is read as in `Pread`. So is any past 32,000 maps in the process
+    /// or a sixteenth of `ulimit -v`, and so are all on a 32-bit system.
     #[default]
     Mmap,
     /// By system call into a bounded block cache, and nothing is mapped. Device errors are [`Error::Io`].

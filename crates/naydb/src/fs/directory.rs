@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::{FileLock, FileName, FileSystem, InFile, Listing, NotAFile, OpenDir, OutFile};
 use crate::base::error::{Error, Malformed, Result};
+use crate::base::limits::MAX_MANIFEST_BYTES;
 use crate::base::options::ReadMode;
 
 /// How a file system that cannot sync directories says so. VirtualBox's shared folders and some FUSE
@@ -16,8 +17,6 @@ const SYNC_NOT_OFFERED: [ErrorKind; 2] = [ErrorKind::InvalidInput, ErrorKind::Un
 const SYNC_NOT_ALLOWED: [ErrorKind; 2] =
     [ErrorKind::PermissionDenied, ErrorKind::ReadOnlyFilesystem];
 
-/// A manifest is read whole. This is room for millions of tables.
-const MAX_MANIFEST_BYTES: u64 = 1 << 30;
 const MANIFEST_TOO_LONG: Malformed = Malformed("it is longer than 1 GiB, the limit for a manifest");
 
 #[derive(Clone)]

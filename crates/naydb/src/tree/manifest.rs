@@ -19,6 +19,7 @@ use crate::base::clock::ClockRecord;
 use crate::base::encoding::{Format, random_id};
 use crate::base::entry::{KeyspaceId, SeqNo};
 use crate::base::error::{Decoded, Error, Malformed, Result, ensure};
+use crate::base::limits::{MAX_MANIFEST_BYTES, check_size};
 use crate::base::options::{Compression, FilterBits, FilterKind, KeyspaceOptions};
 use crate::fs::{Directory, FileName, Listing, OutFile};
 use crate::table::{Table, TableCache, TableMeta};
@@ -175,6 +176,7 @@ impl Manifest {
     /// The first half of [`write`](Self::write), which changes nothing that a reader sees. Returns the size.
     pub fn write_draft(&self, dir: &Directory) -> Result<u64> {
         let bytes = codec::encode(self);
+        check_size("manifest", bytes.len(), MAX_MANIFEST_BYTES as usize)?;
         let write = |draft: OutFile| draft.append(&bytes).and_then(|()| draft.sync());
         // An earlier failure may have been unable to remove its draft.
         let draft = dir.create(FileName::Draft).or_else(|error| {

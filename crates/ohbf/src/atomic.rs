@@ -9,14 +9,12 @@ use std::hash::Hash;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::batch::Lookahead;
-use crate::blocks::{
-    AtomicBlocks, Blocks, block_of, block_of_mut, lacking_words, load, merge, prefetch_line,
-};
+use crate::blocks::{AtomicBlocks, Blocks, block_of, lacking_words, load, merge, prefetch_line};
 use crate::calls::lookups;
 use crate::error::Error;
-use crate::fill;
+use crate::fill::Census;
 use crate::filter::Filter;
-use crate::hashing::block_index;
+use crate::hashing::{block_index, line_hashes};
 use crate::model::Shape;
 use crate::partitions::{BLOCK_BYTES, Block};
 use crate::probe::Prober;
@@ -106,8 +104,7 @@ impl AtomicFilter {
     /// hash: give that to [`insert_value`](Self::insert_value).
     #[inline(always)]
     pub fn insert_hash(&self, hash: u64) -> bool {
-        self.prober
-            .insert_atomic(block_of(&self.blocks, hash), hash)
+        self.prober.insert_atomic(&self.blocks, hash)
     }
 
     /// Adds many keys, reading a few dozen ahead to fetch their blocks. Other threads may not
@@ -124,10 +121,11 @@ impl AtomicFilter {
     #[inline]
     pub fn insert_hashes(&self, hashes: impl IntoIterator<Item = u64>) {
         let (hashes, blocks) = (hashes.into_iter(), self.blocks.len());
+        let lines = usize::from(self.prober.layout().lines());
         // Atomic writes are most of the cost. Keys that share a block can share them too, if their
         // bits are first gathered in a private filter.
         if blocks <= MAX_GATHERED_BLOCKS
-            && hashes.size_hint().0 >= MIN_GATHERED_KEYS_PER_BLOCK * blocks
+            && hashes.size_hint().0 >= MIN_GATHERED_KEYS_PER_BLOCK * blocks / lines
             && let Ok(mut gathered) = Filter::with_shape(self.shape(), self.seed)
         {
             gathered.insert_hashes(hashes);
@@ -136,9 +134,10 @@ impl AtomicFilter {
             }
             return;
         }
-        Lookahead::new(hashes).fold(
+        // Even a small filter's blocks may have to come from another core.
+        Lookahead::new(hashes, true).fold(
             (),
-            |(), ahead| self.prefetch(ahead),
+            |(), ahead| self.prober.prefetch_all(&self.blocks, ahead),
             #[inline(always)]
             |(), hash| _ = self.insert_hash(hash),
         );
@@ -150,11 +149,10 @@ impl AtomicFilter {
     #[inline(always)]
     #[must_use]
     pub fn contains_hash(&self, hash: u64) -> bool {
-        self.prober
-            .contains_atomic(block_of(&self.blocks, hash), hash)
+        self.prober.contains(&self.blocks, hash)
     }
 
-    /// Starts to load this hash's block, so that a lookup shortly after does not wait for memory.
+    /// Starts to load this hash's first block, so that a lookup shortly after need not wait for it.
     #[inline(always)]
     pub fn prefetch(&self, hash: u64) {
         prefetch_line(block_of(&self.blocks, hash));
@@ -163,8 +161,7 @@ impl AtomicFilter {
     /// The block and the bits that a lookup of this hash tests.
     #[must_use]
     pub fn explain_hash(&self, hash: u64) -> Probe {
-        let block = load(block_of(&self.blocks, hash));
-        explain(self.prober.layout(), &block, self.blocks.len(), hash)
+        explain(self.prober.layout(), &self.blocks, hash)
     }
 
     /// Removes all keys, keeping the size and seed. A key that is inserted meanwhile may be
@@ -179,28 +176,31 @@ impl AtomicFilter {
     /// filter.
     #[must_use]
     pub fn fill(&self) -> f64 {
-        fill::overall(self.prober.layout(), self.blocks())
+        self.census().fill()
     }
 
     /// About how many distinct keys were inserted, judged by the bits that are set. Too low once
     /// nearly all are. Reads the whole filter.
     #[must_use]
     pub fn estimated_count(&self) -> u64 {
-        fill::estimated_count(self.prober.layout(), self.blocks())
+        self.census().estimated_count()
     }
 
     /// The chance that an absent key tests positive now, from the bits that are set. Reads the
     /// whole filter.
     #[must_use]
     pub fn predicted_rate(&self) -> f64 {
-        fill::predicted_rate(self.prober.layout(), self.blocks())
+        self.census().predicted_rate()
+    }
+
+    fn census(&self) -> Census {
+        Census::of(self.prober.layout(), self.blocks())
     }
 
     /// With no other thread, the plain insert will do.
     #[inline(always)]
     pub(crate) fn insert_hash_mut(&mut self, hash: u64) {
-        self.prober
-            .insert(block_of_mut(self.blocks.get_mut(), hash), hash);
+        self.prober.insert(self.blocks.get_mut(), hash);
     }
 
     pub(crate) fn shape(&self) -> Shape {
@@ -214,8 +214,10 @@ impl AtomicFilter {
         self.blocks.len() * BLOCK_BYTES
     }
 
-    pub(crate) fn block_index(&self, hash: u64) -> usize {
-        block_index(hash, self.blocks.len())
+    /// The blocks that an insert of this hash changes.
+    pub(crate) fn block_indexes(&self, hash: u64) -> impl Iterator<Item = usize> {
+        let lines = line_hashes(hash, self.prober.layout().lines());
+        lines.map(|hash| block_index(hash, self.blocks.len()))
     }
 
     pub(crate) fn block(&self, index: usize) -> Block {
@@ -276,7 +278,7 @@ impl fmt::Debug for AtomicFilter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("AtomicFilter")
             .field("bytes", &self.bytes())
-            .field("partition_count", &self.prober.layout().count())
+            .field("partition_count", &self.prober.layout().key_bits())
             .finish_non_exhaustive()
     }
 }

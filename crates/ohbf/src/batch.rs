@@ -2,10 +2,20 @@
 
 /// How many hashes are in flight. Enough to cover a miss to memory; more gains nothing.
 const DEPTH: usize = 64;
+/// A filter of up to this size stays in the second-level cache, where running ahead would make a
+/// batch a fifth slower than single calls.
+const CACHED_BYTES: usize = 512 << 10;
 
-/// Hands on the hashes of `source` in order, each some steps after it was announced.
+/// Whether a filter of this size is large enough for a batch to gain by running ahead.
+pub(crate) fn outgrows_cache(bytes: usize) -> bool {
+    bytes > CACHED_BYTES
+}
+
+/// Hands on the hashes of `source` in order, each some steps after it was announced, or at once
+/// and unannounced if it is not to run ahead.
 pub(crate) struct Lookahead<I> {
     source: std::iter::Fuse<I>,
+    runs_ahead: bool,
     ring: [u64; DEPTH],
     /// Where the next hash goes: just after the newest, and on the oldest if the ring is full.
     slot: usize,
@@ -13,9 +23,10 @@ pub(crate) struct Lookahead<I> {
 }
 
 impl<I: Iterator<Item = u64>> Lookahead<I> {
-    pub fn new(source: I) -> Self {
+    pub fn new(source: I, runs_ahead: bool) -> Self {
         Self {
             source: source.fuse(),
+            runs_ahead,
             ring: [0; DEPTH],
             slot: 0,
             waiting: 0,
@@ -24,6 +35,9 @@ impl<I: Iterator<Item = u64>> Lookahead<I> {
 
     #[inline(always)]
     pub fn next(&mut self, announce: impl Fn(u64)) -> Option<u64> {
+        if !self.runs_ahead {
+            return self.source.next();
+        }
         for hash in &mut self.source {
             announce(hash);
             let oldest = std::mem::replace(&mut self.ring[self.slot % DEPTH], hash);
@@ -46,6 +60,12 @@ impl<I: Iterator<Item = u64>> Lookahead<I> {
         announce: impl Fn(&S, u64),
         mut step: impl FnMut(S, u64) -> S,
     ) -> S {
+        if !self.runs_ahead {
+            for hash in self.source {
+                state = step(state, hash);
+            }
+            return state;
+        }
         let (mut ring, mut slot, mut waiting) = (self.ring, self.slot, self.waiting);
         for hash in self.source {
             announce(&state, hash);
@@ -79,9 +99,9 @@ pub(crate) struct Answers<I, P, C> {
 
 impl<I: Iterator<Item = u64>, P: Fn(u64), C: Fn(u64) -> bool> Answers<I, P, C> {
     #[inline]
-    pub fn new(hashes: I, prefetch: P, contains: C) -> Self {
+    pub fn new(hashes: Lookahead<I>, prefetch: P, contains: C) -> Self {
         Self {
-            hashes: Lookahead::new(hashes),
+            hashes,
             prefetch,
             contains,
         }

@@ -31,6 +31,34 @@ pub(crate) fn load(shared: &AtomicBlock) -> Block {
     block
 }
 
+/// A block, plain or shared, that a lookup can read.
+///
+/// Assembly may load either as vectors. A vector load need not be atomic as a whole, but each byte
+/// of it is, and answers depend on single bits. So they are what a relaxed load of its word for each
+/// of those bits could give, and the compiler sees no other access.
+///
+/// # Safety
+/// The type must be the 64 bytes of a block, which is what the assembly reads.
+pub(crate) unsafe trait Readable {
+    fn read<T>(&self, reader: impl FnOnce(&Block) -> T) -> T;
+}
+
+// SAFETY: it is a block.
+unsafe impl Readable for Block {
+    #[inline(always)]
+    fn read<T>(&self, reader: impl FnOnce(&Block) -> T) -> T {
+        reader(self)
+    }
+}
+
+// SAFETY: its words are a block's bytes, and its size is asserted above.
+unsafe impl Readable for AtomicBlock {
+    #[inline(always)]
+    fn read<T>(&self, reader: impl FnOnce(&Block) -> T) -> T {
+        reader(&load(self))
+    }
+}
+
 /// A bit for each word of a shared block that lacks some of `bits`.
 #[inline(always)]
 pub(crate) fn lacking_words(shared: &AtomicBlock, bits: &Block) -> u32 {

@@ -1,6 +1,6 @@
 //! The calls that are the same for several kinds of filter, written once.
 
-/// The lookups of all four filters, built on their `seed`, `contains_hash` and `prefetch`.
+/// The lookups of all four filters, built on their `seed`, `bytes`, `contains_hash` and `prefetch`.
 macro_rules! lookups {
     () => {
         /// The hash of `key` under this filter's seed, for the `_hash` methods. With seed 0 it is
@@ -35,8 +35,8 @@ macro_rules! lookups {
             self.contains_hash(self.hash_value(value))
         }
 
-        /// The answer for each key, in order. It reads a few dozen keys ahead and fetches their
-        /// blocks together, which is several times as fast once the filter outgrows the cache.
+        /// The answer for each key, in order. Once the filter outgrows the cache, it reads a few
+        /// dozen keys ahead and fetches their blocks together, which is several times as fast.
         #[inline]
         pub fn contains_batch(
             &self,
@@ -52,7 +52,10 @@ macro_rules! lookups {
             hashes: impl IntoIterator<Item = u64>,
         ) -> impl Iterator<Item = bool> {
             crate::batch::Answers::new(
-                hashes.into_iter(),
+                crate::batch::Lookahead::new(
+                    hashes.into_iter(),
+                    crate::batch::outgrows_cache(self.bytes()),
+                ),
                 #[inline(always)]
                 |ahead| self.prefetch(ahead),
                 #[inline(always)]

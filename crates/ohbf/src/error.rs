@@ -29,8 +29,8 @@ pub enum Error {
         value: f64,
     },
 
-    /// No filter keeps this rate with this many keys: one 64-bit hash and one block a key cannot
-    /// tell keys apart so finely.
+    /// No filter keeps this rate with this many keys: one 64-bit hash cannot tell keys apart so
+    /// finely.
     #[error("no filter of {keys} keys can keep a false-positive rate as low as {rate:e}")]
     #[non_exhaustive]
     RateTooLow {

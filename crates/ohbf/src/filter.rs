@@ -3,18 +3,18 @@
 use std::fmt;
 use std::hash::Hash;
 
-use crate::batch::Lookahead;
-use crate::blocks::{Blocks, block_of, block_of_mut, prefetch_line};
+use crate::batch::{Lookahead, outgrows_cache};
+use crate::blocks::{Blocks, block_of, prefetch_line};
 use crate::calls::lookups;
 use crate::error::Error;
-use crate::fill;
 use crate::hashing::seeded_hash;
 use crate::model::Shape;
 use crate::partitions::BLOCK_BYTES;
 use crate::probe::Prober;
 use crate::view::{FilterView, Probe};
 
-/// A Bloom filter of fixed size. A lookup costs one hash and one cache line.
+/// A Bloom filter of fixed size. A lookup costs one hash and one cache line, or at strict rates
+/// [a few lines](Self::lines_per_key) for a key that is present.
 ///
 /// It takes more keys than it was sized for, and never forgets one, but its rate then rises. If
 /// the count is unknown, use a [`ScalableFilter`](crate::ScalableFilter).
@@ -38,11 +38,14 @@ pub struct Filter {
 }
 
 impl Filter {
-    /// The smallest filter that, holding `keys` keys, passes at most `rate` of all other keys.
+    /// A filter that, holding `keys` keys, passes at most `rate` of all other keys.
     ///
     /// The size allows for an unlucky set of keys, so the rate holds for each filter and not
     /// only on average: four standard deviations, one crowded block, and keys whose hashes
     /// collide. That allowance is large for a few hundred keys and vanishes for many.
+    ///
+    /// It is the smallest such filter with one cache line a key, unless the rate is 0.1% or less
+    /// and [several lines](Self::lines_per_key) save a tenth of the memory.
     ///
     /// ```
     /// let filter = ohbf::Filter::with_rate(1_000_000, 0.001)?;
@@ -52,13 +55,14 @@ impl Filter {
     ///
     /// # Errors
     /// [`Error::ZeroCapacity`], [`Error::OutOfRange`] unless `0 < rate < 1`,
-    /// [`Error::RateTooLow`] (from about 10⁻¹²), [`Error::TooLarge`] or [`Error::OutOfMemory`].
+    /// [`Error::RateTooLow`] (from about `keys / 2^64`), [`Error::TooLarge`] or [`Error::OutOfMemory`].
     pub fn with_rate(keys: u64, rate: f64) -> Result<Self, Error> {
         Self::with_rate_and_seed(keys, rate, 0)
     }
 
     /// A filter of `keys * bits` bits, rounded up to whole blocks of 512. Ten bits a key give a
-    /// rate of 1%, and 16 give 0.1%.
+    /// rate of 1%, and 16 give 0.1%. A key always has one cache line, so above about 24 bits
+    /// [`with_rate`](Self::with_rate) makes better use of the memory.
     ///
     /// ```
     /// let filter = ohbf::Filter::with_bits_per_key(1024, 10.0)?;
@@ -170,8 +174,7 @@ impl Filter {
     /// ```
     #[inline(always)]
     pub fn insert_hash(&mut self, hash: u64) {
-        self.prober
-            .insert(block_of_mut(&mut self.blocks, hash), hash);
+        self.prober.insert(&mut self.blocks, hash);
     }
 
     /// Adds many keys, reading a few dozen ahead to fetch their blocks.
@@ -192,13 +195,15 @@ impl Filter {
     /// [`insert_batch`](Self::insert_batch) for keys that are already hashed.
     #[inline]
     pub fn insert_hashes(&mut self, hashes: impl IntoIterator<Item = u64>) {
-        Lookahead::new(hashes.into_iter()).fold(
-            self,
-            |filter, ahead| filter.prefetch(ahead),
+        // A copy of the prober can stay in registers while the blocks are written.
+        let prober = self.prober;
+        Lookahead::new(hashes.into_iter(), outgrows_cache(self.bytes())).fold(
+            &mut *self.blocks,
+            |blocks, ahead| prober.prefetch_all(blocks, ahead),
             #[inline(always)]
-            |filter, hash| {
-                filter.insert_hash(hash);
-                filter
+            |blocks, hash| {
+                prober.insert(blocks, hash);
+                blocks
             },
         );
     }
@@ -209,10 +214,10 @@ impl Filter {
     #[inline(always)]
     #[must_use]
     pub fn contains_hash(&self, hash: u64) -> bool {
-        self.prober.contains(block_of(&self.blocks, hash), hash)
+        self.prober.contains(&self.blocks, hash)
     }
 
-    /// Starts to load this hash's block, so that a lookup shortly after does not wait for memory.
+    /// Starts to load this hash's first block, so that a lookup shortly after need not wait for it.
     #[inline(always)]
     pub fn prefetch(&self, hash: u64) {
         prefetch_line(block_of(&self.blocks, hash));
@@ -262,14 +267,14 @@ impl Filter {
     /// filter.
     #[must_use]
     pub fn fill(&self) -> f64 {
-        fill::overall(self.prober.layout(), self.blocks.iter().copied())
+        self.view().census().fill()
     }
 
     /// About how many distinct keys were inserted, judged by the bits that are set. Too low once
     /// nearly all are. Reads the whole filter.
     #[must_use]
     pub fn estimated_count(&self) -> u64 {
-        fill::estimated_count(self.prober.layout(), self.blocks.iter().copied())
+        self.view().census().estimated_count()
     }
 
     /// The chance that an absent key tests positive now, from the bits that are set. Reads the
@@ -295,17 +300,35 @@ impl Filter {
         self.blocks.as_flattened()
     }
 
-    /// How many partitions a block has, which is how many bits a key sets: the `k` of the
-    /// literature.
+    /// How many bits a key sets, each in a partition of its own: the `k` of the literature. Up to
+    /// 16 they are the partitions of one block, and above that of [several](Self::lines_per_key).
     #[must_use]
     pub fn partition_count(&self) -> u8 {
-        self.prober.layout().count()
+        self.prober.layout().key_bits()
+    }
+
+    /// How many cache lines hold a key's bits. An absent key is nearly always refused by the first.
+    ///
+    /// ```
+    /// use ohbf::Filter;
+    ///
+    /// assert_eq!(Filter::with_rate(100_000, 0.001)?.lines_per_key(), 1);
+    /// assert_eq!(Filter::with_rate(100_000, 1e-8)?.lines_per_key(), 3);
+    /// # Ok::<(), ohbf::Error>(())
+    /// ```
+    #[must_use]
+    pub fn lines_per_key(&self) -> u8 {
+        self.prober.layout().lines()
     }
 
     /// A view of this filter, which can explain a lookup and show each partition's fill.
     #[must_use]
     pub fn view(&self) -> FilterView<&[u8]> {
         FilterView::with_prober(self.as_blocks(), self.prober)
+    }
+
+    fn bytes(&self) -> usize {
+        self.as_blocks().len()
     }
 
     pub(crate) fn shape(&self) -> Shape {
@@ -337,7 +360,7 @@ impl Eq for Filter {}
 impl fmt::Debug for Filter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Filter")
-            .field("bytes", &self.as_blocks().len())
+            .field("bytes", &self.bytes())
             .field("partition_count", &self.partition_count())
             .finish_non_exhaustive()
     }

@@ -1,18 +1,27 @@
 //! The plan that both scalable filters follow: each layer's capacity, budget and size.
 
+use std::iter;
+
 use crate::error::{Error, check_capacity, check_fraction};
 use crate::filter::Filter;
 use crate::model::{HIGHEST_RATE, Shape};
 
 pub(crate) const MAX_LAYERS: usize = 1024;
+/// The share of its rate that a chain of equal layers keeps back, to divide evenly among the rest.
+/// Each of those then gets at least 1/16,384 of the rate: about 32 bits a key in a chain of 1%.
+const EVENLY_SHARED: f64 = 1.0 / 16.0;
 
 /// How a [`ScalableFilter`](crate::ScalableFilter) or an
 /// [`AtomicScalableFilter`](crate::AtomicScalableFilter) grows.
 ///
 /// Layer `i`, from 0, holds `first_capacity * expansion^i` keys within a budget of
-/// `rate * (1 - tightening) * tightening^i`. The budgets add up to less than `rate` however many
+/// `rate * (1 - tightening) * tightening^i`. The budgets add up to at most `rate` however many
 /// layers there are. A chain has at most 1,024. A key that already tests positive is not counted, so
 /// a layer is sized for its capacity plus the false positives that it meets while filling.
+///
+/// With an expansion of 1 there are soon hundreds of layers, whose budgets would fall below what
+/// any filter can keep. So such a chain stops tightening before less than a sixteenth of `rate` is
+/// left, and all further layers share what is left equally.
 ///
 /// ```
 /// use ohbf::{ScalableFilter, ScalableOptions};
@@ -31,6 +40,9 @@ pub struct ScalableOptions {
     pub(crate) tightening: f64,
     pub(crate) scaling: bool,
     pub(crate) seed: u64,
+    /// How many layers tightened in a chain of format 1 that went on past where a chain now stops.
+    /// Their budgets are spent and cannot be shared again. It is 0 in any other chain.
+    pub(crate) overtightened: usize,
 }
 
 impl ScalableOptions {
@@ -43,6 +55,7 @@ impl ScalableOptions {
             tightening: 0.9,
             scaling: true,
             seed: 0,
+            overtightened: 0,
         }
     }
 
@@ -54,7 +67,7 @@ impl ScalableOptions {
     }
 
     /// What share of the last layer's budget each new one gets, between 0 and 1; 0.9 by default.
-    /// Less makes the first layers smaller and the later ones much larger.
+    /// Less makes the first layers smaller and the later ones larger.
     pub fn tightening(mut self, ratio: f64) -> Self {
         self.tightening = ratio;
         self
@@ -88,14 +101,34 @@ impl ScalableOptions {
     pub fn budget(&self, layer: usize) -> f64 {
         if layer >= self.max_layers() {
             0.0
-        } else if self.scaling {
-            // Not `powi`, whose last digit depends on the platform.
-            (0..layer).fold(self.rate * (1.0 - self.tightening), |last, _| {
-                last * self.tightening
-            })
-        } else {
+        } else if !self.scaling {
             self.rate
+        } else {
+            match self.tightening_layers() {
+                count if layer < count => {
+                    self.tightened(self.rate * (1.0 - self.tightening), layer)
+                }
+                count => self.tightened(self.rate, count) / (MAX_LAYERS - count) as f64,
+            }
         }
+    }
+
+    /// Not `powi`, whose last digit depends on the platform.
+    fn tightened(&self, budget: f64, times: usize) -> f64 {
+        (0..times).fold(budget, |last, _| last * self.tightening)
+    }
+
+    /// How many layers have budgets that tighten, before the others share what is left.
+    pub(crate) fn tightening_layers(&self) -> usize {
+        if self.expansion > 1 || !self.scaling {
+            return MAX_LAYERS;
+        }
+        let shares_left =
+            iter::successors(Some(self.tightening), |left| Some(left * self.tightening));
+        let enough = shares_left
+            .take(MAX_LAYERS)
+            .take_while(|&left| left >= EVENLY_SHARED);
+        enough.count().max(self.overtightened)
     }
 
     pub(crate) fn capacity(&self, layer: usize) -> u64 {

@@ -1,4 +1,4 @@
-//! From a key to its hash, and from the hash to its block. Both are part of the stored format.
+//! From a key to its hash, and from the hash to its blocks. Both are part of the stored format.
 
 use std::hash::{Hash, Hasher};
 
@@ -107,6 +107,24 @@ impl Hasher for ValueHasher {
     fn finish(&self) -> u64 {
         seeded_hash(&self.piece[..self.len], self.seed)
     }
+}
+
+/// The hashes that choose the block and the bits of each of a key's lines. The first is the key's
+/// own, and the others are the outputs of SplitMix64 seeded with it.
+#[inline(always)]
+pub(crate) fn line_hashes(hash: u64, lines: u8) -> impl Iterator<Item = u64> {
+    std::iter::once(hash).chain(later_line_hashes(hash, lines))
+}
+
+/// [`line_hashes`] without the first.
+#[inline(always)]
+pub(crate) fn later_line_hashes(hash: u64, lines: u8) -> impl Iterator<Item = u64> {
+    (1..u64::from(lines)).map(move |line| {
+        let mixed = hash.wrapping_add(line.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        let mixed = (mixed ^ mixed >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ mixed >> 31
+    })
 }
 
 /// Maps a hash evenly onto `0..blocks` by its high bits.

@@ -2,7 +2,7 @@
 //!
 //! A copy must count every key whose bits it has, or it would later take more keys than its budget
 //! allows. But the saved format puts the count first, and inserts go on while the bits are written.
-//! So a snapshot marks the count, and an insert that meets the mark first sets its block aside for
+//! So a snapshot marks the count, and an insert that meets the mark first sets its blocks aside for
 //! the snapshot to read: copy on write.
 
 use std::collections::BTreeMap;
@@ -74,7 +74,7 @@ impl Layer {
             return false;
         }
         if claims & HAS_SNAPSHOT != 0 {
-            self.set_aside(self.filter.block_index(hash));
+            self.set_aside(hash);
         }
         self.filter.insert_hash(hash);
         true
@@ -113,11 +113,13 @@ impl Layer {
     }
 
     #[cold]
-    fn set_aside(&self, index: usize) {
+    fn set_aside(&self, hash: u64) {
         for unread in self.snapshots().open.values_mut() {
-            if index >= unread.first {
-                let entry = unread.set_aside.entry(index);
-                entry.or_insert_with(|| self.filter.block(index));
+            for index in self.filter.block_indexes(hash) {
+                if index >= unread.first {
+                    let entry = unread.set_aside.entry(index);
+                    entry.or_insert_with(|| self.filter.block(index));
+                }
             }
         }
     }

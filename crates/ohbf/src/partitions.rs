@@ -2,10 +2,15 @@
 //!
 //! Partitions lie end to end from bit 0, and bit `i` of a block is bit `i % 8` of byte `i / 8`.
 //! A key sets one bit in each: `x % size`, where `x` is the low 48 bits of its hash.
+//!
+//! In a strict filter a key does so in several blocks, which are called its lines. Each line has
+//! a hash of its own, [derived](crate::hashing::line_hashes) from the key's.
 
 pub(crate) const BLOCK_BYTES: usize = 64;
 pub(crate) const BLOCK_BITS: u32 = 512;
 pub(crate) const MAX_PARTITIONS: usize = 16;
+/// Enough for any rate that a 64-bit hash allows.
+const MAX_LINES: u8 = 8;
 pub(crate) const X_BITS: u32 = 48;
 /// How many partitions one vector probes at once.
 pub(crate) const VECTOR_LANES: usize = 8;
@@ -35,9 +40,12 @@ const SIZES: [&[u32]; MAX_PARTITIONS] = [
     ],
 ];
 
-/// One of the 16 ways to cut a block, named by its count of partitions.
+/// How a block is cut, and in how many blocks a key sets bits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Layout(u8);
+pub(crate) struct Layout {
+    partitions: u8,
+    lines: u8,
+}
 
 /// A run of bits in every block.
 #[derive(Debug, Clone, Copy)]
@@ -47,20 +55,41 @@ pub(crate) struct Partition {
 }
 
 impl Layout {
-    pub fn new(count: u8) -> Option<Self> {
-        (1..=MAX_PARTITIONS)
-            .contains(&usize::from(count))
-            .then_some(Self(count))
+    /// The layout in which a key sets this many bits. No two layouts share that number, so it is
+    /// all that is stored.
+    pub fn new(key_bits: u8) -> Option<Self> {
+        Self::all().find(|layout| layout.key_bits() == key_bits)
     }
 
     pub fn all() -> impl Iterator<Item = Self> {
-        (1..=MAX_PARTITIONS as u8).map(Self)
+        Self::all_of_one_line().chain((2..=MAX_LINES).map(Self::of_lines))
     }
 
-    /// The layout with the lowest rate at this density, except that eight partitions, which fit
-    /// one vector, are kept until they are 7% behind.
-    pub fn best_for(bits_per_key: f64) -> Self {
-        Self(match bits_per_key {
+    pub fn all_of_one_line() -> impl Iterator<Item = Self> {
+        (1..=MAX_PARTITIONS as u8).map(Self::of_one_line)
+    }
+
+    fn of_one_line(partitions: u8) -> Self {
+        let lines = 1;
+        Self { partitions, lines }
+    }
+
+    /// Eight partitions fill a vector. Two lines have nine, since 16 bits name a layout of one line.
+    fn of_lines(lines: u8) -> Self {
+        let partitions = if lines == 2 { 9 } else { 8 };
+        Self { partitions, lines }
+    }
+
+    /// The layout of several lines for this density. Up to 16 bits a key, a line wastes only a
+    /// tenth of its memory, and passes under 1% of strangers on to the next line.
+    pub fn several_lines_for(bits_per_key: f64) -> Self {
+        Self::of_lines(((bits_per_key / 16.0).ceil() as u8).clamp(2, MAX_LINES))
+    }
+
+    /// The layout of one line with the lowest rate at this density, except that eight partitions,
+    /// which fit one vector, are kept until they are 7% behind.
+    pub fn one_line_for(bits_per_key: f64) -> Self {
+        Self::of_one_line(match bits_per_key {
             ..2.1 => 1,
             ..3.6 => 2,
             ..5.2 => 3,
@@ -76,13 +105,39 @@ impl Layout {
         })
     }
 
+    /// How many partitions a block has.
     pub fn count(self) -> u8 {
-        self.0
+        self.partitions
     }
 
-    /// The layout's place in [`Layout::all`].
+    #[inline(always)]
+    pub fn lines(self) -> u8 {
+        self.lines
+    }
+
+    /// How many bits a key sets in all its lines.
+    pub fn key_bits(self) -> u8 {
+        self.partitions * self.lines
+    }
+
+    /// The place in [`Layout::all_of_one_line`] of the layout that cuts a block as this one does.
     pub fn index(self) -> usize {
-        usize::from(self.0) - 1
+        usize::from(self.partitions) - 1
+    }
+
+    /// The rate of a filter in which each line has this rate. Not `powi`, whose last digit depends
+    /// on the platform.
+    pub fn rate_of_all_lines(self, line_rate: f64) -> f64 {
+        (0..self.lines).map(|_| line_rate).product()
+    }
+
+    /// How many hashes a filter of `blocks` blocks tells apart. One line uses only the block and
+    /// `x`, while further lines depend on the whole hash.
+    pub fn distinct_hashes(self, blocks: u64) -> f64 {
+        match self.lines {
+            1 => (u128::from(blocks) << X_BITS).min(1 << 64) as f64,
+            _ => (1u128 << 64) as f64,
+        }
     }
 
     pub fn partitions(self) -> impl Iterator<Item = Partition> {
@@ -144,6 +199,13 @@ mod tests {
                     "{sizes:?}"
                 );
             }
+        }
+    }
+
+    #[test]
+    fn each_layout_is_named_by_the_bits_that_a_key_sets() {
+        for layout in Layout::all() {
+            assert_eq!(Layout::new(layout.key_bits()), Some(layout));
         }
     }
 

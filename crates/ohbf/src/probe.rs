@@ -1,4 +1,4 @@
-//! Tests and sets a key's bits in one block, on the chosen code path.
+//! Tests and sets a key's bits in its blocks, on the chosen code path.
 //!
 //! | Path | A lookup |
 //! |---|---|
@@ -7,7 +7,7 @@
 //! | `neon` | The same arithmetic in two vectors; one table lookup fetches from the whole block |
 //! | `portable` | Two multiplies a partition, with no branch on the bits of the first eight |
 //!
-//! With more than eight partitions, the rest are probed only if the first eight pass.
+//! A lookup probes further partitions and further lines only if the first eight bits are set.
 
 #![allow(unsafe_code)]
 
@@ -25,9 +25,18 @@ mod tests;
 mod x86;
 
 use self::group::Group;
-use crate::blocks::{self, AtomicBlock};
+use crate::blocks::{self, AtomicBlock, Readable, block_of, block_of_mut, prefetch_line};
 use crate::code_path::CodePath;
+use crate::hashing::{later_line_hashes, line_hashes};
 use crate::partitions::{BLOCK_BYTES, Block, Layout};
+
+/// The vector paths that are compiled in, best first. A loop over them unrolls into one comparison
+/// for each, behind which the path is a constant.
+const VECTOR_PATHS: &[CodePath] = cfg_select! {
+    target_arch = "x86_64" => { &[CodePath::Avx512, CodePath::Avx2] }
+    target_arch = "aarch64" => { &[CodePath::Neon] }
+    _ => { &[] }
+};
 
 /// A layout with its code path resolved, so that a probe pays only a predictable branch for it.
 #[derive(Clone, Copy)]
@@ -37,6 +46,8 @@ pub(crate) struct Prober {
     /// Always one that the CPU supports.
     path: CodePath,
     layout: Layout,
+    /// `path` if a key has one line, so that one comparison settles both questions.
+    one_line_path: Option<CodePath>,
 }
 
 impl Prober {
@@ -58,33 +69,100 @@ impl Prober {
             second,
             path,
             layout,
+            one_line_path: (layout.lines() == 1).then_some(path),
         }
     }
 
+    /// This prober, with the path that it already has made known to the compiler.
+    #[inline(always)]
+    fn on(&self, path: CodePath) -> Self {
+        debug_assert_eq!(path, self.path);
+        Self { path, ..*self }
+    }
+
+    #[inline(always)]
     pub fn layout(&self) -> Layout {
         self.layout
     }
 
     #[inline(always)]
-    pub fn contains(&self, block: &Block, hash: u64) -> bool {
-        self.all(
-            #[inline(always)]
-            |group| match self.path {
-                // SAFETY: the CPU supports `self.path`.
-                #[cfg(target_arch = "x86_64")]
-                CodePath::Avx2 => unsafe { x86::contains_avx2(&group.lanes, block, hash) },
-                // SAFETY: the CPU supports `self.path`.
-                #[cfg(target_arch = "x86_64")]
-                CodePath::Avx512 => unsafe { x86::contains_avx512(&group.lanes, block, hash) },
-                #[cfg(target_arch = "aarch64")]
-                CodePath::Neon => group.lanes.contains(block, hash),
-                _ => group.portable().contains(block, hash),
-            },
-        )
+    pub fn contains(&self, blocks: &[impl Readable], hash: u64) -> bool {
+        let block = block_of(blocks, hash);
+        for &path in VECTOR_PATHS {
+            if self.one_line_path == Some(path) {
+                return self.on(path).line_passes(block, hash);
+            }
+        }
+        match self.layout.lines() {
+            1 => self.on(CodePath::Portable).line_passes(block, hash),
+            _ => self.all_lines_pass(blocks, hash),
+        }
+    }
+
+    /// Cold, so that callers do not carry its code. `#[inline]` lets the compiler see that it
+    /// writes nothing, and so keep the filter's fields in registers through a caller's loop, which
+    /// makes lookups a seventh quicker.
+    #[cold]
+    #[inline]
+    fn all_lines_pass(&self, blocks: &[impl Readable], hash: u64) -> bool {
+        for hash in line_hashes(hash, self.layout.lines()) {
+            if !self.line_passes(block_of(blocks, hash), hash) {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Nearly all absent keys fail in the first eight partitions, and never pay for the others.
+    #[inline(always)]
+    fn line_passes(&self, block: &impl Readable, hash: u64) -> bool {
+        match self.second {
+            None => self.group_passes(self.first, block, hash),
+            Some(second) => {
+                self.group_passes(self.first, block, hash) && self.group_passes(second, block, hash)
+            }
+        }
     }
 
     #[inline(always)]
-    pub fn insert(&self, block: &mut Block, hash: u64) {
+    fn group_passes(&self, group: &Group, block: &impl Readable, hash: u64) -> bool {
+        match self.path {
+            // SAFETY: the CPU supports `self.path`.
+            #[cfg(target_arch = "x86_64")]
+            CodePath::Avx2 => unsafe { x86::contains_avx2(&group.lanes, block, hash) },
+            // SAFETY: the CPU supports `self.path`.
+            #[cfg(target_arch = "x86_64")]
+            CodePath::Avx512 => unsafe { x86::contains_avx512(&group.lanes, block, hash) },
+            #[cfg(target_arch = "aarch64")]
+            CodePath::Neon => block.read(|block| group.lanes.contains(block, hash)),
+            _ => block.read(|block| group.portable().contains(block, hash)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn insert(&self, blocks: &mut [Block], hash: u64) {
+        let block = block_of_mut(blocks, hash);
+        for &path in VECTOR_PATHS {
+            if self.one_line_path == Some(path) {
+                return self.on(path).insert_line(block, hash);
+            }
+        }
+        match self.layout.lines() {
+            1 => self.on(CodePath::Portable).insert_line(block, hash),
+            _ => self.insert_all_lines(blocks, hash),
+        }
+    }
+
+    #[cold]
+    #[inline]
+    fn insert_all_lines(&self, blocks: &mut [Block], hash: u64) {
+        for hash in line_hashes(hash, self.layout.lines()) {
+            self.insert_line(block_of_mut(blocks, hash), hash);
+        }
+    }
+
+    #[inline(always)]
+    fn insert_line(&self, block: &mut Block, hash: u64) {
         self.each(
             #[inline(always)]
             |group| match self.path {
@@ -101,35 +179,27 @@ impl Prober {
         );
     }
 
+    /// Returns whether a bit was lacking.
     #[inline(always)]
-    pub fn contains_atomic(&self, shared: &AtomicBlock, hash: u64) -> bool {
-        self.all(
-            #[inline(always)]
-            |group| match self.path {
-                // SAFETY: the CPU supports `self.path`.
-                #[cfg(target_arch = "x86_64")]
-                CodePath::Avx2 => unsafe { x86::contains_avx2(&group.lanes, shared, hash) },
-                // SAFETY: the CPU supports `self.path`.
-                #[cfg(target_arch = "x86_64")]
-                CodePath::Avx512 => unsafe { x86::contains_avx512(&group.lanes, shared, hash) },
-                #[cfg(target_arch = "aarch64")]
-                CodePath::Neon => group.lanes.contains(&blocks::load(shared), hash),
-                _ => group.portable().contains(&blocks::load(shared), hash),
-            },
-        )
+    pub fn insert_atomic(&self, blocks: &[AtomicBlock], hash: u64) -> bool {
+        let mut lacked = false;
+        for hash in line_hashes(hash, self.layout.lines()) {
+            lacked |= self.insert_atomic_line(block_of(blocks, hash), hash);
+        }
+        lacked
     }
 
-    /// Returns whether a bit was lacking. An atomic write costs more than all the rest, so only
-    /// the words that lack one are written: for a key that is there, none are, and its cache line
-    /// stays shared with readers.
+    /// An atomic write costs more than all the rest, so only the words that lack a bit are written:
+    /// for a key that is there, none are, and its cache line stays shared with readers.
     #[inline(always)]
-    pub fn insert_atomic(&self, shared: &AtomicBlock, hash: u64) -> bool {
+    fn insert_atomic_line(&self, shared: &AtomicBlock, hash: u64) -> bool {
         let bits = &mut [0; BLOCK_BYTES];
         let lacking = match self.path {
             // Not 512-bit vectors, which on some CPUs slow the atomic writes that follow.
             // SAFETY: the CPU supports `self.path`, and both include AVX2.
             #[cfg(target_arch = "x86_64")]
             CodePath::Avx2 | CodePath::Avx512 => unsafe {
+                x86::clear(bits);
                 self.each(
                     #[inline(always)]
                     |group| x86::insert_avx2(&group.lanes, bits, hash),
@@ -137,7 +207,7 @@ impl Prober {
                 x86::lacking_words(shared, bits)
             },
             _ => {
-                self.insert(bits, hash);
+                self.insert_line(bits, hash);
                 blocks::lacking_words(shared, bits)
             }
         };
@@ -145,12 +215,15 @@ impl Prober {
         lacking != 0
     }
 
-    /// Nearly all absent keys fail in the first eight partitions, and never pay for the others.
+    /// Starts to load every block that an insert of this hash changes.
     #[inline(always)]
-    fn all(&self, test: impl Fn(&Group) -> bool) -> bool {
-        match self.second {
-            None => test(self.first),
-            Some(second) => test(self.first) && test(second),
+    pub fn prefetch_all<B>(&self, blocks: &[B], hash: u64) {
+        prefetch_line(block_of(blocks, hash));
+        if self.layout.lines() > 1 {
+            std::hint::cold_path();
+            for hash in later_line_hashes(hash, self.layout.lines()) {
+                prefetch_line(block_of(blocks, hash));
+            }
         }
     }
 

@@ -4,12 +4,17 @@
 //! saved    = "OHBF"  version:u8  kind:u8  body  crc32:u32    the CRC covers all before it
 //! kind 1   = seed:u64  layer                                 a Filter or an AtomicFilter
 //! kind 2   = seed:u64  first_capacity:u64  rate:f64  tightening:f64  expansion:u32
-//!            scaling:u8  room:u64  layers:u32  layer...      either scalable filter
+//!            scaling:u8  room:u64  layers:u32                either scalable filter
+//!            overtightened:u32  layer...                     version 1 lacks `overtightened`
 //! layer    = partition_count:u8  blocks:u64  64 bytes a block
 //! ```
 //!
-//! The version is 1. `room` is how many keys the last layer still takes, and layers are oldest first.
+//! `room` is how many keys the last layer still takes, and layers are oldest first.
 //! [`partitions`](crate::partitions) says what a block's bits mean.
+//!
+//! Version 2 adds layers of several lines a key, whose `partition_count` is above 16, and chains
+//! whose [budgets](crate::ScalableOptions) have stopped tightening. A filter that has neither is
+//! saved as version 1, so that older releases can read it.
 //!
 //! Later versions keep the magic, the version byte and the CRC where they are, so that damage is
 //! never mistaken for a newer format.
@@ -26,12 +31,23 @@ use self::writer::{Save, Writer};
 use crate::atomic::AtomicFilter;
 use crate::error::Error;
 use crate::filter::Filter;
+use crate::partitions::Layout;
 use crate::scalable::{AtomicScalableFilter, ScalableFilter};
 
 const MAGIC: [u8; 4] = *b"OHBF";
-const VERSION: u8 = 1;
+const FIRST_VERSION: u8 = 1;
+const VERSION: u8 = 2;
 const FILTER: u8 = 1;
 const SCALABLE: u8 = 2;
+
+/// The oldest version that has this layout.
+fn version_with(layout: Layout) -> u8 {
+    if layout.lines() == 1 {
+        FIRST_VERSION
+    } else {
+        VERSION
+    }
+}
 
 macro_rules! saved_calls {
     ($type:ident, $read:ident $(, self.$chain:tt)?) => {

@@ -141,7 +141,8 @@ macro_rules! scalable_calls {
                 &$($mut)? self,
                 hashes: impl IntoIterator<Item = u64>,
             ) -> Result<(), Error> {
-                let mut hashes = Lookahead::new(hashes.into_iter());
+                // A chain that is small now may outgrow the cache during the batch.
+                let mut hashes = Lookahead::new(hashes.into_iter(), true);
                 while let Some(hash) = hashes.next(|ahead| self.prefetch(ahead)) {
                     self.0.$insert(hash)?;
                 }
@@ -157,7 +158,7 @@ macro_rules! scalable_calls {
                 self.0.contains(hash)
             }
 
-            /// Starts to load this hash's block in every layer, so that a lookup shortly after
+            /// Starts to load this hash's first block in every layer, so that a lookup shortly after
             /// does not wait for memory.
             #[inline]
             pub fn prefetch(&self, hash: u64) {
@@ -209,6 +210,10 @@ macro_rules! scalable_calls {
             #[must_use]
             pub fn info(&self) -> ScalableInfo {
                 self.0.info()
+            }
+
+            fn bytes(&self) -> usize {
+                self.0.layers().map(|layer| layer.filter.bytes()).sum()
             }
         }
 

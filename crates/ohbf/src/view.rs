@@ -3,11 +3,11 @@
 use std::fmt;
 use std::ops::Deref;
 
-use crate::blocks::{block_of, prefetch_line};
+use crate::blocks::{Readable, block_of, prefetch_line};
 use crate::error::{Error, damaged};
-use crate::fill::{self, PartitionFill};
-use crate::hashing::block_index;
-use crate::partitions::{BLOCK_BYTES, Block, Layout, Partition, is_set};
+use crate::fill::{Census, PartitionFill};
+use crate::hashing::{block_index, line_hashes};
+use crate::partitions::{BLOCK_BYTES, Block, Layout, is_set};
 use crate::probe::Prober;
 
 /// A read-only filter over the bytes of [`Filter::as_blocks`](crate::Filter::as_blocks), wherever
@@ -38,11 +38,11 @@ pub struct FilterView<B> {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Probe {
-    /// The key's block, from 0.
+    /// The key's block, from 0; its first, if it has several.
     pub block: u64,
     /// How many blocks the filter has.
     pub blocks: u64,
-    /// The key's bit in each partition. The answer is "maybe" if all are set.
+    /// The key's bit in each partition of each of its blocks. The answer is "maybe" if all are set.
     pub bits: Vec<ProbedBit>,
 }
 
@@ -50,28 +50,35 @@ pub struct Probe {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ProbedBit {
+    /// The block that holds the bit, from 0.
+    pub block: u64,
     /// The partition's size in bits.
     pub partition_size: u32,
-    /// The bit within the partition: the low 48 bits of the hash, modulo its size.
+    /// The bit within the partition: the low 48 bits of the hash, modulo its size. A key's blocks
+    /// after the first use hashes that are derived from the key's.
     pub bit: u32,
     /// Whether the bit is set.
     pub set: bool,
 }
 
-/// `block` is the one that `hash` chooses among `blocks`.
-pub(crate) fn explain(layout: Layout, block: &Block, blocks: usize, hash: u64) -> Probe {
-    let probed = |partition: Partition| {
-        let bit = partition.remainder(hash);
-        ProbedBit {
-            partition_size: partition.size,
-            bit,
-            set: is_set(block, partition.start + bit),
-        }
+pub(crate) fn explain(layout: Layout, blocks: &[impl Readable], hash: u64) -> Probe {
+    let index = |hash| block_index(hash, blocks.len()) as u64;
+    let line = |hash| {
+        let block = block_of(blocks, hash).read(|block| *block);
+        layout.partitions().map(move |partition| {
+            let bit = partition.remainder(hash);
+            ProbedBit {
+                block: index(hash),
+                partition_size: partition.size,
+                bit,
+                set: is_set(&block, partition.start + bit),
+            }
+        })
     };
     Probe {
-        block: block_index(hash, blocks) as u64,
-        blocks: blocks as u64,
-        bits: layout.partitions().map(probed).collect(),
+        block: index(hash),
+        blocks: blocks.len() as u64,
+        bits: line_hashes(hash, layout.lines()).flat_map(line).collect(),
     }
 }
 
@@ -80,13 +87,13 @@ impl<B: Deref<Target = [u8]>> FilterView<B> {
     ///
     /// # Errors
     /// [`Error::Damaged`] unless there is a whole, positive number of 64-byte blocks and the
-    /// count is from 1 to 16.
+    /// count is one that a filter can have: 1 to 16, 18, or a multiple of 8 up to 64.
     pub fn new(blocks: B, partition_count: u8) -> Result<Self, Error> {
         if blocks.is_empty() || !blocks.len().is_multiple_of(BLOCK_BYTES) {
             return Err(damaged("its length is not a positive multiple of 64 bytes"));
         }
         let layout =
-            Layout::new(partition_count).ok_or(damaged("its partition count is not 1 to 16"))?;
+            Layout::new(partition_count).ok_or(damaged("no filter has its partition count"))?;
         Ok(Self::with_prober(blocks, Prober::new(layout)))
     }
 
@@ -98,10 +105,10 @@ impl<B: Deref<Target = [u8]>> FilterView<B> {
     #[inline(always)]
     #[must_use]
     pub fn contains_hash(&self, hash: u64) -> bool {
-        self.prober.contains(block_of(self.blocks(), hash), hash)
+        self.prober.contains(self.blocks(), hash)
     }
 
-    /// Starts to load this hash's block, so that a lookup shortly after does not wait for memory.
+    /// Starts to load this hash's first block, so that a lookup shortly after need not wait for it.
     #[inline(always)]
     pub fn prefetch(&self, hash: u64) {
         prefetch_line(block_of(self.blocks(), hash));
@@ -119,26 +126,24 @@ impl<B: Deref<Target = [u8]>> FilterView<B> {
     /// ```
     #[must_use]
     pub fn explain_hash(&self, hash: u64) -> Probe {
-        let blocks = self.blocks();
-        explain(
-            self.prober.layout(),
-            block_of(blocks, hash),
-            blocks.len(),
-            hash,
-        )
+        explain(self.layout(), self.blocks(), hash)
     }
 
-    /// The size and fill of each partition. Reads the whole filter.
+    /// The size and fill of each partition of a block. Reads the whole filter.
     #[must_use]
     pub fn partition_fill(&self) -> Vec<PartitionFill> {
-        fill::by_partition(self.layout(), self.blocks().iter().copied())
+        self.census().by_partition().collect()
     }
 
     /// The chance that an absent key tests positive, from the bits that are set. Reads the whole
     /// filter.
     #[must_use]
     pub fn predicted_rate(&self) -> f64 {
-        fill::predicted_rate(self.layout(), self.blocks().iter().copied())
+        self.census().predicted_rate()
+    }
+
+    pub(crate) fn census(&self) -> Census {
+        Census::of(self.layout(), self.blocks().iter().copied())
     }
 
     fn layout(&self) -> Layout {
@@ -155,7 +160,7 @@ impl<B: Deref<Target = [u8]>> fmt::Debug for FilterView<B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("FilterView")
             .field("bytes", &self.bytes.len())
-            .field("partition_count", &self.layout().count())
+            .field("partition_count", &self.layout().key_bits())
             .finish()
     }
 }

@@ -22,7 +22,7 @@ impl Group {
     /// The first group of a layout, and the second if it has more than eight partitions.
     pub fn of(layout: Layout) -> (&'static Self, Option<&'static Self>) {
         static ALL: LazyLock<Vec<(Group, Option<Group>)>> =
-            LazyLock::new(|| Layout::all().map(Group::split).collect());
+            LazyLock::new(|| Layout::all_of_one_line().map(Group::split).collect());
         let (first, second) = &ALL[layout.index()];
         (first, second.as_ref())
     }

@@ -23,16 +23,17 @@ impl Divisors {
         Self(partitions.map(divisor).collect())
     }
 
-    // Where vectors are the rule, inlining these would only bloat the callers.
-    #[cfg_attr(any(target_arch = "x86_64", target_arch = "aarch64"), inline(never))]
-    #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), inline)]
+    // Where vectors are the rule, these are cold, so as not to bloat the callers. They are still
+    // `#[inline]`, for the reason given at `Prober::all_lines_pass`.
+    #[cfg_attr(any(target_arch = "x86_64", target_arch = "aarch64"), cold)]
+    #[inline]
     pub fn contains(&self, block: &Block, hash: u64) -> bool {
         self.bits(hash)
             .fold(true, |all, bit| all & is_set(block, bit))
     }
 
-    #[cfg_attr(any(target_arch = "x86_64", target_arch = "aarch64"), inline(never))]
-    #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), inline)]
+    #[cfg_attr(any(target_arch = "x86_64", target_arch = "aarch64"), cold)]
+    #[inline]
     pub fn insert(&self, block: &mut Block, hash: u64) {
         self.bits(hash).for_each(|bit| set(block, bit));
     }

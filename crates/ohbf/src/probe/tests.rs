@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::sync::atomic::AtomicUsize;
 
 use super::*;
+use crate::hashing::block_index;
 use crate::partitions::{is_set, set};
 
 /// Random hashes, and those whose limbs are near their ends, where rounding errors peak.
@@ -14,31 +15,31 @@ fn hashes() -> impl Iterator<Item = u64> {
     edges.chain(std::iter::repeat_with(move || rng.u64(..)).take(4000))
 }
 
-fn bits(layout: Layout, hash: u64) -> impl Iterator<Item = u32> {
-    layout
-        .partitions()
-        .map(move |partition| partition.start + partition.remainder(hash))
+/// Enough that a key's lines are sometimes in one block and sometimes not.
+type Blocks = [Block; 3];
+const EMPTY: Blocks = [[0; BLOCK_BYTES]; 3];
+
+/// Each of a key's bits, and the block that it is in.
+fn bits(layout: Layout, hash: u64) -> impl Iterator<Item = (usize, u32)> {
+    line_hashes(hash, layout.lines()).flat_map(move |hash| {
+        let block = block_index(hash, EMPTY.len());
+        layout
+            .partitions()
+            .map(move |partition| (block, partition.start + partition.remainder(hash)))
+    })
 }
 
-fn block_of_one_key(layout: Layout, hash: u64) -> Block {
-    let mut block = [0; BLOCK_BYTES];
-    bits(layout, hash).for_each(|bit| set(&mut block, bit));
-    block
+fn with_key(mut blocks: Blocks, layout: Layout, hash: u64) -> Blocks {
+    bits(layout, hash).for_each(|(block, bit)| set(&mut blocks[block], bit));
+    blocks
 }
 
-fn atomic(block: &Block) -> AtomicBlock {
+fn atomic(block: Block) -> AtomicBlock {
     std::array::from_fn(|word| AtomicUsize::new(usize::from_ne_bytes(block.as_chunks().0[word])))
 }
 
-/// The paths that are compiled in.
-const PATHS: &[CodePath] = cfg_select! {
-    target_arch = "x86_64" => { &[CodePath::Portable, CodePath::Avx2, CodePath::Avx512] }
-    target_arch = "aarch64" => { &[CodePath::Portable, CodePath::Neon] }
-    _ => { &[CodePath::Portable] }
-};
-
 fn for_every_case(check: impl Fn(Prober, u64)) {
-    for &path in PATHS {
+    for &path in VECTOR_PATHS.iter().chain(&[CodePath::Portable]) {
         if !path.is_supported() {
             // Not `eprintln`, whose output is hidden when a test passes.
             writeln!(io::stderr(), "skipped: this CPU lacks the {path} path").unwrap();
@@ -54,25 +55,20 @@ fn for_every_case(check: impl Fn(Prober, u64)) {
 #[test]
 fn an_insert_adds_exactly_the_bits_of_a_plain_remainder() {
     for_every_case(|prober, hash| {
-        let mut block = block_of_one_key(prober.layout, !hash);
-        let shared = atomic(&block);
-        let mut expected = block;
-        bits(prober.layout, hash).for_each(|bit| set(&mut expected, bit));
+        let mut blocks = with_key(EMPTY, prober.layout, !hash);
+        let shared = blocks.map(atomic);
+        let expected = with_key(blocks, prober.layout, hash);
 
-        assert_eq!(prober.insert_atomic(&shared, hash), block != expected);
+        assert_eq!(prober.insert_atomic(&shared, hash), blocks != expected);
         assert!(!prober.insert_atomic(&shared, hash));
-        prober.insert(&mut block, hash);
+        prober.insert(&mut blocks, hash);
 
         assert_eq!(
-            block, expected,
+            [blocks, shared.each_ref().map(blocks::load)],
+            [expected; 2],
             "{} {:?} {hash:#x}",
-            prober.path, prober.layout
-        );
-        assert_eq!(
-            shared
-                .map(|word| word.into_inner().to_ne_bytes())
-                .as_flattened(),
-            expected
+            prober.path,
+            prober.layout
         );
     });
 }
@@ -80,11 +76,12 @@ fn an_insert_adds_exactly_the_bits_of_a_plain_remainder() {
 #[test]
 fn a_lookup_needs_exactly_the_bits_of_a_plain_remainder() {
     for_every_case(|prober, hash| {
-        let check = |block: Block| {
-            let expected = bits(prober.layout, hash).all(|bit| is_set(&block, bit));
+        let bits = Vec::from_iter(bits(prober.layout, hash));
+        let check = |blocks: Blocks| {
+            let expected = bits.iter().all(|&(block, bit)| is_set(&blocks[block], bit));
             let answers = [
-                prober.contains(&block, hash),
-                prober.contains_atomic(&atomic(&block), hash),
+                prober.contains(&blocks, hash),
+                prober.contains(&blocks.map(atomic), hash),
             ];
             assert_eq!(
                 answers, [expected; 2],
@@ -92,11 +89,11 @@ fn a_lookup_needs_exactly_the_bits_of_a_plain_remainder() {
                 prober.path, prober.layout
             );
         };
-        check(block_of_one_key(prober.layout, hash));
-        for bit in bits(prober.layout, hash) {
-            let mut all_but_one = [0; BLOCK_BYTES];
-            set(&mut all_but_one, bit);
-            check(all_but_one.map(|byte| !byte));
+        check(with_key(EMPTY, prober.layout, hash));
+        for &(block, bit) in &bits {
+            let mut all_but_one = [[0xff; BLOCK_BYTES]; 3];
+            all_but_one[block][bit as usize / 8] ^= 1 << (bit % 8);
+            check(all_but_one);
         }
     });
 }

@@ -10,17 +10,8 @@ use std::arch::asm;
 use std::mem::offset_of;
 
 use super::lanes::Lanes;
-use crate::blocks::AtomicBlock;
+use crate::blocks::{AtomicBlock, Readable};
 use crate::partitions::Block;
-
-/// A block that the assembly may load as vectors.
-///
-/// That includes a shared one. A vector load need not be atomic as a whole, but each byte of it is,
-/// and the results here depend on single bits. So they are what a relaxed load of its word for each
-/// of those bits could give, and the compiler sees no other access.
-pub(super) trait Readable {}
-impl Readable for Block {}
-impl Readable for AtomicBlock {}
 
 // `vmovdqa` faults on an address that is not a multiple of its vector's size.
 const _: () = {
@@ -64,6 +55,17 @@ macro_rules! with_remainders {
     };
 }
 
+/// Spares a lookup the two instructions that would make any other byte a `bool`.
+///
+/// # Safety
+/// `byte` must be 0 or 1.
+#[inline(always)]
+unsafe fn flag(byte: u8) -> bool {
+    // SAFETY: the caller vouches for it.
+    unsafe { std::hint::assert_unchecked(byte <= 1) };
+    byte != 0
+}
+
 /// Whether the key's eight bits are set.
 ///
 /// # Safety
@@ -79,10 +81,11 @@ pub(super) unsafe fn contains_avx512(lanes: &Lanes, block: &impl Readable, hash:
             "vpsrld ymm1, ymm0, 21",
             "vmovdqu ymm2, [{block}]",
             "vpermi2d ymm1, ymm2, [{block} + 32]",
-            // Rotate that bit to the bottom, and test it.
+            // Make that bit's mask while the block is still on its way, and test it.
             "vpsrld ymm0, ymm0, 16",
-            "vprorvd ymm1, ymm1, ymm0",
-            "vptest ymm1, [{lanes} + {ones}]",
+            "vmovdqa ymm2, [{lanes} + {ones}]",
+            "vprolvd ymm0, ymm2, ymm0",
+            "vptest ymm1, ymm0",
             "setc {all_set}",
         ],
             block = in(reg) block,
@@ -92,7 +95,8 @@ pub(super) unsafe fn contains_avx512(lanes: &Lanes, block: &impl Readable, hash:
             options(readonly),
         );
     }
-    all_set != 0
+    // SAFETY: `setc` writes 0 or 1.
+    unsafe { flag(all_set) }
 }
 
 /// Whether the key's eight bits are set. The layout must have more than one partition.
@@ -134,7 +138,28 @@ pub(super) unsafe fn contains_avx2(lanes: &Lanes, block: &impl Readable, hash: u
             options(readonly),
         );
     }
-    all_set != 0
+    // SAFETY: `setc` writes 0 or 1.
+    unsafe { flag(all_set) }
+}
+
+/// Zeroes a block with stores as wide as the loads of [`insert_avx2`]. A load that spans the
+/// compiler's narrower stores would stall until they have reached the cache.
+///
+/// # Safety
+/// The CPU must have AVX2.
+#[inline(always)]
+pub(super) unsafe fn clear(block: &mut Block) {
+    // SAFETY: the caller vouches for the instructions, which write only `block`.
+    unsafe {
+        asm!(
+            "vpxor xmm0, xmm0, xmm0",
+            "vmovdqu [{block}], ymm0",
+            "vmovdqu [{block} + 32], ymm0",
+            block = in(reg) block,
+            out("xmm0") _,
+            options(nostack, preserves_flags),
+        );
+    }
 }
 
 /// A bit for each word of `shared` that lacks some of `bits`.

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use super::{FILTER, MAGIC, SCALABLE, VERSION};
+use super::{FILTER, FIRST_VERSION, MAGIC, SCALABLE, VERSION, version_with};
 use crate::chain::Chain;
 use crate::error::{Error, damaged};
 use crate::filter::Filter;
@@ -67,25 +67,32 @@ impl<'a> Reader<'a> {
     }
 
     pub fn filter(mut self) -> io::Result<Filter> {
-        self.header(FILTER)?;
+        let version = self.header(FILTER)?;
         let seed = u64::from_le_bytes(self.field()?);
-        let filter = self.layer(seed)?;
+        let filter = self.layer(version, seed)?;
         self.finish()?;
         Ok(filter)
     }
 
     pub fn chain(mut self) -> io::Result<ScalableFilter> {
-        self.header(SCALABLE)?;
-        let options = self.options()?;
+        let version = self.header(SCALABLE)?;
+        let mut options = self.options()?;
         let room = u64::from_le_bytes(self.field()?);
         let count = u32::from_le_bytes(self.field()?) as usize;
-        if !(1..=options.reachable_layers()).contains(&count) || room > options.capacity(count - 1)
+        options.overtightened = match version {
+            FIRST_VERSION if count > options.tightening_layers() => count,
+            FIRST_VERSION => 0,
+            _ => u32::from_le_bytes(self.field()?) as usize,
+        };
+        if !(1..=options.reachable_layers()).contains(&count)
+            || room > options.capacity(count - 1)
+            || options.overtightened > count
         {
             return Err(damaged("its counts do not fit its options").into());
         }
         let mut layers = Vec::new();
         for index in 0..count {
-            let (filter, capacity) = (self.layer(options.seed)?, options.capacity(index));
+            let (filter, capacity) = (self.layer(version, options.seed)?, options.capacity(index));
             if filter.shape().mean_rate(capacity) > options.budget(index) {
                 return Err(damaged("a layer is too small for its budget").into());
             }
@@ -96,14 +103,19 @@ impl<'a> Reader<'a> {
         Ok(ScalableFilter(Chain::of(options, layers)))
     }
 
-    fn header(&mut self, expected_kind: u8) -> io::Result<()> {
+    /// Returns the version.
+    fn header(&mut self, expected_kind: u8) -> io::Result<u8> {
         if self.field()? != MAGIC {
             return Err(NOT_A_FILTER.into());
         }
         let error = match self.field()? {
-            [VERSION, kind] if kind == expected_kind => return Ok(()),
-            [VERSION, FILTER] => damaged("it holds a Filter, not a ScalableFilter"),
-            [VERSION, SCALABLE] => damaged("it holds a ScalableFilter, not a Filter"),
+            [version @ FIRST_VERSION..=VERSION, kind] if kind == expected_kind => {
+                return Ok(version);
+            }
+            [FIRST_VERSION..=VERSION, FILTER] => damaged("it holds a Filter, not a ScalableFilter"),
+            [FIRST_VERSION..=VERSION, SCALABLE] => {
+                damaged("it holds a ScalableFilter, not a Filter")
+            }
             [version, _] if version > VERSION => {
                 // Its length is unknown, so take it to end where the stream does.
                 if io::copy(self, &mut io::sink())? < CRC_BYTES as u64 {
@@ -126,20 +138,22 @@ impl<'a> Reader<'a> {
             tightening: f64::from_le_bytes(self.field()?),
             expansion: u32::from_le_bytes(self.field()?),
             scaling: bool::try_from(u8::from_le_bytes(self.field()?)).or(Err(SENSELESS))?,
+            overtightened: 0,
         };
         options.check().or(Err(SENSELESS))?;
         Ok(options)
     }
 
-    fn layer(&mut self, seed: u64) -> io::Result<Filter> {
+    fn layer(&mut self, version: u8, seed: u64) -> io::Result<Filter> {
         let [partition_count] = self.field()?;
         let blocks = u64::from_le_bytes(self.field()?);
         let len = blocks.saturating_mul(BLOCK_BYTES as u64);
         if len > self.stream.limit() {
             return Err(CUT_SHORT.into());
         }
-        let layout = Layout::new(partition_count).filter(|_| blocks > 0);
-        let layout = layout.ok_or(damaged("it has no blocks, or not 1 to 16 partitions"))?;
+        let layout = Layout::new(partition_count)
+            .filter(|&layout| blocks > 0 && version_with(layout) <= version);
+        let layout = layout.ok_or(damaged("it has no blocks, or an unknown partition count"))?;
         let (proof_len, mut proof) = (len / PROOF_PARTS, Vec::new());
         match self.take(proof_len).read_to_end(&mut proof) {
             Ok(read) if (read as u64) < proof_len => return Err(CUT_SHORT.into()),

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{FILTER, MAGIC, SCALABLE, VERSION};
+use super::{FILTER, FIRST_VERSION, MAGIC, SCALABLE, VERSION, version_with};
 use crate::atomic::{AtomicFilter, CHUNK_BLOCKS};
 use crate::chain::Chain;
 use crate::filter::Filter;
@@ -23,7 +23,11 @@ pub(super) trait Save {
 
 impl Save for Filter {
     fn save(&self, mut writer: Writer) -> io::Result<()> {
-        writer.header(FILTER, &[&self.seed.to_le_bytes()])?;
+        writer.header(
+            version_with(self.shape().layout),
+            FILTER,
+            &[&self.seed.to_le_bytes()],
+        )?;
         writer.shape(self.shape())?;
         writer.write(self.as_blocks())?;
         writer.finish()
@@ -36,7 +40,11 @@ impl Save for Filter {
 
 impl Save for AtomicFilter {
     fn save(&self, mut writer: Writer) -> io::Result<()> {
-        writer.header(FILTER, &[&self.seed().to_le_bytes()])?;
+        writer.header(
+            version_with(self.shape().layout),
+            FILTER,
+            &[&self.seed().to_le_bytes()],
+        )?;
         writer.layer(self.shape(), |first, blocks| self.read(first, blocks))?;
         writer.finish()
     }
@@ -51,6 +59,7 @@ impl Save for Chain {
         let (options, snapshots) = (&self.options, self.snapshot());
         let last = snapshots.len() - 1;
         let room = options.capacity(last) - snapshots[last].count;
+        let version = self.version(snapshots.len());
         let fields: [&[u8]; _] = [
             &options.seed.to_le_bytes(),
             &options.first_capacity.to_le_bytes(),
@@ -61,7 +70,10 @@ impl Save for Chain {
             &room.to_le_bytes(),
             &(snapshots.len() as u32).to_le_bytes(),
         ];
-        writer.header(SCALABLE, &fields)?;
+        writer.header(version, SCALABLE, &fields)?;
+        if version > FIRST_VERSION {
+            writer.write(&(options.overtightened as u32).to_le_bytes())?;
+        }
         for snapshot in snapshots {
             let shape = snapshot.layer.filter.shape();
             writer.layer(shape, |first, blocks| snapshot.read(first, blocks))?;
@@ -73,7 +85,25 @@ impl Save for Chain {
         let layers = self
             .layers()
             .map(|layer| LAYER_BYTES + layer.filter.bytes());
-        SCALABLE_BYTES + layers.sum::<usize>()
+        let added = match self.version(self.layers().count()) {
+            FIRST_VERSION => 0,
+            _ => size_of::<u32>(),
+        };
+        SCALABLE_BYTES + added + layers.sum::<usize>()
+    }
+}
+
+impl Chain {
+    /// The oldest version that can hold the first `count` layers.
+    fn version(&self, count: usize) -> u8 {
+        if count > self.options.tightening_layers() {
+            return VERSION;
+        }
+        let layouts = self
+            .layers()
+            .take(count)
+            .map(|layer| layer.filter.shape().layout);
+        layouts.map(version_with).fold(FIRST_VERSION, u8::max)
     }
 }
 
@@ -94,12 +124,12 @@ impl<'a> Writer<'a> {
         self.stream.write_all(bytes)
     }
 
-    fn header(&mut self, kind: u8, fields: &[&[u8]]) -> io::Result<()> {
-        self.write(&[&MAGIC[..], &[VERSION, kind], &fields.concat()].concat())
+    fn header(&mut self, version: u8, kind: u8, fields: &[&[u8]]) -> io::Result<()> {
+        self.write(&[&MAGIC[..], &[version, kind], &fields.concat()].concat())
     }
 
     fn shape(&mut self, shape: Shape) -> io::Result<()> {
-        self.write(&[shape.layout.count()])?;
+        self.write(&[shape.layout.key_bits()])?;
         self.write(&shape.blocks.to_le_bytes())
     }
 

@@ -59,10 +59,18 @@ fn impossible_sizes_and_rates_are_typed_errors() {
 
 #[test]
 fn batches_of_any_length_equal_single_calls() {
+    // Only the larger two outgrow the cache, and so run ahead.
+    for (capacity, rate) in [(10_000, 0.01), (500_000, 0.01), (150_000, 1e-7)] {
+        assert_batches_equal_single_calls(&Filter::with_rate(capacity, rate).unwrap());
+    }
+}
+
+fn assert_batches_equal_single_calls(empty: &Filter) {
     for count in (0..200).chain([5000]) {
-        let mut batched = holding(0..0);
+        let (mut batched, mut one_by_one) = (empty.clone(), empty.clone());
         batched.extend((0..count).map(u64::to_le_bytes));
-        assert_eq!(batched, holding(0..count));
+        hashes(0..count).for_each(|hash| one_by_one.insert_hash(hash));
+        assert_eq!(batched, one_by_one);
 
         let asked = (0..count).map(|n| (n * 7 % (2 * count)).to_le_bytes());
         let singly: Vec<_> = asked.clone().map(|key| batched.contains(key)).collect();

@@ -3,15 +3,14 @@
 //! Never rewrite a fixture or its figure: a failure here means that users' saved filters would
 //! change their answers. A new format gets new files.
 
-use std::env;
-use std::io::{self, Write};
 use std::path::Path;
-use std::process::Command;
 
-use ohbf::{CodePath, Filter, FilterView, ScalableFilter};
+use ohbf::{Filter, FilterView, ScalableFilter};
+
+use crate::{code_paths, hashes};
 
 /// Each file, with the hash of the answers that it gave for 100,000 strangers when it was saved.
-const FILTERS: [(&str, u64); 10] = [
+const FILTERS: [(&str, u64); 13] = [
     ("v1-filter-0.5.bin", 0x64e7_fbce_3363_3556),
     ("v1-filter-0.3.bin", 0x985e_b858_2d72_9aec),
     ("v1-filter-0.15.bin", 0xd268_ce58_c57d_9894),
@@ -22,10 +21,17 @@ const FILTERS: [(&str, u64); 10] = [
     ("v1-filter-0.005.bin", 0xfef7_49d9_f6d1_149b),
     ("v1-filter-0.001.bin", 0xc0c6_084b_4843_0850),
     ("v1-filter-0.00001.bin", 0x315c_72a6_4b7d_f4d2),
+    ("v2-filter-2-lines.bin", 0xc34b_7291_9235_99b4),
+    ("v2-filter-3-lines.bin", 0x8d2f_9ddf_d21c_233b),
+    ("v2-filter-4-lines.bin", 0x9ad4_ca5d_1ccf_fda6),
 ];
-const CHAINS: [(&str, u64); 2] = [
+const CHAINS: [(&str, u64); 6] = [
     ("v1-scalable.bin", 0x70f3_3cce_27d8_8be6),
     ("v1-non-scaling.bin", 0x5a15_0af5_e26b_e1fd),
+    ("v1-equal-layers.bin", 0x7e7c_1d7d_cdac_c0da),
+    ("v2-grown-from-v1.bin", 0x7e7c_1d7d_cdac_c0da),
+    ("v2-equal-layers.bin", 0x41ce_3a7c_33f9_ceba),
+    ("v2-scalable.bin", 0x66d4_a008_2599_73f2),
 ];
 /// The hash of the partition sizes for every count.
 const LAYOUTS: u64 = 0xa07c_ebb1_64ff_c9ee;
@@ -59,7 +65,7 @@ fn answers(contains: impl Fn([u8; 8]) -> bool) -> u64 {
 
 #[test]
 fn saved_filters_answer_as_they_did() {
-    println!("code path: {}", CodePath::current());
+    code_paths::announce();
     for (name, saved_answers) in FILTERS {
         let filter = Filter::from_bytes(&read(name)).unwrap();
         assert!(members().all(|key| filter.contains(key)), "{name}");
@@ -81,44 +87,28 @@ fn saved_filters_answer_as_they_did() {
     }
 }
 
-/// This test binary, under the emulator in `TEST_RUNNER` if there is one. Wine needs no telling.
-fn this_binary() -> Command {
-    let runner = env::var("TEST_RUNNER").ok().filter(|_| cfg!(unix));
-    let runner = runner.iter().flat_map(|it| it.split_whitespace());
-    let mut words = runner.map(Into::into).chain([env::current_exe().unwrap()]);
-    let mut command = Command::new(words.next().unwrap());
-    command.args(words);
-    command
+#[test]
+fn saved_filters_answer_alike_in_a_process_on_each_code_path() {
+    code_paths::run_on_each("fixtures::saved_filters_answer_as_they_did");
 }
 
 #[test]
-fn saved_filters_answer_alike_in_a_process_on_each_code_path() {
-    let paths: &[_] = match env::consts::ARCH {
-        "x86_64" => &["portable", "avx2", "avx512"],
-        "aarch64" => &["portable", "neon"],
-        _ => &["portable"],
-    };
-    for &path in paths {
-        let output = this_binary()
-            .args([
-                "--exact",
-                "fixtures::saved_filters_answer_as_they_did",
-                "--nocapture",
-            ])
-            .env("OHBF_PATH", path)
-            .output()
-            .unwrap();
-        let printed = String::from_utf8_lossy(&output.stdout);
-        assert!(
-            output.status.success() && printed.contains("1 passed"),
-            "{output:?}"
-        );
-        if !printed.contains(&format!("code path: {path}")) {
-            assert!(path.starts_with("avx"), "every such CPU runs {path}");
-            // Not `eprintln`, whose output is hidden when a test passes.
-            writeln!(io::stderr(), "skipped: this CPU lacks the {path} path").unwrap();
-        }
-    }
+fn a_chain_of_format_1_that_tightened_for_longer_keeps_its_budgets_and_grows_on() {
+    let mut chain = ScalableFilter::from_bytes(&read("v1-equal-layers.bin")).unwrap();
+    let old = chain.info().layers;
+    assert_eq!(old.len(), 24);
+    assert_eq!(old[23].budget, 0.01 * 0.5f64.powi(24));
+
+    chain.insert_hashes(hashes(0..10_000)).unwrap();
+    let layers = chain.info().layers;
+    assert!(layers.len() > 400 && layers[..23] == old[..23]);
+    assert!(
+        layers
+            .iter()
+            .all(|layer| layer.predicted_rate <= layer.budget)
+    );
+    assert!(layers.iter().map(|layer| layer.budget).sum::<f64>() <= 0.01);
+    assert_eq!(ScalableFilter::from_bytes(&chain.to_bytes()), Ok(chain));
 }
 
 #[test]

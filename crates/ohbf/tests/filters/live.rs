@@ -118,14 +118,21 @@ fn saving_a_chain_100_times_during_inserts_from_four_threads_never_loses_a_key()
 
 #[test]
 fn a_slow_save_has_only_the_keys_that_it_counted() {
-    let chain = AtomicScalableFilter::new(60_000, BUDGET).unwrap();
+    [BUDGET, 1e-7].into_iter().for_each(save_slowly);
+}
+
+fn save_slowly(budget: f64) {
+    let chain = AtomicScalableFilter::new(60_000, budget).unwrap();
     chain.insert_hashes(hashes(0..70_000)).unwrap();
     let before = chain.to_bytes();
 
     // Between them, the writes fill the last layer and add another.
     let mut fresh = hashes(70_000..1 << 40);
     let mut saved = Hooked(Vec::new(), |_| {
-        chain.insert_hashes(fresh.by_ref().take(15_000)).unwrap();
+        let room = 300_000u64.saturating_sub(chain.count()).min(15_000);
+        chain
+            .insert_hashes(fresh.by_ref().take(room as usize))
+            .unwrap();
         // A second copy, made and finished within the first, must not disturb it.
         assert_eq!(chain.clone().count(), chain.count());
     });

@@ -2,6 +2,7 @@
 //!
 //! The largest cases take 4 GiB and some minutes: `cargo test --release -p ohbf -- --ignored`.
 
+mod code_paths;
 mod concurrent;
 mod filter;
 mod fixtures;
@@ -10,6 +11,7 @@ mod rates;
 mod same_calls;
 mod saved;
 mod scalable;
+mod strict;
 mod values;
 
 use std::ops::Range;
@@ -23,6 +25,11 @@ fn hashes(keys: Range<u64>) -> impl Iterator<Item = u64> {
 
 fn absent_hashes(count: u64) -> impl Iterator<Item = u64> {
     hashes(ABSENT..ABSENT + count)
+}
+
+/// The bits that an unblocked Bloom filter with the best number of hashes needs.
+fn textbook_bits(keys: u64, rate: f64) -> f64 {
+    keys as f64 * -rate.log2() / std::f64::consts::LN_2
 }
 
 /// The share of some absent keys that tested positive.

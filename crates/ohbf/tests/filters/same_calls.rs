@@ -10,7 +10,7 @@ fn keys(count: u64) -> impl Iterator<Item = [u8; 8]> {
 
 /// `$unwrap` is given for the filters whose inserts can fail.
 macro_rules! same_calls {
-    ($test:ident, $empty:expr, $insert_new:ident $(, $unwrap:ident)?) => {
+    ($test:ident, $empty:expr, $rates:expr, $insert_new:ident $(, $unwrap:ident)?) => {
         #[test]
         #[allow(unused_mut)]
         fn $test() {
@@ -40,7 +40,7 @@ macro_rules! same_calls {
             assert!(filter.contains_batch(keys(2 * KEYS)).eq(answers));
             assert!(filter.estimated_count().abs_diff(KEYS) < KEYS / 50);
             assert!((0.2..0.55).contains(&filter.fill()), "{}", filter.fill());
-            assert!((0.0001..0.01).contains(&filter.predicted_rate()));
+            assert!($rates.contains(&filter.predicted_rate()));
 
             assert!(filter.insert_value((7u32, "eu"))$(.$unwrap())?);
             assert!(filter.contains_value((7u32, "eu")) && !filter.contains_value((7u32, "us")));
@@ -59,21 +59,39 @@ fn fixed() -> Result<Filter, ohbf::Error> {
     Filter::with_rate_and_seed(KEYS, 0.01, 5)
 }
 
+fn strict() -> Result<Filter, ohbf::Error> {
+    Filter::with_rate_and_seed(KEYS, 1e-7, 5)
+}
+
 fn growing() -> ScalableOptions {
     ScalableOptions::new(100, 0.01).seed(5)
 }
 
-same_calls!(plain, fixed(), insert_new);
-same_calls!(atomic, fixed().map(AtomicFilter::from), insert);
+same_calls!(strict_plain, strict(), 1e-8..1e-7, insert_new);
+same_calls!(
+    strict_atomic,
+    strict().map(AtomicFilter::from),
+    1e-8..1e-7,
+    insert
+);
+same_calls!(plain, fixed(), 0.0001..0.01, insert_new);
+same_calls!(
+    atomic,
+    fixed().map(AtomicFilter::from),
+    0.0001..0.01,
+    insert
+);
 same_calls!(
     scalable,
     ScalableFilter::with_options(growing()),
+    0.0001..0.01,
     insert,
     unwrap
 );
 same_calls!(
     atomic_scalable,
     AtomicScalableFilter::with_options(growing()),
+    0.0001..0.01,
     insert,
     unwrap
 );

@@ -22,10 +22,24 @@ fn chain() -> ScalableFilter {
     chain
 }
 
+fn strict_filter() -> Filter {
+    let mut filter = Filter::with_rate(50, 1e-8).unwrap();
+    filter.insert_hashes(hashes(0..50));
+    filter
+}
+
+/// It has stopped tightening.
+fn chain_of_equal_layers() -> ScalableFilter {
+    let options = ScalableOptions::new(20, 0.02).expansion(1).tightening(0.3);
+    let mut chain = ScalableFilter::with_options(options).unwrap();
+    chain.insert_hashes(hashes(0..70)).unwrap();
+    chain
+}
+
 /// Loads bytes as one of the two types, and uses what it gets.
 type Load = fn(&[u8]) -> Result<(), Error>;
 
-fn both_kinds() -> [(Vec<u8>, Load); 2] {
+fn both_kinds() -> [(Vec<u8>, Load); 4] {
     let load_chain = |bytes: &[u8]| {
         let mut chain = ScalableFilter::from_bytes(bytes)?;
         let taken: Vec<_> = hashes(0..300)
@@ -44,6 +58,8 @@ fn both_kinds() -> [(Vec<u8>, Load); 2] {
     [
         (filter().to_bytes(), load_filter),
         (chain().to_bytes(), load_chain),
+        (strict_filter().to_bytes(), load_filter),
+        (chain_of_equal_layers().to_bytes(), load_chain),
     ]
 }
 
@@ -53,12 +69,29 @@ fn with_checksum(covered: &[u8]) -> Vec<u8> {
 
 #[test]
 fn a_loaded_chain_grows_as_if_it_had_never_been_saved() {
-    let mut kept = chain();
-    let mut loaded = ScalableFilter::from_bytes(&kept.to_bytes()).unwrap();
-    for hash in hashes(0..5000) {
-        assert_eq!(loaded.insert_hash(hash), kept.insert_hash(hash));
+    for mut kept in [chain(), chain_of_equal_layers()] {
+        let mut loaded = ScalableFilter::from_bytes(&kept.to_bytes()).unwrap();
+        for hash in hashes(0..5000) {
+            assert_eq!(loaded.insert_hash(hash), kept.insert_hash(hash));
+        }
+        assert_eq!(loaded, kept);
     }
-    assert_eq!(loaded, kept);
+}
+
+#[test]
+fn only_what_format_1_cannot_hold_is_saved_in_format_2() {
+    for (saved, version) in [
+        (filter().to_bytes(), 1),
+        (chain().to_bytes(), 1),
+        (strict_filter().to_bytes(), 2),
+        (chain_of_equal_layers().to_bytes(), 2),
+    ] {
+        assert_eq!((saved[4], saved.capacity()), (version, saved.len()));
+    }
+    let mut saved = strict_filter().to_bytes();
+    saved[4] = 1;
+    let error = Filter::from_bytes(&with_checksum(&saved[..saved.len() - 4]));
+    assert!(matches!(error, Err(Error::Damaged { .. })));
 }
 
 #[test]
@@ -123,9 +156,9 @@ fn a_later_format_and_the_other_kind_are_named() {
             .to_string()
             .contains("holds a Filter")
     );
-    saved[4] = 2;
+    saved[4] = 3;
     let error = Filter::from_bytes(&with_checksum(&saved[..saved.len() - 4]));
-    assert!(matches!(error, Err(Error::NewerFormat { version: 2, .. })));
+    assert!(matches!(error, Err(Error::NewerFormat { version: 3, .. })));
 }
 
 /// Gives a byte at a time, and is interrupted before each.
@@ -182,9 +215,9 @@ fn every_changed_byte_and_every_cut_of_a_stream_is_an_error() {
         }
 
         let mut newer = saved[..saved.len() - 4].to_vec();
-        newer[4] = 2;
+        newer[4] = 3;
         let error = load(&with_checksum(&newer)).unwrap_err().downcast();
-        assert!(matches!(error, Ok(Error::NewerFormat { version: 2, .. })));
+        assert!(matches!(error, Ok(Error::NewerFormat { version: 3, .. })));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use ohbf::{AtomicScalableFilter, Error, ScalableFilter, ScalableOptions};
 
-use crate::{Measured, absent_hashes, hashes};
+use crate::{Measured, absent_hashes, hashes, textbook_bits};
 
 /// Inserts keys from `next` until the last layer is full, having added one if it already was.
 fn fill_a_layer(chain: &mut ScalableFilter, next: &mut u64) {
@@ -78,6 +78,73 @@ fn a_chain_stays_within_budget_under_other_options() {
 #[ignore = "takes a minute"]
 fn a_chain_stays_within_budget_up_to_a_hundred_million_keys() {
     assert_grows_within_budget(ScalableOptions::new(100, 0.01), 100_000_000);
+}
+
+#[test]
+fn a_chain_of_equal_layers_takes_keys_until_it_has_all_its_layers() {
+    let plain = ScalableOptions::new(1000, 0.01).expansion(1);
+    let mut chain = ScalableFilter::with_options(plain).unwrap();
+    chain.insert_hashes(hashes(0..300_000)).unwrap();
+    assert!(
+        hashes(0..300_000)
+            .step_by(7)
+            .all(|hash| chain.contains_hash(hash))
+    );
+    assert!(chain.info().bytes * 8 < 36 * 300_000);
+    Measured::of(chain.contains_hashes(absent_hashes(30_000))).assert_at_most(0.01);
+
+    for (rate, tightening) in [
+        (0.01, 0.9),
+        (0.01, 0.5),
+        (0.1, 1e-9),
+        (1e-9, 0.5),
+        (0.01, 0.997),
+    ] {
+        let options = ScalableOptions::new(5, rate)
+            .expansion(1)
+            .tightening(tightening);
+        let spent: f64 = (0..2000).map(|layer| options.budget(layer)).sum();
+        assert!(spent <= rate * (1.0 + 1e-12), "{options:?}");
+
+        let mut chain = ScalableFilter::with_options(options).unwrap();
+        let refusal = chain.insert_hashes(hashes(0..10_000));
+        assert!(
+            matches!(refusal, Err(Error::Full { capacity: 5120, .. })),
+            "{options:?}"
+        );
+        let layers = chain.info().layers;
+        assert!(
+            layers
+                .iter()
+                .all(|layer| layer.predicted_rate <= layer.budget),
+            "{options:?}"
+        );
+    }
+}
+
+#[test]
+fn a_chain_that_grows_strict_stays_within_1_3_times_a_textbook_chains_memory() {
+    for (options, keys) in [
+        (ScalableOptions::new(100, 1e-9), 1_000_000),
+        (ScalableOptions::new(100, 0.01).tightening(0.5), 3_000_000),
+        (
+            ScalableOptions::new(100, 1e-4).expansion(4).tightening(0.2),
+            100_000,
+        ),
+        (ScalableOptions::new(3000, 1e-3).expansion(1), 100_000),
+    ] {
+        let info = grow_checked(options, keys).0.info();
+        let layers = info.layers.iter();
+        let textbook: f64 = layers
+            .map(|layer| textbook_bits(layer.capacity, layer.budget))
+            .sum();
+        let ratio = info.bytes as f64 * 8.0 / textbook;
+        println!(
+            "{options:?}: {} keys, {} bytes, {ratio:.2}x",
+            info.count, info.bytes
+        );
+        assert!(ratio <= 1.3);
+    }
 }
 
 #[test]

@@ -62,8 +62,8 @@ impl AtomicFilter {
         self.block(0).count_ones().into()
     }
 
-    pub fn block_index(&self, _key: u64) -> usize {
-        0
+    pub fn block_indexes(&self, _key: u64) -> [usize; 1] {
+        [0]
     }
 
     pub fn block(&self, _index: usize) -> Block {

@@ -13,7 +13,7 @@ use criterion::{BatchSize, BenchmarkGroup, Criterion, Throughput};
 use naydb_bench::ladder::{self, Contender, KeySet, Sharing};
 use ohbf::{Filter, ScalableFilter};
 
-use self::peers::{CACHED_KEYS, LARGE_KEYS, LARGE_PEERS, PEERS};
+use self::peers::{CACHED_KEYS, LARGE_KEYS, LARGE_PEERS, PEERS, STRICT_PEERS};
 
 const LOOKUPS: u64 = 10_000;
 const SEED: u64 = 1;
@@ -35,6 +35,8 @@ fn main() {
         lookups(&mut criterion, &format!("peers/{size}"), count, peers);
         lookups(&mut criterion, &format!("ladder/{size}"), count, rungs);
     }
+    let strict: Load = |keys| peers::load(&STRICT_PEERS, keys);
+    lookups(&mut criterion, "peers/strict", CACHED_KEYS, strict);
     building(&mut criterion);
     sharing(&mut criterion);
     chain(&mut criterion);

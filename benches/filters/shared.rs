@@ -9,7 +9,7 @@ use fastbloom::AtomicBloomFilter;
 use naydb_bench::ladder::{Key, KeySet, LadderError, Quartiles, interleave};
 use ohbf::AtomicFilter;
 
-use crate::peers::{BITS_PER_KEY, CACHED_KEYS, LARGE_KEYS};
+use crate::peers::{BITS_PER_KEY, CACHED_KEYS, FASTBLOOM_HASHES, LARGE_KEYS};
 use crate::spread;
 
 const ROUNDS: u64 = 41;
@@ -29,8 +29,8 @@ pub fn inserts() -> Result<(), LadderError> {
 /// large one stays nearly empty, where `ohbf` has the most words to write.
 fn compare(capacity: u64, threads: usize) -> Result<(), LadderError> {
     let ours = AtomicFilter::with_bits_per_key(capacity, BITS_PER_KEY as f64)?;
-    let theirs = AtomicBloomFilter::with_num_bits(capacity as usize * BITS_PER_KEY)
-        .expected_items(capacity as usize);
+    let theirs =
+        AtomicBloomFilter::with_num_bits(capacity as usize * BITS_PER_KEY).hashes(FASTBLOOM_HASHES);
     let entrants: [(_, Insert); 4] = [
         ("fastbloom", &|keys| {
             for key in keys {

@@ -1,6 +1,6 @@
 //! The filter that many threads fill at once.
 //!
-//! An insert makes an atomic "or" only on the words that lack a bit, so a key that is already there
+//! An insert makes an atomic "or" on some words only if a bit is lacking, so a key that is there
 //! writes nothing. On x86 a lookup is the plain filter's: its answer depends on single bits, and a
 //! vector load reads each byte atomically. Other paths copy the block as relaxed atomic words.
 

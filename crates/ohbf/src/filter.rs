@@ -44,7 +44,7 @@ impl Filter {
     /// only on average: four standard deviations, one crowded block, and keys whose hashes
     /// collide. That allowance is large for a few hundred keys and vanishes for many.
     ///
-    /// It is the smallest such filter with one cache line a key, unless the rate is 0.1% or less
+    /// It is the smallest such filter with one cache line a key, unless the rate is 0.02% or less
     /// and [several lines](Self::lines_per_key) save a tenth of the memory.
     ///
     /// ```

@@ -23,8 +23,8 @@ pub(crate) const HIGHEST_RATE: f64 = 0.64;
 const DEVIATIONS: f64 = 4.0;
 /// The share of filters whose fullest block may be fuller than allowed for.
 const CROWDING_RISK: f64 = 1e-5;
-/// Above this rate a key has one line: a first line of two would pass over 3% of strangers.
-const HIGHEST_RATE_FOR_SEVERAL_LINES: f64 = 1e-3;
+/// Above this rate a key has one line. Several would shrink only small filters, and by few bytes.
+const HIGHEST_RATE_FOR_SEVERAL_LINES: f64 = 2e-4;
 /// Several lines slow inserts and hits, so they must shrink a filter to this share of its size.
 const WORTHWHILE_SHARE: f64 = 0.9;
 

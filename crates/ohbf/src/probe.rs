@@ -24,11 +24,16 @@ mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+use std::sync::atomic::AtomicUsize;
+
 use self::group::Group;
 use crate::blocks::{self, AtomicBlock, Readable, block_of, block_of_mut, prefetch_line};
 use crate::code_path::CodePath;
 use crate::hashing::{later_line_hashes, line_hashes};
 use crate::partitions::{BLOCK_BYTES, Block, Layout};
+
+/// A filter larger than this is taken to be mostly in main memory.
+const LAST_LEVEL_CACHE_BYTES: usize = 32 << 20;
 
 /// The vector paths that are compiled in, best first. A loop over them unrolls into one comparison
 /// for each, behind which the path is a constant.
@@ -182,9 +187,10 @@ impl Prober {
     /// Returns whether a bit was lacking.
     #[inline(always)]
     pub fn insert_atomic(&self, blocks: &[AtomicBlock], hash: u64) -> bool {
+        let waits_for_memory = size_of_val(blocks) > LAST_LEVEL_CACHE_BYTES;
         let mut lacked = false;
         for hash in line_hashes(hash, self.layout.lines()) {
-            lacked |= self.insert_atomic_line(block_of(blocks, hash), hash);
+            lacked |= self.insert_atomic_line(block_of(blocks, hash), hash, waits_for_memory);
         }
         lacked
     }
@@ -192,9 +198,10 @@ impl Prober {
     /// An atomic write costs more than all the rest, so only the words that lack a bit are written:
     /// for a key that is there, none are, and its cache line stays shared with readers.
     #[inline(always)]
-    fn insert_atomic_line(&self, shared: &AtomicBlock, hash: u64) -> bool {
+    fn insert_atomic_line(&self, shared: &AtomicBlock, hash: u64, waits_for_memory: bool) -> bool {
+        static EMPTY: AtomicBlock = [const { AtomicUsize::new(0) }; _];
         let bits = &mut [0; BLOCK_BYTES];
-        let lacking = match self.path {
+        match self.path {
             // Not 512-bit vectors, which on some CPUs slow the atomic writes that follow.
             // SAFETY: the CPU supports `self.path`, and both include AVX2.
             #[cfg(target_arch = "x86_64")]
@@ -204,15 +211,31 @@ impl Prober {
                     #[inline(always)]
                     |group| x86::insert_avx2(&group.lanes, bits, hash),
                 );
-                x86::lacking_words(shared, bits)
             },
-            _ => {
-                self.insert_line(bits, hash);
-                blocks::lacking_words(shared, bits)
-            }
-        };
-        blocks::merge(shared, bits, lacking);
-        lacking != 0
+            _ => self.insert_line(bits, hash),
+        }
+        let mut words = self.lacking_words(shared, bits);
+        if words == 0 {
+            return false;
+        }
+        // If the number of writes depends on the block, the CPU cannot start on the next key until
+        // the block has arrived. Writing every word that has one of the key's bits is then a fifth
+        // quicker, though in the cache it is a fifth slower.
+        if waits_for_memory {
+            words = self.lacking_words(&EMPTY, bits);
+        }
+        blocks::merge(shared, bits, words);
+        true
+    }
+
+    #[inline(always)]
+    fn lacking_words(&self, shared: &AtomicBlock, bits: &Block) -> u32 {
+        match self.path {
+            // SAFETY: the CPU supports `self.path`, and both include AVX2.
+            #[cfg(target_arch = "x86_64")]
+            CodePath::Avx2 | CodePath::Avx512 => unsafe { x86::lacking_words(shared, bits) },
+            _ => blocks::lacking_words(shared, bits),
+        }
     }
 
     /// Starts to load every block that an insert of this hash changes.

@@ -1,7 +1,6 @@
 //! Every code path that this CPU runs, against a plain `%`.
 
 use std::io::{self, Write};
-use std::sync::atomic::AtomicUsize;
 
 use super::*;
 use crate::hashing::block_index;
@@ -61,11 +60,20 @@ fn an_insert_adds_exactly_the_bits_of_a_plain_remainder() {
 
         assert_eq!(prober.insert_atomic(&shared, hash), blocks != expected);
         assert!(!prober.insert_atomic(&shared, hash));
+        let uncached = blocks.map(atomic);
+        for hash in line_hashes(hash, prober.layout.lines()) {
+            prober.insert_atomic_line(block_of(&uncached, hash), hash, true);
+            assert!(!prober.insert_atomic_line(block_of(&uncached, hash), hash, true));
+        }
         prober.insert(&mut blocks, hash);
 
         assert_eq!(
-            [blocks, shared.each_ref().map(blocks::load)],
-            [expected; 2],
+            [
+                blocks,
+                shared.each_ref().map(blocks::load),
+                uncached.each_ref().map(blocks::load)
+            ],
+            [expected; 3],
             "{} {:?} {hash:#x}",
             prober.path,
             prober.layout

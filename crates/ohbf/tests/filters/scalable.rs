@@ -125,6 +125,8 @@ fn a_chain_of_equal_layers_takes_keys_until_it_has_all_its_layers() {
 #[test]
 fn a_chain_that_grows_strict_stays_within_1_3_times_a_textbook_chains_memory() {
     for (options, keys) in [
+        (ScalableOptions::new(100, 0.01), 3_000_000),
+        (ScalableOptions::new(100, 0.01).expansion(4), 2_000_000),
         (ScalableOptions::new(100, 1e-9), 1_000_000),
         (ScalableOptions::new(100, 0.01).tightening(0.5), 3_000_000),
         (

@@ -98,24 +98,25 @@ impl Prober {
                 return self.on(path).line_passes(block, hash);
             }
         }
-        match self.layout.lines() {
-            1 => self.on(CodePath::Portable).line_passes(block, hash),
-            _ => self.all_lines_pass(blocks, hash),
-        }
+        self.all_lines_pass(blocks, hash)
     }
 
-    /// Cold, so that callers do not carry its code. `#[inline]` lets the compiler see that it
-    /// writes nothing, and so keep the filter's fields in registers through a caller's loop, which
-    /// makes lookups a seventh quicker.
-    #[cold]
+    /// Cold where vectors are the rule, so that callers do not carry its code. `#[inline]` lets the
+    /// compiler see that it writes nothing, and so keep the filter's fields in registers through a
+    /// caller's loop, which makes lookups a seventh quicker.
+    #[cfg_attr(any(target_arch = "x86_64", target_arch = "aarch64"), cold)]
     #[inline]
     fn all_lines_pass(&self, blocks: &[impl Readable], hash: u64) -> bool {
-        for hash in line_hashes(hash, self.layout.lines()) {
-            if !self.line_passes(block_of(blocks, hash), hash) {
-                return false;
-            }
-        }
-        true
+        self.line_passes(block_of(blocks, hash), hash)
+            && (self.layout.lines() == 1 || self.later_lines_pass(blocks, hash))
+    }
+
+    /// Apart, so that a lookup on the portable path does not pay to set up its loop.
+    #[cold]
+    #[inline]
+    fn later_lines_pass(&self, blocks: &[impl Readable], hash: u64) -> bool {
+        later_line_hashes(hash, self.layout.lines())
+            .all(|hash| self.line_passes(block_of(blocks, hash), hash))
     }
 
     /// Nearly all absent keys fail in the first eight partitions, and never pay for the others.

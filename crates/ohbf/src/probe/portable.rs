@@ -23,15 +23,13 @@ impl Divisors {
         Self(partitions.map(divisor).collect())
     }
 
-    // Where vectors are the rule, these are cold, so as not to bloat the callers. They are still
-    // `#[inline]`, for the reason given at `Prober::all_lines_pass`.
-    #[cfg_attr(any(target_arch = "x86_64", target_arch = "aarch64"), cold)]
-    #[inline]
+    #[inline(always)]
     pub fn contains(&self, block: &Block, hash: u64) -> bool {
         self.bits(hash)
             .fold(true, |all, bit| all & is_set(block, bit))
     }
 
+    // Where vectors are the rule, inlining this would only bloat the callers.
     #[cfg_attr(any(target_arch = "x86_64", target_arch = "aarch64"), cold)]
     #[inline]
     pub fn insert(&self, block: &mut Block, hash: u64) {

@@ -20,6 +20,7 @@ fn this_binary() -> Command {
 }
 
 /// Runs `test`, which must call [`announce`], in a process on each code path.
+#[expect(clippy::explicit_write)]
 pub fn run_on_each(test: &str) {
     let paths: &[_] = match env::consts::ARCH {
         "x86_64" => &["portable", "avx2", "avx512"],

@@ -58,21 +58,22 @@ pub(crate) struct Memtable {
     range_tombstones: OnceLock<ArcSwap<RangeTombstones>>,
     /// The number of the newest entry, range tombstones apart.
     max_seq: Gauge,
-    /// A range tombstone with a higher number than this hides every entry here that is in its range.
-    /// It is raised by the first entry, which is newer than the range tombstones of earlier memtables,
-    /// and by each entry that is written within the range of one here.
+    /// Lets a scan jump over a range tombstone's range without looking at the entries in it, if that
+    /// tombstone's number is higher than this. So it is the number of the last entry that may lie over a
+    /// range tombstone: the first entry, which is newer than those of earlier memtables, or a later one
+    /// written within the range of one here.
     max_overlying_seq: Gauge,
     has_deadlines: AtomicBool,
     order: Mutex<Order<'static>>,
     /// What all entries count against the budget, and what the keys' newest values do.
     bytes: Gauge,
     live_bytes: Gauge,
-    /// Held while writing.
-    writer: Mutex<Writer>,
+    /// Held while an entry is inserted, and while a scan copies part of the list of overwrites.
+    arenas: Mutex<Arenas>,
 }
 
 #[derive(Default)]
-struct Writer {
+struct Arenas {
     arena: Bump,
     full_arenas: Vec<Bump>,
     /// Each write to a key that had a node already, oldest first.
@@ -136,7 +137,7 @@ impl Memtable {
             order: Mutex::default(),
             bytes: Gauge::default(),
             live_bytes: Gauge::default(),
-            writer: Mutex::default(),
+            arenas: Mutex::default(),
         }))
     }
 
@@ -201,21 +202,21 @@ impl Memtable {
     /// Sets memory aside for `writes`, or says that there is none. Running out of it in the middle of a
     /// batch would end the process.
     pub fn reserve(&self, writes: Reservation) -> bool {
-        let writer = &mut *self.writer.lock();
-        if writer.arena.chunk_capacity() < writes.entry_bytes {
+        let arenas = &mut *self.arenas.lock();
+        if arenas.arena.chunk_capacity() < writes.entry_bytes {
             let bytes = writes.entry_bytes.max(self.bytes.get() as usize);
             let Ok(larger) = Bump::try_with_capacity(bytes) else {
                 return false;
             };
-            writer
+            arenas
                 .full_arenas
-                .push(mem::replace(&mut writer.arena, larger));
+                .push(mem::replace(&mut arenas.arena, larger));
         }
         // The order and the range tombstones take many small allocations, which cannot be reserved. So
         // twice their size is asked for at once, and given back.
         let unreserved =
             2 * (writes.entries * size_of::<Node<'_>>() + writes.range_tombstone_bytes);
-        writer.overwrites.try_reserve(writes.entries).is_ok()
+        arenas.overwrites.try_reserve(writes.entries).is_ok()
             && self.index.reserve(writes.entries)
             && hint::black_box(&mut Vec::<u8>::new())
                 .try_reserve(unreserved)
@@ -224,7 +225,7 @@ impl Memtable {
 
     /// Adds the newest entry, and returns the bytes that it counts for.
     pub fn insert(&self, entry: Entry<'_>) -> Result<usize> {
-        let writer = &mut *self.writer.lock();
+        let arenas = &mut *self.arenas.lock();
         match entry.kind {
             Kind::RangeTombstone => return Ok(self.delete_range(entry)),
             Kind::ExpiringValue => self.has_deadlines.store(true, Relaxed),
@@ -236,7 +237,7 @@ impl Memtable {
         }
         // SAFETY: no arena frees or moves anything until `self` is dropped, so what this one
         // allocates lives as long as all that points to it. The reference is used under the lock.
-        let arena: &'static Bump = unsafe { &*ptr::from_ref(&writer.arena) };
+        let arena: &'static Bump = unsafe { &*ptr::from_ref(&arenas.arena) };
 
         let index_hash = self.index.hash(entry.key);
         self.index.prefetch(index_hash);
@@ -250,7 +251,7 @@ impl Memtable {
         if let Some((node, replaced)) = existing.zip(replaced) {
             debug_assert!(replaced.seq <= entry.seq, "sequence numbers must rise");
             node.push_version(arena, entry);
-            writer.overwrites.push((entry.seq, node));
+            arenas.overwrites.push((entry.seq, node));
         } else {
             self.add_node(Node::new(arena, entry, self.newest.get()), index_hash);
         }

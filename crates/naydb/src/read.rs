@@ -15,12 +15,12 @@ use std::sync::Arc;
 
 use self::view::View;
 use crate::base::entry::SeqNo;
-use crate::tree::keyspace::Tree;
+use crate::tree::keyspace::Identity;
 
 /// A keyspace at one point in time. The [`Timeline`](timeline::Timeline) lends these.
 #[derive(Clone, Copy)]
 pub(crate) struct Reader<'a> {
-    tree: &'a Tree,
+    identity: &'a Identity,
     pub view: &'a Arc<View>,
     /// Entries with higher numbers are invisible.
     pub seq: SeqNo,

@@ -1,4 +1,4 @@
-//! The part of an LSM tree that is on disk: runs, versions and the manifest, and the rules by which
+//! The part of an LSM tree that is on disk: runs, their shape and the manifest, and the rules by which
 //! tables are merged.
 
 pub(crate) mod filter_bits;
@@ -9,5 +9,5 @@ pub(crate) mod merge;
 pub(crate) mod range_table;
 pub(crate) mod retention;
 pub(crate) mod run;
+pub(crate) mod shape;
 pub(crate) mod snapshot_list;
-pub(crate) mod version;

@@ -43,17 +43,21 @@ pub fn repair_with(fs: Arc<dyn FileSystem>, from: &Path, to: &Path) -> Result<Re
 
 /// Flushes the oldest immutable write buffer, and says whether there was one.
 pub fn flush_step(db: &Db) -> Result<bool> {
-    flush::step_if(db.store()?, || true)
+    flush::flush_one_if(db.store()?, || true)
 }
 
 /// Takes one step of a compaction, and says whether any was due.
 pub fn compaction_step(db: &Db) -> Result<bool> {
-    compaction::step(db.store()?, JobFilter::ALL)
+    compaction::run_next_merge(db.store()?, JobFilter::ALL)
 }
 
 /// Flushes, then merges level 0 into a new level 1 above the older levels. With automatic
 /// compaction off, this builds a tree of any shape from the bottom up.
 pub fn stack_level(keyspace: &Keyspace) -> Result<()> {
     keyspace.flush()?;
-    compaction::compact(keyspace.store()?, &[keyspace.tree().id], Request::Level0)
+    compaction::compact(
+        keyspace.store()?,
+        &[keyspace.identity().id],
+        Request::Level0,
+    )
 }

@@ -18,7 +18,7 @@ use crate::engine::{compaction, flush};
 use crate::fs::{FileSystem, OsFileSystem};
 use crate::tools::verify::{self, VerifyReport};
 use crate::tools::{checkpoint, inspect};
-use crate::tree::keyspace::{DEFAULT_KEYSPACE, Tree};
+use crate::tree::keyspace::{DEFAULT_KEYSPACE, Identity};
 
 /// An open store. It is also a handle of its default keyspace, so it has all calls of
 /// [`Keyspace`] and can be passed wherever one is wanted.
@@ -62,9 +62,9 @@ impl Db {
     }
 
     pub(crate) fn new(engine: Engine) -> Result<Self> {
-        let tree = keyspaces::find(engine.store()?, DEFAULT_KEYSPACE)?.tree;
+        let identity = keyspaces::find(engine.store()?, DEFAULT_KEYSPACE)?.identity;
         Ok(Self {
-            default: Keyspace::new(Arc::new(engine), tree),
+            default: Keyspace::new(Arc::new(engine), identity),
         })
     }
 
@@ -145,18 +145,19 @@ impl Db {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn keyspace(&self, name: &str) -> Result<Keyspace> {
-        keyspaces::open(self.store()?, name, None).map(|tree| self.handle_of(tree))
+        keyspaces::open(self.store()?, name, None).map(|identity| self.handle_of(identity))
     }
 
     /// The same, with `options` in place of any that the keyspace remembers.
     /// [`KeyspaceOptions`] has an example.
     pub fn keyspace_with(&self, name: &str, options: KeyspaceOptions) -> Result<Keyspace> {
-        keyspaces::open(self.store()?, name, Some(&options)).map(|tree| self.handle_of(tree))
+        keyspaces::open(self.store()?, name, Some(&options))
+            .map(|identity| self.handle_of(identity))
     }
 
     /// The keyspace called `name`, or [`Error::NoKeyspace`]. It creates nothing.
     pub fn existing_keyspace(&self, name: &str) -> Result<Keyspace> {
-        keyspaces::find(self.store()?, name).map(|it| self.handle_of(it.tree))
+        keyspaces::find(self.store()?, name).map(|it| self.handle_of(it.identity))
     }
 
     /// The names of all keyspaces, sorted.
@@ -174,7 +175,7 @@ impl Db {
         let mut names: Vec<_> = views
             .by_id
             .iter()
-            .map(|it| it.meta.tree.name.clone())
+            .map(|it| it.meta.identity.name.clone())
             .collect();
         names.sort_unstable();
         names
@@ -213,7 +214,7 @@ impl Db {
             .views()
             .by_id
             .iter()
-            .map(|it| it.meta.tree.id)
+            .map(|it| it.meta.identity.id)
             .collect();
         compaction::compact(self.store()?, &ids, Request::AllRuns)
     }
@@ -272,8 +273,8 @@ impl Db {
         self.engine.recovery
     }
 
-    fn handle_of(&self, tree: Arc<Tree>) -> Keyspace {
-        Keyspace::new(self.engine.clone(), tree)
+    fn handle_of(&self, identity: Arc<Identity>) -> Keyspace {
+        Keyspace::new(self.engine.clone(), identity)
     }
 }
 

@@ -37,8 +37,8 @@ impl Gathered {
     ) {
         self.len += 1;
         let add = |batch: &mut IndexedBatch| {
-            let (store, tree) = (self.engine.store()?, keyspace.tree_in(&self.engine)?);
-            batch.add(store, tree, write(&store.clock)?, self.what)
+            let (store, identity) = (self.engine.store()?, keyspace.identity_in(&self.engine)?);
+            batch.add(store, identity, write(&store.clock)?, self.what)
         };
         if let Ok(Err(refusal)) = self.batch.as_mut().map(add) {
             self.batch = Err(refusal);

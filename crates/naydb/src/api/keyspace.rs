@@ -14,7 +14,7 @@ use crate::engine::lifecycle::Engine;
 use crate::engine::store::Store;
 use crate::read::view::View;
 use crate::structures::cursor::Direction;
-use crate::tree::keyspace::Tree;
+use crate::tree::keyspace::Identity;
 
 /// A named map from keys to values, ordered by the keys' bytes. Either may be empty.
 ///
@@ -28,7 +28,7 @@ use crate::tree::keyspace::Tree;
 /// [`Error::Halted`].
 #[derive(Clone)]
 pub struct Keyspace {
-    tree: Arc<Tree>,
+    identity: Arc<Identity>,
     pub(super) engine: Arc<Engine>,
 }
 
@@ -45,15 +45,15 @@ pub struct Keyspace {
 /// ```
 impl PartialEq for Keyspace {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.tree, &other.tree)
+        Arc::ptr_eq(&self.identity, &other.identity)
     }
 }
 
 impl Eq for Keyspace {}
 
 impl Keyspace {
-    pub(super) fn new(engine: Arc<Engine>, tree: Arc<Tree>) -> Self {
-        Self { tree, engine }
+    pub(super) fn new(engine: Arc<Engine>, identity: Arc<Identity>) -> Self {
+        Self { identity, engine }
     }
 
     pub(super) fn into_engine(self) -> Arc<Engine> {
@@ -63,7 +63,7 @@ impl Keyspace {
     /// The keyspace's name.
     #[must_use]
     pub fn name(&self) -> &str {
-        &self.tree.name
+        &self.identity.name
     }
 
     /// The settings that it remembers.
@@ -228,13 +228,13 @@ impl Keyspace {
     pub(super) fn describe<T: Default>(&self, describe: impl FnOnce(&View) -> T) -> T {
         let views = self.engine.views();
         views
-            .find(&self.tree)
+            .find(&self.identity)
             .map_or_else(T::default, |view| describe(view))
     }
 
     /// Fails if the keyspace has been dropped.
     pub(super) fn view(&self) -> Result<Arc<View>> {
-        self.store()?.timeline.views().get(&self.tree).cloned()
+        self.store()?.timeline.views().get(&self.identity).cloned()
     }
 
     #[inline(always)]
@@ -243,20 +243,20 @@ impl Keyspace {
     }
 
     #[inline(always)]
-    pub(crate) fn tree(&self) -> &Arc<Tree> {
-        &self.tree
+    pub(crate) fn identity(&self) -> &Arc<Identity> {
+        &self.identity
     }
 
-    /// The tree, for a batch or snapshot of the store `engine`.
+    /// Its identity, for a batch or snapshot of the store `engine`.
     #[inline]
-    pub(super) fn tree_in(&self, engine: &Arc<Engine>) -> Result<&Arc<Tree>> {
+    pub(super) fn identity_in(&self, engine: &Arc<Engine>) -> Result<&Arc<Identity>> {
         if !Arc::ptr_eq(engine, &self.engine) {
             return Err(Error::invalid(format!(
                 "keyspace {:?} belongs to another store",
                 self.name()
             )));
         }
-        Ok(&self.tree)
+        Ok(&self.identity)
     }
 }
 

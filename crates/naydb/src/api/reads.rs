@@ -59,7 +59,7 @@ impl<'a> Reads<'a> {
         keys.iter().for_each(|key| self.note_key(key));
         store
             .timeline
-            .read(self.keyspace.tree(), snapshot, |reader| {
+            .read(self.keyspace.identity(), snapshot, |reader| {
                 reader.multi_get(&keys, |stored| self.note_value(stored).value.into())
             })
     }
@@ -109,17 +109,21 @@ impl<'a> Reads<'a> {
     ) -> Result<Option<T>> {
         let (store, snapshot) = self.source()?;
         store.timeline.read_key(
-            self.keyspace.tree(),
+            self.keyspace.identity(),
             snapshot,
+            // Both closures take a copy of `self`. If one borrowed it, the compiler could no longer see
+            // that a plain get has no snapshot and no transaction.
             #[inline(always)]
-            |reader| {
+            move |reader| {
                 if let Some(pending) = self.pending(store)?
                     && let Some(own) = pending.find(key)
                 {
                     return Ok(own.filter(|it| !it.has_expired(&store.clock)).map(read));
                 }
                 self.note_key(key);
-                reader.get(key, wants_value, |stored| read(self.note_value(stored)))
+                reader.get(key, wants_value, move |stored| {
+                    read(self.note_value(stored))
+                })
             },
         )
     }
@@ -130,9 +134,12 @@ impl<'a> Reads<'a> {
     }
 
     fn scope(self, span: Span) -> Result<Scope> {
-        let ((store, snapshot), tree) = (self.source()?, self.keyspace.tree());
-        let (notes, pending) = (snapshot.map(|it| it.notes_on(tree)), self.pending(store)?);
-        store.timeline.read(tree, snapshot, |reader| {
+        let ((store, snapshot), identity) = (self.source()?, self.keyspace.identity());
+        let (notes, pending) = (
+            snapshot.map(|it| it.notes_on(identity)),
+            self.pending(store)?,
+        );
+        store.timeline.read(identity, snapshot, |reader| {
             Ok(reader.scope(span, notes, pending))
         })
     }
@@ -149,7 +156,7 @@ impl<'a> Reads<'a> {
             Some(transaction) => transaction
                 .writes
                 .get()?
-                .pending(store, self.keyspace.tree()),
+                .pending(store, self.keyspace.identity()),
             None => Ok(None),
         }
     }
@@ -157,7 +164,10 @@ impl<'a> Reads<'a> {
     #[inline(always)]
     fn note_key(self, key: &[u8]) {
         if let Some(transaction) = self.transaction {
-            transaction.reads.lock().add_key(self.keyspace.tree(), key);
+            transaction
+                .reads
+                .lock()
+                .add_key(self.keyspace.identity(), key);
         }
     }
 
@@ -169,7 +179,7 @@ impl<'a> Reads<'a> {
             && let Ok((_, Some(snapshot))) = self.source()
         {
             snapshot
-                .notes_on(self.keyspace.tree())
+                .notes_on(self.keyspace.identity())
                 .add_deadline(deadline);
         }
         stored
@@ -180,7 +190,7 @@ impl<'a> Reads<'a> {
             transaction
                 .reads
                 .lock()
-                .add_range(self.keyspace.tree(), range());
+                .add_range(self.keyspace.identity(), range());
         }
     }
 }

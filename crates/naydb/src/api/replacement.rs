@@ -11,7 +11,7 @@ use crate::engine::write::ingest::Ingestion;
 use crate::engine::write::keyspaces;
 use crate::fs::FileName;
 use crate::table::TableMeta;
-use crate::tree::keyspace::Tree;
+use crate::tree::keyspace::Identity;
 
 /// New contents for some keyspaces of one store, [ingested](Keyspace::ingest) aside while the old
 /// ones are still in use. [`commit`](Self::commit) swaps them all in at once: readers see the old
@@ -33,7 +33,7 @@ use crate::tree::keyspace::Tree;
 /// ```
 #[must_use = "a replacement changes nothing until it is committed"]
 pub struct Replacement {
-    runs: Vec<(Arc<Tree>, Vec<TableMeta>)>,
+    runs: Vec<(Arc<Identity>, Vec<TableMeta>)>,
     engine: Arc<Engine>,
 }
 
@@ -69,16 +69,16 @@ impl Replacement {
         keyspace: &Keyspace,
         entries: impl IntoIterator<Item = Result<impl AsEntry, E>>,
     ) -> Result<(), E> {
-        let tree = keyspace.tree_in(&self.engine)?;
-        if self.runs.iter().any(|(other, _)| other.id == tree.id) {
-            let problem = format!("the replacement has keyspace {:?} already", tree.name);
+        let identity = keyspace.identity_in(&self.engine)?;
+        if self.runs.iter().any(|(other, _)| other.id == identity.id) {
+            let problem = format!("the replacement has keyspace {:?} already", identity.name);
             return Err(Error::invalid(problem).into());
         }
-        let mut ingestion = Ingestion::start(self.engine.store()?, tree)?;
+        let mut ingestion = Ingestion::start(self.engine.store()?, identity)?;
         for entry in entries {
             ingestion.add(put_of(&entry?)?)?;
         }
-        self.runs.push((tree.clone(), ingestion.set_aside()?));
+        self.runs.push((identity.clone(), ingestion.set_aside()?));
         Ok(())
     }
 
@@ -107,7 +107,11 @@ impl Drop for Replacement {
 
 impl fmt::Debug for Replacement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let keyspaces: Vec<_> = self.runs.iter().map(|(tree, _)| &tree.name).collect();
+        let keyspaces: Vec<_> = self
+            .runs
+            .iter()
+            .map(|(identity, _)| &identity.name)
+            .collect();
         f.debug_struct("Replacement")
             .field("keyspaces", &keyspaces)
             .finish()

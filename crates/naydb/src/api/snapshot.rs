@@ -69,7 +69,7 @@ impl Snapshot {
     /// The same, unless `keyspace` is another store's.
     #[inline]
     pub(super) fn point_for(&self, keyspace: &Keyspace) -> Result<&SnapshotPoint> {
-        keyspace.tree_in(&self.0.engine)?;
+        keyspace.identity_in(&self.0.engine)?;
         self.point()
     }
 }

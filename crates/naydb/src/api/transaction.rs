@@ -12,7 +12,7 @@ use crate::base::encoding::random_id;
 use crate::base::error::{Error, Result};
 use crate::base::options::Durability;
 use crate::base::write::Write;
-use crate::engine::write::admission;
+use crate::engine::write::favour::favour;
 use crate::engine::write::transaction::ReadSet;
 
 const MAX_TRIES: u32 = 1000;
@@ -111,7 +111,7 @@ impl Db {
         loop {
             tries += 1;
             let outcome = if tries >= FIRST_FAVOURED_TRY && tries.is_power_of_two() {
-                admission::favour(
+                favour(
                     self.store()?,
                     LEASE_TRIES * longest + LEASE_MARGIN,
                     &mut attempt,

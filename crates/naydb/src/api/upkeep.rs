@@ -40,9 +40,8 @@ impl Keyspace {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn preload(&self) -> Result<()> {
-        let version = self.view()?.meta.version.clone();
-        version
-            .tables()
+        let tree = self.view()?.meta.tree.clone();
+        tree.tables()
             .try_for_each(|table| table.file.reader()?.preload())
     }
 
@@ -98,7 +97,7 @@ impl Keyspace {
     /// ```
     pub fn compact(&self) -> Result<()> {
         self.flush()?;
-        compaction::compact(self.store()?, &[self.tree().id], Request::AllRuns)
+        compaction::compact(self.store()?, &[self.identity().id], Request::AllRuns)
     }
 }
 
@@ -126,7 +125,7 @@ impl Keyspace {
         let estimate = |store: &Store| {
             store
                 .timeline
-                .read(self.tree(), None, |it| Ok(len::estimate(it)))
+                .read(self.identity(), None, |it| Ok(len::estimate(it)))
         };
         self.store().and_then(estimate).unwrap_or(0)
     }
@@ -151,7 +150,7 @@ impl Keyspace {
     /// [`Db::total_disk_bytes`](crate::Db::total_disk_bytes).
     #[must_use]
     pub fn disk_bytes(&self) -> u64 {
-        self.describe(|view| view.version().bytes() + view.version().ranges.bytes())
+        self.describe(|view| view.tree().bytes() + view.tree().ranges.bytes())
     }
 
     /// The shape of the tree, and what its reads have cost. [`Stats`] has an example.
@@ -177,7 +176,7 @@ impl Keyspace {
     /// ```
     pub fn explain(&self, key: impl AsRef<[u8]>) -> Result<Explanation> {
         let timeline = &self.store()?.timeline;
-        timeline.read_key(self.tree(), None, |reader| reader.explain(key.as_ref()))
+        timeline.read_key(self.identity(), None, |reader| reader.explain(key.as_ref()))
     }
 
     /// The keyspace's tables: newest run first, and in key order within a run.

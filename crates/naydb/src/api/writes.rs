@@ -145,7 +145,7 @@ impl Keyspace {
         &self,
         entries: impl IntoIterator<Item = Result<impl AsEntry, E>>,
     ) -> Result<(), E> {
-        let mut ingestion = Ingestion::start(self.store()?, self.tree())?;
+        let mut ingestion = Ingestion::start(self.store()?, self.identity())?;
         for entry in entries {
             ingestion.add(put_of(&entry?)?)?;
         }
@@ -174,7 +174,7 @@ impl Keyspace {
             Some(value) => Write::put(key.as_ref(), value, None)?,
             None => Write::delete(key.as_ref())?,
         };
-        let swapped = write::compare_and_swap(self.store()?, self.tree(), expected, write)?;
+        let swapped = write::compare_and_swap(self.store()?, self.identity(), expected, write)?;
         Ok(swapped.map_err(|current| Conflict { current }))
     }
 
@@ -189,11 +189,11 @@ impl Keyspace {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn clear(&self) -> Result<()> {
-        keyspaces::clear(self.store()?, self.tree())
+        keyspaces::clear(self.store()?, self.identity())
     }
 
     #[inline]
     fn write(&self, write: Write<'_>) -> Result<()> {
-        write::write(self.store()?, self.tree(), write)
+        write::write(self.store()?, self.identity(), write)
     }
 }

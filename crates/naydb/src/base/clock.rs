@@ -43,7 +43,7 @@ pub(crate) struct ClockRecord {
     /// A time that has surely passed.
     pub trusted: Timestamp,
     /// The time that an earlier open read. It is trusted once the clock is well past it, so that a
-    /// program of short lives gets its space back too.
+    /// program that opens the store only briefly gets its space back too.
     pub on_probation: Timestamp,
 }
 

@@ -20,10 +20,9 @@ pub(crate) const MAX_MANIFEST_BYTES: u64 = 1 << 30;
 /// The most figures in [`FilterBits::PerLevel`](crate::FilterBits::PerLevel).
 pub(crate) const MAX_LEVEL_FIGURES: usize = 12;
 
-/// No store gets this far, so decoders refuse these, and counting on from what they accept cannot
-/// overflow. The first bounds sequence numbers and other counters; the second bounds keyspace ids,
-/// and the sizes of a table, which are summed.
+/// Decoders refuse a sequence number or other counter this high, so that adding to one cannot overflow.
 pub(crate) const MAX_COUNTER: u64 = 1 << 59;
+/// The same for keyspace ids, and for sizes, of which many are summed.
 pub(crate) const MAX_AMOUNT: u64 = 1 << 48;
 
 #[inline]

@@ -29,7 +29,7 @@ pub(crate) fn capture(store: &Store) -> Result<Capture> {
 
     let mut logs = Vec::new();
     for (index, log) in state.manifest.logs.iter().enumerate() {
-        let file = match &state.pinned_logs {
+        let file = match &state.followed_logs {
             Some(files) => files[index].clone(),
             None => store
                 .dir

@@ -20,7 +20,7 @@ pub(super) fn run_while(store: &Store, filter: JobFilter, wanted: impl Fn() -> b
         if !wanted() {
             break;
         }
-        if step(store, filter)? {
+        if run_next_merge(store, filter)? {
             continue;
         }
         // A job that has ended since may have done what was wanted, or made another job due.
@@ -36,7 +36,7 @@ pub(super) fn run_while(store: &Store, filter: JobFilter, wanted: impl Fn() -> b
 }
 
 /// Runs jobs up to the first merge, and says whether there was one for this thread to take.
-pub(crate) fn step(store: &Store, filter: JobFilter) -> Result<bool> {
+pub(crate) fn run_next_merge(store: &Store, filter: JobFilter) -> Result<bool> {
     let mut after_check = false;
     while !store.is_closing() {
         store.health.check_writable()?;

@@ -7,11 +7,8 @@
 //! | the next manifest | a flush of the logs | compactions | deletes | puts |
 //! ```
 //!
-//! In case another program takes all of it, the [`reserve`] holds the room for a manifest.
+//! In case another program takes all of it, a reserve file holds the room for a manifest.
 
-mod reserve;
-
-pub(super) use self::reserve::Reserve;
 use super::policy::Sizes;
 use super::state::State;
 use super::tuning::{
@@ -21,7 +18,7 @@ use super::tuning::{
 };
 use crate::base::entry::KeyspaceId;
 use crate::base::options::Options;
-use crate::tree::version::Version;
+use crate::tree::shape::Tree;
 
 pub(crate) struct DiskBudget<'a> {
     state: &'a State,
@@ -87,16 +84,16 @@ impl<'a> DiskBudget<'a> {
     /// Sets room aside for the compactions under way in `keyspaces`.
     pub fn while_compacting(mut self, keyspaces: impl Iterator<Item = KeyspaceId>) -> Self {
         let keyspaces = keyspaces.filter_map(|id| self.state.manifest.keyspaces.get(&id));
-        self.for_compactions = keyspaces.map(|it| self.for_compaction(&it.version)).sum();
+        self.for_compactions = keyspaces.map(|it| self.for_compaction(&it.tree)).sum();
         self
     }
 
-    /// Whether a compaction of `version` fits beside those under way. Taking turns, they could otherwise
+    /// Whether a compaction of `tree` fits beside those under way. Taking turns, they could otherwise
     /// fill the disk before any of them has freed its input.
-    pub fn admits_compaction(&self, version: &Version) -> bool {
+    pub fn admits_compaction(&self, tree: &Tree) -> bool {
         // The logs' size stands for their flush, whose exact need takes long to work out.
         self.for_compactions == 0
-            || self.for_compactions + self.for_compaction(version) + self.for_logs() <= self.free
+            || self.for_compactions + self.for_compaction(tree) + self.for_logs() <= self.free
     }
 
     /// It covers a write of `bytes` if that fits.
@@ -118,7 +115,7 @@ impl<'a> DiskBudget<'a> {
     /// For the next manifest, a flush, and the compactions under way or else the largest possible one.
     pub fn for_upkeep(&self) -> u64 {
         let keyspaces = self.state.manifest.keyspaces.values();
-        let compactions = keyspaces.map(|it| self.for_compaction(&it.version));
+        let compactions = keyspaces.map(|it| self.for_compaction(&it.tree));
         self.for_manifest + self.for_flush() + compactions.fold(self.for_compactions, u64::max)
     }
 
@@ -128,7 +125,7 @@ impl<'a> DiskBudget<'a> {
     }
 
     /// The size that the reserve should have, if the disk can spare it.
-    fn for_reserve(&self) -> Option<u64> {
+    pub fn for_reserve(&self) -> Option<u64> {
         let extra = (self.store_bytes() / EXTRA_RESERVE_PART).min(MAX_EXTRA_RESERVE_BYTES);
         let bytes = self.for_manifest + extra;
         (self.free != u64::MAX && self.free >= 4 * bytes).then_some(bytes)
@@ -142,8 +139,7 @@ impl<'a> DiskBudget<'a> {
         let mut bytes = self.for_logs();
         for (id, memtable) in self.state.buffers().flat_map(|buffer| &buffer.memtables) {
             if memtable.has_range_tombstones() {
-                bytes +=
-                    FILE_BLOCK_BYTES + self.state.manifest.keyspaces[id].version.ranges.bytes();
+                bytes += FILE_BLOCK_BYTES + self.state.manifest.keyspaces[id].tree.ranges.bytes();
             }
             if memtable.keys() > 0 {
                 bytes += FILE_BLOCK_BYTES + memtable.keys() * TABLE_ENTRY_OVERHEAD_BYTES;
@@ -153,11 +149,10 @@ impl<'a> DiskBudget<'a> {
     }
 
     /// A compaction has read part of one table in each run before it can delete any of them.
-    fn for_compaction(&self, version: &Version) -> u64 {
-        let runs = version.runs().iter();
+    fn for_compaction(&self, tree: &Tree) -> u64 {
+        let runs = tree.runs().iter();
         let largest = runs.filter_map(|run| run.metas().map(|meta| meta.bytes).max());
-        version
-            .bytes()
+        tree.bytes()
             .min(largest.sum::<u64>() + self.sizes.step_bytes)
     }
 

@@ -5,7 +5,8 @@ mod memtable;
 
 use std::time::Instant;
 
-pub(super) use self::early::{flush_if_it_frees_space, hidden_bytes, logs_are_mostly_dead};
+pub(crate) use self::early::spares_copying_logs;
+pub(super) use self::early::{flush_if_it_frees_space, logs_are_mostly_dead, makes_room_for_puts};
 use self::memtable::Flush;
 use super::logs;
 use super::store::{Flusher, Store, Writer};
@@ -51,21 +52,22 @@ pub(super) fn flush_all_locked(
         }
         Ok(())
     };
-    // Before a new log too, or every failed attempt would add one.
+    // Old buffers are flushed before a log is made. Otherwise each failed attempt would leave another log.
     flush_immutable()?;
     logs::make_spare(store)?;
+    // Only the holder of `writer` takes the spare log, so it is still there.
     logs::rotate(store, writer)?;
     flush_immutable()
 }
 
 /// Flushes while there is an immutable write buffer and `wanted` says so.
 pub(super) fn run_while(store: &Store, wanted: impl Fn() -> bool) -> Result<()> {
-    while wanted() && step_if(store, &wanted)? {}
+    while wanted() && flush_one_if(store, &wanted)? {}
     store.health.check_writable()
 }
 
 /// Does one flush, and says whether it did. `wanted` is asked after any flush in progress ends.
-pub(crate) fn step_if(store: &Store, wanted: impl Fn() -> bool) -> Result<bool> {
+pub(crate) fn flush_one_if(store: &Store, wanted: impl Fn() -> bool) -> Result<bool> {
     let flusher = store.flusher.lock();
     store.health.check_writable()?;
     if store.state().immutable.is_empty() || !wanted() {
@@ -85,14 +87,14 @@ fn flush_oldest(store: &Store, flusher: &Flusher) -> Result<()> {
             let flush = Flush::new(keyspace, memtable, buffer.last_seq, &snapshots);
             let run = flush.write_run(&sizes, store.clock.safe_now(), &mut output)?;
             let ranges = flush.write_ranges(&run, &mut output)?;
-            flushed.push(Flushed {
+            flushed.push(FlushOutput {
                 keyspace,
                 run,
                 ranges,
             });
         }
         let (count, bytes) = (
-            flushed.iter().flat_map(Flushed::tables).count(),
+            flushed.iter().flat_map(FlushOutput::tables).count(),
             output.bytes(),
         );
         commit(store, flusher, output, flushed, |manifest| {
@@ -123,11 +125,11 @@ pub(super) fn prune_range_tables(store: &Store, keyspaces: &[KeyspaceId]) -> Res
             .iter()
             .filter_map(|id| state.manifest.keyspaces.get(id))
         {
-            let (old, runs) = (&keyspace.version.ranges, keyspace.version.runs());
+            let (old, runs) = (&keyspace.tree.ranges, keyspace.tree.runs());
             if !old.tombstones.is_empty() {
-                let (none, place) = (&RangeTombstones::default(), (keyspace.tree.id, runs));
+                let (none, place) = (&RangeTombstones::default(), (keyspace.identity.id, runs));
                 let ranges = Some(old.rewrite(none, place, &snapshots, true, &mut output)?);
-                flushed.push(Flushed {
+                flushed.push(FlushOutput {
                     keyspace,
                     run: Vec::new(),
                     ranges,
@@ -144,14 +146,14 @@ pub(super) fn prune_range_tables(store: &Store, keyspaces: &[KeyspaceId]) -> Res
 }
 
 /// What a flush has written for one keyspace.
-struct Flushed<'a> {
+struct FlushOutput<'a> {
     /// As it was when the flush began.
     keyspace: &'a KeyspaceMeta,
     run: Vec<Arc<Table>>,
     ranges: Option<RangeTable>,
 }
 
-impl Flushed<'_> {
+impl FlushOutput<'_> {
     fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {
         self.run
             .iter()
@@ -163,21 +165,25 @@ fn commit(
     store: &Store,
     _flusher: &Flusher,
     output: Output<'_>,
-    flushed: Vec<Flushed<'_>>,
+    flushed: Vec<FlushOutput<'_>>,
     edit: impl FnOnce(&mut Manifest),
 ) -> Result<()> {
     output.finish()?;
-    let written: Vec<_> = flushed.iter().flat_map(Flushed::tables).cloned().collect();
-    store.commit(&written, |manifest| {
+    let written: Vec<_> = flushed
+        .iter()
+        .flat_map(FlushOutput::tables)
+        .cloned()
+        .collect();
+    store.commit_manifest(&written, |manifest| {
         edit(manifest);
-        for Flushed {
+        for FlushOutput {
             keyspace,
             run,
             ranges,
         } in flushed
         {
             // A keyspace that was dropped or cleared meanwhile has no use for its tables.
-            if let Some(current) = manifest.keyspaces.get_mut(&keyspace.tree.id)
+            if let Some(current) = manifest.keyspaces.get_mut(&keyspace.identity.id)
                 && current.cleared_at == keyspace.cleared_at
             {
                 current.add_run(run);

@@ -107,7 +107,7 @@ impl Engine {
             return store.health.check_writable();
         }
         // The commit comes first, since nobody knows which manifest the disk holds.
-        let committed = store.commit(&[], |_| ());
+        let committed = store.commit_manifest(&[], |_| ());
         let flushed =
             committed.and_then(|()| flush::flush_all_locked(store, &flusher, &mut writer));
         store.health.halt_on_error(flushed)?;
@@ -178,7 +178,7 @@ fn finish_logs(store: &Store) -> Result<()> {
     let empty: Vec<_> = metas
         .extract_if(.., |log| log.record_bytes() == 0)
         .collect();
-    store.commit(&[], |manifest| {
+    store.commit_manifest(&[], |manifest| {
         manifest.logs = metas;
         manifest.last_seq = store.timeline.published();
     })?;

@@ -31,7 +31,7 @@ pub(super) fn rotate(store: &Store, writer: &mut Writer) -> Result<bool> {
     // A store that fills its buffers by itself will soon want another.
     let is_full = writer.buffered_bytes >= store.options.memtable_bytes;
     store.wants_log.store(is_full, Relaxed);
-    store.publish(|state| {
+    store.update_state(|state| {
         state.spare_log = None;
         state.rotate(log.clone(), store.timeline.published(), &store.options)
     })?;

@@ -120,7 +120,7 @@ fn recover(
     };
     let store = new_store(options, dir, cache, &manifest, &listing);
     store.health.set_stall_micros(manifest.stall_micros);
-    store.publish(|state| {
+    store.update_state(|state| {
         state.active.memtables = replay.memtables;
         state.take_on(replayed, options)
     })?;
@@ -184,7 +184,7 @@ fn start_writing(store: &Store, logs: Vec<ReplayedLog>) -> Result<()> {
         }
     })?;
     // The recovered write buffer goes on in the new log.
-    store.publish(|state| {
+    store.update_state(|state| {
         state.active.logs = state.manifest.logs.iter().map(|log| log.number).collect();
         state.active.log = state.spare_log.take();
         Ok(())

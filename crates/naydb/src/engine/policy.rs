@@ -12,10 +12,10 @@
 //!
 //! | A compaction is due when | It takes |
 //! |---|---|
-//! | Level 0 has four runs of like size, or seven of any | The runs down to the deepest that those above it outweigh |
+//! | Level 0 has four runs of like size, or seven of any | The runs down to the deepest that has 1.8 times its size above it |
 //! | 30% of what it would rewrite is garbage, or long streaks of tombstones are cheap to end | All runs |
 //! | Range tombstones take too much memory | All runs, but it rewrites only the tables under those |
-//! | Reads have lost an eighth of the merge's time to extra runs and tombstones | As many runs as that pays for, within the keyspace's read credit |
+//! | The time that reads have lost to extra runs and tombstones, counted eightfold, pays for a merge | As many runs as that pays for, within the keyspace's read credit |
 //!
 //! A step moves a table that overlaps no other input, is not tiny, holds little garbage, and whose
 //! filter fits the budget of its new place. It drops one that holds only tombstones with nothing under

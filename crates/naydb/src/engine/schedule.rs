@@ -20,10 +20,11 @@ use crate::base::entry::KeyspaceId;
 use crate::structures::counters::Counters;
 use crate::tree::keyspace::KeyspaceMeta;
 use crate::tree::manifest::Manifest;
+use crate::tree::shape::Tree;
 use crate::tree::snapshot_list::SnapshotList;
-use crate::tree::version::Version;
 
-/// Which jobs a thread will take.
+/// Which jobs a thread will take. A **job** is what one thread does at a time: a check of some keyspaces,
+/// or one **step** each of some compactions. A compaction under way is a [`Task`] in its keyspace's queue.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct JobFilter {
     /// Only this keyspace's, and of those only the compaction of its newest runs. The long compactions
@@ -81,7 +82,7 @@ impl Job {
         if let Self::Merge(steps) = self {
             steps
                 .iter_mut()
-                .for_each(|step| step.keyspace.version = Version::empty());
+                .for_each(|step| step.keyspace.tree = Tree::empty());
         }
     }
 }
@@ -89,7 +90,7 @@ impl Job {
 pub(super) struct Check {
     pub keyspace: KeyspaceId,
     /// Set by the job, if it found nothing to change.
-    pub stamp: Option<Stamp<Version>>,
+    pub stamp: Option<Stamp<Tree>>,
 }
 
 pub(super) struct Step {
@@ -103,7 +104,7 @@ pub(super) struct Step {
 
 #[derive(Default)]
 pub(super) struct Schedule {
-    keyspaces: BTreeMap<KeyspaceId, Jobs>,
+    keyspaces: BTreeMap<KeyspaceId, KeyspaceSchedule>,
     /// The keyspace that last had a step.
     turn: KeyspaceId,
     pub jobs_ended: u64,
@@ -111,9 +112,9 @@ pub(super) struct Schedule {
 
 /// One keyspace's part of the schedule.
 #[derive(Default)]
-struct Jobs {
+struct KeyspaceSchedule {
     queue: Queue,
-    checked: Option<Stamp<Version>>,
+    checked: Option<Stamp<Tree>>,
     /// Whether the last check sampled the tables.
     is_sampled: bool,
     is_checking: bool,
@@ -133,9 +134,11 @@ impl Schedule {
         let exists = |id: &KeyspaceId| at.manifest.keyspaces.contains_key(id);
         self.keyspaces.retain(|id, _| exists(id));
         if after_check {
-            self.merge(at, filter).or_else(|| self.check(at, filter))
+            self.next_merge(at, filter)
+                .or_else(|| self.next_check(at, filter))
         } else {
-            self.check(at, filter).or_else(|| self.merge(at, filter))
+            self.next_check(at, filter)
+                .or_else(|| self.next_merge(at, filter))
         }
     }
 
@@ -152,14 +155,11 @@ impl Schedule {
             }
             Job::Merge(steps) => {
                 for step in steps {
-                    let id = step.keyspace.tree.id;
+                    let id = step.keyspace.identity.id;
                     let queue = &mut self.keyspaces.entry(id).or_default().queue;
                     queue.end_step(step.task, step.outcome);
                     queue.forget_finished(
-                        manifest
-                            .keyspaces
-                            .get(&id)
-                            .map_or(&[], |it| it.version.runs()),
+                        manifest.keyspaces.get(&id).map_or(&[], |it| it.tree.runs()),
                     );
                 }
             }
@@ -187,7 +187,7 @@ impl Schedule {
         keyspaces.filter_map(move |(&id, jobs)| jobs.queue.tasks.iter().any(is_sound).then_some(id))
     }
 
-    fn check(&mut self, at: &Situation<'_>, filter: JobFilter) -> Option<Job> {
+    fn next_check(&mut self, at: &Situation<'_>, filter: JobFilter) -> Option<Job> {
         let mut checks = Vec::new();
         for (&keyspace, meta) in at
             .manifest
@@ -195,10 +195,9 @@ impl Schedule {
             .iter()
             .filter(|it| filter.takes(*it.0))
         {
-            let (jobs, version) = (self.keyspaces.entry(keyspace).or_default(), &meta.version);
-            let is_current = |stamp: &Stamp<_>| {
-                stamp.is_current(version, version.max_seq, &at.snapshots, at.now)
-            };
+            let (jobs, tree) = (self.keyspaces.entry(keyspace).or_default(), &meta.tree);
+            let is_current =
+                |stamp: &Stamp<_>| stamp.is_current(tree, tree.max_seq, &at.snapshots, at.now);
             let lacks_samples = at.may_sample(filter) && !jobs.is_sampled;
             if !jobs.is_checking
                 && filter.retries(&jobs.check_backoff)
@@ -215,7 +214,7 @@ impl Schedule {
     }
 
     /// One step of a large keyspace, or as many of small ones as come to about as much.
-    fn merge(&mut self, at: &Situation<'_>, filter: JobFilter) -> Option<Job> {
+    fn next_merge(&mut self, at: &Situation<'_>, filter: JobFilter) -> Option<Job> {
         let (keyspaces, step_bytes) = (&at.manifest.keyspaces, at.disk.sizes.step_bytes);
         let in_turn = keyspaces
             .range(self.turn + 1..)
@@ -226,7 +225,7 @@ impl Schedule {
             let Some(task) = next_task(queue, keyspace, at, filter) else {
                 continue;
             };
-            let is_large = keyspace.version.bytes() > step_bytes / SMALL_KEYSPACE_PART;
+            let is_large = keyspace.tree.bytes() > step_bytes / SMALL_KEYSPACE_PART;
             if is_large && !steps.is_empty() {
                 break;
             }
@@ -237,7 +236,7 @@ impl Schedule {
                 task: task.id,
                 outcome: None,
             });
-            bytes += keyspace.version.bytes();
+            bytes += keyspace.tree.bytes();
             if is_large || bytes >= step_bytes {
                 break;
             }
@@ -260,16 +259,16 @@ fn next_task<'a>(
     at: &Situation<'_>,
     filter: JobFilter,
 ) -> Option<&'a mut Task> {
-    let (version, sizes) = (&keyspace.version, &at.disk.sizes);
-    let runs = version.runs();
+    let (tree, sizes) = (&keyspace.tree, &at.disk.sizes);
+    let runs = tree.runs();
     queue.forget_finished(runs);
     // Merging would lift entries above the range tombstones that cannot be read.
-    if version.ranges.damage().is_some() {
+    if tree.ranges.damage().is_some() {
         *queue = Queue::default();
         return None;
     }
     let has_room =
-        !queue.tasks.is_empty() || filter.keyspace.is_some() || at.disk.admits_compaction(version);
+        !queue.tasks.is_empty() || filter.keyspace.is_some() || at.disk.admits_compaction(tree);
     if !has_room || !queue.start_requested(runs, sizes) {
         return None;
     }
@@ -278,8 +277,8 @@ fn next_task<'a>(
         let demand = Demand {
             snapshots: &at.snapshots,
             garbage_share: filter.garbage_share.unwrap_or(GARBAGE_SHARE),
-            range_tombstones: &version.ranges.tombstones,
-            wasted_bytes: wasted_by_reads(&keyspace.tree.counters),
+            range_tombstones: &tree.ranges.tombstones,
+            wasted_bytes: wasted_by_reads(&keyspace.identity.counters),
             read_credit: keyspace.read_credit,
         };
         queue.start_if_due(runs, &demand, sizes);

@@ -1,4 +1,4 @@
-//! Remembers that a look for garbage found nothing to do, so that an idle store does not repeat it.
+//! Remembers that a check for garbage found nothing to do, so that an idle store does not repeat it.
 
 use std::sync::{Arc, Weak};
 
@@ -6,7 +6,7 @@ use crate::base::clock::Timestamp;
 use crate::base::entry::SeqNo;
 use crate::tree::snapshot_list::SnapshotList;
 
-/// All that such a look depends on: the tables or memtables, the snapshots that are older than their
+/// The inputs of the last check that found nothing: the tables or memtables, the snapshots that are older than their
 /// newest entry, and the time.
 pub(super) struct Stamp<T> {
     subject: Weak<T>,
@@ -14,7 +14,8 @@ pub(super) struct Stamp<T> {
     next_deadline: Option<Timestamp>,
 }
 
-/// Snapshots that are older than a number can only become fewer, so counting them is enough.
+/// The snapshots and transactions that are older than `seq`. Those can only become fewer, so counting
+/// them is enough.
 #[derive(PartialEq)]
 struct Readers {
     seq: SeqNo,

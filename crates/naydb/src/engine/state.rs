@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
-use super::tuning::TYPICAL_ENTRY_BYTES;
+use super::tuning::{EXTRA_KEYS_PART, LEAST_KEYS_PART, TYPICAL_ENTRY_BYTES};
 use crate::base::clock::Clock;
 use crate::base::entry::{KeyspaceId, SeqNo};
 use crate::base::error::Result;
@@ -27,7 +27,7 @@ pub(crate) struct State {
     /// An empty log that the manifest lists already, for the next write buffer.
     pub spare_log: Option<Arc<Log>>,
     /// A follower keeps the files of the manifest's logs open, in their order.
-    pub pinned_logs: Option<Vec<Arc<InFile>>>,
+    pub followed_logs: Option<Vec<Arc<InFile>>>,
 }
 
 /// The writes of all keyspaces between two flushes. Keeping them together puts each batch in one
@@ -51,7 +51,7 @@ impl State {
             immutable: Vec::new(),
             active: WriteBuffer::default(),
             spare_log: None,
-            pinned_logs: None,
+            followed_logs: None,
         }
     }
 
@@ -93,15 +93,14 @@ impl State {
 
     /// Makes the active write buffer immutable, and starts another on `log`.
     pub fn rotate(&mut self, log: Arc<Log>, last_seq: SeqNo, options: &Options) -> Result<()> {
-        let least_keys = expected_keys(options, self.manifest.keyspaces.len()) / 16;
+        let least_keys = expected_keys(options, self.manifest.keyspaces.len()) / LEAST_KEYS_PART;
         let mut full = WriteBuffer {
             last_seq,
             ..self.active.clone()
         };
         full.memtables.retain(|_, memtable| !memtable.is_empty());
         for (&id, memtable) in &full.memtables {
-            // With some room, so that the new filter usually needs just one layer.
-            let keys = least_keys.max(memtable.keys() + memtable.keys() / 4);
+            let keys = least_keys.max(memtable.keys() + memtable.keys() / EXTRA_KEYS_PART);
             self.active
                 .memtables
                 .insert(id, Memtable::new(last_seq, keys)?);
@@ -113,28 +112,28 @@ impl State {
 
     /// What readers are to see of this state. It shares the `old` views that have not changed.
     pub fn views(&self, old: &Views, clock: &Arc<Clock>) -> Views {
-        let is_frozen = self.pinned_logs.is_some();
+        let is_follower = self.followed_logs.is_some();
         let by_id = self.manifest.keyspaces.iter().map(|(id, meta)| {
             let memtables = || self.buffers().rev().filter_map(|it| it.memtables.get(id));
             let is_unchanged = |old: &View| {
-                Arc::ptr_eq(&old.meta.version, &meta.version)
+                Arc::ptr_eq(&old.meta.tree, &meta.tree)
                     && old.meta.options == meta.options
                     && memtables()
                         .map(Arc::as_ptr)
                         .eq(old.memtables.iter().map(Arc::as_ptr))
             };
             let owned = || memtables().cloned().collect();
-            match old.find(&meta.tree) {
+            match old.find(&meta.identity) {
                 Some(old) if is_unchanged(old) => old.clone(),
                 // A follower's store may have been restored, so its views share no history.
-                Some(old) if !is_frozen => old.followed_by(meta.clone(), owned()).into(),
+                Some(old) if !is_follower => old.followed_by(meta.clone(), owned()).into(),
                 _ => View::new(meta.clone(), owned(), clock.clone()).into(),
             }
         });
         Views {
             by_id: by_id.collect(),
             seq: self.manifest.last_seq,
-            is_frozen,
+            is_follower,
         }
     }
 }

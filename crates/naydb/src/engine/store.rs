@@ -2,6 +2,7 @@
 
 mod commit;
 mod health;
+mod reserve;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -41,7 +42,8 @@ pub(crate) struct Store {
     /// records, or writes a range table.
     pub(super) flusher: Mutex<Flusher>,
     /// Held while a batch is logged and inserted, or a keyspace is changed. Only its holder gives out a
-    /// sequence number. It is not held while a batch is synced.
+    /// sequence number. It is not held while a batch is synced, but a change to a keyspace, the last
+    /// flush before an ingestion and the read of a compare-and-swap all happen under it.
     pub(super) writer: Mutex<Writer>,
     /// Held while the manifest is edited and written, and while a log is made for it to list.
     committer: Mutex<Committer>,

@@ -16,6 +16,11 @@ pub(super) const SPARE_LOG_PART: usize = 4;
 pub(super) const MAX_LOGS: usize = 16;
 /// Sizes a first memtable's filter and index: a 16-byte key and a 72-byte value, with their overhead.
 pub(super) const TYPICAL_ENTRY_BYTES: usize = 160;
+/// A later memtable is sized for as many keys as the one before and this part more, so that its filter
+/// usually needs just one layer,
+pub(super) const EXTRA_KEYS_PART: u64 = 4;
+/// and for at least this part of a first memtable's keys.
+pub(super) const LEAST_KEYS_PART: u64 = 16;
 /// Memory is reserved for a batch of this size. A smaller one that finds no memory is no worse off than
 /// the rest of the program.
 pub(super) const RESERVE_FROM_BYTES: usize = 1 << 20;
@@ -26,9 +31,17 @@ pub(super) const PREFETCHED_WRITES: usize = 16;
 // Flushes of a write buffer that is not full.
 
 /// Freeing less than this is not worth a flush,
-pub(crate) const MIN_FLUSH_GAIN_BYTES: u64 = 256 << 10;
+pub(super) const MIN_FLUSH_GAIN_BYTES: u64 = 256 << 10;
 /// and nor is freeing less than this part of the store.
-pub(crate) const MIN_FLUSH_GAIN_PART: u64 = 16;
+pub(super) const MIN_FLUSH_GAIN_PART: u64 = 16;
+/// In a small store, this part of a write buffer takes the place of those bytes.
+pub(super) const MIN_FLUSH_GAIN_BUFFER_PART: u64 = 4;
+/// Tables that are nearly due for a compaction anyway must not make every write worth a flush. So a flush
+/// must itself add this part of the garbage at which one is due.
+pub(super) const MIN_HIDDEN_PART: u64 = 4;
+/// On a full disk, a flush for every refused put would leave a trail of tiny tables. So the logs must hold
+/// this part of the room for deletes.
+pub(super) const FULL_DISK_FLUSH_PART: u64 = 4;
 /// A flush looks at this many keys to decide where its tables end. That places an end to half a percent.
 pub(super) const SPLIT_SAMPLES: usize = 256;
 
@@ -46,7 +59,7 @@ pub(super) const UNLIKE_RATIO: u64 = 32;
 pub(super) const SIZE_RATIO: f64 = 1.8;
 /// Each two levels beyond this many halve that ratio, which keeps the tree shallow at any size.
 pub(super) const SHALLOW_LEVELS: usize = 2;
-/// Even without automatic compaction, a keyspace is compacted at this many runs, since a version's
+/// Even without automatic compaction, a keyspace is compacted at this many runs, since a tree's
 /// index grows with the square of their number.
 pub(super) const MAX_UNMERGED_RUNS: usize = 256;
 
@@ -74,6 +87,8 @@ pub(super) const WASTED_ENTRY_BYTES: u64 = 64;
 pub(super) const WASTED_BLOCK_BYTES: u64 = 1024;
 /// Reads must have wasted this much before they start any merge, so that a few lookups start none.
 pub(super) const MIN_WASTED_BYTES: u64 = 16 << 20;
+/// Costing a merge takes a search for each table, so it is repeated only when the waste has grown by this part.
+pub(super) const RECOSTING_PART: u64 = 8;
 
 // The steps of a compaction.
 

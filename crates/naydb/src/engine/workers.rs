@@ -21,7 +21,7 @@ pub(super) fn start(store: &Arc<Store>, threads: &mut Vec<JoinHandle<()>>) -> Re
         last_seq: store.timeline.published(),
     };
     threads.push(spawn(store, "naydb-flush", move |store| {
-        flusher.step(store)
+        flusher.turn(store)
     })?);
     threads.push(spawn(store, "naydb-compact", |store| {
         let filter = JobFilter {
@@ -29,7 +29,7 @@ pub(super) fn start(store: &Arc<Store>, threads: &mut Vec<JoinHandle<()>>) -> Re
             ..JobFilter::ALL
         };
         // A job that has failed now waits its turn, and other keyspaces may have work.
-        compaction::step(store, filter).unwrap_or(!store.health.is_halted())
+        compaction::run_next_merge(store, filter).unwrap_or(!store.health.is_halted())
     })?);
     store
         .workers
@@ -39,16 +39,16 @@ pub(super) fn start(store: &Arc<Store>, threads: &mut Vec<JoinHandle<()>>) -> Re
     Ok(())
 }
 
-/// `step` says whether there may be more to do.
+/// `turn` says whether there may be more to do.
 fn spawn(
     store: &Arc<Store>,
     name: &str,
-    mut step: impl FnMut(&Store) -> bool + Send + 'static,
+    mut turn: impl FnMut(&Store) -> bool + Send + 'static,
 ) -> Result<JoinHandle<()>> {
     let shared = store.clone();
     let work = move || {
         while !shared.is_closing() {
-            if !step(&shared) {
+            if !turn(&shared) {
                 thread::park_timeout(WORKER_PERIOD);
             }
         }
@@ -65,13 +65,13 @@ struct FlushThread {
 }
 
 impl FlushThread {
-    fn step(&mut self, store: &Store) -> bool {
+    fn turn(&mut self, store: &Store) -> bool {
         if self.backoff.is_waiting() || store.health.is_halted() {
             return false;
         }
         // A flush can free the room that a log lacked, so it is tried either way.
         let has_log = !store.wants_log.load(Relaxed) || logs::make_spare(store).is_ok();
-        let flushed = match flush::step_if(store, || true) {
+        let flushed = match flush::flush_one_if(store, || true) {
             Ok(false) if self.last_look.elapsed() >= WORKER_PERIOD => {
                 let seq = store.timeline.published();
                 let is_idle = seq == self.last_seq;

@@ -4,6 +4,7 @@
 
 pub(crate) mod admission;
 pub(crate) mod batch;
+pub(crate) mod favour;
 pub(crate) mod ingest;
 pub(crate) mod keyspaces;
 mod room;
@@ -26,46 +27,46 @@ use crate::base::options::Durability;
 use crate::base::value::Value;
 use crate::base::write::Write;
 use crate::memtable::Reservation;
-use crate::tree::keyspace::Tree;
+use crate::tree::keyspace::Identity;
 use crate::wal::{WriteBatch, Writes};
 
 #[inline]
-pub(crate) fn write(store: &Store, tree: &Arc<Tree>, write: Write<'_>) -> Result<()> {
-    let writer = admission::admit(store, slice::from_ref(tree), Load::of(write))?;
-    commit_one(store, writer, tree, write)
+pub(crate) fn write(store: &Store, identity: &Arc<Identity>, write: Write<'_>) -> Result<()> {
+    let writer = admission::admit(store, slice::from_ref(identity), Load::of(write))?;
+    write_one(store, writer, identity, write)
 }
 
 /// Makes `write` if its key holds `expected`, with the deadline that the key has. Otherwise it returns
 /// what the key does hold.
 pub(crate) fn compare_and_swap(
     store: &Store,
-    tree: &Arc<Tree>,
+    identity: &Arc<Identity>,
     expected: Option<&[u8]>,
     write: Write<'_>,
 ) -> Result<Result<(), Option<Value>>> {
-    let writer = admission::admit(store, slice::from_ref(tree), Load::of(write))?;
-    let found = store.timeline.read_key(tree, None, |reader| {
+    let writer = admission::admit(store, slice::from_ref(identity), Load::of(write))?;
+    let found = store.timeline.read_key(identity, None, |reader| {
         reader.get(write.key, true, |stored| match expected {
             Some(expected) if expected == stored.value => Ok(stored.deadline),
             _ => Err(Value::from(stored.value)),
         })
     })?;
     match found {
-        Some(Ok(deadline)) => commit_one(store, writer, tree, write.until(deadline)).map(Ok),
-        None if expected.is_none() => commit_one(store, writer, tree, write).map(Ok),
+        Some(Ok(deadline)) => write_one(store, writer, identity, write.until(deadline)).map(Ok),
+        None if expected.is_none() => write_one(store, writer, identity, write).map(Ok),
         found => Ok(Err(found.and_then(Result::err))),
     }
 }
 
 #[inline]
-fn commit_one(
+fn write_one(
     store: &Store,
     mut writer: MutexGuard<'_, Writer>,
-    tree: &Tree,
+    identity: &Identity,
     write: Write<'_>,
 ) -> Result<()> {
     let mut batch = std::mem::take(&mut writer.batch);
-    let applied = match batch.push(tree.id, write) {
+    let applied = match batch.push(identity.id, write) {
         Ok(()) => apply(store, &mut writer, &mut batch, Load::of(write)),
         Err(_) => Err(Error::out_of_memory(store.dir.path())),
     };

@@ -54,7 +54,7 @@ impl Memtable {
         let added = Node::back_from(self.newest.get()).map(|node| (node.oldest().seq, node));
         let mut end = usize::MAX;
         let overwritten = iter::from_fn(move || {
-            let all = &self.writer.lock().overwrites;
+            let all = &self.arenas.lock().overwrites;
             let earlier = all[..end.min(all.len())].iter().rev();
             let later = earlier.take(COPIED_OVERWRITES).take_while(|it| it.0 > seq);
             let copied: Vec<_> = later.copied().collect();

@@ -33,12 +33,7 @@ impl View {
     }
 
     pub fn key_changed_in_tables(&self, key: &[u8], seq: SeqNo) -> Result<bool> {
-        for table in self
-            .version()
-            .runs()
-            .iter()
-            .flat_map(|it| it.table_for(key))
-        {
+        for table in self.tree().runs().iter().flat_map(|it| it.table_for(key)) {
             if table.meta.max_seq > seq && table.seqs_of(key)?.first() > Some(&seq) {
                 return Ok(true);
             }
@@ -47,7 +42,7 @@ impl View {
     }
 
     pub fn range_changed_in_tables(&self, range: &KeyRange, seq: SeqNo) -> Result<bool> {
-        let runs = self.version().runs().iter();
+        let runs = self.tree().runs().iter();
         let tables = runs.flat_map(|run| &run.tables[run.overlapping(range)]);
         for table in tables.filter(|table| table.meta.max_seq > seq) {
             if TableCursor::new(table.clone(), None).any_in(table, range, |it| it > seq)? {

@@ -15,6 +15,7 @@ use crate::base::clock::{Clock, Timestamp};
 use crate::base::entry::SeqNo;
 use crate::base::key::successor;
 use crate::base::range::KeyRange;
+use crate::base::value::Key;
 use crate::memtable::Memtable;
 use crate::structures::cursor::Direction;
 
@@ -27,6 +28,10 @@ const MAX_LAG_PER_KEY: u64 = 16;
 /// A scan that is some writes behind finds a piece that is at most about this many times as old.
 const AGE_RATIO: u64 = 4;
 
+/// The empty key, at a real address. The `memcmp` of glibc for AVX-512 takes over 100 ns at the dangling
+/// address of an empty `Vec`, which is also why the pieces have inline [`Key`]s.
+const FIRST_KEY: &[u8] = [0].split_at(0).0;
+
 /// In place of a sequence number, for keys that may have values.
 const UNKNOWN: SeqNo = SeqNo::MAX;
 
@@ -38,7 +43,7 @@ pub(super) struct DeletedRange {
     pub expired_by: Timestamp,
 }
 
-/// A reader, and the writes that it can account for.
+/// The writes that a scan can look through, to find the puts that have come into a cached range.
 pub(super) struct History<'a> {
     pub seq: SeqNo,
     /// They hold every put after `complete_after`, up to `seq`.
@@ -58,8 +63,9 @@ pub(super) struct DeletedRanges {
 #[derive(Default)]
 struct Pieces {
     /// Each piece reaches from its key to the next piece's. No key in it has had a value from its
-    /// sequence number on, up to `checked_seq`.
-    since: BTreeMap<Vec<u8>, SeqNo>,
+    /// sequence number on, up to `checked_seq`. So `{a: 7, c: 9, f: UNKNOWN}` says that `a..c` has been
+    /// empty since write 7, `c..f` since write 9, and nothing of the keys from `f` on.
+    since: BTreeMap<Key, SeqNo>,
     checked_seq: SeqNo,
     expired_by: Timestamp,
     bytes: usize,
@@ -76,34 +82,34 @@ impl DeletedRanges {
         &self,
         bound: Option<&[u8]>,
         direction: Direction,
-        reader: &History<'_>,
+        history: &History<'_>,
     ) -> Option<DeletedRange> {
         let mut pieces = self.pieces.try_lock()?;
-        if pieces.checked_seq < reader.seq || pieces.expired_by > 0 {
-            pieces.find(bound, direction, reader.seq)?;
-            pieces.catch_up(reader);
+        if pieces.checked_seq < history.seq || pieces.expired_by > 0 {
+            pieces.find(bound, direction, history.seq)?;
+            pieces.catch_up(history);
         }
         Some(DeletedRange {
-            range: pieces.find(bound, direction, reader.seq)?,
+            range: pieces.find(bound, direction, history.seq)?,
             expired_by: pieces.expired_by,
         })
     }
 
-    /// Offers a range that `reader` has passed `keys` to find, and says whether it was taken.
-    pub fn add(&self, found: &DeletedRange, keys: u64, reader: &History<'_>) -> bool {
+    /// Offers a range that a scan has passed `keys` to find, and says whether it was taken.
+    pub fn add(&self, found: &DeletedRange, keys: u64, history: &History<'_>) -> bool {
         let Some(mut pieces) = self.pieces.try_lock() else {
             return false;
         };
-        let lag = pieces.checked_seq.saturating_sub(reader.seq);
-        if lag > MAX_LAG_PER_KEY * keys || lag > 0 && reader.seq < reader.complete_after {
+        let lag = pieces.checked_seq.saturating_sub(history.seq);
+        if lag > MAX_LAG_PER_KEY * keys || lag > 0 && history.seq < history.complete_after {
             return false;
         }
-        pieces.catch_up(reader);
-        pieces.checked_seq = reader.seq;
+        pieces.catch_up(history);
+        pieces.checked_seq = history.seq;
         pieces.expired_by = pieces.expired_by.max(found.expired_by);
         pieces.update(&found.range, |since| {
-            since.iter_mut().for_each(|it| *it = reader.seq.min(*it));
-            thin_out(since, reader.seq);
+            since.iter_mut().for_each(|it| *it = history.seq.min(*it));
+            thin_out(since, history.seq);
         });
         self.is_used.store(true, Relaxed);
         true
@@ -112,21 +118,21 @@ impl DeletedRanges {
 
 impl Pieces {
     fn find(&self, bound: Option<&[u8]>, direction: Direction, seq: SeqNo) -> Option<KeyRange> {
-        let is_known = |(_, since): &(&Vec<u8>, &SeqNo)| **since <= seq;
+        let is_known = |(_, since): &(&Key, &SeqNo)| **since <= seq;
         match direction {
             Direction::Forward => {
-                let start = bound.unwrap_or_default();
+                let start = bound.unwrap_or(FIRST_KEY);
                 let mut later = self.since.range::<[u8], _>((Excluded(start), Unbounded));
                 (self.since_at(start) <= seq).then(|| KeyRange {
                     start: start.to_vec(),
-                    end: later.find(|it| !is_known(it)).map(|it| it.0.clone()),
+                    end: later.find(|it| !is_known(it)).map(|it| it.0.to_vec()),
                 })
             }
             Direction::Backward => {
                 let end = bound.map_or(Unbounded, Excluded);
                 let earlier = self.since.range::<[u8], _>((Unbounded, end)).rev();
                 Some(KeyRange {
-                    start: earlier.take_while(is_known).last()?.0.clone(),
+                    start: earlier.take_while(is_known).last()?.0.to_vec(),
                     end: bound.map(<[u8]>::to_vec),
                 })
             }
@@ -138,18 +144,18 @@ impl Pieces {
         up_to_key.next_back().map_or(UNKNOWN, |(_, &since)| since)
     }
 
-    /// Makes the pieces true up to the reader's sequence number.
-    fn catch_up(&mut self, reader: &History<'_>) {
-        let is_behind = self.checked_seq < reader.seq;
-        if is_behind && self.checked_seq < reader.complete_after
-            || self.expired_by > 0 && reader.clock.now() < self.expired_by
+    /// Makes the pieces true up to the scan's sequence number.
+    fn catch_up(&mut self, history: &History<'_>) {
+        let is_behind = self.checked_seq < history.seq;
+        if is_behind && self.checked_seq < history.complete_after
+            || self.expired_by > 0 && history.clock.now() < self.expired_by
             || self.bytes > MAX_BYTES
         {
             *self = Self::default();
         }
         if is_behind && !self.since.is_empty() {
             let checked_seq = self.checked_seq;
-            for put in reader
+            for put in history
                 .memtables
                 .iter()
                 .flat_map(|it| it.entries_after(checked_seq))
@@ -160,27 +166,28 @@ impl Pieces {
                 }
             }
         }
-        self.checked_seq = self.checked_seq.max(reader.seq);
+        self.checked_seq = self.checked_seq.max(history.seq);
     }
 
     /// Cuts the pieces at both ends of `range`, lets `change` renumber those within it, and joins the
     /// neighbours that then agree.
     fn update(&mut self, range: &KeyRange, change: impl FnOnce(&mut [SeqNo])) {
-        let after = range.end.clone().map(|end| (self.since_at(&end), end));
-        let (mut keys, mut since) = (vec![range.start.clone()], vec![self.since_at(&range.start)]);
-        let bounds = (
-            Included(range.start.clone()),
-            range.end.clone().map_or(Unbounded, Included),
+        let (start, end) = (
+            Key::from(&range.start[..]),
+            range.end.as_deref().map(Key::from),
         );
+        let after = end.clone().map(|end| (self.since_at(&end), end));
+        let (mut keys, mut since) = (vec![start.clone()], vec![self.since_at(&start)]);
+        let bounds = (Included(start.clone()), end.map_or(Unbounded, Included));
         for (key, old) in self.since.extract_if(bounds, |_, _| true) {
             self.bytes -= key.len() + PIECE_OVERHEAD_BYTES;
-            if key != range.start && !range.ends_before(&key) {
+            if key != start && !range.ends_before(&key) {
                 keys.push(key);
                 since.push(old);
             }
         }
         change(&mut since);
-        let mut previous = self.since_at(&range.start);
+        let mut previous = self.since_at(&start);
         for (since, key) in since.into_iter().zip(keys).chain(after) {
             if since != previous {
                 self.bytes += key.len() + PIECE_OVERHEAD_BYTES;

@@ -14,7 +14,7 @@ use crate::memtable::Memtable;
 use crate::structures::counters::Counts;
 use crate::table::TableReader;
 use crate::table::filter::TableFilter;
-use crate::tree::version::Candidate;
+use crate::tree::shape::Candidate;
 
 /// What one lookup did, from [`Keyspace::explain`](crate::Keyspace::explain).
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -119,7 +119,7 @@ pub struct BlockRead {
 impl Reader<'_> {
     pub fn explain(&self, key: &[u8]) -> Result<Explanation> {
         let query = Query::new(key, self.seq);
-        let counts = self.tree.counters.local();
+        let counts = self.identity.counters.local();
         let mut recorder = Recorder {
             counts,
             hash: query.hash,

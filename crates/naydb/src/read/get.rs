@@ -14,7 +14,7 @@ use crate::base::error::Result;
 use crate::base::stats::Outcome;
 use crate::structures::counters::Counts;
 use crate::table::TableReader;
-use crate::tree::version::Candidate;
+use crate::tree::shape::Candidate;
 
 /// The answer, or that older places must be asked.
 pub(super) type Answer<T> = ControlFlow<Option<T>>;
@@ -37,7 +37,7 @@ impl Reader<'_> {
         lookup(
             self.view,
             &query,
-            &mut self.tree.counters.local(),
+            &mut self.identity.counters.local(),
             |stored| read.take().expect("a lookup ends at its first value")(stored),
         )
     }
@@ -93,7 +93,7 @@ pub(super) fn begin<'v>(
     for memtable in view.used_memtables() {
         memtable.prefetch_filter(query.hash);
     }
-    let candidates = view.version().candidates(query.key);
+    let candidates = view.tree().candidates(query.key);
     for table in candidates
         .iter()
         .filter_map(|candidate| candidate.table.as_ref()?.reader_if_open())

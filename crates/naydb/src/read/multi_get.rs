@@ -12,7 +12,7 @@ use crate::base::error::Result;
 use crate::base::value::Value;
 use crate::structures::counters::Counts;
 use crate::table::TableReader;
-use crate::tree::version::Candidate;
+use crate::tree::shape::Candidate;
 
 /// Enough to keep memory and the device busy, and few enough that what was prefetched stays.
 const GROUP_KEYS: usize = 64;
@@ -59,7 +59,7 @@ impl Reader<'_> {
         values: &mut [Option<Value>],
         copy: &mut impl FnMut(Stored<'_>) -> Value,
     ) -> Result<()> {
-        let counts = &mut self.tree.counters.local();
+        let counts = &mut self.identity.counters.local();
         let start = |(position, key)| {
             let query = Query::new(key, self.seq);
             Lookup {

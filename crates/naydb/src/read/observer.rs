@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::base::stats::Outcome;
 use crate::memtable::Memtable;
 use crate::structures::counters::Counts;
-use crate::tree::version::Candidate;
+use crate::tree::shape::Candidate;
 
 pub(super) trait Observer {
     fn counts(&self) -> &Counts;

@@ -114,7 +114,7 @@ impl Reader<'_> {
 
 impl Scope {
     fn counters(&self) -> &Arc<Counters> {
-        &self.view.meta.tree.counters
+        &self.view.meta.identity.counters
     }
 }
 

@@ -16,7 +16,7 @@ use crate::base::error::Result;
 use crate::memtable::Memtable;
 use crate::structures::published::{Held, Published, Retired};
 use crate::sync::{AtomicU64, Mutex};
-use crate::tree::keyspace::{KeyspaceMeta, Tree};
+use crate::tree::keyspace::{Identity, KeyspaceMeta};
 use crate::tree::snapshot_list::SnapshotList;
 
 /// It has its own cache lines, since every write changes it and every read loads it.
@@ -44,17 +44,17 @@ pub(crate) struct SnapshotPoint {
     pub seq: SeqNo,
     is_transaction: bool,
     /// A follower's snapshot holds its views itself.
-    frozen: Option<Arc<Views>>,
+    own_views: Option<Arc<Views>>,
     notes: Mutex<BTreeMap<KeyspaceId, Arc<SnapshotNotes>>>,
 }
 
 impl SnapshotPoint {
-    pub fn notes_on(&self, tree: &Tree) -> Arc<SnapshotNotes> {
-        self.notes.lock().entry(tree.id).or_default().clone()
+    pub fn notes_on(&self, identity: &Identity) -> Arc<SnapshotNotes> {
+        self.notes.lock().entry(identity.id).or_default().clone()
     }
 
-    pub fn notes_if_any(&self, tree: &Tree) -> Option<Arc<SnapshotNotes>> {
-        self.notes.lock().get(&tree.id).cloned()
+    pub fn notes_if_any(&self, identity: &Identity) -> Option<Arc<SnapshotNotes>> {
+        self.notes.lock().get(&identity.id).cloned()
     }
 }
 
@@ -93,7 +93,7 @@ impl Timeline {
     pub fn publish_views(&self, views: Views) {
         let (old, mut cleared) = (self.views.get(), Vec::new());
         for old in &old.by_id {
-            let new = views.find(&old.meta.tree);
+            let new = views.find(&old.meta.identity);
             if let Some(new) = new.filter(|new| new.meta.cleared_at > old.meta.cleared_at) {
                 cleared.push((old.clone(), old.meta.cleared_at..new.meta.cleared_at));
             }
@@ -102,7 +102,7 @@ impl Timeline {
         let mut registry = self.registry.lock();
         cleared.retain(|(_, seqs)| registry.has_snapshot_in(seqs));
         registry.cleared.append(&mut cleared);
-        let seq = if views.is_frozen { 0 } else { views.seq };
+        let seq = if views.is_follower { 0 } else { views.seq };
         self.views.replace(views.into(), &self.retired);
         self.published.fetch_max(seq, Release);
     }
@@ -116,14 +116,14 @@ impl Timeline {
     #[inline(always)]
     pub fn read_key<T>(
         &self,
-        tree: &Tree,
+        identity: &Identity,
         snapshot: Option<&SnapshotPoint>,
         read: impl FnOnce(Reader<'_>) -> Result<T>,
     ) -> Result<T> {
         // The views come first. The other way round, a compaction between the two loads could drop the
         // version that the sequence number needs.
         let views = self.views();
-        self.lend(&views, self.published(), tree, snapshot, read)
+        self.lend(&views, self.published(), identity, snapshot, read)
     }
 
     /// The same for many keys. Views that were replaced before the number was loaded may lack writes up
@@ -131,14 +131,14 @@ impl Timeline {
     #[inline]
     pub fn read<T>(
         &self,
-        tree: &Tree,
+        identity: &Identity,
         snapshot: Option<&SnapshotPoint>,
         read: impl FnOnce(Reader<'_>) -> Result<T>,
     ) -> Result<T> {
         loop {
             let (views, published) = (self.views(), self.published());
             if snapshot.is_some() || self.views.is_current(&views) {
-                return self.lend(&views, published, tree, snapshot, read);
+                return self.lend(&views, published, identity, snapshot, read);
             }
         }
     }
@@ -148,37 +148,43 @@ impl Timeline {
         &self,
         views: &Views,
         published: SeqNo,
-        tree: &Tree,
+        identity: &Identity,
         snapshot: Option<&SnapshotPoint>,
         read: impl FnOnce(Reader<'_>) -> Result<T>,
     ) -> Result<T> {
-        let (mut view, mut seq) = (views.get(tree)?, published.max(views.seq));
+        let (mut view, mut seq) = (views.get(identity)?, published.max(views.seq));
         let earlier_view;
         if let Some(snapshot) = snapshot {
             seq = snapshot.seq;
-            if let Some(frozen) = snapshot.frozen.as_ref().and_then(|it| it.find(tree)) {
-                view = frozen;
-            } else if snapshot.frozen.is_some() || seq < view.meta.cleared_at {
+            if let Some(own) = snapshot.own_views.as_ref().and_then(|it| it.find(identity)) {
+                view = own;
+            } else if snapshot.own_views.is_some() || seq < view.meta.cleared_at {
                 earlier_view = self.earlier_view(view, seq)?;
                 view = &earlier_view;
             }
         }
         view.check_sound()?;
-        read(Reader { tree, view, seq })
+        read(Reader {
+            identity,
+            view,
+            seq,
+        })
     }
 
     /// The keyspace as it was at `seq`, before it was cleared or, for a follower, created.
     #[cold]
     fn earlier_view(&self, current: &View, seq: SeqNo) -> Result<Arc<View>> {
-        let KeyspaceMeta { tree, options, .. } = &current.meta;
+        let KeyspaceMeta {
+            identity, options, ..
+        } = &current.meta;
         let registry = self.registry.lock();
         let mut cleared = registry.cleared.iter();
         if let Some((view, _)) =
-            cleared.find(|it| it.0.meta.tree.id == tree.id && it.1.contains(&seq))
+            cleared.find(|it| it.0.meta.identity.id == identity.id && it.1.contains(&seq))
         {
             return Ok(view.clone());
         }
-        let empty = KeyspaceMeta::empty(tree.id, tree.name.clone(), options.clone());
+        let empty = KeyspaceMeta::empty(identity.id, identity.name.clone(), options.clone());
         Ok(View::new(empty, vec![Memtable::new(0, 0)?], current.clock.clone()).into())
     }
 
@@ -186,8 +192,8 @@ impl Timeline {
     /// chose its inputs before any write that the snapshot must not see.
     pub fn snapshot(&self, is_transaction: bool) -> SnapshotPoint {
         let (mut registry, views) = (self.registry.lock(), self.views());
-        let (seq, frozen) = (self.published().max(views.seq), views.is_frozen);
-        if !frozen {
+        let (seq, is_follower) = (self.published().max(views.seq), views.is_follower);
+        if !is_follower {
             *registry.snapshots.entry(seq).or_default() += 1;
             if is_transaction {
                 *registry.transactions.entry(seq).or_default() += 1;
@@ -196,7 +202,7 @@ impl Timeline {
         SnapshotPoint {
             seq,
             is_transaction,
-            frozen: frozen.then(|| views.to_arc()),
+            own_views: is_follower.then(|| views.to_arc()),
             notes: Mutex::default(),
         }
     }

@@ -1,4 +1,4 @@
-//! What reads see of a store: for each keyspace, its memtables and its version.
+//! What reads see of a store: for each keyspace, its memtables and its tree.
 
 use std::ptr;
 use std::sync::Arc;
@@ -9,8 +9,8 @@ use crate::base::entry::{KeyspaceId, SeqNo};
 use crate::base::error::{Error, Result};
 use crate::memtable::Memtable;
 use crate::structures::range_tombstones::RangeTombstones;
-use crate::tree::keyspace::{KeyspaceMeta, Tree};
-use crate::tree::version::Version;
+use crate::tree::keyspace::{Identity, KeyspaceMeta};
+use crate::tree::shape::Tree;
 
 /// The memtables and tables that together hold a keyspace. Any change to those makes a new view.
 #[derive(Clone)]
@@ -44,8 +44,8 @@ impl View {
     }
 
     #[inline(always)]
-    pub fn version(&self) -> &Version {
-        &self.meta.version
+    pub fn tree(&self) -> &Tree {
+        &self.meta.tree
     }
 
     #[inline]
@@ -62,13 +62,13 @@ impl View {
     /// Fails if nobody can know what the keyspace holds, because its range table is damaged.
     #[inline(always)]
     pub fn check_sound(&self) -> Result<()> {
-        self.version().ranges.damage().map_or(Ok(()), fail)
+        self.tree().ranges.damage().map_or(Ok(()), fail)
     }
 
     /// The number of the newest range tombstone up to `seq` that covers `key`, or 0.
     #[inline(always)]
     pub fn range_deleted_at(&self, key: &[u8], seq: SeqNo) -> SeqNo {
-        let mut newest = self.version().ranges.tombstones.covering(key, seq);
+        let mut newest = self.tree().ranges.tombstones.covering(key, seq);
         for memtable in &self.memtables {
             newest = newest.max(memtable.range_deleted_at(key, seq));
         }
@@ -78,7 +78,7 @@ impl View {
     /// All range tombstones that a reader at `seq` sees.
     pub fn range_tombstones(&self, seq: SeqNo) -> RangeTombstones {
         let mut all = RangeTombstones::default();
-        all.extend(&self.version().ranges.tombstones, seq);
+        all.extend(&self.tree().ranges.tombstones, seq);
         for memtable in self.memtables.iter().rev() {
             memtable.add_range_tombstones_to(&mut all, seq);
         }
@@ -100,34 +100,38 @@ pub(crate) struct Views {
     pub seq: SeqNo,
     /// They are a follower's, and show nothing after `seq`. The writer knows nothing of a follower's
     /// snapshots, so each of those holds on to the views of its moment.
-    pub is_frozen: bool,
+    pub is_follower: bool,
 }
 
 impl Views {
     /// `None` if the keyspace has been dropped.
     #[inline(always)]
-    pub fn find(&self, tree: &Tree) -> Option<&Arc<View>> {
-        self.with_id(tree.id)
-            .filter(|view| ptr::eq(&*view.meta.tree, tree))
+    pub fn find(&self, identity: &Identity) -> Option<&Arc<View>> {
+        let is_its = |view: &&Arc<View>| ptr::eq(&*view.meta.identity, identity);
+        // Until a keyspace is dropped, each id is an index.
+        let at_index = self.by_id.get(identity.id as usize).filter(is_its);
+        at_index.or_else(|| self.search(identity.id).filter(is_its))
     }
 
     #[inline(always)]
-    pub fn get(&self, tree: &Tree) -> Result<&Arc<View>> {
-        self.find(tree).ok_or_else(|| tree.gone())
+    pub fn get(&self, identity: &Identity) -> Result<&Arc<View>> {
+        self.find(identity).ok_or_else(|| identity.gone())
     }
 
     #[inline(always)]
     pub fn with_id(&self, id: KeyspaceId) -> Option<&Arc<View>> {
-        // Until a keyspace is dropped, each id is an index.
         match self.by_id.get(id as usize) {
-            Some(view) if view.meta.tree.id == id => Some(view),
+            Some(view) if view.meta.identity.id == id => Some(view),
             _ => self.search(id),
         }
     }
 
+    #[cold]
     #[inline(never)]
     fn search(&self, id: KeyspaceId) -> Option<&Arc<View>> {
-        let at = self.by_id.binary_search_by_key(&id, |it| it.meta.tree.id);
+        let at = self
+            .by_id
+            .binary_search_by_key(&id, |it| it.meta.identity.id);
         Some(&self.by_id[at.ok()?])
     }
 }

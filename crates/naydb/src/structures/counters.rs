@@ -45,7 +45,7 @@ impl PlaceCounts {
 pub(crate) struct Counts {
     is_shared: bool,
     pub lookups: AtomicU64,
-    /// The number of the last lookup that ended in a table, and of the one with which that streak began.
+    /// The numbers of the last and the first of the latest consecutive lookups that ended in a table.
     last_find: AtomicU64,
     first_find: AtomicU64,
     pub memtables: PlaceCounts,

@@ -13,8 +13,8 @@
 //! branch = (end_rank, child)
 //! ```
 //!
-//! The summary repeats the first word of each group but the first. There are no branches if each
-//! word is a whole separator.
+//! The words are searched in groups of 64, and the summary repeats the first word of each group but the
+//! first. There are no branches if each word is a whole separator.
 
 use std::ops::Range;
 

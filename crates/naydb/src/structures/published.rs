@@ -36,19 +36,19 @@ const CLOSING: *mut () = ptr::without_provenance_mut(1);
 const CLOSED: *mut () = ptr::without_provenance_mut(2);
 
 pub(crate) struct Published<T> {
-    /// The same as `shared`, or null while `shared` is being replaced or if there is no barrier.
-    bare: AtomicPtr<T>,
+    /// What readers load: a plain pointer to the value in `shared`. It is null while `shared` is being replaced or if there is no barrier.
+    raw: AtomicPtr<T>,
     shared: ArcSwap<T>,
     /// Shows a [`Retired`] whether this still exists. Readers borrow this, so none outlives it.
-    life: Arc<()>,
+    liveness: Arc<()>,
 }
 
 impl<T> Published<T> {
     pub fn new(value: Arc<T>) -> Self {
         Self {
-            bare: AtomicPtr::new(bare(&value)),
+            raw: AtomicPtr::new(raw(&value)),
             shared: ArcSwap::new(value),
-            life: Arc::default(),
+            liveness: Arc::default(),
         }
     }
 
@@ -57,14 +57,14 @@ impl<T> Published<T> {
     pub fn read(&self) -> Held<'_, T> {
         if let Some(Hazard(hazard)) = HAZARDS.get(slots::current())
             && hazard.load(Relaxed).is_null()
-            && let Some(value) = NonNull::new(self.bare.load(Relaxed))
+            && let Some(value) = NonNull::new(self.raw.load(Relaxed))
         {
             // Every store releases: any of them may be what shows that the last read has ended.
             hazard.store(value.as_ptr().cast(), Release);
             // The barrier in `free_unused` does for the CPU what this fence does for the compiler.
             // Either `free_unused` sees the hazard, or the load below sees that the value was replaced.
             compiler_fence(SeqCst);
-            if let Some(again) = NonNull::new(self.bare.load(Acquire)).filter(|it| *it == value) {
+            if let Some(again) = NonNull::new(self.raw.load(Acquire)).filter(|it| *it == value) {
                 return Held(Hold::Hazard(again, hazard));
             }
             hazard.store(ptr::null_mut(), Release);
@@ -92,22 +92,22 @@ impl<T> Published<T> {
         // The lock keeps the two pointers in step. It also keeps the old value from being freed
         // while either of them still points to it.
         let mut retired = retired.0.lock();
-        let (bare, was_bare) = (bare(&value), !self.bare.load(Relaxed).is_null());
-        // Otherwise a reader could find the new value in `shared`, and then the old one in `bare`.
-        self.bare.store(ptr::null_mut(), Release);
+        let (raw, was_bare) = (raw(&value), !self.raw.load(Relaxed).is_null());
+        // Otherwise a reader could find the new value in `shared`, and then the old one in `raw`.
+        self.raw.store(ptr::null_mut(), Release);
         retired.push(Replaced {
             value: self.shared.swap(value),
-            bare_in: if was_bare {
-                Arc::downgrade(&self.life)
+            raw_in: if was_bare {
+                Arc::downgrade(&self.liveness)
             } else {
                 Weak::new()
             },
         });
-        self.bare.store(bare, Release);
+        self.raw.store(raw, Release);
     }
 }
 
-fn bare<T>(value: &Arc<T>) -> *mut T {
+fn raw<T>(value: &Arc<T>) -> *mut T {
     if has_barrier() {
         Arc::as_ptr(value).cast_mut()
     } else {
@@ -193,13 +193,13 @@ pub(crate) struct Retired<T>(Mutex<Vec<Replaced<T>>>);
 
 struct Replaced<T> {
     value: Arc<T>,
-    /// The life of the [`Published`] whose `bare` pointed to the value, if one did.
-    bare_in: Weak<()>,
+    /// The liveness of the [`Published`] whose `raw` pointed to the value, if one did.
+    raw_in: Weak<()>,
 }
 
 impl<T> Replaced<T> {
     fn may_have_hazards(&self) -> bool {
-        let is_alive = self.bare_in.strong_count() > 0;
+        let is_alive = self.raw_in.strong_count() > 0;
         // If the `Published` was dropped, its reads happen before the value is freed.
         fence(Acquire);
         is_alive

@@ -1,6 +1,6 @@
 //! Range tombstones, each of which hides every older entry in its range.
 //!
-//! A memtable, a version and a scan all keep theirs in this one form: a few immutable [`Layer`]s.
+//! A memtable, a tree and a scan all keep theirs in this one form: a few immutable [`Layer`]s.
 //! Every tombstone keeps its sequence number, so one set serves readers of any age.
 
 mod layer;

@@ -9,7 +9,6 @@ use crate::base::options::ReadMode;
 use crate::engine::capture::{Capture, capture};
 use crate::engine::flush;
 use crate::engine::store::Store;
-use crate::engine::tuning::{MIN_FLUSH_GAIN_BYTES, MIN_FLUSH_GAIN_PART};
 use crate::fs::{Directory, FileName, InFile, OutFile};
 use crate::tree::manifest::Manifest;
 use crate::wal::preface;
@@ -18,13 +17,8 @@ const COPY_BYTES: u64 = 2 << 20;
 
 pub(crate) fn checkpoint(store: &Store, to: &Path) -> Result<()> {
     let (to, _lock) = destination::claim(&store.dir, to)?;
-    // Each checkpoint would otherwise have its own copy of a long log. If the flush fails, it does.
-    let state = store.state();
-    let gain: u64 = state.open_logs().map(|log| log.written_len()).sum();
-    let is_worth_a_flush =
-        gain >= MIN_FLUSH_GAIN_BYTES.max(state.manifest.table_bytes() / MIN_FLUSH_GAIN_PART);
-    drop(state);
-    if is_worth_a_flush {
+    // If the flush fails, the logs are copied instead.
+    if flush::spares_copying_logs(store) {
         let _ = flush::flush_all(store);
     }
     let mut made = vec![FileName::Lock];

@@ -90,7 +90,7 @@ pub struct PartitionFill {
 }
 
 pub(crate) fn stats(store: &Store, view: &View) -> Stats {
-    let mut stats = view.meta.tree.counters.sum();
+    let mut stats = view.meta.identity.counters.sum();
     for memtable in &view.memtables {
         memtable.add_shape_to(&mut stats.memtable);
     }
@@ -98,7 +98,7 @@ pub(crate) fn stats(store: &Store, view: &View) -> Stats {
         let filtered = run.tables.iter().filter(|it| !it.has_unknown_filter());
         mean_rate(filtered.map(|table| (table.meta.predicted_rate, table.meta.entries)))
     };
-    for runs in view.version().runs().chunk_by(|a, b| a.level == b.level) {
+    for runs in view.tree().runs().chunk_by(|a, b| a.level == b.level) {
         if stats.levels.len() <= runs[0].level {
             stats
                 .levels
@@ -124,28 +124,23 @@ pub(crate) fn stats(store: &Store, view: &View) -> Stats {
     stats.levels.truncate(last_used.unwrap_or(0) + 1);
 
     let open_tables = view
-        .version()
+        .tree()
         .tables()
         .filter(|table| table.file.reader_if_open().is_some() && !table.has_unknown_filter());
     stats.resident_filter_bytes = open_tables.map(|table| table.meta.filter_bytes).sum();
     stats.range_tombstones = view.range_tombstones(SeqNo::MAX).count_and_bytes().0;
-    stats.range_table = view
-        .version()
-        .ranges
-        .files()
-        .last()
-        .map(|it| it.meta.number);
+    stats.range_table = view.tree().ranges.files().last().map(|it| it.meta.number);
     stats.unknown_filters = unknown_filters(store, view);
     stats.upkeep.flush_bytes = view.meta.flush_bytes;
     stats.upkeep.compaction_bytes = view.meta.compaction_bytes;
     stats.upkeep.garbage_bytes =
-        garbage::total_bytes(view.version().runs(), &store.timeline.snapshots());
+        garbage::total_bytes(view.tree().runs(), &store.timeline.snapshots());
     store.health.add_to(&mut stats.upkeep);
     stats
 }
 
 fn unknown_filters(store: &Store, view: &View) -> Vec<String> {
-    let tables = view.version().tables().filter(|it| it.has_unknown_filter());
+    let tables = view.tree().tables().filter(|it| it.has_unknown_filter());
     let mut names: BTreeSet<_> = tables.map(|table| table.meta.filter.name()).collect();
     let chosen = view.meta.options.filter;
     if store.options.lacks_filter(chosen) {
@@ -158,7 +153,7 @@ pub(crate) fn tables<'a>(
     dir: &'a Path,
     view: &'a View,
 ) -> impl Iterator<Item = (&'a Table, TableInfo)> {
-    view.version()
+    view.tree()
         .runs()
         .iter()
         .enumerate()

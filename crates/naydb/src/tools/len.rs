@@ -41,13 +41,13 @@ impl Source {
 }
 
 pub(crate) fn estimate(reader: Reader<'_>) -> u64 {
-    let (view, version) = (reader.view, reader.view.version());
-    let tables = || version.tables().map(|table| &table.meta);
+    let (view, tree) = (reader.view, reader.view.tree());
+    let tables = || tree.tables().map(|table| &table.meta);
     let in_memtables: u64 = view.memtables.iter().map(|it| it.keys()).sum();
     let entries = in_memtables + tables().map(|it| it.untrimmed(it.entries)).sum::<u64>();
     let are_all_live = view.used_memtables().is_empty()
-        && version.runs().len() <= 1
-        && version.ranges.tombstones.is_empty()
+        && tree.runs().len() <= 1
+        && tree.ranges.tombstones.is_empty()
         && tables().all(|it| {
             it.tombstones + it.shadowed_bytes + it.trimmed_bytes == 0 && it.last_deadline.is_none()
         });
@@ -81,7 +81,7 @@ fn sample_or_count(reader: Reader<'_>, entries: u64) -> Result<u64> {
 fn sample(reader: Reader<'_>, samples: u64) -> Result<Option<u64>> {
     let mut sources: Vec<_> = reader
         .view
-        .version()
+        .tree()
         .tables()
         .cloned()
         .map(Source::Table)

@@ -32,7 +32,7 @@ use crate::tree::keyspace::KeyspaceMeta;
 use crate::tree::manifest::Manifest;
 use crate::tree::range_table::RangeTable;
 use crate::tree::run::Run;
-use crate::tree::version::Version;
+use crate::tree::shape::Tree;
 
 /// Copies all that is readable in the store at `from` into a new store at `to`, and reports what
 /// was lost or may be stale. The original is never changed.
@@ -165,17 +165,17 @@ fn copy_listed(
         (0..manifest.logs.len()).map(|index| copier.copy_listed(&manifest.logs[index..], report));
     (manifest.logs, manifest.last_seq) = (logs.collect::<Result<_>>()?, copier.last_seq);
     for keyspace in manifest.keyspaces.values_mut() {
-        let (old_runs, mut runs) = (keyspace.version.runs(), Vec::new());
+        let (old_runs, mut runs) = (keyspace.tree.runs(), Vec::new());
         for (index, run) in old_runs.iter().enumerate() {
             let settings = table_settings(
-                keyspace.tree.id,
+                keyspace.identity.id,
                 &keyspace.options,
                 &placement(old_runs, index),
             );
             let mut output = store.output();
             for meta in run.metas() {
                 let listed = Some(Listed {
-                    keyspace: &keyspace.tree.name,
+                    keyspace: &keyspace.identity.name,
                     meta,
                 });
                 let source = SourceTable::read(from, meta.number)?;
@@ -184,7 +184,7 @@ fn copy_listed(
             runs.push(run_of(run.level, &output.end_run()?));
             output.finish()?;
         }
-        keyspace.version = Version::new(runs, copy_range_table(from, keyspace, store, report)?);
+        keyspace.tree = Tree::new(runs, copy_range_table(from, keyspace, store, report)?);
     }
     Ok(manifest)
 }
@@ -196,9 +196,9 @@ fn copy_range_table(
     report: &mut RepairReport,
 ) -> Result<RangeTable> {
     let (mut tombstones, known_damage) = (Vec::new(), report.damage.len());
-    for file in keyspace.version.ranges.files() {
+    for file in keyspace.tree.ranges.files() {
         let listed = Some(Listed {
-            keyspace: &keyspace.tree.name,
+            keyspace: &keyspace.identity.name,
             meta: &file.meta,
         });
         let add = |entry: Entry<'_>| {
@@ -218,7 +218,7 @@ fn copy_range_table(
         RangeTombstones::from_iter(tombstones).fragments(|_| 0),
         store.output(),
     );
-    let copy = RangeTable::write(fragments, keyspace.tree.id, &mut output)?;
+    let copy = RangeTable::write(fragments, keyspace.identity.id, &mut output)?;
     output.finish().map(|()| copy)
 }
 

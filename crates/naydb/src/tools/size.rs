@@ -13,7 +13,7 @@ pub(crate) fn estimate(view: &View, range: &KeyRange) -> Result<u64> {
     for memtable in view.used_memtables() {
         bytes += memtable.approximate_bytes(range);
     }
-    for run in view.version().runs() {
+    for run in view.tree().runs() {
         for table in &run.tables[run.overlapping(range)] {
             bytes += bytes_in_table(table, range)?;
         }

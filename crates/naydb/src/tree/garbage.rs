@@ -6,8 +6,8 @@ pub(crate) mod sampling;
 use std::sync::Arc;
 
 use super::run::{self, Run};
+use super::shape::Tree;
 use super::snapshot_list::SnapshotList;
-use super::version::Version;
 use crate::base::clock::Timestamp;
 use crate::structures::range_tombstones::RangeTombstones;
 use crate::table::{Described, Table, TableMeta};
@@ -54,14 +54,14 @@ pub(crate) fn total_bytes<T: Described>(runs: &[Run<T>], snapshots: &SnapshotLis
     metas.map(|it| GarbageBytes::of(it, snapshots).total).sum()
 }
 
-/// `version` without the tables that are wholly garbage and the range tombstones that hide nothing,
+/// `tree` without the tables that are wholly garbage and the range tombstones that hide nothing,
 /// or `None` if it has neither. This reads no table.
 pub(crate) fn without_dead_tables(
-    version: &Version,
+    tree: &Tree,
     snapshots: &SnapshotList,
     now: Timestamp,
-) -> Option<Arc<Version>> {
-    let (mut runs, mut has_dropped) = (version.runs().to_vec(), false);
+) -> Option<Arc<Tree>> {
+    let (mut runs, mut has_dropped) = (tree.runs().to_vec(), false);
     // From the bottom up, since an expired value must stay while there may be an older one under it.
     for index in (0..runs.len()).rev() {
         let is_dead = |table: &Arc<Table>| {
@@ -69,16 +69,16 @@ pub(crate) fn without_dead_tables(
             let has_expired = meta.last_deadline.is_some_and(|last| last <= now)
                 && meta.max_seq <= snapshots.oldest_transaction
                 && !run::any_overlap(&runs[index + 1..], &meta.range());
-            has_expired || is_covered(meta, &version.ranges.tombstones, snapshots)
+            has_expired || is_covered(meta, &tree.ranges.tombstones, snapshots)
         };
         if runs[index].tables.iter().any(is_dead) {
             let live = runs[index].tables.iter().filter(|it| !is_dead(it));
             (runs[index].tables, has_dropped) = (live.cloned().collect(), true);
         }
     }
-    let pruned = version.ranges.pruned(&runs, snapshots);
+    let pruned = tree.ranges.pruned(&runs, snapshots);
     (has_dropped || pruned.is_some())
-        .then(|| Version::new(runs, pruned.unwrap_or_else(|| version.ranges.clone())))
+        .then(|| Tree::new(runs, pruned.unwrap_or_else(|| tree.ranges.clone())))
 }
 
 /// Whether `tombstones` hide the whole table from every reader that could see any of it.

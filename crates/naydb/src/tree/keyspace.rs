@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::range_table::RangeTable;
-use super::version::Version;
+use super::shape::Tree;
 use crate::base::entry::{KeyspaceId, SeqNo};
 use crate::base::error::Error;
 use crate::base::options::KeyspaceOptions;
@@ -18,14 +18,14 @@ pub(crate) const DEFAULT_KEYSPACE_ID: KeyspaceId = 0;
 /// runs, which pays off first, and then all runs.
 const READ_CREDIT_PER_BYTE: u64 = 2;
 
-/// Stands for one keyspace's LSM tree. The user's handles hold it.
-pub(crate) struct Tree {
+/// What stays the same while a keyspace exists. The user's handles hold it.
+pub(crate) struct Identity {
     pub id: KeyspaceId,
     pub name: String,
     pub counters: Arc<Counters>,
 }
 
-impl Tree {
+impl Identity {
     pub fn new(id: KeyspaceId, name: String) -> Arc<Self> {
         let counters = Arc::default();
         Arc::new(Self { id, name, counters })
@@ -42,9 +42,9 @@ impl Tree {
 
 #[derive(Clone)]
 pub(crate) struct KeyspaceMeta {
-    pub tree: Arc<Tree>,
+    pub identity: Arc<Identity>,
     pub options: KeyspaceOptions,
-    pub version: Arc<Version>,
+    pub tree: Arc<Tree>,
     /// The keyspace was last cleared by the change with this number. Logged writes up to it are void.
     pub cleared_at: SeqNo,
     /// The size of all tables that were ever written for it. The manifest keeps these so that another
@@ -52,16 +52,16 @@ pub(crate) struct KeyspaceMeta {
     pub flush_bytes: u64,
     pub compaction_bytes: u64,
     /// How much compactions that reads ask for may still write. The manifest keeps it so that a
-    /// program of short lives does not rewrite the keyspace in each.
+    /// program that opens the store briefly and often does not rewrite the keyspace each time.
     pub read_credit: u64,
 }
 
 impl KeyspaceMeta {
     pub fn empty(id: KeyspaceId, name: String, options: KeyspaceOptions) -> Self {
         Self {
-            tree: Tree::new(id, name),
+            identity: Identity::new(id, name),
             options,
-            version: Version::empty(),
+            tree: Tree::empty(),
             cleared_at: 0,
             flush_bytes: 0,
             compaction_bytes: 0,
@@ -72,15 +72,15 @@ impl KeyspaceMeta {
     /// Makes flushed or ingested `tables` the newest run.
     pub fn add_run(&mut self, tables: Vec<Arc<Table>>) {
         let bytes = table::total_bytes(&tables);
-        self.version = self.version.with_newest_run(tables);
+        self.tree = self.tree.with_newest_run(tables);
         self.flush_bytes += bytes;
-        self.read_credit = read_credit_after(self.read_credit, bytes, self.version.bytes());
+        self.read_credit = read_credit_after(self.read_credit, bytes, self.tree.bytes());
     }
 
     /// Takes on a range table that has just been written.
     pub fn replace_ranges(&mut self, ranges: RangeTable) {
         self.flush_bytes += ranges.bytes();
-        self.version = self.version.with_ranges(ranges);
+        self.tree = self.tree.with_ranges(ranges);
     }
 }
 

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use super::keyspace::{DEFAULT_KEYSPACE, DEFAULT_KEYSPACE_ID, KeyspaceMeta};
 use super::range_table::RangeTable;
 use super::run::Run;
-use super::version::Version;
+use super::shape::Tree;
 use crate::base::clock::ClockRecord;
 use crate::base::encoding::{Format, random_id};
 use crate::base::entry::{KeyspaceId, SeqNo};
@@ -117,11 +117,12 @@ impl Manifest {
     /// A checksum shows only that the bytes are as they were written.
     fn check(&self) -> Decoded<()> {
         let default = self.keyspaces.get(&DEFAULT_KEYSPACE_ID);
-        let has_default = default.is_some_and(|it| it.tree.name == DEFAULT_KEYSPACE);
+        let has_default = default.is_some_and(|it| it.identity.name == DEFAULT_KEYSPACE);
         ensure(has_default, "the default keyspace is not listed")?;
         let mut names = HashSet::new();
         for keyspace in self.keyspaces.values() {
-            let is_new = keyspace.tree.id < self.next_keyspace && names.insert(&keyspace.tree.name);
+            let is_new =
+                keyspace.identity.id < self.next_keyspace && names.insert(&keyspace.identity.name);
             ensure(is_new, SHARED_KEYSPACE)?;
             ensure(keyspace.options.check_ranges().is_ok(), BAD_SETTINGS)?;
             ensure(
@@ -146,12 +147,12 @@ impl Manifest {
     /// Loads the range tombstones. Those that the `known` manifest has loaded are not read again.
     pub fn read_range_tables(&mut self, known: Option<&Self>) -> Result<()> {
         let ids = |ranges: &RangeTable| ranges.files().map(|it| it.meta.id).collect::<Vec<_>>();
-        for (id, KeyspaceMeta { version, .. }) in &mut self.keyspaces {
-            let known = known.and_then(|known| Some(&known.keyspaces.get(id)?.version.ranges));
-            *version = match known.filter(|known| ids(known) == ids(&version.ranges)) {
-                _ if version.ranges.files().next().is_none() => continue,
-                Some(known) => version.with_ranges(known.clone()),
-                None => version.with_ranges(version.ranges.read()?),
+        for (id, KeyspaceMeta { tree, .. }) in &mut self.keyspaces {
+            let known = known.and_then(|known| Some(&known.keyspaces.get(id)?.tree.ranges));
+            *tree = match known.filter(|known| ids(known) == ids(&tree.ranges)) {
+                _ if tree.ranges.files().next().is_none() => continue,
+                Some(known) => tree.with_ranges(known.clone()),
+                None => tree.with_ranges(tree.ranges.read()?),
             };
         }
         Ok(())
@@ -198,8 +199,8 @@ impl Manifest {
 
     /// The tables of all runs, and the range tables.
     pub fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {
-        let versions = self.keyspaces.values().map(|it| &it.version);
-        versions.flat_map(|version| version.tables().chain(version.ranges.files()))
+        let trees = self.keyspaces.values().map(|it| &it.tree);
+        trees.flat_map(|tree| tree.tables().chain(tree.ranges.files()))
     }
 
     pub fn table_bytes(&self) -> u64 {
@@ -228,9 +229,12 @@ const SHARED_KEYSPACE: &str = "two keyspaces share a number or a name";
 const BAD_SETTINGS: &str = "a keyspace has impossible settings";
 
 fn by_id(keyspaces: Vec<KeyspaceMeta>) -> Decoded<BTreeMap<KeyspaceId, KeyspaceMeta>> {
-    let is_sorted = keyspaces.is_sorted_by(|a, b| a.tree.id < b.tree.id);
+    let is_sorted = keyspaces.is_sorted_by(|a, b| a.identity.id < b.identity.id);
     ensure(is_sorted, SHARED_KEYSPACE)?;
-    Ok(keyspaces.into_iter().map(|it| (it.tree.id, it)).collect())
+    Ok(keyspaces
+        .into_iter()
+        .map(|it| (it.identity.id, it))
+        .collect())
 }
 
 fn keyspace_name(bytes: &[u8]) -> Decoded<String> {
@@ -246,12 +250,12 @@ fn filter_bits_of(allocation: u64, figures: &[f64]) -> Decoded<FilterBits> {
     }
 }
 
-fn version_of(runs: Vec<Run>, range_tables: Vec<Arc<Table>>) -> Decoded<Arc<Version>> {
+fn tree_of(runs: Vec<Run>, range_tables: Vec<Arc<Table>>) -> Decoded<Arc<Tree>> {
     ensure(
         runs.iter().all(Run::is_in_order),
         "the tables of a run overlap",
     )?;
-    Ok(Version::new(runs, RangeTable::unread(range_tables)))
+    Ok(Tree::new(runs, RangeTable::unread(range_tables)))
 }
 
 /// A negative `predicted_rate` stands for none.

@@ -4,6 +4,10 @@
 //! Sequence numbers say what they hide, so runs and their tables never have to be cut to fit them.
 //! Fragments in every table would have to be cut at each table's ends, would stop tables from being
 //! moved or trimmed, and could be skipped by a filter's "no".
+//!
+//! One that hides nothing is dropped by [`RangeTable::pruned`] if the manifest shows that, which every
+//! check for garbage tries, and by [`RangeTable::rewrite`] if it takes a search of the tables, which a
+//! flush and `compact` make.
 
 use std::sync::Arc;
 

@@ -116,7 +116,7 @@ impl Store {
             Ok([b"old", b"new"].map(|key| reader.get(key, true, |it| it.value[0]).unwrap()))
         };
         self.timeline
-            .read_key(&self.meta.tree, snapshot, get)
+            .read_key(&self.meta.identity, snapshot, get)
             .unwrap()
     }
 }

@@ -11,8 +11,8 @@ use crate::engine::stamp::Stamp;
 use crate::engine::store::Store;
 use crate::table::{Garbage, Table, TableMeta};
 use crate::tree::garbage::{self, sampling::Sampler};
+use crate::tree::shape::Tree;
 use crate::tree::snapshot_list::SnapshotList;
-use crate::tree::version::Version;
 
 /// New estimates, by table number.
 type Estimates = HashMap<u64, Garbage>;
@@ -28,23 +28,18 @@ pub(super) fn run(store: &Store, checks: &mut [Check], may_sample: bool) -> Resu
         let Some(keyspace) = state.manifest.keyspaces.get(&check.keyspace) else {
             continue;
         };
-        let rest = garbage::without_dead_tables(&keyspace.version, &snapshots, now);
-        let version = rest.as_ref().unwrap_or(&keyspace.version);
+        let rest = garbage::without_dead_tables(&keyspace.tree, &snapshots, now);
+        let tree = rest.as_ref().unwrap_or(&keyspace.tree);
         with_dead_tables.extend(rest.as_ref().map(|_| check.keyspace));
         let mut estimates = Estimates::new();
         // One keyspace's failure must not hold up the others.
-        if may_sample && let Err(error) = sample(store, version, &snapshots, now, &mut estimates) {
+        if may_sample && let Err(error) = sample(store, tree, &snapshots, now, &mut estimates) {
             failure = Some(error);
         } else if rest.is_none() && estimates.is_empty() {
-            let metas = version.tables().map(|table| &table.meta);
+            let metas = tree.tables().map(|table| &table.meta);
             let deadlines = metas.flat_map(|meta| [meta.garbage.next_deadline, meta.last_deadline]);
             let next_deadline = deadlines.flatten().filter(|&it| it > now).min();
-            check.stamp = Some(Stamp::new(
-                version,
-                version.max_seq,
-                &snapshots,
-                next_deadline,
-            ));
+            check.stamp = Some(Stamp::new(tree, tree.max_seq, &snapshots, next_deadline));
         }
         if !estimates.is_empty() {
             estimated.push((check.keyspace, estimates));
@@ -56,21 +51,21 @@ pub(super) fn run(store: &Store, checks: &mut [Check], may_sample: bool) -> Resu
         store.annotate(|manifest| {
             for (id, estimates) in estimated {
                 if let Some(keyspace) = manifest.keyspaces.get_mut(&id) {
-                    keyspace.version = with_estimates(&keyspace.version, estimates);
+                    keyspace.tree = with_estimates(&keyspace.tree, estimates);
                 }
             }
         })?;
     }
     if !with_dead_tables.is_empty() {
-        store.commit(&[], |manifest| {
+        store.commit_manifest(&[], |manifest| {
             // A flush may have brought range tombstones that are newer than a snapshot taken meanwhile.
             let snapshots = store.timeline.snapshots();
             for id in with_dead_tables {
                 if let Some(keyspace) = manifest.keyspaces.get_mut(&id)
                     && let Some(rest) =
-                        garbage::without_dead_tables(&keyspace.version, &snapshots, now)
+                        garbage::without_dead_tables(&keyspace.tree, &snapshots, now)
                 {
-                    keyspace.version = rest;
+                    keyspace.tree = rest;
                 }
             }
         })?;
@@ -80,14 +75,14 @@ pub(super) fn run(store: &Store, checks: &mut [Check], may_sample: bool) -> Resu
 
 fn sample(
     store: &Store,
-    version: &Version,
+    tree: &Tree,
     snapshots: &SnapshotList,
     now: Timestamp,
     estimates: &mut Estimates,
 ) -> Result<()> {
     let mut damage = None;
-    for (index, run) in version.runs().iter().enumerate() {
-        let sampler = Sampler::new(version, index, snapshots, now);
+    for (index, run) in tree.runs().iter().enumerate() {
+        let sampler = Sampler::new(tree, index, snapshots, now);
         let outdated = run.tables.iter().filter(|it| sampler.is_outdated(&it.meta));
         for table in outdated.take_while(|_| !store.is_closing()) {
             let estimate = match sampler.check(table) {
@@ -104,8 +99,8 @@ fn sample(
     damage.map_or(Ok(()), Err)
 }
 
-fn with_estimates(version: &Version, mut estimates: Estimates) -> Arc<Version> {
-    let mut runs = version.runs().to_vec();
+fn with_estimates(tree: &Tree, mut estimates: Estimates) -> Arc<Tree> {
+    let mut runs = tree.runs().to_vec();
     for run in &mut runs {
         let update = |table: &Arc<Table>| match estimates.remove(&table.meta.number) {
             Some(garbage) => table.with_meta(TableMeta {
@@ -116,5 +111,5 @@ fn with_estimates(version: &Version, mut estimates: Estimates) -> Arc<Version> {
         };
         run.tables = run.tables.iter().map(update).collect();
     }
-    version.with_runs(runs)
+    tree.with_runs(runs)
 }

@@ -41,10 +41,10 @@ pub(super) fn run(store: &Store, steps: &mut [Step], sizes: &Sizes) -> Result<()
         .cloned()
         .collect();
     let committed = output.finish().and_then(|()| {
-        store.commit(&written, |manifest| {
+        store.commit_manifest(&written, |manifest| {
             for (step, (edit, reached)) in steps.iter_mut().zip(taken) {
-                let keyspace = manifest.keyspaces.get_mut(&step.keyspace.tree.id);
-                if let Some(keyspace) = keyspace.filter(|it| edit.fits(it.version.runs())) {
+                let keyspace = manifest.keyspaces.get_mut(&step.keyspace.identity.id);
+                if let Some(keyspace) = keyspace.filter(|it| edit.fits(it.tree.runs())) {
                     apply(step, &edit, keyspace);
                     step.outcome = Some(Ok(reached));
                 }
@@ -63,8 +63,8 @@ pub(super) fn run(store: &Store, steps: &mut [Step], sizes: &Sizes) -> Result<()
 }
 
 fn apply(Step { compaction, .. }: &Step, edit: &Edit<Arc<Table>>, keyspace: &mut KeyspaceMeta) {
-    let runs = edit.apply(compaction, keyspace.version.runs());
-    keyspace.version = keyspace.version.with_runs(runs);
+    let runs = edit.apply(compaction, keyspace.tree.runs());
+    keyspace.tree = keyspace.tree.with_runs(runs);
     keyspace.compaction_bytes += table::total_bytes(&edit.written);
     keyspace.read_credit = keyspace
         .read_credit
@@ -79,9 +79,13 @@ fn take(
     output: &mut Output<'_>,
 ) -> Result<Option<Taken>> {
     let (keyspace, compaction) = (&step.keyspace, &step.compaction);
-    let (runs, snapshots) = (keyspace.version.runs(), &store.timeline.snapshots());
-    let tombstones = &keyspace.version.ranges.tombstones;
-    let settings = table_settings(keyspace.tree.id, &keyspace.options, &compaction.placement);
+    let (runs, snapshots) = (keyspace.tree.runs(), &store.timeline.snapshots());
+    let tombstones = &keyspace.tree.ranges.tombstones;
+    let settings = table_settings(
+        keyspace.identity.id,
+        &keyspace.options,
+        &compaction.placement,
+    );
     let conditions = Conditions {
         sizes: *sizes,
         snapshots,

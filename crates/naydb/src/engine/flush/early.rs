@@ -1,13 +1,17 @@
-//! Flushes a write buffer that is not full, if that frees much of the disk.
+//! All rules for when a write buffer that is not full is worth a flush: in the background, on a full disk,
+//! and before a checkpoint.
 
 use crate::base::error::{Error, Result};
 use crate::engine::stamp::Stamp;
 use crate::engine::store::Store;
-use crate::engine::tuning::{GARBAGE_SHARE, MIN_FLUSH_GAIN_BYTES, MIN_FLUSH_GAIN_PART};
+use crate::engine::tuning::{
+    FULL_DISK_FLUSH_PART, GARBAGE_SHARE, MIN_FLUSH_GAIN_BUFFER_PART, MIN_FLUSH_GAIN_BYTES,
+    MIN_FLUSH_GAIN_PART, MIN_HIDDEN_PART,
+};
 use crate::memtable::Memtable;
 use crate::tree::garbage::{self, sampling};
+use crate::tree::shape::Tree;
 use crate::tree::snapshot_list::SnapshotList;
-use crate::tree::version::Version;
 
 /// Flushes if that frees space by itself or through the compaction that follows, and says whether it did.
 ///
@@ -27,7 +31,7 @@ pub(in crate::engine) fn flush_if_it_frees_space(store: &Store, is_idle: bool) -
     {
         return Ok(false);
     }
-    let is_due = store.health.run_job("a look for garbage", || {
+    let is_due = store.health.run_job("a check for garbage", || {
         let least_gain = if is_idle {
             least_gain(store)
         } else {
@@ -51,12 +55,28 @@ pub(in crate::engine) fn flush_if_it_frees_space(store: &Store, is_idle: bool) -
     Ok(is_due)
 }
 
-/// What the active memtables hide in the keyspaces of which that makes `share` garbage.
-pub(in crate::engine) fn hidden_bytes(store: &Store, share: f64) -> Result<u64> {
+/// Whether a flush would make room for a put that a full disk has refused. `share` is the garbage that is
+/// then worth a compaction.
+pub(in crate::engine) fn makes_room_for_puts(store: &Store, share: f64) -> bool {
+    let state = store.state();
+    state.log_bytes() >= store.disk_budget(&state).for_deletes() / FULL_DISK_FLUSH_PART
+        || hidden_bytes(store, share).is_ok_and(|bytes| bytes > 0)
+}
+
+/// Whether the logs are so long that each checkpoint's own copy of them would cost more than a flush.
+pub(crate) fn spares_copying_logs(store: &Store) -> bool {
+    let state = store.state();
+    let logged: u64 = state.open_logs().map(|log| log.written_len()).sum();
+    logged >= MIN_FLUSH_GAIN_BYTES.max(state.manifest.table_bytes() / MIN_FLUSH_GAIN_PART)
+}
+
+/// The bytes of tables that a flush of the active memtables would turn into garbage. A keyspace counts if
+/// its garbage would then reach about `share`. Tables that a range tombstone wholly covers always count.
+fn hidden_bytes(store: &Store, share: f64) -> Result<u64> {
     let (state, snapshots, mut hidden) = (store.state(), store.timeline.snapshots(), 0);
     for (id, memtable) in &state.active.memtables {
         hidden += hidden_in(
-            &state.manifest.keyspaces[id].version,
+            &state.manifest.keyspaces[id].tree,
             memtable,
             &snapshots,
             share,
@@ -78,29 +98,28 @@ pub(in crate::engine) fn logs_are_mostly_dead(store: &Store) -> bool {
 }
 
 fn least_gain(store: &Store) -> u64 {
-    MIN_FLUSH_GAIN_BYTES.min(store.options.memtable_bytes as u64 / 4)
+    MIN_FLUSH_GAIN_BYTES.min(store.options.memtable_bytes as u64 / MIN_FLUSH_GAIN_BUFFER_PART)
 }
 
 fn hidden_in(
-    version: &Version,
+    tree: &Tree,
     memtable: &Memtable,
     snapshots: &SnapshotList,
     share: f64,
 ) -> Result<u64> {
-    let known = garbage::total_bytes(version.runs(), snapshots);
-    let due = (share * version.bytes() as f64) as u64;
-    // Tables that are nearly due anyway do not make every write worth a flush.
-    let needed = due.saturating_sub(known).max(due / 4).max(1);
+    let known = garbage::total_bytes(tree.runs(), snapshots);
+    let due = (share * tree.bytes() as f64) as u64;
+    let needed = due.saturating_sub(known).max(due / MIN_HIDDEN_PART).max(1);
     // This spares most stores from opening any table for its samples.
-    let largest = version.tables().map(|it| it.meta.largest_entry_bytes).max();
+    let largest = tree.tables().map(|it| it.meta.largest_entry_bytes).max();
     let most_per_key = largest
         .unwrap_or(0)
-        .saturating_mul(version.runs().len() as u64);
+        .saturating_mul(tree.runs().len() as u64);
     let has_many_keys = memtable.keys().saturating_mul(most_per_key) >= needed;
     if !has_many_keys && !memtable.has_range_tombstones() {
         return Ok(0);
     }
-    let hidden = match sampling::hidden_by(memtable, has_many_keys, version, snapshots) {
+    let hidden = match sampling::hidden_by(memtable, has_many_keys, tree, snapshots) {
         // Compaction reports a damaged table, and it must not hold up the other keyspaces.
         Err(Error::Damaged { .. }) => return Ok(0),
         hidden => hidden?,

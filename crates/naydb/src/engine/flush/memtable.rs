@@ -7,7 +7,7 @@ use crate::base::entry::SeqNo;
 use crate::base::error::Result;
 use crate::base::range::KeyRange;
 use crate::engine::policy::Sizes;
-use crate::engine::policy::split::{Flushed, split};
+use crate::engine::policy::split::{KeyDistribution, split};
 use crate::engine::tuning::SPLIT_SAMPLES;
 use crate::memtable::{Memtable, SortedEntries};
 use crate::structures::range_tombstones::RangeTombstones;
@@ -54,7 +54,7 @@ impl<'a> Flush<'a> {
         output: &mut Output<'_>,
     ) -> Result<Vec<Arc<Table>>> {
         let mut entries = self.memtable.sorted(self.last_seq);
-        let (keyspace, runs) = (self.keyspace, self.keyspace.version.runs());
+        let (keyspace, runs) = (self.keyspace, self.keyspace.tree.runs());
         // Entries take no higher number than the memtable's newest. A repair without the manifest would
         // otherwise put them above an ingestion that began after them.
         let max_seq = self.last_seq.min(self.memtable.max_seq());
@@ -69,7 +69,7 @@ impl<'a> Flush<'a> {
             let is_bottom = !run::any_overlap(runs, &range);
             let retention =
                 Retention::new(self.snapshots, &self.tombstones, now, is_bottom, max_seq);
-            let settings = table_settings(keyspace.tree.id, &keyspace.options, &placement);
+            let settings = table_settings(keyspace.identity.id, &keyspace.options, &placement);
             merge(&mut entries, retention, settings, output, |key, _| {
                 part.ends_before(key)
             })?;
@@ -86,11 +86,10 @@ impl<'a> Flush<'a> {
         if self.tombstones.is_empty() {
             return Ok(None);
         }
-        let version = &self.keyspace.version;
-        let runs = [&[Run::new(0, run.to_vec())], version.runs()].concat();
-        let place = (self.keyspace.tree.id, &runs[..]);
-        version
-            .ranges
+        let tree = &self.keyspace.tree;
+        let runs = [&[Run::new(0, run.to_vec())], tree.runs()].concat();
+        let place = (self.keyspace.identity.id, &runs[..]);
+        tree.ranges
             .rewrite(&self.tombstones, place, self.snapshots, false, output)
             .map(Some)
     }
@@ -113,7 +112,7 @@ impl<'a> Sampled<'a> {
     }
 }
 
-impl Flushed for Sampled<'_> {
+impl KeyDistribution for Sampled<'_> {
     fn median(&self) -> Vec<u8> {
         let mut left = self.bytes_in(&KeyRange::default()) / 2;
         for &(key, bytes) in &self.0 {

@@ -87,9 +87,9 @@ impl Follower {
             last_seq: replay.last_seq,
             ..manifest.clone()
         };
-        store.publish(|state| {
+        store.update_state(|state| {
             state.active.memtables = replay.memtables.clone();
-            state.pinned_logs = Some(log_files);
+            state.followed_logs = Some(log_files);
             state.take_on(replayed, &store.options)
         })?;
         store.health.set_stall_micros(manifest.stall_micros);
@@ -129,9 +129,9 @@ fn decode(
         if let Some(known) = known
             .keyspaces
             .get(id)
-            .filter(|it| it.tree.name == keyspace.tree.name)
+            .filter(|it| it.identity.name == keyspace.identity.name)
         {
-            keyspace.tree = known.tree.clone();
+            keyspace.identity = known.identity.clone();
         }
     }
     Ok(manifest)
@@ -161,7 +161,7 @@ fn follows(manifest: &Manifest, known: &Manifest) -> bool {
             .all(|(id, keyspace)| match known.keyspaces.get(id) {
                 Some(known) => {
                     keyspace.cleared_at >= known.cleared_at
-                        && Arc::ptr_eq(&keyspace.tree, &known.tree)
+                        && Arc::ptr_eq(&keyspace.identity, &known.identity)
                 }
                 None => *id >= known.next_keyspace,
             })

@@ -54,8 +54,8 @@ pub(crate) struct Conditions<'a> {
 }
 
 impl Compaction {
-    /// Takes the runs at `position`. They must be the newest, or have been so when it first began:
-    /// its output may take the highest sequence number of its input.
+    /// Takes the runs at `position`. They must have been the newest runs when the compaction first began,
+    /// because a merge may raise its entries to the highest sequence number of its input.
     pub fn new<T: Described>(
         runs: &[Run<T>],
         position: Range<usize>,
@@ -117,7 +117,7 @@ impl Compaction {
             let is_small = |table: &TableMeta| table.bytes < conditions.sizes.small_table_bytes();
             let joins_others = is_small(table) && (merge.is_some() || next.is_some_and(is_small));
             let action = (is_alone && !joins_others)
-                .then(|| self.spare(table, below, conditions))
+                .then(|| self.move_or_drop(table, below, conditions))
                 .flatten();
             match (action, &mut merge) {
                 (Some(action), None) => actions.push(action),
@@ -139,7 +139,7 @@ impl Compaction {
     }
 
     /// How to spare a table that overlaps no other input from being rewritten, if there is a way.
-    fn spare<T: Described>(
+    fn move_or_drop<T: Described>(
         &self,
         table: &TableMeta,
         below: &[Run<T>],

@@ -9,7 +9,7 @@ use super::Sizes;
 use super::pick::{self, Reason};
 use super::plan::Compaction;
 use crate::engine::backoff::Backoff;
-use crate::engine::tuning::{MIN_WASTED_BYTES, OVERTAKING_GARBAGE_SHARE};
+use crate::engine::tuning::{MIN_WASTED_BYTES, OVERTAKING_GARBAGE_SHARE, RECOSTING_PART};
 use crate::structures::range_tombstones::RangeTombstones;
 use crate::table::Described;
 use crate::tree::garbage;
@@ -55,13 +55,14 @@ pub(crate) struct Queue {
     pub tasks: Vec<Task>,
     /// Those that have not started, oldest first.
     pub requests: Vec<Arc<Request>>,
-    /// The estimates of garbage have changed since they last called for nothing. Costing a merge for
+    /// The estimates of garbage have changed since `pick` last found too little. Costing a merge for
     /// garbage takes a search for each table, which is too much to repeat without a reason.
     pub has_new_garbage: bool,
     last_id: u64,
     turn: usize,
-    /// How much of what reads have wasted is settled, and how much more it takes for another look.
+    /// What reads had wasted when the keyspace last had one run, or a compaction for reads began.
     wasted_before: u64,
+    /// The waste since then at which a compaction for reads is costed again.
     next_look: u64,
 }
 
@@ -186,7 +187,7 @@ impl Queue {
             if wasted < self.next_look.max(MIN_WASTED_BYTES) {
                 return None;
             }
-            self.next_look = wasted + wasted / 8;
+            self.next_look = wasted + wasted / RECOSTING_PART;
             let (count, cost) = pick::by_reads(runs, wasted, demand.read_credit)?;
             picked = Some((count, Reason::Reads { cost }));
         }
@@ -195,7 +196,7 @@ impl Queue {
     }
 
     /// Goes on with what an earlier open began. Starting afresh would take in the newer runs and
-    /// rewrite the first keys again, so a program of short lives would never get to the end.
+    /// rewrite the first keys again, so a program that opens the store only briefly would never finish.
     fn take_up_unfinished<T: Described>(&mut self, runs: &[Run<T>], garbage: u64, sizes: &Sizes) {
         let mut end = runs.len();
         for group in runs.chunk_by(|upper, _| upper.merges_down).rev() {

@@ -9,7 +9,7 @@ use super::Sizes;
 use super::edit::Edit;
 use super::plan::{Action, Compaction, Conditions};
 use super::queue::{Demand, Queue};
-use super::split::{Flushed, split};
+use super::split::{KeyDistribution, split};
 use crate::base::entry::SeqNo;
 use crate::base::options::KeyspaceOptions;
 use crate::base::range::KeyRange;
@@ -49,7 +49,7 @@ impl SimTable {
     }
 }
 
-impl Flushed for BTreeMap<u64, Write> {
+impl KeyDistribution for BTreeMap<u64, Write> {
     fn median(&self) -> Vec<u8> {
         let (half, mut sum) = (self.bytes_in(&KeyRange::default()) / 2, 0);
         let median = self.values().find(|write| {

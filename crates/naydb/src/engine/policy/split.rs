@@ -11,7 +11,7 @@ use crate::table::Described;
 use crate::tree::run::Run;
 
 /// A memtable, as far as splitting needs it.
-pub(crate) trait Flushed {
+pub(crate) trait KeyDistribution {
     /// The key that has half of the bytes before it.
     fn median(&self) -> Vec<u8>;
     /// About the size of the entries in `range`.
@@ -20,7 +20,7 @@ pub(crate) trait Flushed {
 
 /// Ranges that together cover all keys, in order. No table of the flush should span two.
 pub(crate) fn split<T: Described>(
-    flushed: &impl Flushed,
+    flushed: &impl KeyDistribution,
     runs: &[Run<T>],
     sizes: &Sizes,
 ) -> Vec<KeyRange> {

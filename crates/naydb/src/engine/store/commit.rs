@@ -1,4 +1,4 @@
-//! The one way in which a store's manifest changes, and how readers come to see the change.
+//! The one way in which the manifest's file changes, and how readers come to see the change.
 
 use std::collections::HashSet;
 use std::mem;
@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Store;
+use super::reserve::Reserve;
 use crate::base::error::Result;
-use crate::engine::disk::Reserve;
 use crate::engine::state::State;
 use crate::engine::tuning::MAX_IMMUTABLE_BUFFERS;
 use crate::fs::FileName;
@@ -30,7 +30,7 @@ impl Store {
     ///
     /// The bytes of `new_tables` must be durable. Any that the edit leaves out are deleted, as all are if
     /// the commit fails.
-    pub(in crate::engine) fn commit(
+    pub(in crate::engine) fn commit_manifest(
         &self,
         new_tables: &[Arc<Table>],
         edit: impl FnOnce(&mut Manifest),
@@ -81,7 +81,7 @@ impl Store {
             }
             return Err(error);
         }
-        self.publish(|state| {
+        self.update_state(|state| {
             state.spare_log = Some(log.into());
             Ok(())
         })
@@ -103,7 +103,7 @@ impl Store {
             let write_draft = || manifest.write_draft(&self.dir);
             let bytes = committer.reserve.spend_on(&self.dir, write_draft)?;
             let installed = Manifest::install_draft(&self.dir)
-                .and_then(|()| self.publish(|state| state.take_on(manifest, &self.options)));
+                .and_then(|()| self.update_state(|state| state.take_on(manifest, &self.options)));
             self.health.halt_on_error(installed)?;
             self.manifest_bytes.store(bytes, Relaxed);
             committer
@@ -126,7 +126,7 @@ impl Store {
         let _committer = self.committer.lock();
         let mut manifest = Manifest::clone(&self.state().manifest);
         edit(&mut manifest);
-        self.publish(|state| state.take_on(manifest, &self.options))
+        self.update_state(|state| state.take_on(manifest, &self.options))
     }
 
     /// Lets jobs run again, and says whether the store was halted. It waits for a commit in progress,
@@ -137,7 +137,7 @@ impl Store {
     }
 
     /// Edits a copy of the state, and shows that to readers.
-    pub(in crate::engine) fn publish(
+    pub(in crate::engine) fn update_state(
         &self,
         edit: impl FnOnce(&mut State) -> Result<()>,
     ) -> Result<()> {

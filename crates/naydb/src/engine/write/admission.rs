@@ -13,6 +13,7 @@ use std::{mem, thread};
 
 use parking_lot::MutexGuard;
 
+use super::favour::wait_for_favoured;
 use super::room;
 use crate::base::entry::KeyspaceId;
 use crate::base::error::Result;
@@ -24,7 +25,7 @@ use crate::engine::tuning::{
 };
 use crate::engine::{compaction, flush, logs};
 use crate::memtable::ENTRY_OVERHEAD_BYTES;
-use crate::tree::keyspace::Tree;
+use crate::tree::keyspace::Identity;
 use crate::tree::run::{self, Run};
 use crate::wal::{MAX_RECORD_OVERHEAD_BYTES, MAX_WRITE_OVERHEAD_BYTES};
 
@@ -84,7 +85,7 @@ enum Obstacle {
 #[inline]
 pub(super) fn admit<'a>(
     store: &'a Store,
-    trees: &[Arc<Tree>],
+    identities: &[Arc<Identity>],
     load: Load,
 ) -> Result<MutexGuard<'a, Writer>> {
     let mut is_delayed = false;
@@ -94,7 +95,7 @@ pub(super) fn admit<'a>(
             wait_for_favoured(store, &mut writer);
         }
         store.health.check_writable()?;
-        let Some(obstacle) = obstacle(store, &mut writer, trees, load, is_delayed)? else {
+        let Some(obstacle) = obstacle(store, &mut writer, identities, load, is_delayed)? else {
             return Ok(writer);
         };
         drop(writer);
@@ -103,42 +104,11 @@ pub(super) fn admit<'a>(
     }
 }
 
-/// Runs `work` while other threads' writes wait, so that a long transaction can commit among short ones.
-/// They wait no longer than `lease`, since `work` may itself be waiting for one of them.
-pub(crate) fn favour<T>(store: &Store, lease: Duration, work: impl FnOnce() -> T) -> T {
-    let mut writer = store.writer.lock();
-    wait_for_favoured(store, &mut writer);
-    let ours = Some((thread::current().id(), Instant::now() + lease));
-    writer.favoured = ours;
-    drop(writer);
-    // If it panics, the lease runs out by itself.
-    let outcome = work();
-    let mut writer = store.writer.lock();
-    if writer.favoured == ours {
-        writer.favoured = None;
-        store.writers_released.notify_all();
-    }
-    outcome
-}
-
-#[cold]
-fn wait_for_favoured(store: &Store, writer: &mut MutexGuard<'_, Writer>) {
-    while let Some((thread, until)) = writer.favoured
-        && thread != thread::current().id()
-    {
-        if Instant::now() < until {
-            store.writers_released.wait_until(writer, until);
-        } else {
-            writer.favoured = None;
-        }
-    }
-}
-
 #[inline]
 fn obstacle(
     store: &Store,
     writer: &mut Writer,
-    trees: &[Arc<Tree>],
+    identities: &[Arc<Identity>],
     load: Load,
     is_delayed: bool,
 ) -> Result<Option<Obstacle>> {
@@ -150,14 +120,14 @@ fn obstacle(
     };
     // From 0 where the slowdown starts, to 1 where the stall would.
     let mut pressure = 0.0f64;
-    for tree in trees {
+    for identity in identities {
         let views = store.timeline.views();
-        let view = views.get(tree)?;
+        let view = views.get(identity)?;
         view.check_sound()?;
-        let runs = view.version().runs();
+        let runs = view.tree().runs();
         if runs.len() >= SLOW_LEVEL0_RUNS.start {
             if is_at_limit(store, runs) {
-                return Ok(Some(Obstacle::Compaction(tree.id)));
+                return Ok(Some(Obstacle::Compaction(identity.id)));
             }
             pressure = pressure.max(backlog(store, runs, fill(writer)));
         }
@@ -229,7 +199,7 @@ fn relieve(store: &Store, id: KeyspaceId, is_needed: fn(&Store, &[Run]) -> bool)
         let views = store.timeline.views();
         views
             .with_id(id)
-            .is_some_and(|view| is_needed(store, view.version().runs()))
+            .is_some_and(|view| is_needed(store, view.tree().runs()))
     })
 }
 

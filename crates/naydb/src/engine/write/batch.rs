@@ -14,7 +14,7 @@ use crate::engine::state::Memtables;
 use crate::engine::store::{Store, Writer};
 use crate::memtable::Memtable;
 use crate::read::pending::{FIRST_PENDING_SEQ, Pending};
-use crate::tree::keyspace::Tree;
+use crate::tree::keyspace::Identity;
 use crate::wal::WriteBatch;
 
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub(crate) struct IndexedBatch {
     writes: WriteBatch,
     load: Load,
     /// The keyspaces that it writes to, by id.
-    trees: Vec<Arc<Tree>>,
+    identities: Vec<Arc<Identity>>,
     /// It is built only if a transaction reads its own writes, and catches up at each such read.
     index: Mutex<Index>,
 }
@@ -40,26 +40,26 @@ impl IndexedBatch {
     pub fn add(
         &mut self,
         store: &Store,
-        tree: &Arc<Tree>,
+        identity: &Arc<Identity>,
         write: Write<'_>,
         what: &'static str,
     ) -> Result<()> {
         self.load.add(write);
         check_size(what, self.load.batch_bytes(), MAX_BATCH_BYTES)?;
-        if let Err(at) = self.position_of(tree) {
-            self.trees.insert(at, tree.clone());
+        if let Err(at) = self.position_of(identity) {
+            self.identities.insert(at, identity.clone());
         }
-        let pushed = self.writes.push(tree.id, write);
+        let pushed = self.writes.push(identity.id, write);
         pushed.map_err(|_| Error::out_of_memory(store.dir.path()))
     }
 
     pub fn is_empty(&self) -> bool {
-        self.trees.is_empty()
+        self.identities.is_empty()
     }
 
     /// Its writes to `tree` so far, if there are any.
-    pub fn pending(&self, store: &Store, tree: &Tree) -> Result<Option<Pending>> {
-        if self.position_of(tree).is_err() {
+    pub fn pending(&self, store: &Store, identity: &Identity) -> Result<Option<Pending>> {
+        if self.position_of(identity).is_err() {
             return Ok(None);
         }
         let index = &mut *self.index.lock();
@@ -70,7 +70,7 @@ impl IndexedBatch {
             *index = caught_up;
         }
         Ok(Some(Pending {
-            memtable: index.memtables[&tree.id].clone(),
+            memtable: index.memtables[&identity.id].clone(),
             seq: FIRST_PENDING_SEQ + index.writes - 1,
         }))
     }
@@ -101,7 +101,7 @@ impl IndexedBatch {
     }
 
     pub(super) fn admit<'a>(&self, store: &'a Store) -> Result<MutexGuard<'a, Writer>> {
-        admission::admit(store, &self.trees, self.load)
+        admission::admit(store, &self.identities, self.load)
     }
 
     pub(super) fn commit_admitted(
@@ -116,7 +116,8 @@ impl IndexedBatch {
         super::finish(store, writer, durability)
     }
 
-    fn position_of(&self, tree: &Tree) -> Result<usize, usize> {
-        self.trees.binary_search_by_key(&tree.id, |it| it.id)
+    fn position_of(&self, identity: &Identity) -> Result<usize, usize> {
+        self.identities
+            .binary_search_by_key(&identity.id, |it| it.id)
     }
 }

@@ -16,13 +16,13 @@ use crate::engine::tuning::{LAST_FLUSH_BYTES, MAX_EARLY_FLUSHES};
 use crate::engine::{flush, logs};
 use crate::table::{TableMeta, TableSettings};
 use crate::tree::filter_bits::{Placement, table_settings};
-use crate::tree::keyspace::Tree;
+use crate::tree::keyspace::Identity;
 use crate::tree::run::Output;
 
 /// Dropping it uncommitted removes its tables.
 pub(crate) struct Ingestion<'a> {
     store: &'a Store,
-    tree: &'a Arc<Tree>,
+    identity: &'a Arc<Identity>,
     output: Output<'a>,
     settings: TableSettings,
     pairs: u64,
@@ -33,17 +33,17 @@ pub(crate) struct Ingestion<'a> {
 }
 
 impl<'a> Ingestion<'a> {
-    pub fn start(store: &'a Store, tree: &'a Arc<Tree>) -> Result<Self> {
+    pub fn start(store: &'a Store, identity: &'a Arc<Identity>) -> Result<Self> {
         store.health.check_writable()?;
-        let options = store.timeline.views().get(tree)?.meta.options.clone();
+        let options = store.timeline.views().get(identity)?.meta.options.clone();
         let settings = TableSettings {
             // Only a repair without the manifest goes by this.
             base_seq: store.timeline.published() + 1,
-            ..table_settings(tree.id, &options, &Placement::NEW_RUN)
+            ..table_settings(identity.id, &options, &Placement::NEW_RUN)
         };
         Ok(Self {
             store,
-            tree,
+            identity,
             output: store
                 .files
                 .output(store.disk_budget(&store.state()).sizes.table_bytes),
@@ -83,7 +83,7 @@ impl<'a> Ingestion<'a> {
     }
 
     pub fn commit(mut self) -> Result<()> {
-        let (store, tree) = (self.store, self.tree);
+        let (store, identity) = (self.store, self.identity);
         if self.pairs == 0 {
             return Ok(());
         }
@@ -94,14 +94,14 @@ impl<'a> Ingestion<'a> {
             has_puts: true,
             ..Load::default()
         };
-        drop(admission::admit(store, slice::from_ref(tree), load)?);
+        drop(admission::admit(store, slice::from_ref(identity), load)?);
 
         // A lookup stops at its first answer, so an older write in a memtable would hide the new run.
         let has_unflushed = || -> Result<_> {
             Ok(!store
                 .timeline
                 .views()
-                .get(tree)?
+                .get(identity)?
                 .used_memtables()
                 .is_empty())
         };
@@ -122,9 +122,9 @@ impl<'a> Ingestion<'a> {
         let seq = keyspaces::prepare_change(store, &writer)?;
         let tables = store.files.run_at(self.output.take_run(), seq);
         self.output.finish()?;
-        let committed = store.commit(&tables, |manifest| {
+        let committed = store.commit_manifest(&tables, |manifest| {
             manifest.last_seq = seq;
-            if let Some(keyspace) = manifest.keyspaces.get_mut(&tree.id) {
+            if let Some(keyspace) = manifest.keyspaces.get_mut(&identity.id) {
                 keyspace.add_run(tables.clone());
             }
         });

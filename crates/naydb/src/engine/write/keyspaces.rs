@@ -10,12 +10,15 @@ use crate::base::options::KeyspaceOptions;
 use crate::engine::store::{Store, Writer};
 use crate::engine::{flush, logs};
 use crate::table::TableMeta;
-use crate::tree::keyspace::{DEFAULT_KEYSPACE_ID, KeyspaceMeta, Tree};
-use crate::tree::version::Version;
+use crate::tree::keyspace::{DEFAULT_KEYSPACE_ID, Identity, KeyspaceMeta};
+use crate::tree::shape::Tree;
 
 pub(crate) fn find(store: &Store, name: &str) -> Result<KeyspaceMeta> {
     let views = store.timeline.views();
-    let view = views.by_id.iter().find(|view| view.meta.tree.name == name);
+    let view = views
+        .by_id
+        .iter()
+        .find(|view| view.meta.identity.name == name);
     view.map(|view| view.meta.clone())
         .ok_or_else(|| Error::NoKeyspace {
             name: name.to_owned(),
@@ -27,7 +30,7 @@ pub(crate) fn open(
     store: &Store,
     name: &str,
     options: Option<&KeyspaceOptions>,
-) -> Result<Arc<Tree>> {
+) -> Result<Arc<Identity>> {
     check_size("keyspace name", name.len(), MAX_NAME_BYTES)?;
     if name.is_empty() {
         return Err(Error::invalid("a keyspace's name must not be empty"));
@@ -41,7 +44,7 @@ pub(crate) fn open(
     if let Ok(keyspace) = find(store, name)
         && options.is_none_or(|options| *options == keyspace.options)
     {
-        return Ok(keyspace.tree);
+        return Ok(keyspace.identity);
     }
 
     let writer = store.writer.lock();
@@ -51,40 +54,40 @@ pub(crate) fn open(
         let inherited = manifest.keyspaces[&DEFAULT_KEYSPACE_ID].options.clone();
         KeyspaceMeta::empty(manifest.next_keyspace, name.to_owned(), inherited)
     });
-    let tree = keyspace.tree.clone();
-    store.commit(&[], |manifest| {
+    let identity = keyspace.identity.clone();
+    store.commit_manifest(&[], |manifest| {
         manifest.last_seq = seq;
-        manifest.next_keyspace = manifest.next_keyspace.max(tree.id + 1);
-        let keyspace = manifest.keyspaces.entry(tree.id).or_insert(keyspace);
+        manifest.next_keyspace = manifest.next_keyspace.max(identity.id + 1);
+        let keyspace = manifest.keyspaces.entry(identity.id).or_insert(keyspace);
         if let Some(options) = options {
             keyspace.options = options.clone();
         }
     })?;
-    Ok(tree)
+    Ok(identity)
 }
 
-pub(crate) fn clear(store: &Store, tree: &Arc<Tree>) -> Result<()> {
-    replace(store, &mut [(tree.clone(), Vec::new())])
+pub(crate) fn clear(store: &Store, identity: &Arc<Identity>) -> Result<()> {
+    replace(store, &mut [(identity.clone(), Vec::new())])
 }
 
 /// Gives each keyspace its run, whose tables are durable, in place of all that it holds. The logs
 /// still have the older writes, and recovery skips them.
 ///
 /// It takes the tables out of `runs` once it is up to the store to list or remove their files.
-pub(crate) fn replace(store: &Store, runs: &mut [(Arc<Tree>, Vec<TableMeta>)]) -> Result<()> {
+pub(crate) fn replace(store: &Store, runs: &mut [(Arc<Identity>, Vec<TableMeta>)]) -> Result<()> {
     let writer = store.writer.lock();
     store.health.check_writable()?;
-    for (tree, _) in runs.iter() {
-        store.timeline.views().get(tree)?;
+    for (identity, _) in runs.iter() {
+        store.timeline.views().get(identity)?;
     }
     let seq = prepare_change(store, &writer)?;
     let at_seq = |(_, run): &mut (_, Vec<_>)| store.files.run_at(mem::take(run), seq);
     let new_runs: Vec<_> = runs.iter_mut().map(at_seq).collect();
-    let replaced = store.commit(&new_runs.concat(), |manifest| {
+    let replaced = store.commit_manifest(&new_runs.concat(), |manifest| {
         manifest.last_seq = seq;
-        for ((tree, _), run) in runs.iter().zip(new_runs) {
-            if let Some(keyspace) = manifest.keyspaces.get_mut(&tree.id) {
-                (keyspace.version, keyspace.cleared_at) = (Version::empty(), seq);
+        for ((identity, _), run) in runs.iter().zip(new_runs) {
+            if let Some(keyspace) = manifest.keyspaces.get_mut(&identity.id) {
+                (keyspace.tree, keyspace.cleared_at) = (Tree::empty(), seq);
                 keyspace.add_run(run);
             }
         }
@@ -100,14 +103,14 @@ pub(crate) fn replace(store: &Store, runs: &mut [(Arc<Tree>, Vec<TableMeta>)]) -
 pub(crate) fn remove(store: &Store, name: &str) -> Result<()> {
     let writer = store.writer.lock();
     store.health.check_writable()?;
-    let id = find(store, name)?.tree.id;
+    let id = find(store, name)?.identity.id;
     if id == DEFAULT_KEYSPACE_ID {
         return Err(Error::invalid(
             "the default keyspace cannot be dropped, only cleared",
         ));
     }
     let seq = prepare_change(store, &writer)?;
-    store.commit(&[], |manifest| {
+    store.commit_manifest(&[], |manifest| {
         manifest.last_seq = seq;
         manifest.keyspaces.remove(&id);
     })?;

@@ -47,11 +47,7 @@ fn free_space(store: &Store, has_puts: bool, is_short: impl Fn() -> bool) {
         GARBAGE_SHARE_FOR_DELETES
     };
     store.clock.trust_time_of_open();
-    // A flush for every refused put would leave a trail of tiny tables.
-    if !has_puts
-        || store.state().log_bytes() >= with_budget(store, |budget| budget.for_deletes()) / 4
-        || flush::hidden_bytes(store, share).is_ok_and(|bytes| bytes > 0)
-    {
+    if !has_puts || flush::makes_room_for_puts(store, share) {
         let _ = flush::flush_all(store);
     }
     store.delete_obsolete();

@@ -20,7 +20,7 @@ use crate::engine::store::Store;
 use crate::engine::tuning::{MAX_EARLY_CHECKS, MAX_READ_SET_BYTES, READ_OVERHEAD_BYTES};
 use crate::read::timeline::SnapshotPoint;
 use crate::read::view::View;
-use crate::tree::keyspace::Tree;
+use crate::tree::keyspace::Identity;
 
 #[derive(Default)]
 pub(crate) struct ReadSet {
@@ -30,7 +30,7 @@ pub(crate) struct ReadSet {
 
 /// What was read in one keyspace.
 struct Reads {
-    tree: Arc<Tree>,
+    identity: Arc<Identity>,
     keys: BTreeSet<Key>,
     ranges: HashSet<KeyRange, foldhash::fast::RandomState>,
     /// The tables are known to have no conflicting entry up to this number.
@@ -38,21 +38,26 @@ struct Reads {
 }
 
 impl ReadSet {
-    pub fn add_key(&mut self, tree: &Arc<Tree>, key: &[u8]) {
+    pub fn add_key(&mut self, identity: &Arc<Identity>, key: &[u8]) {
         // Nobody can write a longer key.
         if key.len() <= MAX_KEY_BYTES {
-            self.add(tree, key.len(), |reads| reads.keys.insert(key.into()));
+            self.add(identity, key.len(), |reads| reads.keys.insert(key.into()));
         }
     }
 
-    pub fn add_range(&mut self, tree: &Arc<Tree>, range: KeyRange) {
+    pub fn add_range(&mut self, identity: &Arc<Identity>, range: KeyRange) {
         let bytes = range.start.len() + range.end.as_ref().map_or(0, Vec::len);
-        self.add(tree, bytes, |reads| reads.ranges.insert(range));
+        self.add(identity, bytes, |reads| reads.ranges.insert(range));
     }
 
-    fn add(&mut self, tree: &Arc<Tree>, bytes: usize, insert: impl FnOnce(&mut Reads) -> bool) {
-        let reads = self.keyspaces.entry(tree.id).or_insert_with(|| Reads {
-            tree: tree.clone(),
+    fn add(
+        &mut self,
+        identity: &Arc<Identity>,
+        bytes: usize,
+        insert: impl FnOnce(&mut Reads) -> bool,
+    ) {
+        let reads = self.keyspaces.entry(identity.id).or_insert_with(|| Reads {
+            identity: identity.clone(),
             keys: BTreeSet::new(),
             ranges: HashSet::default(),
             checked_seq: 0,
@@ -88,15 +93,15 @@ impl ReadSet {
             let views = store.timeline.views().to_arc();
             let mut has_new_tables = false;
             for reads in self.keyspaces.values() {
-                let view = views.get(&reads.tree)?;
+                let view = views.get(&reads.identity)?;
                 reads.check_memory(store, view, snapshot)?;
-                has_new_tables |= view.version().max_seq > reads.checked_seq.max(snapshot.seq);
+                has_new_tables |= view.tree().max_seq > reads.checked_seq.max(snapshot.seq);
             }
             // Searching tables can take long, so other writers go on meanwhile. They may flush more.
             let keeps_lock = !has_new_tables || early_checks == MAX_EARLY_CHECKS;
             let writer = keeps_lock.then_some(writer);
             for reads in self.keyspaces.values_mut().filter(|_| has_new_tables) {
-                reads.check_tables(views.get(&reads.tree)?, snapshot.seq)?;
+                reads.check_tables(views.get(&reads.identity)?, snapshot.seq)?;
             }
             match writer {
                 Some(writer) => return batch.commit_admitted(store, writer, durability),
@@ -108,7 +113,7 @@ impl ReadSet {
 
 impl Reads {
     fn check_memory(&self, store: &Store, view: &View, snapshot: &SnapshotPoint) -> Result<()> {
-        let notes = snapshot.notes_if_any(&self.tree);
+        let notes = snapshot.notes_if_any(&self.identity);
         if notes.is_some_and(|it| it.has_expired(&store.clock))
             || self
                 .keys
@@ -125,7 +130,7 @@ impl Reads {
     }
 
     fn check_tables(&mut self, view: &View, snapshot: SeqNo) -> Result<()> {
-        let seq = mem::replace(&mut self.checked_seq, view.version().max_seq).max(snapshot);
+        let seq = mem::replace(&mut self.checked_seq, view.tree().max_seq).max(snapshot);
         for key in &self.keys {
             if view.key_changed_in_tables(key, seq)? {
                 return Err(self.conflict());
@@ -141,7 +146,7 @@ impl Reads {
     }
 
     fn conflict(&self) -> Error {
-        let keyspace = self.tree.name.clone();
+        let keyspace = self.identity.name.clone();
         Error::Conflict { keyspace }
     }
 }

@@ -98,10 +98,9 @@ impl Cursor for Source {
 /// All that may hold the scan's keys, runs first.
 pub(super) fn open(scope: &Scope) -> Result<Vec<Source>> {
     let (view, range) = (&scope.view, &scope.span.range);
-    let mut sources = Vec::with_capacity(
-        view.version().runs().len() + TYPICAL_CHUNKS * view.used_memtables().len(),
-    );
-    for run in view.version().runs() {
+    let mut sources =
+        Vec::with_capacity(view.tree().runs().len() + TYPICAL_CHUNKS * view.used_memtables().len());
+    for run in view.tree().runs() {
         let tables = tables_to_read(run, range, scope)?;
         if !tables.is_empty() {
             let counters = Some(scope.counters().clone());

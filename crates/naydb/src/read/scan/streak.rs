@@ -37,16 +37,19 @@ pub(super) struct Streak<'a> {
 #[derive(Default)]
 struct Known {
     /// By the keyspace's cache, which knows nothing of a transaction's own writes.
-    in_store: Option<KeyRange>,
+    by_keyspace: Option<KeyRange>,
     /// By the snapshot's own cache, which does.
-    in_all: Option<KeyRange>,
+    by_snapshot: Option<KeyRange>,
 }
 
 impl Known {
     /// The range that `source` may jump, of those that pass `test`.
     fn for_source(&self, source: &Source, test: impl Fn(&KeyRange) -> bool) -> Option<&KeyRange> {
-        let in_store = self.in_store.as_ref().filter(|_| !source.is_pending());
-        self.in_all.iter().chain(in_store).find(|range| test(range))
+        let by_keyspace = self.by_keyspace.as_ref().filter(|_| !source.is_pending());
+        self.by_snapshot
+            .iter()
+            .chain(by_keyspace)
+            .find(|range| test(range))
     }
 }
 
@@ -127,18 +130,18 @@ impl<'a> Streak<'a> {
         let mut known = Known::default();
         if scope.view.deleted_ranges.is_used() {
             let cache = &scope.view.deleted_ranges;
-            known.in_store = take(cache.find(bound, direction, &store_history(scope)));
+            known.by_keyspace = take(cache.find(bound, direction, &store_history(scope)));
         }
         if let Some(notes) = scope
             .notes
             .as_ref()
             .filter(|it| it.deleted_ranges.is_used())
         {
-            known.in_all = take(
-                notes
-                    .deleted_ranges
-                    .find(bound, direction, &own_history(scope)),
-            );
+            known.by_snapshot = take(notes.deleted_ranges.find(
+                bound,
+                direction,
+                &own_history(scope),
+            ));
         }
         known
     }
@@ -181,7 +184,7 @@ fn store_history(scope: &Scope) -> History<'_> {
         seq: scope.seq,
         memtables: &view.memtables,
         // An ingestion puts keys that no memtable has seen.
-        complete_after: oldest_memtable.base_seq.max(view.version().max_seq),
+        complete_after: oldest_memtable.base_seq.max(view.tree().max_seq),
         clock: &view.clock,
     }
 }

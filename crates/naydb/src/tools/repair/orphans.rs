@@ -18,7 +18,7 @@ use crate::fs::{Directory, FileName};
 use crate::structures::range_tombstones::RangeTombstone;
 use crate::table::{Table, TableFile, TableSettings};
 use crate::tree::filter_bits::{Placement, table_settings};
-use crate::tree::keyspace::{KeyspaceMeta, Tree};
+use crate::tree::keyspace::{Identity, KeyspaceMeta};
 use crate::tree::manifest::Manifest;
 use crate::tree::merge::merge;
 use crate::tree::retention::Retention;
@@ -43,7 +43,7 @@ impl Salvaged {
 
     fn settings(&self) -> TableSettings {
         table_settings(
-            self.keyspace.tree.id,
+            self.keyspace.identity.id,
             &self.keyspace.options,
             &Placement::ONLY_RUN,
         )
@@ -98,7 +98,7 @@ impl Salvaged {
         )?;
         drop(entries);
         let run = run_of(Placement::ONLY_RUN.level, &output.end_run()?);
-        self.keyspace.version = self.keyspace.version.with_runs(vec![run]);
+        self.keyspace.tree = self.keyspace.tree.with_runs(vec![run]);
         output.finish()?;
         for table in self.tables.into_iter().filter_map(Arc::into_inner) {
             Arc::into_inner(table.file)
@@ -118,7 +118,12 @@ pub(super) fn copy(
 ) -> Result<Manifest> {
     let named = hints.unwrap_or_else(Manifest::first).keyspaces.into_iter();
     let mut found: BTreeMap<_, _> = named
-        .map(|(id, meta)| (id, Salvaged::new(id, meta.tree.name.clone(), meta.options)))
+        .map(|(id, meta)| {
+            (
+                id,
+                Salvaged::new(id, meta.identity.name.clone(), meta.options),
+            )
+        })
         .collect();
     let (mut manifest, mut strays) = (Manifest::first(), Vec::new());
     let mut logs = LogCopier::new(from, store, None);
@@ -161,15 +166,15 @@ pub(super) fn copy(
     manifest.keyspaces.clear();
     for (id, mut salvaged) in found {
         // An earlier repair may have given out the same name.
-        let mut name = salvaged.keyspace.tree.name.clone();
+        let mut name = salvaged.keyspace.identity.name.clone();
         while manifest
             .keyspaces
             .values()
-            .any(|other| other.tree.name == name)
+            .any(|other| other.identity.name == name)
         {
             name.push('+');
         }
-        salvaged.keyspace.tree = Tree::new(id, name);
+        salvaged.keyspace.identity = Identity::new(id, name);
         manifest.keyspaces.insert(id, salvaged.merge(store)?);
     }
     Ok(manifest)

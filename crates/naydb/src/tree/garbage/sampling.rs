@@ -14,12 +14,12 @@ use crate::memtable::Memtable;
 use crate::structures::range_tombstones::RangeTombstones;
 use crate::table::{Garbage, Sample, Table, TableMeta};
 use crate::tree::run::Run;
+use crate::tree::shape::Tree;
 use crate::tree::snapshot_list::SnapshotList;
-use crate::tree::version::Version;
 
-/// Checks the samples of the tables in one run of a version.
+/// Checks the samples of the tables in one run of a tree.
 pub(crate) struct Sampler<'a> {
-    version: &'a Version,
+    tree: &'a Tree,
     newer: &'a [Run],
     older: &'a [Run],
     snapshots: &'a SnapshotList,
@@ -27,16 +27,11 @@ pub(crate) struct Sampler<'a> {
 }
 
 impl<'a> Sampler<'a> {
-    pub fn new(
-        version: &'a Version,
-        run: usize,
-        snapshots: &'a SnapshotList,
-        now: Timestamp,
-    ) -> Self {
+    pub fn new(tree: &'a Tree, run: usize, snapshots: &'a SnapshotList, now: Timestamp) -> Self {
         Self {
-            version,
-            newer: &version.runs()[..run],
-            older: &version.runs()[run + 1..],
+            tree,
+            newer: &tree.runs()[..run],
+            older: &tree.runs()[run + 1..],
             snapshots,
             now,
         }
@@ -44,7 +39,7 @@ impl<'a> Sampler<'a> {
 
     /// Whether the table may have garbage that its description does not show.
     pub fn is_outdated(&self, meta: &TableMeta) -> bool {
-        let (checked_seq, tombstones) = (meta.garbage.checked_seq, &self.version.ranges.tombstones);
+        let (checked_seq, tombstones) = (meta.garbage.checked_seq, &self.tree.ranges.tombstones);
         let has_newer = || {
             let range = meta.range();
             let mut over = self
@@ -58,7 +53,7 @@ impl<'a> Sampler<'a> {
             && checked_seq.max(self.snapshots.oldest()) < meta.max_seq;
         may_be_pinned
             || meta.garbage.next_deadline.is_some_and(|it| it <= self.now)
-            || checked_seq < self.version.max_seq && has_newer()
+            || checked_seq < self.tree.max_seq && has_newer()
     }
 
     pub fn check(&self, table: &Arc<Table>) -> Result<Garbage> {
@@ -89,10 +84,10 @@ impl<'a> Sampler<'a> {
         Ok(garbage)
     }
 
-    /// What is known of the table already, so that it is not checked again for this version.
+    /// What is known of the table already, so that it is not checked again for this tree.
     pub fn marked_as_checked(&self, meta: &TableMeta) -> Garbage {
         Garbage {
-            checked_seq: self.version.max_seq,
+            checked_seq: self.tree.max_seq,
             next_deadline: None,
             ..meta.garbage.clone()
         }
@@ -132,7 +127,7 @@ impl<'a> Sampler<'a> {
 
     /// A number from which on every reader finds the sample under a range tombstone.
     fn range_deleted_at(&self, Sample { key, seq, .. }: &Sample) -> Option<SeqNo> {
-        let tombstones = &self.version.ranges.tombstones;
+        let tombstones = &self.tree.ranges.tombstones;
         let newest = Some(tombstones.covering(key, SeqNo::MAX)).filter(|newest| newest > seq)?;
         let snapshots = &self.snapshots.seqs;
         let unaware = snapshots.partition_point(|&at| !tombstones.hides(key, *seq, at));
@@ -168,12 +163,12 @@ pub(crate) struct Hidden {
 pub(crate) fn hidden_by(
     memtable: &Memtable,
     has_many_keys: bool,
-    version: &Version,
+    tree: &Tree,
     snapshots: &SnapshotList,
 ) -> Result<Hidden> {
     let (mut tombstones, mut hidden) = (RangeTombstones::default(), Hidden::default());
     memtable.add_range_tombstones_to(&mut tombstones, SeqNo::MAX);
-    for table in version.tables() {
+    for table in tree.tables() {
         let meta = &table.meta;
         if is_covered(meta, &tombstones, snapshots) {
             hidden.covered_bytes += meta.bytes;

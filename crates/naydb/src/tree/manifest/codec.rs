@@ -14,14 +14,14 @@
 use std::sync::Arc;
 
 use super::fields::{FieldReader, FieldWriter};
-use super::{Manifest, OpenTable, check_table, filter_bits_of, keyspace_name, version_of};
+use super::{Manifest, OpenTable, check_table, filter_bits_of, keyspace_name, tree_of};
 use crate::base::clock::ClockRecord;
 use crate::base::encoding::{Decoder, Format, Salt};
 use crate::base::error::{Decoded, ensure};
 use crate::base::limits::{MAX_AMOUNT, MAX_COUNTER, MAX_KEY_BYTES};
 use crate::base::options::{Compression, FilterBits, FilterKind, KeyspaceOptions};
 use crate::table::{Garbage, Table, TableMeta};
-use crate::tree::keyspace::{KeyspaceMeta, Tree};
+use crate::tree::keyspace::{Identity, KeyspaceMeta};
 use crate::tree::run::Run;
 use crate::wal::LogMeta;
 
@@ -96,22 +96,22 @@ fn decode_log(fields: &mut FieldReader<'_>) -> Decoded<LogMeta> {
 }
 
 fn encode_keyspace(out: &mut FieldWriter, keyspace: &KeyspaceMeta) {
-    out.number(1, keyspace.tree.id);
-    out.bytes(2, keyspace.tree.name.as_bytes());
+    out.number(1, keyspace.identity.id);
+    out.bytes(2, keyspace.identity.name.as_bytes());
     out.list(3, [&keyspace.options], encode_options);
     out.number(4, keyspace.cleared_at);
     out.number(5, keyspace.flush_bytes);
     out.number(6, keyspace.compaction_bytes);
     out.number(7, keyspace.read_credit);
-    out.list(8, keyspace.version.runs(), encode_run);
-    out.list(9, keyspace.version.ranges.files(), encode_table);
+    out.list(8, keyspace.tree.runs(), encode_run);
+    out.list(9, keyspace.tree.ranges.files(), encode_table);
 }
 
 fn decode_keyspace(fields: &mut FieldReader<'_>, open: OpenTable<'_>) -> Decoded<KeyspaceMeta> {
     let runs = fields.list(8, |it| decode_run(it, open))?;
     let range_tables = fields.list(9, |it| decode_table(it).map(open))?;
     Ok(KeyspaceMeta {
-        tree: Tree::new(
+        identity: Identity::new(
             fields.number(1, MAX_AMOUNT)?,
             keyspace_name(fields.bytes(2)?)?,
         ),
@@ -120,7 +120,7 @@ fn decode_keyspace(fields: &mut FieldReader<'_>, open: OpenTable<'_>) -> Decoded
         flush_bytes: fields.number(5, MAX_COUNTER)?,
         compaction_bytes: fields.number(6, MAX_COUNTER)?,
         read_credit: fields.number(7, MAX_COUNTER)?,
-        version: version_of(runs, range_tables)?,
+        tree: tree_of(runs, range_tables)?,
     })
 }
 

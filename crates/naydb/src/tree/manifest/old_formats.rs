@@ -20,13 +20,13 @@
 //! `range_table` and `merges_down`. A `log` ends with `synced_len`, a `table` with `prefix_len` and
 //! `options` with the bits. `filter` and `compression` are bytes: 0 none, 1 Bloom or LZ4, 2 OHBF.
 
-use super::{Manifest, OpenTable, check_table, filter_bits_of, keyspace_name, version_of};
+use super::{Manifest, OpenTable, check_table, filter_bits_of, keyspace_name, tree_of};
 use crate::base::encoding::{Decoder, Format};
 use crate::base::error::{Decoded, ensure};
 use crate::base::limits::{MAX_AMOUNT, MAX_COUNTER};
 use crate::base::options::{Compression, FilterKind, KeyspaceOptions};
 use crate::table::TableMeta;
-use crate::tree::keyspace::{KeyspaceMeta, Tree, read_credit_after};
+use crate::tree::keyspace::{Identity, KeyspaceMeta, read_credit_after};
 use crate::tree::run::Run;
 use crate::wal::LogMeta;
 
@@ -72,7 +72,7 @@ fn decode_keyspace(
     is_v1: bool,
     open: OpenTable<'_>,
 ) -> Decoded<KeyspaceMeta> {
-    let tree = Tree::new(
+    let identity = Identity::new(
         fields.varint_below(MAX_AMOUNT)?,
         keyspace_name(fields.sized()?)?,
     );
@@ -88,12 +88,12 @@ fn decode_keyspace(
         Ok(Run { merges_down, ..run })
     })?;
     let range_tables = if is_v1 { Vec::new() } else { tables(fields)? };
-    let version = version_of(runs, range_tables)?;
+    let tree = tree_of(runs, range_tables)?;
     Ok(KeyspaceMeta {
-        tree,
+        identity,
         options,
-        read_credit: read_credit_after(0, version.bytes(), version.bytes()),
-        version,
+        read_credit: read_credit_after(0, tree.bytes(), tree.bytes()),
+        tree,
         cleared_at,
         flush_bytes,
         compaction_bytes,

@@ -2,13 +2,13 @@
 
 use std::io::ErrorKind;
 
-use super::DiskBudget;
 use crate::base::error::Result;
 use crate::base::options::ReadMode;
+use crate::engine::disk::DiskBudget;
 use crate::fs::{Directory, FileName};
 
 #[derive(Default)]
-pub(crate) struct Reserve {
+pub(super) struct Reserve {
     /// The size of the reserve file, once that has been looked at.
     bytes: Option<u64>,
 }

@@ -1,4 +1,4 @@
-//! The tables of one keyspace at one moment. A flush or compaction makes a new version.
+//! The tables of one keyspace at one moment. A flush or compaction makes a new tree.
 
 use std::sync::Arc;
 
@@ -15,10 +15,10 @@ pub(crate) struct Candidate {
     pub table: Option<Arc<TableFile>>,
 }
 
-pub(crate) struct Version {
+pub(crate) struct Tree {
     /// Newest first: any number of runs in level 0, then one in each of levels 1, 2, ...
     runs: Vec<Run>,
-    /// Every key at which some table's range starts or ends. One search of these serves all runs.
+    /// Fences at every key at which some table's range starts or ends. One search of these serves all runs.
     boundaries: Fences,
     /// A row for each stretch between boundaries, with a column for each run.
     candidates: Vec<Candidate>,
@@ -27,7 +27,7 @@ pub(crate) struct Version {
     pub max_seq: SeqNo,
 }
 
-impl Version {
+impl Tree {
     pub fn new(mut runs: Vec<Run>, ranges: RangeTable) -> Arc<Self> {
         run::renumber(&mut runs);
         debug_assert!(runs.iter().all(Run::is_in_order));

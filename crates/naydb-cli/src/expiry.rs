@@ -30,13 +30,16 @@ pub fn parse_ttl(text: &str) -> Result<Duration> {
     Ok(ttl)
 }
 
-/// A blank is no deadline. A time without its zone is refused, since it may be local.
+/// A blank is no deadline. A time without its zone is refused, since it may be local, and so is a
+/// short year: `31-01-30` would be in the first century, and its record would vanish.
 pub fn parse_deadline(text: &str) -> Result<Option<SystemTime>> {
     let time = text.trim();
     if time.is_empty() {
         return Ok(None);
     }
-    let deadline: DateTime<FixedOffset> = time.parse().ok().with_context(|| {
+    let has_full_year = time.bytes().take_while(u8::is_ascii_digit).count() == 4;
+    let deadline = time.parse().ok().filter(|_| has_full_year);
+    let deadline: DateTime<FixedOffset> = deadline.with_context(|| {
         format!(
             "{} is not a deadline; expected a date, a time and a zone, as in \
              2030-01-31T12:00:00Z or 2030-01-31 13:00:00+01:00",

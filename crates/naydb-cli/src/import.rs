@@ -21,7 +21,7 @@ use naydb_bench::text::escape_controls;
 use serde_json::json;
 
 use crate::expiry::parse_ttl;
-use crate::input::{Keys, Layout, Table};
+use crate::input::{Keys, Layout, Table, looks_like_json};
 use crate::output::{Style, counted, tell};
 use crate::spelling::Spelling;
 use crate::store::{Dir, OneKeyspace};
@@ -34,7 +34,7 @@ use source::{Choice, Source};
 detected. A failed import keeps the records before the fault, and says how many.
 
 In JSON Lines, a string is stored as its text, and a number, boolean, array or object as it is
-written; null is an error.
+written; null is an error. Fields and columns are found in any letter case.
 
 In CSV and TSV:
   - The first row is skipped as a header if you pass --header, if you ask for a column by name, or
@@ -44,8 +44,8 @@ In CSV and TSV:
   - Of two columns, the first is the key. Among more, choose with --key-column and --value-column.
   - The delimiter comes from a sep=; line, else from the first 100 rows.
   - Quotes and spaces are read as RFC 4180 says. Only --trim drops spaces.
-  - Empty rows and empty trailing columns are ignored. A row of another width, a second header and
-    a quote that is not closed are errors.
+  - Empty rows and empty trailing columns are ignored. A row of another width, a second header, a
+    line of dashes under the header and a quote that is not closed are errors.
   - A repeated key (among the first 100,000), an empty key, stray spaces and a last row of totals
     are stored as they stand, with a warning.
 
@@ -145,7 +145,7 @@ impl Import {
             return Ok(Box::new(source::Empty));
         }
         let mut format = self.format.or_else(|| format_by_name(&self.file));
-        if format.is_none() && layout.delimiter.is_none() && json::looks_like_json(text.ahead()) {
+        if format.is_none() && layout.delimiter.is_none() && looks_like_json(text.ahead()) {
             format = Some(Format::Jsonl);
         }
         if matches!(format, Some(Format::Jsonl | Format::Keys)) {

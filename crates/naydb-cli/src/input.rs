@@ -11,6 +11,8 @@ mod rows;
 mod table;
 mod text;
 
+pub use dialect::looks_like_json;
+pub use header::is_named;
 pub use key_file::KeyFile;
 pub use keys::Keys;
 pub use layout::Layout;

@@ -5,21 +5,15 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
 use naydb_bench::text::excerpt;
+use serde_json::value::RawValue;
 
 use super::object::{Object, parse_object, text_of};
 use super::source::{Choice, Record, Source};
 use crate::expiry::{DEADLINE_FIELD, parse_deadline};
-use crate::input::{Layout, Line, MAX_RECORD_BYTES, Text};
+use crate::input::{Layout, Line, MAX_RECORD_BYTES, Text, is_named};
 use crate::record::HEX_SUFFIX;
 use crate::spelling::{Spelling, from_hex};
 use crate::store::keyspace_name;
-
-/// Whether `text` starts as a JSON object or array does, on one line or several.
-pub fn looks_like_json(text: &str) -> bool {
-    let line = text.split(['\r', '\n']).next().unwrap_or_default();
-    let start = String::from_iter(line.chars().filter(|c| !c.is_whitespace()).take(2));
-    matches!(start.as_str(), "{\"" | "{" | "[{" | "[")
-}
 
 pub struct Json {
     text: Text,
@@ -58,7 +52,8 @@ impl Json {
             keyspace.is_none_or(|name| name.get().starts_with('"')),
             "\"keyspace\" is not a string"
         );
-        let keyspace = field(&object, "keyspace")?;
+        let keyspace = keyspace.copied().map(text_of).transpose();
+        let keyspace = keyspace.context("field \"keyspace\"")?;
         let keyspace = keyspace.as_deref().map(keyspace_name).transpose()?;
         Ok(Record {
             keyspace,
@@ -68,7 +63,7 @@ impl Json {
     }
 
     fn deadline(&mut self, object: &Object) -> Result<Option<SystemTime>> {
-        let written = object.get(self.deadline.as_str());
+        let written = find(object, &self.deadline)?;
         self.awaits_deadline &= written.is_none();
         if written.is_some_and(|written| written.get() == "null") {
             return Ok(None);
@@ -109,8 +104,23 @@ impl Source for Json {
     }
 }
 
+/// The field `name`, in any letter case, as columns are found.
+fn find<'a>(object: &Object<'a>, name: &str) -> Result<Option<&'a RawValue>> {
+    if let Some(exact) = object.get(name) {
+        return Ok(Some(exact));
+    }
+    let mut alike = object.iter().filter(|(field, _)| is_named(field, name));
+    let found = alike.next().map(|(_, written)| *written);
+    ensure!(
+        alike.next().is_none(),
+        "several fields are named {}",
+        excerpt(name)
+    );
+    Ok(found)
+}
+
 /// The text of the field `name`, if the object has one.
 fn field<'a>(object: &Object<'a>, name: &str) -> Result<Option<Cow<'a, str>>> {
-    let text = object.get(name).map(|written| text_of(written)).transpose();
+    let text = find(object, name)?.map(text_of).transpose();
     text.with_context(|| format!("field {}", excerpt(name)))
 }

@@ -46,10 +46,13 @@ impl Columns {
         let mut free = Vec::from_iter(0..cells.len());
         free.retain(|&at| ![key, value].contains(&Some(at)));
         if table.has_header != Some(false) && deadline.is_none() {
-            deadline = free
-                .iter()
-                .copied()
-                .find(|&at| is_deadline_heading(&cells[at]));
+            let mut headed = free.iter().filter(|&&at| is_deadline_heading(&cells[at]));
+            deadline = headed.next().copied();
+            if headed.next().is_some() {
+                bail!(table.refuse(
+                    "has several columns of deadlines; choose one by number with --deadline-column"
+                ));
+            }
         }
         let mut free = free.into_iter().filter(|&at| Some(at) != deadline);
         let are_chosen = key.is_some() && value.is_some();

@@ -1,4 +1,4 @@
-//! Works out from a table's first rows how its columns are separated.
+//! Works out from a file's first rows whether it is JSON, and how a table's columns are separated.
 
 use anyhow::{Result, bail};
 use naydb_bench::text::excerpt;
@@ -62,6 +62,13 @@ pub fn detect(mut text: Text, layout: Layout, likely: Option<u8>) -> Result<Rows
         bail!(rows.text.error(rows.text.line, cause));
     }
     Ok(rows)
+}
+
+/// Whether `text` starts as a JSON object or array does, on one line or several.
+pub fn looks_like_json(text: &str) -> bool {
+    let line = text.split(['\r', '\n']).next().unwrap_or_default();
+    let start = String::from_iter(line.chars().filter(|c| !c.is_whitespace()).take(2));
+    matches!(start.as_str(), "{\"" | "{" | "[{" | "[")
 }
 
 /// Whether more than half of `texts` contain `separator`.

@@ -12,6 +12,25 @@ pub fn is_plainly_data(key: &str) -> bool {
     is_id(key) || is_path(key) || (is_word && (is_address || has_id))
 }
 
+/// Whether `cell` is `name`, apart from letter case and the spaces around it.
+pub fn is_named(cell: &str, name: &str) -> bool {
+    let [cell, name] = [cell, name].map(|text| text.trim().chars().flat_map(char::to_lowercase));
+    cell.eq(name)
+}
+
+/// The cause for a row that repeats the header on line `line`.
+pub fn repeats_header(line: u64) -> String {
+    format!(
+        "the row repeats the header, as in files that were joined; {}",
+        how_to_keep(line)
+    )
+}
+
+/// The advice for a row that seems to be no data, below the header on line `line`.
+pub fn how_to_keep(line: u64) -> String {
+    format!("remove it, or pass --skip-lines {line} --no-header if it is data")
+}
+
 /// The advice for a first row that could be either.
 pub const ASK: &str =
     "could be a header or data; pass --header to skip it, or --no-header to keep it";

@@ -6,6 +6,8 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use naydb_bench::text::excerpt;
 
+use super::dialect::looks_like_json;
+use super::header::is_named;
 use super::keys::{Keys, find_separator};
 use super::layout::Layout;
 use super::table::Table;
@@ -49,10 +51,19 @@ impl KeyFile {
 
     /// A table's rows all differ, so taken as whole keys they would give a wrong miss ratio.
     fn refuse_unchosen_columns(&self, text: &mut Text) -> Result<()> {
+        if looks_like_json(text.ahead()) {
+            let cause = "this is JSON; take the keys out of it, as with `jq -r .key`, or pass \
+                --whole-lines if each line is one key";
+            bail!(text.error(text.line, cause));
+        }
         let Some((first, separator)) = find_separator(text, self.layout) else {
             return Ok(());
         };
         let flags = match (separator, &self.key_column) {
+            // The header names the only column.
+            (_, Some(name)) if is_named(first.text.trim_matches(['"', ',', ';']), name) => {
+                return Ok(());
+            }
             // A table's delimiter is never detected to be a space.
             (" ", _) => "--delimiter ' ' and --key-column",
             (_, None) => "--key-column",
@@ -72,7 +83,7 @@ impl KeyFile {
             "the options for CSV and TSV need --key-column"
         );
         let mut keys = Keys::new(text, self.layout)?;
-        keys.allow_tabs = self.whole_lines;
+        keys.takes_any_line = self.whole_lines;
         while let Some(key) = keys.next_key()? {
             visit(&key.text, None).with_context(|| keys.text.place(key.number))?;
         }

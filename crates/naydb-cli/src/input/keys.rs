@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use naydb_bench::text::excerpt;
 
 use super::dialect::most_contain;
-use super::header::{ASK, how_to_skip, is_plainly_data};
+use super::header::{ASK, how_to_skip, is_named, is_plainly_data, repeats_header};
 use super::layout::Layout;
 use super::text::{Line, Text};
 
@@ -23,8 +23,10 @@ pub struct Keys {
     pub text: Text,
     layout: Layout,
     has_empty_columns: bool,
-    /// Without it, a tab in a key is taken for a second column.
-    pub allow_tabs: bool,
+    /// The header's line and text, once it has been skipped.
+    header: Option<(u64, String)>,
+    /// Without it, a tab is taken for a second column, and an open quote for a cell of many lines.
+    pub takes_any_line: bool,
 }
 
 impl Keys {
@@ -36,14 +38,16 @@ impl Keys {
             text,
             layout,
             has_empty_columns: lines.len() > 1 && lines.iter().all(ends_empty),
-            allow_tabs: true,
+            header: None,
+            takes_any_line: true,
         };
         if layout.has_header() == Some(true) {
-            keys.next_key()?;
-        } else if layout.has_header().is_none() {
+            keys.header = keys.next_key()?.map(|line| (line.number, line.text));
+        }
+        if layout.has_header() != Some(false) {
             keys.refuse_a_heading()?;
         }
-        keys.allow_tabs = false;
+        keys.takes_any_line = false;
         Ok(keys)
     }
 
@@ -57,13 +61,27 @@ impl Keys {
             let text = match unquote(cell) {
                 Some(key) => key,
                 None if cell.is_empty() => continue,
-                None if cell.contains('\t') && !self.allow_tabs => {
+                None if self.takes_any_line => cell.to_owned(),
+                None if cell.starts_with('"') && cell.matches('"').count() % 2 == 1 => {
+                    let cause = format!(
+                        "{} opens a double quote but does not close it; a key must be on one \
+                         line, with \"\" for a quote inside quotes",
+                        excerpt(cell)
+                    );
+                    bail!(self.text.error(line.number, cause));
+                }
+                None if cell.contains('\t') => {
                     let cell = excerpt(cell);
                     let cause = format!("{cell} has several columns; keep one, as with `cut -f1`");
                     bail!(self.text.error(line.number, cause));
                 }
                 None => cell.to_owned(),
             };
+            if let Some((header_line, header)) = &self.header
+                && text == *header
+            {
+                bail!(self.text.error(line.number, repeats_header(*header_line)));
+            }
             return Ok(Some(Line { text, ..line }));
         }
         Ok(None)
@@ -72,27 +90,50 @@ impl Keys {
     fn refuse_a_heading(&mut self) -> Result<()> {
         let mut copy = Self {
             text: self.text.sample(),
+            header: None,
             ..*self
         };
         let keys = Vec::from_iter(iter::from_fn(|| copy.next_key().ok()?).take(SAMPLED_LINES));
-        let [first, _, ..] = &keys[..] else {
+        let [first, rest @ ..] = &keys[..] else {
             return Ok(());
         };
+        if rest.is_empty() {
+            return Ok(());
+        }
         // The number of lines at the top that pass `test`, if they are few and no other line does.
         let lead = |test: fn(&str) -> bool| {
             let lines = keys.iter().take_while(|key| test(&key.text)).count();
             let is_short = (1..=MAX_TITLE_LINES).contains(&lines) && keys.len() > 2 * lines;
             (is_short && !keys[lines..].iter().any(|key| test(&key.text))).then_some(lines)
         };
+        // Whether most of the other lines pass `test`, and the first does not.
+        let lacks = |test: fn(&str) -> bool| {
+            !test(&first.text) && 2 * rest.iter().filter(|key| test(&key.text)).count() > rest.len()
+        };
+        let has_digit: fn(&str) -> bool = |key| key.contains(|c: char| c.is_ascii_digit());
         let word = first.text.split(SEPARATORS).next().unwrap_or_default();
-        let is_heading = matches!(&*word.to_lowercase(), "key" | "keys" | "sep=");
+        let is_heading = ["key", "keys", "sep="]
+            .iter()
+            .any(|name| is_named(word, name))
+            || (!word.starts_with(char::is_numeric) && lacks(is_plainly_data))
+            || (rest.len() > 1 && lacks(has_digit));
         let lines = lead(|key| key.contains(' '))
             .or(lead(|key| !is_plainly_data(key)))
             .or(lead(|key| !key.contains(|c: char| c.is_ascii_digit())))
             .or(is_heading.then_some(1));
         if let Some(lines) = lines {
-            let skip = how_to_skip(&first.text, keys[lines].number);
-            let cause = format!("{} {ASK}. {skip}", excerpt(&first.text));
+            let shown = excerpt(&first.text);
+            let cause = match self.header {
+                None => format!(
+                    "{shown} {ASK}. {}",
+                    how_to_skip(&first.text, keys[lines].number)
+                ),
+                Some(_) => format!(
+                    "{shown} could be the header, below a title; pass --skip-lines {}, with \
+                     --header to skip it or --no-header to keep it",
+                    first.number - 1
+                ),
+            };
             bail!(self.text.error(first.number, cause));
         }
         Ok(())

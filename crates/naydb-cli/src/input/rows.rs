@@ -32,6 +32,20 @@ impl Row {
         let last = self.cells.iter().rposition(|cell| !cell.trim().is_empty());
         last.map_or(0, |last| last + 1)
     }
+
+    /// What the row would be as a header, whatever the order, letter case and spacing of its cells.
+    pub fn names(&self) -> Vec<String> {
+        let cells = self.cells.iter().map(|cell| cell.trim().to_lowercase());
+        let mut names = Vec::from_iter(cells.filter(|name| !name.is_empty()));
+        names.sort();
+        names
+    }
+
+    /// Whether it is the line of dashes that `sqlcmd` and Markdown put under a header.
+    pub fn is_rule(&self) -> bool {
+        let is_drawn = |cell: &String| cell.chars().all(|c| "-:+ ".contains(c));
+        self.cells.iter().all(is_drawn) && self.cells.iter().any(|cell| cell.contains("--"))
+    }
 }
 
 pub struct Rows {

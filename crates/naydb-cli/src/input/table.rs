@@ -7,7 +7,7 @@ use naydb_bench::format::counted;
 use naydb_bench::text::excerpt;
 
 use super::dialect::{self, name_of};
-use super::header::{ASK, how_to_skip, is_plainly_data};
+use super::header::{ASK, how_to_keep, how_to_skip, is_named, is_plainly_data, repeats_header};
 use super::layout::Layout;
 use super::rows::{Row, Rows};
 use super::text::Text;
@@ -149,21 +149,26 @@ impl Table {
             None => bail!(self.refuse(ASK)),
         };
         let line = self.first.line;
-        let mut records = Records {
+        if self.has_header == Some(true)
+            && let Some(rule) = self.below.first().filter(|row| row.is_rule())
+        {
+            let cause = format!("the row underlines the header; {}", how_to_keep(line));
+            bail!(self.rows.text.error(rule.line, cause));
+        }
+        Ok(Records {
             note: stored_because
                 .map(|why| format!("line {line} {why}, so it was stored (--header skips it)")),
-            rows: self.rows,
             first_line: line,
             widths: (self.first.filled(), self.first.cells.len()),
             last,
-            header: None,
-            unread: None,
-        };
-        match self.has_header {
-            Some(true) => records.header = Some(self.first),
-            _ => records.unread = Some(self.first),
-        }
-        Ok(records)
+            names: match self.has_header {
+                Some(true) => self.first.names(),
+                Some(false) => Vec::new(),
+                None => vec!["key".into(), "value".into()],
+            },
+            unread: (self.has_header != Some(true)).then_some(self.first),
+            rows: self.rows,
+        })
     }
 
     /// The number from 1 that `column` stands for, unless it is a name.
@@ -171,11 +176,6 @@ impl Table {
         let is_position = |&it: &usize| it < MIN_NUMERIC_NAME || it <= self.first.cells.len();
         column.parse().ok().filter(is_position)
     }
-}
-
-fn is_named(cell: &str, name: &str) -> bool {
-    let [cell, name] = [cell, name].map(|text| text.trim().chars().flat_map(char::to_lowercase));
-    cell.eq(name)
 }
 
 /// The rows of a [`Table`] that hold data.
@@ -188,7 +188,8 @@ pub struct Records {
     widths: (usize, usize),
     /// The last column that is read.
     last: usize,
-    header: Option<Row>,
+    /// The [`Row::names`] of a header. No row of data may have them.
+    names: Vec<String>,
     /// The first row, if it is data and has not been handed out.
     unread: Option<Row>,
 }
@@ -212,16 +213,30 @@ impl Records {
     /// A row of the wrong width has usually lost or gained a delimiter, which shifts its columns.
     fn check(&self, row: &Row) -> Result<()> {
         let (first_line, (least, most)) = (self.first_line, self.widths);
-        if self.header.as_ref().is_some_and(|it| it.cells == row.cells) {
+        let has = |name: &String| row.cells.iter().any(|cell| is_named(cell, name));
+        if self.names.first().is_some_and(has) && row.names() == self.names {
+            let cause = match self.note {
+                None => repeats_header(first_line),
+                Some(_) => "the row is a header among the data, as in a file that was sorted; \
+                    remove it, or pass --no-header if it is data"
+                    .to_owned(),
+            };
+            bail!(self.text().error(row.line, cause));
+        }
+        let Layout { ragged, trim, .. } = self.rows.layout;
+        let fits = row.cells.len() >= least && row.filled() <= most;
+        let mut before = row.cells.iter().take(row.filled().min(self.last + 1));
+        if self.rows.delimiter == b' ' && !trim && (ragged || !fits) && before.any(String::is_empty)
+        {
             let cause = format!(
-                "the row repeats the header, as in files that were joined; remove it, or pass \
-                 --skip-lines {first_line} --no-header if it is data"
+                "{} has extra spaces, which would shift its columns; --trim drops them",
+                self.rows.show(row)
             );
             bail!(self.text().error(row.line, cause));
         }
         let remedy = if row.cells.len() <= self.last {
             String::new()
-        } else if self.rows.layout.ragged || (row.cells.len() >= least && row.filled() <= most) {
+        } else if ragged || fits {
             return Ok(());
         } else if row.cells.len() < least {
             "; --ragged allows that".to_owned()

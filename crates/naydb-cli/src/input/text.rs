@@ -21,6 +21,9 @@ const NOT_TEXT: &str = "this is not UTF-8 text, nor UTF-16 with a byte-order mar
     compressed data, save a workbook as CSV, or convert the encoding, as in \
     `iconv -f windows-1252 -t utf-8`";
 
+const END_MARK: &str = "the file ends in Ctrl-Z, which Windows' `copy` adds when it joins files; \
+    remove it, or join them with `copy /b`";
+
 pub struct Line {
     pub number: u64,
     /// Without the line's end.
@@ -207,6 +210,10 @@ fn decode(
     }
     if nul.is_some() || matches!(result, DecoderResult::Malformed(..)) {
         return Ok(Some(Rest::Fault(NOT_TEXT.into())));
+    }
+    if is_last && out.ends_with('\x1a') {
+        out.pop();
+        return Ok(Some(Rest::Fault(END_MARK.into())));
     }
     Ok(is_last.then_some(Rest::End))
 }

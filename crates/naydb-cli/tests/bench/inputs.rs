@@ -283,3 +283,20 @@ fn senseless_settings_are_refused_by_name() {
     }
     assert_eq!(names(dir.path()), [""; 0]);
 }
+
+#[test]
+fn lines_of_json_are_not_taken_for_keys() {
+    for args in ["--trace -", "--trace - --key-column key"] {
+        for trace in ["{\"key\":\"a\"}\n", "{\"at\":1,\"key\":\"a\"}\n"] {
+            let message = refusal(folder().path(), args, &trace.repeat(5));
+            assert!(message.contains("line 1: this is JSON"), "{message}");
+        }
+    }
+}
+
+#[test]
+fn the_only_column_may_be_chosen_by_name_though_its_keys_have_spaces() {
+    let trace = "City\nNew York\nSan Jose\nLos Angeles\nLa Paz\n";
+    let report = json(&format!("--trace - --key-column city {SMALL}"), trace);
+    assert_eq!(number(&report, "keys.count"), 4.0);
+}

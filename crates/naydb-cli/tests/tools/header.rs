@@ -122,3 +122,67 @@ fn a_second_header_is_neither_stored_nor_dropped_on_a_guess() {
     sandbox.ok(&format!("import db a {flags}"));
     assert_eq!(sandbox.ok("scan db"), "a\t1\nb\t2\nkey\tvalue\n");
 }
+
+#[test]
+fn a_second_header_is_found_in_any_case_order_and_spacing() {
+    for header in ["KEY,Value", "key,value,", "key, value ", "value,key"] {
+        let sandbox = Sandbox::new();
+        sandbox.write("a", format!("key,value\na,1\n{header}\nb,2\n"));
+        sandbox.fails("import db a", &["line 3:", "repeats the header"]);
+        assert_eq!(sandbox.ok("scan db"), "a\t1\n");
+    }
+    assert_eq!(import("a --header", ",0\n0,0\n").0, "0\t0\n");
+}
+
+#[test]
+fn a_header_that_was_sorted_in_among_the_rows_is_not_stored() {
+    let file = String::from_iter((100..200).map(|key| format!("{key},v\n"))) + "key,value\n";
+    let sandbox = Sandbox::new();
+    sandbox.write("a", &file);
+    let parts = ["line 101:", "a header", "--no-header", "Nothing was stored"];
+    sandbox.fails("import db a --sorted", &parts);
+    assert_eq!(import("a --no-header", &file).0, scanned(file.lines()));
+}
+
+#[test]
+fn the_dashes_under_a_header_are_not_stored() {
+    for file in [
+        "key,value\r\n---,-----\r\na,1\r\n",
+        "| key | value |\n|:--|---|\n| a | 1 |\n",
+    ] {
+        refused("a", file, &["line 2:", "underlines the header"]);
+    }
+    assert_eq!(import("a", "key,value\n-,-\n").0, "-\t-\n");
+}
+
+#[test]
+fn a_lists_header_is_not_stored_because_the_list_is_short_or_has_a_stray_word() {
+    for file in [
+        "Email\nal@example.com\n",
+        "id\n1\n2\nN/A\n",
+        "name\nk1\nroot\nk2\n",
+    ] {
+        refused("a --format keys", file, &["line 1:", "--no-header"]);
+        let stored = import("a --format keys --header", file).0;
+        assert_eq!(stored.lines().count(), file.lines().count() - 1);
+    }
+}
+
+#[test]
+fn a_list_has_one_header_at_most() {
+    for file in ["Customers\n\nkey\na\nb\n", "sep=,\n\nid\n1\n2\n"] {
+        refused(
+            "a --format keys --header",
+            file,
+            &["line 3:", "--skip-lines 2"],
+        );
+        let stored = import("a --format keys --header --skip-lines 2", file).0;
+        assert_eq!(stored.lines().count(), 2);
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("a", "id\n1\nid\n2\n");
+    sandbox.fails(
+        "import db a --format keys --header",
+        &["line 3:", "repeats the header"],
+    );
+}

@@ -492,3 +492,69 @@ fn a_failed_import_stores_exactly_the_records_before_the_fault() {
         assert_eq!(sandbox.ok("scan db").lines().count(), 5000);
     }
 }
+
+#[test]
+fn a_deadline_with_a_short_year_deletes_nothing() {
+    for deadline in ["30-01-31T12:00:00Z", "31-01-30 12:00:00 +01:00"] {
+        let file = format!("key,value,naydb_deadline\na,1,{deadline}\n");
+        for arguments in ["a", "a --sorted"] {
+            refused(arguments, &file, &["line 2:", "is not a deadline"]);
+        }
+    }
+}
+
+#[test]
+fn of_two_columns_of_deadlines_the_user_chooses() {
+    let file = "key,value,naydb_deadline,naydb_deadline\na,1,,2001-01-01T00:00:00Z\n";
+    refused("a", file, &["line 1:", "--deadline-column"]);
+    assert_eq!(import("a --deadline-column 4", file).0, "");
+}
+
+#[test]
+fn json_fields_are_found_in_any_letter_case() {
+    let file = r#"{"Key":"a","VALUE":"1"}
+        {"key":"b","Key":"x","value":"2"}
+        {"key":"c","value":"3","Naydb_Deadline":"2001-01-01T00:00:00Z"}"#;
+    assert_eq!(import("a", file).0, "a\t1\nb\t2\n");
+    refused("a", r#"{"Key":1,"KEY":2,"value":3}"#, &["several fields"]);
+}
+
+#[test]
+fn a_cell_of_many_lines_is_not_split_into_keys() {
+    let parts = ["line 1:", "double quote"];
+    refused("a --format keys", "\"one\ntwo\"\nthree\n", &parts);
+}
+
+#[test]
+fn the_end_mark_of_windows_is_not_stored() {
+    for (arguments, file) in [
+        ("a --format keys", "\x1a"),
+        ("a --format keys", "a\x1a"),
+        ("a --no-header", "a,1\x1a"),
+    ] {
+        refused(arguments, file, &["line 1:", "Ctrl-Z"]);
+    }
+}
+
+#[test]
+fn aligned_columns_are_not_shifted() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a", "10 a x\n 9 b y\n");
+    let run = |flags: &str| {
+        let arguments = format!("import db a --no-header --key-column 2 --value-column 3 {flags}");
+        sandbox
+            .command(&arguments)
+            .args(["-d", " "])
+            .output()
+            .unwrap()
+    };
+    for flags in ["", "--ragged"] {
+        let message = String::from_utf8(run(flags).stderr).unwrap();
+        assert!(
+            message.contains("line 2:") && message.contains("--trim"),
+            "{message}"
+        );
+    }
+    assert!(run("--trim").status.success());
+    assert_eq!(sandbox.ok("scan db"), "a\tx\nb\ty\n");
+}

@@ -29,6 +29,9 @@ use crate::tree::keyspace::Identity;
 #[derive(Clone)]
 pub struct Keyspace {
     identity: Arc<Identity>,
+    /// The engine's. Going through that would put one more load before a lookup's cache miss.
+    store: Arc<Store>,
+    /// Last, so that the store closes with its engine.
     pub(super) engine: Arc<Engine>,
 }
 
@@ -53,7 +56,12 @@ impl Eq for Keyspace {}
 
 impl Keyspace {
     pub(super) fn new(engine: Arc<Engine>, identity: Arc<Identity>) -> Self {
-        Self { identity, engine }
+        let store = engine.shared_store();
+        Self {
+            identity,
+            store,
+            engine,
+        }
     }
 
     pub(super) fn into_engine(self) -> Arc<Engine> {
@@ -239,7 +247,7 @@ impl Keyspace {
 
     #[inline(always)]
     pub(crate) fn store(&self) -> Result<&Store> {
-        self.engine.store()
+        self.engine.store().map(|_| &*self.store)
     }
 
     #[inline(always)]

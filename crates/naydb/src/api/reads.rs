@@ -50,17 +50,21 @@ impl<'a> Reads<'a> {
         keys: impl IntoIterator<Item = impl AsRef<[u8]>>,
     ) -> Result<Vec<Option<Value>>> {
         let keys: Vec<_> = keys.into_iter().collect();
-        let keys: Vec<_> = keys.iter().map(AsRef::as_ref).collect();
+        self.get_each(&keys.iter().map(AsRef::as_ref).collect::<Vec<_>>())
+    }
+
+    /// It is not generic, so that it is compiled in this crate, where the table's code can be inlined.
+    fn get_each(self, keys: &[&[u8]]) -> Result<Vec<Option<Value>>> {
         let (store, snapshot) = self.source()?;
         // The transaction's own writes may answer any of the keys.
         if self.pending(store)?.is_some() {
-            return keys.into_iter().map(|key| self.get(key)).collect();
+            return keys.iter().map(|key| self.get(key)).collect();
         }
         keys.iter().for_each(|key| self.note_key(key));
         store
             .timeline
             .read(self.keyspace.identity(), snapshot, |reader| {
-                reader.multi_get(&keys, |stored| self.note_value(stored).value.into())
+                reader.multi_get(keys, |stored| self.note_value(stored).value.into())
             })
     }
 
@@ -107,12 +111,16 @@ impl<'a> Reads<'a> {
         wants_value: bool,
         read: impl FnOnce(Stored<'_>) -> T,
     ) -> Result<Option<T>> {
-        let (store, snapshot) = self.source()?;
+        // The compiler must see that a plain get has no snapshot and no transaction. It would lose sight
+        // of that in the result of `source`, or if a closure borrowed `self`.
+        let store = self.keyspace.store()?;
+        let snapshot = match self.snapshot {
+            Some(snapshot) => Some(snapshot.point_for(self.keyspace)?),
+            None => None,
+        };
         store.timeline.read_key(
             self.keyspace.identity(),
             snapshot,
-            // Both closures take a copy of `self`. If one borrowed it, the compiler could no longer see
-            // that a plain get has no snapshot and no transaction.
             #[inline(always)]
             move |reader| {
                 if let Some(pending) = self.pending(store)?
@@ -144,7 +152,6 @@ impl<'a> Reads<'a> {
         })
     }
 
-    #[inline(always)]
     fn source(self) -> Result<(&'a Store, Option<&'a SnapshotPoint>)> {
         let snapshot = self.snapshot.map(|it| it.point_for(self.keyspace));
         Ok((self.keyspace.store()?, snapshot.transpose()?))

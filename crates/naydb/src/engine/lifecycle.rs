@@ -64,13 +64,18 @@ impl Engine {
             .is_some_and(|mut owner| owner.detected_fork())
     }
 
-    /// The only way to the store, so that no call in a forked child reaches a lock or a file.
+    /// Every call on the store starts here, so that no call in a forked child reaches a lock or a file.
     #[inline(always)]
     pub fn store(&self) -> Result<&Store> {
         if self.is_forked() {
             return Err(self.forked());
         }
         Ok(&self.store)
+    }
+
+    /// For a handle that calls [`store`](Self::store) before each use of it.
+    pub fn shared_store(&self) -> Arc<Store> {
+        self.store.clone()
     }
 
     #[cold]

@@ -65,13 +65,12 @@ fn write_one(
     identity: &Identity,
     write: Write<'_>,
 ) -> Result<()> {
-    let mut batch = std::mem::take(&mut writer.batch);
-    let applied = match batch.push(identity.id, write) {
-        Ok(()) => apply(store, &mut writer, &mut batch, Load::of(write)),
+    prefetch(store, [(identity.id, write.key)]);
+    let applied = match writer.batch.push(identity.id, write) {
+        Ok(()) => apply(store, &mut writer, None, Load::of(write)),
         Err(_) => Err(Error::out_of_memory(store.dir.path())),
     };
-    batch.clear();
-    writer.batch = batch;
+    writer.batch.clear();
     applied.and_then(|()| finish(store, writer, store.options.durability))
 }
 
@@ -84,8 +83,26 @@ fn finish(store: &Store, writer: MutexGuard<'_, Writer>, durability: Durability)
     }
 }
 
-/// Logs and inserts a batch that is not empty, for the writer that was admitted with its `load`.
-fn apply(store: &Store, writer: &mut Writer, batch: &mut WriteBatch, load: Load) -> Result<()> {
+/// Starts loading the memtables' lines for `keys`, so that those cache misses overlap with the logging.
+#[inline(always)]
+fn prefetch<'a>(store: &Store, keys: impl IntoIterator<Item = (KeyspaceId, &'a [u8])>) {
+    let views = store.timeline.views();
+    for (id, key) in keys.into_iter().take(PREFETCHED_WRITES) {
+        views
+            .with_id(id)
+            .inspect(|it| it.active().prefetch_for_insert(key));
+    }
+}
+
+/// Logs and inserts `batch`, or else the writer's own, for the writer that was admitted with its `load`.
+/// The batch is not empty.
+fn apply(
+    store: &Store,
+    writer: &mut Writer,
+    batch: Option<&mut WriteBatch>,
+    load: Load,
+) -> Result<()> {
+    let batch = batch.unwrap_or(&mut writer.batch);
     store.health.guard(|| {
         let (views, first_seq) = (store.timeline.views(), store.timeline.published() + 1);
         let log = writer.log.as_ref().ok_or(Error::ReadOnly)?;
@@ -101,13 +118,6 @@ fn apply(store: &Store, writer: &mut Writer, batch: &mut WriteBatch, load: Load)
                 return Err(Error::out_of_memory(store.dir.path()));
             }
         }
-        for (id, entry) in batch
-            .writes(first_seq)
-            .take(PREFETCHED_WRITES.min(load.writes))
-        {
-            memtable_of(id).prefetch_for_insert(entry.key);
-        }
-
         writer.allowance.spend(load.logged_bytes());
         if let Err(error) = log.append(batch, first_seq, writer.allowance.ahead) {
             // The disk may have filled since it was last measured.

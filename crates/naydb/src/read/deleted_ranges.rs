@@ -28,10 +28,6 @@ const MAX_LAG_PER_KEY: u64 = 16;
 /// A scan that is some writes behind finds a piece that is at most about this many times as old.
 const AGE_RATIO: u64 = 4;
 
-/// The empty key, at a real address. The `memcmp` of glibc for AVX-512 takes over 100 ns at the dangling
-/// address of an empty `Vec`, which is also why the pieces have inline [`Key`]s.
-const FIRST_KEY: &[u8] = [0].split_at(0).0;
-
 /// In place of a sequence number, for keys that may have values.
 const UNKNOWN: SeqNo = SeqNo::MAX;
 
@@ -121,7 +117,9 @@ impl Pieces {
         let is_known = |(_, since): &(&Key, &SeqNo)| **since <= seq;
         match direction {
             Direction::Forward => {
-                let start = bound.unwrap_or(FIRST_KEY);
+                // An empty `Vec` has a dangling address, at which glibc's `memcmp` for AVX-512 takes over
+                // 100 ns. A short `Key` is inline, so the pieces and this bound are those.
+                let start = &*Key::from(bound.unwrap_or_default());
                 let mut later = self.since.range::<[u8], _>((Excluded(start), Unbounded));
                 (self.since_at(start) <= seq).then(|| KeyRange {
                     start: start.to_vec(),

@@ -111,7 +111,11 @@ impl IndexedBatch {
         durability: Durability,
     ) -> Result<()> {
         if !self.is_empty() {
-            super::apply(store, &mut writer, &mut self.writes, self.load)?;
+            super::prefetch(
+                store,
+                self.writes.writes(0).map(|(id, entry)| (id, entry.key)),
+            );
+            super::apply(store, &mut writer, Some(&mut self.writes), self.load)?;
         }
         super::finish(store, writer, durability)
     }

@@ -150,3 +150,46 @@ fn a_transaction_still_conflicts_with_a_delete_that_hid_nothing() {
         assert!(matches!(tx.commit(), Err(Error::Conflict { .. })));
     }
 }
+
+#[test]
+fn a_snapshot_keeps_only_what_it_sees_of_a_cleared_keyspace() {
+    let dir = TempDir::new().unwrap();
+    let db = open_stepped(sized(128 << 10).auto_compaction(false), &dir);
+    let rows = db.keyspace("rows").unwrap();
+    let put = |numbers: std::ops::Range<u64>| {
+        numbers.for_each(|it| rows.put(key(it), noise(it, VALUE_BYTES)).unwrap());
+        db.flush().unwrap();
+        db.snapshot()
+    };
+    let rows_on_disk = || {
+        db.wait_for_compaction().unwrap();
+        bytes_in(dir.path(), ".table").div_ceil(ROW_BYTES)
+    };
+    let (of_none, of_few, of_many) = (put(0..0), put(0..100), put(100..1000));
+    drop(put(1000..3000));
+    rows.clear().unwrap();
+    assert!(rows_on_disk() <= 1100);
+    assert_eq!(of_many.iter(&rows).count(), 1000);
+    drop(of_many);
+    assert!(rows_on_disk() <= 110);
+    assert_eq!(
+        [&of_none, &of_few].map(|it| it.iter(&rows).count()),
+        [0, 100]
+    );
+    db.drop_keyspace("rows").unwrap();
+    assert_eq!(rows_on_disk(), 0);
+}
+
+#[test]
+fn range_tombstones_go_with_what_they_hid_beside_an_older_snapshot() {
+    let dir = TempDir::new().unwrap();
+    let db = open_stepped(Options::new(), &dir);
+    let _of_nothing = db.snapshot();
+    (0..20_000).for_each(|number| db.put(key(2 * number), [0; 100]).unwrap());
+    db.flush().unwrap();
+    for number in (0..20_000).filter(|number| number % 10 != 0) {
+        db.delete_prefix(key(2 * number)).unwrap();
+    }
+    db.flush().and_then(|()| db.wait_for_compaction()).unwrap();
+    assert_eq!((db.stats().range_tombstones, db.iter().count()), (0, 2000));
+}

@@ -6,7 +6,7 @@ use naydb::unstable::repair_with;
 use naydb::{Db, Durability, Error, Options};
 use naydb_tests::sim::SimDisk;
 
-use crate::support::{disk_with, key, noise};
+use crate::support::{contents, disk_with, eventually, key, noise, scratch};
 
 type Files = BTreeMap<String, Vec<u8>>;
 
@@ -126,4 +126,19 @@ fn a_log_that_is_padded_past_any_possible_length_is_damaged() {
             assert!(matches!(opened, Err(Error::Damaged { .. })), "{opened:?}");
         }
     }
+}
+
+#[test]
+fn the_last_syncs_of_a_burst_are_noted_once_the_store_is_idle() {
+    let (dir, db) = scratch(Options::new());
+    put(&db, 1000, "value");
+    db.sync().unwrap();
+    db.put("last", "value").and_then(|()| db.sync()).unwrap();
+    eventually(|| {
+        let name = |(name, bytes): (std::ffi::OsString, _)| (name.into_string().unwrap(), bytes);
+        let files = contents(&dir).into_iter().map(name).collect();
+        let cut = with_log_edited(&files, |log| log.truncate(log.len() - 25));
+        let opened = disk_with(&cut).open_store(&Options::new(), "/store");
+        matches!(opened, Err(Error::Damaged { .. }))
+    });
 }

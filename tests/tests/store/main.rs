@@ -29,6 +29,7 @@ mod refusals;
 mod replacement;
 #[cfg(unix)]
 mod restores;
+mod streaks;
 mod support;
 mod threads;
 mod transaction_reads;

@@ -68,3 +68,20 @@ fn a_follower_never_shows_a_history_that_a_restore_has_undone() {
         }
     }
 }
+
+#[test]
+fn a_follower_sees_a_clear_that_takes_the_number_of_an_undone_change() {
+    let (dir, checkpoint) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let db = open_stepped(Options::new(), &dir);
+    db.put("old", "row").and_then(|()| db.sync()).unwrap();
+    db.checkpoint(&checkpoint).unwrap();
+    db.keyspace("undone").unwrap();
+    let follower = Options::new().follow(true).open(&dir).unwrap();
+    drop(db);
+
+    restore(checkpoint.path(), dir.path(), true);
+    let db = open_stepped(Options::new(), &dir);
+    db.clear().and_then(|()| db.put("new", "row")).unwrap();
+    follower.refresh().unwrap();
+    assert_eq!(keys_of(follower.iter()), [b"new"]);
+}

@@ -166,3 +166,21 @@ fn a_step_that_lasts_is_believed_and_the_space_comes_back() {
         machine.assert_sessions_are_freed(&db);
     }
 }
+
+#[test]
+fn a_clock_that_is_ahead_at_every_start_destroys_nothing() {
+    let machine = Machine::new();
+    machine.open_with_sessions(true).close().unwrap();
+    for boot in 1..=3 {
+        let right = start() + boot * 15 * MINUTE;
+        machine.clock.set(right);
+        machine.clock.step_to(right + DAY);
+        let db = machine.open();
+        db.wait_for_compaction().unwrap();
+        if boot == 1 {
+            db.compact().unwrap();
+        }
+        machine.clock.step_to(right);
+        assert_sessions_are_live(&db);
+    }
+}

@@ -36,6 +36,11 @@ fn after(start: Timestamp, time: Duration) -> Timestamp {
     (u128::from(start) + time.as_millis()).min(LAST_TIMESTAMP.into()) as Timestamp
 }
 
+fn time_at(uptime: Duration, lead: i128) -> Timestamp {
+    let nanos = (uptime.as_nanos() as i128 + lead).max(0);
+    after(0, Duration::from_nanos_u128(nanos as u128))
+}
+
 /// What the manifest remembers of the clock. To the next open, the time for which the store was
 /// closed looks like a forward step.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -45,6 +50,14 @@ pub(crate) struct ClockRecord {
     /// The time that an earlier open read. It is trusted once the clock is well past it, so that a
     /// program that opens the store only briefly gets its space back too.
     pub on_probation: Timestamp,
+}
+
+impl ClockRecord {
+    /// For a store whose format kept no record: no time is known to have passed.
+    pub const UNKNOWN: Self = Self {
+        trusted: 0,
+        on_probation: LAST_TIMESTAMP,
+    };
 }
 
 pub(crate) struct Clock {
@@ -59,7 +72,10 @@ pub(crate) struct Clock {
 #[derive(Default)]
 struct Trust {
     trusted_lead: i128,
-    lead_at_open: i128,
+    /// The lead at the open, less any backward step since.
+    least_lead: i128,
+    /// The most that is trusted for a user who cannot wait.
+    hurried_lead: i128,
     /// The least lead seen since `window_start`. It is trusted once the window is a probation long.
     window_lead: i128,
     window_start: Duration,
@@ -84,7 +100,8 @@ impl Clock {
         clock.on_probation = on_probation.min(now);
         *clock.trust.get_mut() = Trust {
             trusted_lead: lead - unconfirmed.as_nanos() as i128,
-            lead_at_open: lead,
+            least_lead: lead,
+            hurried_lead: lead - unconfirmed.saturating_sub(PROBATION).as_nanos() as i128,
             window_lead: lead,
             window_start: uptime,
         };
@@ -113,25 +130,29 @@ impl Clock {
         }
         trust.window_lead = trust.window_lead.min(lead);
         trust.trusted_lead = trust.trusted_lead.min(lead);
+        trust.least_lead = trust.least_lead.min(lead);
         if uptime >= trust.window_start + PROBATION {
             trust.trusted_lead = trust.trusted_lead.max(trust.window_lead);
             (trust.window_lead, trust.window_start) = (lead, uptime);
         }
-        let nanos = (uptime.as_nanos() as i128 + trust.trusted_lead).max(0);
-        after(0, Duration::from_nanos_u128(nanos as u128))
+        time_at(uptime, trust.trusted_lead)
     }
 
-    /// Trusts the time that was read at the open, for a user who asks for space and cannot wait. Any
-    /// step since then stays on probation.
-    pub fn trust_time_of_open(&self) {
+    /// Trusts up to a probation's length of the time for which the store was closed, for a user who asks
+    /// for space and cannot wait. If the clock is wrong, that costs only values which were about to expire.
+    pub fn trust_short_closure(&self) {
         let trust = &mut *self.trust.lock();
-        trust.trusted_lead = trust.trusted_lead.max(trust.lead_at_open);
+        let hurried_lead = trust.hurried_lead.min(trust.least_lead);
+        trust.trusted_lead = trust.trusted_lead.max(hurried_lead);
     }
 
     pub fn record(&self) -> ClockRecord {
+        let trusted = self.safe_now();
+        // If the clock has been put back since the open, the time that it gave then was wrong.
+        let corrected = time_at(self.uptime_and_lead().0, self.trust.lock().least_lead);
         ClockRecord {
-            trusted: self.safe_now(),
-            on_probation: self.on_probation,
+            trusted,
+            on_probation: self.on_probation.min(corrected),
         }
     }
 
@@ -205,7 +226,7 @@ mod tests {
         manual.step_to(time_of(2 * DAY));
         for minute in 0..=20 {
             manual.set(time_of(2 * DAY + minute * MINUTE));
-            clock.trust_time_of_open();
+            clock.trust_short_closure();
             let day = if minute < 10 { DAY } else { 2 * DAY };
             assert_eq!(clock.safe_now(), day + minute * MINUTE);
         }

@@ -79,7 +79,7 @@ pub(crate) fn run_next_merge(store: &Store, filter: JobFilter) -> Result<bool> {
 
 /// Compacts `keyspaces` as `request` says, and returns when that is done.
 pub(crate) fn compact(store: &Store, keyspaces: &[KeyspaceId], request: Request) -> Result<()> {
-    store.clock.trust_time_of_open();
+    store.clock.trust_short_closure();
     let requests: Vec<_> = {
         let mut schedule = store.schedule.lock();
         keyspaces

@@ -2,24 +2,24 @@
 
 mod early;
 mod memtable;
+mod prune;
 
+use std::sync::Arc;
 use std::time::Instant;
 
 pub(crate) use self::early::spares_copying_logs;
 pub(super) use self::early::{flush_if_it_frees_space, logs_are_mostly_dead, makes_room_for_puts};
 use self::memtable::Flush;
+pub(super) use self::prune::{prune_if_due, prune_range_tables};
 use super::logs;
 use super::store::{Flusher, Store, Writer};
-use crate::base::entry::KeyspaceId;
 use crate::base::error::Result;
 use crate::fs::FileName;
-use crate::structures::range_tombstones::RangeTombstones;
 use crate::table::Table;
 use crate::tree::keyspace::KeyspaceMeta;
 use crate::tree::manifest::Manifest;
 use crate::tree::range_table::RangeTable;
 use crate::tree::run::Output;
-use std::sync::Arc;
 
 /// Flushes every write made so far.
 pub(crate) fn flush_all(store: &Store) -> Result<()> {
@@ -112,37 +112,6 @@ fn flush_oldest(store: &Store, flusher: &Flusher) -> Result<()> {
     });
     store.delete_obsolete();
     flushed
-}
-
-/// Searches the tables of `keyspaces` for what each range tombstone hides, and writes the range tables
-/// again without those that hide nothing.
-pub(super) fn prune_range_tables(store: &Store, keyspaces: &[KeyspaceId]) -> Result<()> {
-    let flusher = store.flusher.lock();
-    let pruned = store.health.run_job("pruning range tombstones", || {
-        let (state, snapshots) = (store.state(), store.timeline.snapshots());
-        let (mut output, mut flushed) = (store.files.output(u64::MAX), Vec::new());
-        for keyspace in keyspaces
-            .iter()
-            .filter_map(|id| state.manifest.keyspaces.get(id))
-        {
-            let (old, runs) = (&keyspace.tree.ranges, keyspace.tree.runs());
-            if !old.tombstones.is_empty() {
-                let (none, place) = (&RangeTombstones::default(), (keyspace.identity.id, runs));
-                let ranges = Some(old.rewrite(none, place, &snapshots, true, &mut output)?);
-                flushed.push(FlushOutput {
-                    keyspace,
-                    run: Vec::new(),
-                    ranges,
-                });
-            }
-        }
-        if flushed.is_empty() {
-            return Ok(());
-        }
-        commit(store, &flusher, output, flushed, |_| ())
-    });
-    store.delete_obsolete();
-    pruned
 }
 
 /// What a flush has written for one keyspace.

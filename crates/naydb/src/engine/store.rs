@@ -4,6 +4,7 @@ mod commit;
 mod health;
 mod reserve;
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::thread::{Thread, ThreadId};
@@ -18,6 +19,7 @@ use super::schedule::Schedule;
 use super::stamp::Stamp;
 use super::state::State;
 use crate::base::clock::Clock;
+use crate::base::entry::KeyspaceId;
 use crate::base::options::Options;
 use crate::fs::Directory;
 use crate::read::timeline::Timeline;
@@ -74,6 +76,8 @@ pub(crate) struct Store {
 pub(super) struct Flusher {
     /// The store as it was when it was last found idle, with nothing to gain from a flush.
     pub idle: Option<Stamp<State>>,
+    /// Each keyspace's `compaction_bytes` when its range table was last found due for pruning.
+    pub pruned_at: BTreeMap<KeyspaceId, u64>,
 }
 
 #[derive(Default)]

@@ -76,7 +76,9 @@ impl FlushThread {
                 let seq = store.timeline.published();
                 let is_idle = seq == self.last_seq;
                 (self.last_look, self.last_seq) = (Instant::now(), seq);
+                store.state().open_logs().for_each(|log| log.renew_note());
                 flush::flush_if_it_frees_space(store, is_idle)
+                    .and_then(|flushed| Ok(flushed || is_idle && flush::prune_if_due(store)?))
             }
             flushed => flushed,
         };
@@ -90,7 +92,7 @@ pub(crate) fn settle(store: &Store) -> Result<()> {
     loop {
         flush::run_while(store, || true)?;
         compaction::run_while(store, JobFilter::ALL, || true)?;
-        if !flush::flush_if_it_frees_space(store, true)? {
+        if !flush::flush_if_it_frees_space(store, true)? && !flush::prune_if_due(store)? {
             return Ok(());
         }
     }

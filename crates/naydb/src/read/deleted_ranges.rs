@@ -200,16 +200,14 @@ impl Pieces {
 /// two, and that is done until the ages of those that remain grow geometrically. One piece for the whole
 /// would be too new for a transaction that began a moment ago.
 fn thin_out(since: &mut [SeqNo], now: SeqNo) {
-    let mut kept: Vec<_> = (0..since.len()).collect();
-    let mut at = 1;
-    while at + 1 < kept.len() {
-        let [before, here, after] = [at - 1, at, at + 1].map(|at| since[kept[at]]);
+    let mut last_kept = 0;
+    for at in 1..since.len() - 1 {
+        let (before, after) = (since[last_kept], since[at + 1]);
         let (older, newer) = (before.min(after), before.max(after));
-        if here <= newer && now - older <= AGE_RATIO.saturating_mul(now - newer) {
-            since[kept[at]] = newer;
-            kept.remove(at);
+        if since[at] <= newer && now - older <= AGE_RATIO.saturating_mul(now - newer) {
+            since[at] = newer;
         } else {
-            at += 1;
+            last_kept = at;
         }
     }
 }

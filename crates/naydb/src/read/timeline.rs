@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -35,8 +36,14 @@ struct Registry {
     /// How many snapshots there are at each number, and how many of those are transactions'.
     snapshots: BTreeMap<SeqNo, usize>,
     transactions: BTreeMap<SeqNo, usize>,
-    /// Keyspaces as they were just before a clear, each with the numbers at which it is seen.
-    cleared: Vec<(Arc<View>, Range<SeqNo>)>,
+    cleared: Vec<ClearedView>,
+}
+
+/// What snapshots see of a keyspace as it was before a clear.
+struct ClearedView {
+    view: Arc<View>,
+    /// From the clear before, to just past the newest snapshot that sees it.
+    seqs: Range<SeqNo>,
 }
 
 /// A point in time that stays readable until it is [released](Timeline::release).
@@ -95,16 +102,19 @@ impl Timeline {
         for old in &old.by_id {
             let new = views.find(&old.meta.identity);
             if let Some(new) = new.filter(|new| new.meta.cleared_at > old.meta.cleared_at) {
-                cleared.push((old.clone(), old.meta.cleared_at..new.meta.cleared_at));
+                let (view, seqs) = (old.clone(), old.meta.cleared_at..new.meta.cleared_at);
+                cleared.push(ClearedView { view, seqs });
             }
         }
         // Under this lock no snapshot can be taken between the views and their number.
         let mut registry = self.registry.lock();
-        cleared.retain(|(_, seqs)| registry.has_snapshot_in(seqs));
         registry.cleared.append(&mut cleared);
+        let unseen = registry.trim_cleared(|view| views.find(&view.meta.identity).is_some());
         let seq = if views.is_follower { 0 } else { views.seq };
         self.views.replace(views.into(), &self.retired);
         self.published.fetch_max(seq, Release);
+        drop(registry);
+        drop(unseen);
     }
 
     /// Frees the replaced views that no reader has any more, which can take milliseconds.
@@ -179,10 +189,10 @@ impl Timeline {
         } = &current.meta;
         let registry = self.registry.lock();
         let mut cleared = registry.cleared.iter();
-        if let Some((view, _)) =
-            cleared.find(|it| it.0.meta.identity.id == identity.id && it.1.contains(&seq))
+        if let Some(it) =
+            cleared.find(|it| it.view.meta.identity.id == identity.id && it.seqs.contains(&seq))
         {
-            return Ok(view.clone());
+            return Ok(it.view.clone());
         }
         let empty = KeyspaceMeta::empty(identity.id, identity.name.clone(), options.clone());
         Ok(View::new(empty, vec![Memtable::new(0, 0)?], current.clock.clone()).into())
@@ -213,11 +223,7 @@ impl Timeline {
         if snapshot.is_transaction {
             count_down(&mut registry.transactions, snapshot.seq);
         }
-        let Registry {
-            snapshots, cleared, ..
-        } = &mut *registry;
-        let is_unseen = |it: &mut (_, Range<SeqNo>)| snapshots.range(it.1.clone()).next().is_none();
-        let unseen: Vec<_> = cleared.extract_if(.., is_unseen).collect();
+        let unseen = registry.trim_cleared(|_| true);
         // Freeing their memtables takes milliseconds, which other snapshots should not wait for.
         drop(registry);
         drop(unseen);
@@ -234,8 +240,24 @@ impl Timeline {
 }
 
 impl Registry {
-    fn has_snapshot_in(&self, seqs: &Range<SeqNo>) -> bool {
-        self.snapshots.range(seqs.clone()).next().is_some()
+    /// Cuts each cleared view down to what its snapshots see, if its keyspace still `exists`. Returns the
+    /// views that it has let go of.
+    fn trim_cleared(&mut self, exists: impl Fn(&View) -> bool) -> Vec<Arc<View>> {
+        let mut unseen = Vec::new();
+        self.cleared.retain_mut(|ClearedView { view, seqs }| {
+            let newest = self.snapshots.range(seqs.clone()).next_back();
+            let Some((&newest, _)) = newest.filter(|_| exists(view)) else {
+                unseen.push(view.clone());
+                return false;
+            };
+            if newest + 1 < seqs.end {
+                seqs.end = newest + 1;
+                let trimmed = view.up_to(newest).into();
+                unseen.push(mem::replace(view, trimmed));
+            }
+            true
+        });
+        unseen
     }
 }
 

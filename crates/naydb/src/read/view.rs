@@ -10,6 +10,7 @@ use crate::base::error::{Error, Result};
 use crate::memtable::Memtable;
 use crate::structures::range_tombstones::RangeTombstones;
 use crate::tree::keyspace::{Identity, KeyspaceMeta};
+use crate::tree::run::Run;
 use crate::tree::shape::Tree;
 
 /// The memtables and tables that together hold a keyspace. Any change to those makes a new view.
@@ -41,6 +42,28 @@ impl View {
             clock: self.clock.clone(),
             deleted_ranges: self.deleted_ranges.clone(),
         }
+    }
+
+    /// The same without the memtables and tables whose entries are all newer than `seq`.
+    pub fn up_to(&self, seq: SeqNo) -> Self {
+        let runs = self.tree().runs().iter().map(|run| {
+            let tables = run.tables.iter().filter(|it| it.meta.min_seq <= seq);
+            Run::new(run.level, tables.cloned().collect())
+        });
+        let mut view = self.clone();
+        view.meta.tree = self
+            .tree()
+            .with_runs(runs.filter(|it| !it.tables.is_empty()).collect());
+        // The cache holds only for the whole history of the keyspace.
+        view.deleted_ranges = Arc::default();
+        view.memtables.retain(|it| it.base_seq < seq);
+        // A view needs a memtable. With no memory for an empty one, the oldest stays.
+        if view.memtables.is_empty() {
+            let oldest = || self.memtables[self.memtables.len() - 1].clone();
+            view.memtables
+                .push(Memtable::new(seq, 0).unwrap_or_else(|_| oldest()));
+        }
+        view
     }
 
     #[inline(always)]

@@ -92,6 +92,10 @@ fn sample(reader: Reader<'_>, samples: u64) -> Result<Option<u64>> {
         });
     }
     let entries: u64 = sources.iter().map(Source::entries).sum();
+    // A first batch may be in the memtable, but not yet published.
+    if entries == 0 {
+        return Ok(Some(0));
+    }
     let (mut rest, mut passed) = (&sources[..], 0);
     let (mut weights, mut live, mut live_squares) = (0.0, 0.0, 0.0);
     for nth in 0..samples {

@@ -7,7 +7,7 @@
 //!
 //! One that hides nothing is dropped by [`RangeTable::pruned`] if the manifest shows that, which every
 //! check for garbage tries, and by [`RangeTable::rewrite`] if it takes a search of the tables, which a
-//! flush and `compact` make.
+//! flush, `compact` and an idle store make.
 
 use std::sync::Arc;
 

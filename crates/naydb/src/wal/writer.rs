@@ -61,6 +61,8 @@ struct Tail {
     allocated_len: u64,
     /// How much the disk can spare for such zeroes.
     spare_bytes: u64,
+    /// The size of all copies that checkpoints have made of the log.
+    copied_bytes: u64,
     scratch: Vec<u8>,
 }
 
@@ -110,6 +112,13 @@ impl Log {
     /// How much has been written, synced or not.
     pub fn written_len(&self) -> u64 {
         self.tail.lock().len
+    }
+
+    /// Counts one more copy of the log as it is now, and returns the size of all.
+    pub fn count_copy(&self) -> u64 {
+        let tail = &mut *self.tail.lock();
+        tail.copied_bytes += tail.len;
+        tail.copied_bytes
     }
 
     /// Why nobody knows what the file holds, if that is so.
@@ -181,12 +190,24 @@ impl Log {
         if synced_len - note.synced_len >= note.synced_len / NOTE_GROWTH_PART
             || note.written_at.elapsed() >= NOTE_PERIOD
         {
-            (note.synced_len, note.written_at) = (synced_len, Instant::now());
-            let bytes = preface::encode(self.meta.ending_at(synced_len));
-            let _no_append = self.tail.lock();
-            let _ = self.file.overwrite(0, &bytes);
+            self.write_note(&mut note);
         }
         self.check_sound()
+    }
+
+    /// Notes the last sync, which may have come too soon after another to note itself.
+    pub fn renew_note(&self) {
+        let mut note = self.last_note.lock();
+        if note.synced_len < self.tail.lock().synced_len && self.failure().is_none() {
+            self.write_note(&mut note);
+        }
+    }
+
+    fn write_note(&self, note: &mut Note) {
+        let tail = self.tail.lock();
+        (note.synced_len, note.written_at) = (tail.synced_len, Instant::now());
+        let bytes = preface::encode(self.meta.ending_at(tail.synced_len));
+        let _ = self.file.overwrite(0, &bytes);
     }
 
     /// Syncs the log to its very end. No marker follows: the manifest takes the length instead.

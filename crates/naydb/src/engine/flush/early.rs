@@ -63,11 +63,11 @@ pub(in crate::engine) fn makes_room_for_puts(store: &Store, share: f64) -> bool 
         || hidden_bytes(store, share).is_ok_and(|bytes| bytes > 0)
 }
 
-/// Whether the logs are so long that each checkpoint's own copy of them would cost more than a flush.
+/// Whether one more checkpoint's copy of the logs, with the earlier copies, would cost more than a flush.
 pub(crate) fn spares_copying_logs(store: &Store) -> bool {
     let state = store.state();
-    let logged: u64 = state.open_logs().map(|log| log.written_len()).sum();
-    logged >= MIN_FLUSH_GAIN_BYTES.max(state.manifest.table_bytes() / MIN_FLUSH_GAIN_PART)
+    let copied: u64 = state.open_logs().map(|log| log.count_copy()).sum();
+    copied >= MIN_FLUSH_GAIN_BYTES.max(state.manifest.table_bytes() / MIN_FLUSH_GAIN_PART)
 }
 
 /// The bytes of tables that a flush of the active memtables would turn into garbage. A keyspace counts if

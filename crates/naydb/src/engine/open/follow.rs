@@ -10,6 +10,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::recovery::{self, RecoveryReport, Replay};
+use crate::base::entry::SeqNo;
 use crate::base::error::{Error, Result};
 use crate::engine::store::Store;
 use crate::engine::tuning::FOLLOWER_ATTEMPTS;
@@ -69,7 +70,7 @@ impl Follower {
         }
 
         let mut replay = self.replay.take().unwrap_or_default();
-        if !known.is_some_and(|it| follows(&manifest, it))
+        if !known.is_some_and(|it| follows(&manifest, it, replay.last_seq))
             || !replay.can_go_on(&manifest, &log_files)?
         {
             replay = Replay::default();
@@ -152,15 +153,16 @@ fn pin_tables(store: &Store, manifest: &Manifest) -> Result<()> {
     Ok(())
 }
 
-/// Whether `manifest` undoes no change to a keyspace that `known` has, as a restored one might.
-fn follows(manifest: &Manifest, known: &Manifest) -> bool {
+/// Whether `manifest` undoes no change to a keyspace that `known` has, as a restored one might. A
+/// clear that is new must come after `last_seq`, the last change that the follower has seen.
+fn follows(manifest: &Manifest, known: &Manifest, last_seq: SeqNo) -> bool {
     manifest.last_seq >= known.last_seq
         && manifest
             .keyspaces
             .iter()
             .all(|(id, keyspace)| match known.keyspaces.get(id) {
                 Some(known) => {
-                    keyspace.cleared_at >= known.cleared_at
+                    (keyspace.cleared_at == known.cleared_at || keyspace.cleared_at > last_seq)
                         && Arc::ptr_eq(&keyspace.identity, &known.identity)
                 }
                 None => *id >= known.next_keyspace,

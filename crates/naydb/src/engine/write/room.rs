@@ -46,7 +46,7 @@ fn free_space(store: &Store, has_puts: bool, is_short: impl Fn() -> bool) {
     } else {
         GARBAGE_SHARE_FOR_DELETES
     };
-    store.clock.trust_time_of_open();
+    store.clock.trust_short_closure();
     if !has_puts || flush::makes_room_for_puts(store, share) {
         let _ = flush::flush_all(store);
     }

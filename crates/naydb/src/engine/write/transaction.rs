@@ -83,6 +83,10 @@ impl ReadSet {
             let syncs = durability == Durability::Synced && !store.options.is_read_only();
             return if syncs { logs::sync(store) } else { Ok(()) };
         }
+        // Ranges that overlap are joined, so that no entry is looked at twice.
+        for reads in self.keyspaces.values_mut().filter(|it| it.ranges.len() > 1) {
+            reads.ranges = KeyRange::union(reads.ranges.drain()).into_iter().collect();
+        }
         let mut early_checks = 0;
         loop {
             let writer = batch.admit(store)?;
@@ -136,9 +140,8 @@ impl Reads {
                 return Err(self.conflict());
             }
         }
-        // Ranges that overlap are joined, so that no part of a table is read twice.
-        for range in KeyRange::union(self.ranges.iter().cloned()) {
-            if view.range_changed_in_tables(&range, seq)? {
+        for range in &self.ranges {
+            if view.range_changed_in_tables(range, seq)? {
                 return Err(self.conflict());
             }
         }

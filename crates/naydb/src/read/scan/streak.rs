@@ -33,23 +33,17 @@ pub(super) struct Streak<'a> {
     pub expired_by: Timestamp,
 }
 
-/// The deleted ranges that a scan has come to.
-#[derive(Default)]
-struct Known {
-    /// By the keyspace's cache, which knows nothing of a transaction's own writes.
-    by_keyspace: Option<KeyRange>,
-    /// By the snapshot's own cache, which does.
-    by_snapshot: Option<KeyRange>,
+/// A deleted range that a scan has come to. All sources jump the same one. If one jumped further than
+/// another, it could pass tombstones whose values the other still gives.
+struct Jump {
+    range: KeyRange,
+    /// The snapshot's own cache knows of a transaction's writes, and the keyspace's does not.
+    covers_pending: bool,
 }
 
-impl Known {
-    /// The range that `source` may jump, of those that pass `test`.
-    fn for_source(&self, source: &Source, test: impl Fn(&KeyRange) -> bool) -> Option<&KeyRange> {
-        let by_keyspace = self.by_keyspace.as_ref().filter(|_| !source.is_pending());
-        self.by_snapshot
-            .iter()
-            .chain(by_keyspace)
-            .find(|range| test(range))
+impl Jump {
+    fn is_for(&self, source: &Source) -> bool {
+        self.covers_pending || !source.is_pending()
     }
 }
 
@@ -65,12 +59,10 @@ impl<'a> Streak<'a> {
             sought: Some(bound),
             ..Self::default()
         };
-        let known = streak.ask(scope, bound, direction);
-        merge.seek_each(direction, |source| {
-            match known.for_source(source, |_| true) {
-                Some(range) => source.seek_past(range, direction),
-                None => source.seek(bound, direction),
-            }
+        let jump = streak.ask(scope, bound, direction);
+        merge.seek_each(direction, |source| match &jump {
+            Some(jump) if jump.is_for(source) => source.seek_past(&jump.range, direction),
+            _ => source.seek(bound, direction),
         })?;
         Ok(streak)
     }
@@ -93,18 +85,19 @@ impl<'a> Streak<'a> {
         else {
             return Ok(());
         };
-        let known = match direction {
+        let jump = match direction {
             Direction::Forward => self.ask(scope, Some(next.key), direction),
             Direction::Backward => self.ask(scope, Some(&successor(next.key)), direction),
         };
-        merge.move_each(|source| {
-            // A seek must not take a source back to keys that it has passed.
-            let is_within =
-                |range: &KeyRange| source.key().is_some_and(|it| range.contains(it.key));
-            match known.for_source(source, is_within) {
-                Some(range) => source.seek_past(range, direction),
-                None => source.pass_hidden(&scope.range_tombstones),
+        // A seek must not take a source back to keys that it has passed.
+        let is_within = |source: &Source, range: &KeyRange| {
+            source.key().is_some_and(|it| range.contains(it.key))
+        };
+        merge.move_each(|source| match &jump {
+            Some(jump) if jump.is_for(source) && is_within(source, &jump.range) => {
+                source.seek_past(&jump.range, direction)
             }
+            _ => source.pass_hidden(&scope.range_tombstones),
         })
     }
 
@@ -121,29 +114,24 @@ impl<'a> Streak<'a> {
         }
     }
 
-    fn ask(&mut self, scope: &Scope, bound: Option<&[u8]>, direction: Direction) -> Known {
-        let mut take = |found: Option<DeletedRange>| {
-            let DeletedRange { range, expired_by } = found?;
-            (self.has_jumped, self.expired_by) = (true, self.expired_by.max(expired_by));
-            Some(range)
-        };
-        let mut known = Known::default();
-        if scope.view.deleted_ranges.is_used() {
-            let cache = &scope.view.deleted_ranges;
-            known.by_keyspace = take(cache.find(bound, direction, &store_history(scope)));
-        }
-        if let Some(notes) = scope
+    /// Asks the snapshot's own cache first.
+    fn ask(&mut self, scope: &Scope, bound: Option<&[u8]>, direction: Direction) -> Option<Jump> {
+        let own = scope
             .notes
             .as_ref()
-            .filter(|it| it.deleted_ranges.is_used())
-        {
-            known.by_snapshot = take(notes.deleted_ranges.find(
-                bound,
-                direction,
-                &own_history(scope),
-            ));
-        }
-        known
+            .map(|it| &it.deleted_ranges)
+            .filter(|it| it.is_used());
+        let own = own.and_then(|cache| cache.find(bound, direction, &own_history(scope)));
+        let covers_pending = own.is_some();
+        let DeletedRange { range, expired_by } = own.or_else(|| {
+            let cache = Some(&scope.view.deleted_ranges).filter(|it| it.is_used())?;
+            cache.find(bound, direction, &store_history(scope))
+        })?;
+        (self.has_jumped, self.expired_by) = (true, self.expired_by.max(expired_by));
+        Some(Jump {
+            range,
+            covers_pending,
+        })
     }
 
     #[cold]
@@ -167,7 +155,9 @@ impl<'a> Streak<'a> {
                 || pending.memtable.has_write_after(0, &found.range)
         });
         let cache = &scope.view.deleted_ranges;
-        if (is_private || !cache.add(&found, self.keys, &store_history(scope)))
+        let is_shared = !is_private && cache.add(&found, self.keys, &store_history(scope));
+        // Later puts cut the keyspace's cache up again, so a snapshot keeps a long streak for itself too.
+        if (!is_shared || self.keys >= ADD_FROM_KEYS)
             && let Some(notes) = &scope.notes
         {
             notes

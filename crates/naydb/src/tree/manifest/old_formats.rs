@@ -21,6 +21,7 @@
 //! `options` with the bits. `filter` and `compression` are bytes: 0 none, 1 Bloom or LZ4, 2 OHBF.
 
 use super::{Manifest, OpenTable, check_table, filter_bits_of, keyspace_name, tree_of};
+use crate::base::clock::ClockRecord;
 use crate::base::encoding::{Decoder, Format};
 use crate::base::error::{Decoded, ensure};
 use crate::base::limits::{MAX_AMOUNT, MAX_COUNTER};
@@ -38,7 +39,7 @@ pub(super) fn decode(body: &[u8], format: Format, open: OpenTable<'_>) -> Decode
         next_file: fields.varint_below(MAX_COUNTER)?,
         next_keyspace: fields.varint_below(MAX_COUNTER)?,
         stall_micros: decode_v2_counter(&mut fields, is_v1)?,
-        clock: None,
+        clock: Some(ClockRecord::UNKNOWN),
         logs: fields.list(|fields| decode_log(fields, is_v1))?,
         keyspaces: super::by_id(fields.list(|fields| decode_keyspace(fields, is_v1, open))?)?,
     };

@@ -1,0 +1,62 @@
+//! Writes range tables again when no flush does, to drop the range tombstones that hide nothing.
+
+use super::{FlushOutput, commit};
+use crate::base::entry::KeyspaceId;
+use crate::base::error::Result;
+use crate::engine::store::Store;
+use crate::engine::tuning::{MIN_FLUSH_GAIN_BYTES, MIN_FLUSH_GAIN_PART};
+use crate::structures::range_tombstones::RangeTombstones;
+
+/// Prunes the large range tables under which compactions have since rewritten enough to pay for the search,
+/// and says whether there were any. The manifest alone cannot tell that those compactions have applied
+/// range tombstones that are newer than a snapshot.
+pub(in crate::engine) fn prune_if_due(store: &Store) -> Result<bool> {
+    let (mut flusher, state, mut due) = (store.flusher.lock(), store.state(), Vec::new());
+    let keyspaces = &state.manifest.keyspaces;
+    flusher.pruned_at.retain(|id, _| keyspaces.contains_key(id));
+    for (&id, keyspace) in keyspaces.iter().filter(|_| store.options.auto_compaction) {
+        let (tree, compacted) = (&keyspace.tree, keyspace.compaction_bytes);
+        let least = MIN_FLUSH_GAIN_BYTES.max(tree.bytes() / MIN_FLUSH_GAIN_PART);
+        let since = compacted - flusher.pruned_at.get(&id).unwrap_or(&0);
+        if tree.ranges.bytes() >= least && since >= tree.ranges.bytes() / MIN_FLUSH_GAIN_PART {
+            flusher.pruned_at.insert(id, compacted);
+            due.push(id);
+        }
+    }
+    drop((flusher, state));
+    if !due.is_empty() {
+        prune_range_tables(store, &due)?;
+    }
+    Ok(!due.is_empty())
+}
+
+/// Searches the tables of `keyspaces` for what each range tombstone hides, and writes the range tables
+/// again without those that hide nothing.
+pub(in crate::engine) fn prune_range_tables(store: &Store, keyspaces: &[KeyspaceId]) -> Result<()> {
+    let flusher = store.flusher.lock();
+    let pruned = store.health.run_job("pruning range tombstones", || {
+        let (state, snapshots) = (store.state(), store.timeline.snapshots());
+        let (mut output, mut flushed) = (store.files.output(u64::MAX), Vec::new());
+        for keyspace in keyspaces
+            .iter()
+            .filter_map(|id| state.manifest.keyspaces.get(id))
+        {
+            let (old, runs) = (&keyspace.tree.ranges, keyspace.tree.runs());
+            if !old.tombstones.is_empty() {
+                let (none, place) = (&RangeTombstones::default(), (keyspace.identity.id, runs));
+                let ranges = Some(old.rewrite(none, place, &snapshots, true, &mut output)?);
+                flushed.push(FlushOutput {
+                    keyspace,
+                    run: Vec::new(),
+                    ranges,
+                });
+            }
+        }
+        if flushed.is_empty() {
+            return Ok(());
+        }
+        commit(store, &flusher, output, flushed, |_| ())
+    });
+    store.delete_obsolete();
+    pruned
+}

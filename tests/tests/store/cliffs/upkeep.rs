@@ -54,6 +54,17 @@ fn a_program_of_short_lives_does_not_rewrite_its_store_in_each() {
 }
 
 #[test]
+fn many_checkpoints_do_not_each_copy_a_short_log() {
+    let disk = SimDisk::default();
+    let db = disk.open_store(&Options::new(), "/store").unwrap();
+    (0..100).for_each(|row| db.put(key(row), noise(row, 1000)).unwrap());
+    let before = disk.bytes_written();
+    (0..100).for_each(|number| db.checkpoint(format!("/checkpoint-{number}")).unwrap());
+    let written = disk.bytes_written() - before;
+    assert!(written <= 5 * 100 * 1016, "{written}");
+}
+
+#[test]
 fn twenty_checkpoints_a_put_apart_share_their_data() {
     for rows in [2000, 20_000] {
         let (disk, data_bytes) = (SimDisk::default(), rows * 1016);

@@ -4,7 +4,9 @@ use super::{FlushOutput, commit};
 use crate::base::entry::KeyspaceId;
 use crate::base::error::Result;
 use crate::engine::store::Store;
-use crate::engine::tuning::{MIN_FLUSH_GAIN_BYTES, MIN_FLUSH_GAIN_PART};
+use crate::engine::tuning::{
+    MIN_FLUSH_GAIN_BYTES, MIN_FLUSH_GAIN_PART, RANGE_TOMBSTONE_KEYSPACE_PART,
+};
 use crate::structures::range_tombstones::RangeTombstones;
 
 /// Prunes the large range tables under which compactions have since rewritten enough to pay for the search,
@@ -16,7 +18,7 @@ pub(in crate::engine) fn prune_if_due(store: &Store) -> Result<bool> {
     flusher.pruned_at.retain(|id, _| keyspaces.contains_key(id));
     for (&id, keyspace) in keyspaces.iter().filter(|_| store.options.auto_compaction) {
         let (tree, compacted) = (&keyspace.tree, keyspace.compaction_bytes);
-        let least = MIN_FLUSH_GAIN_BYTES.max(tree.bytes() / MIN_FLUSH_GAIN_PART);
+        let least = MIN_FLUSH_GAIN_BYTES.max(tree.bytes() / RANGE_TOMBSTONE_KEYSPACE_PART);
         let since = compacted - flusher.pruned_at.get(&id).unwrap_or(&0);
         if tree.ranges.bytes() >= least && since >= tree.ranges.bytes() / MIN_FLUSH_GAIN_PART {
             flusher.pruned_at.insert(id, compacted);

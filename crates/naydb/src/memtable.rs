@@ -56,6 +56,9 @@ pub(crate) struct Memtable {
     /// The node added last, from which each leads to the one before.
     newest: Link<'static>,
     range_tombstones: OnceLock<ArcSwap<RangeTombstones>>,
+    /// The number of the oldest entry or range tombstone, or 0. In a recovered memtable it can be below
+    /// `base_seq`.
+    min_seq: Gauge,
     /// The number of the newest entry, range tombstones apart.
     max_seq: Gauge,
     /// Lets a scan jump over a range tombstone's range without looking at the entries in it, if that
@@ -131,6 +134,7 @@ impl Memtable {
             base_seq,
             newest: Link::default(),
             range_tombstones: OnceLock::new(),
+            min_seq: Gauge::default(),
             max_seq: Gauge::default(),
             max_overlying_seq: Gauge::default(),
             has_deadlines: AtomicBool::new(false),
@@ -149,6 +153,10 @@ impl Memtable {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.bytes.get() == 0
+    }
+
+    pub fn min_seq(&self) -> SeqNo {
+        self.min_seq.get()
     }
 
     pub fn max_seq(&self) -> SeqNo {
@@ -226,6 +234,9 @@ impl Memtable {
     /// Adds the newest entry, and returns the bytes that it counts for.
     pub fn insert(&self, entry: Entry<'_>) -> Result<usize> {
         let arenas = &mut *self.arenas.lock();
+        if self.is_empty() {
+            self.min_seq.set(entry.seq);
+        }
         match entry.kind {
             Kind::RangeTombstone => return Ok(self.delete_range(entry)),
             Kind::ExpiringValue => self.has_deadlines.store(true, Relaxed),

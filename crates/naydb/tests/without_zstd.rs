@@ -8,7 +8,7 @@
 use std::fs;
 
 use naydb::unstable::decoders::write_checksum;
-use naydb::{Compression, Db, Error, Options, Result};
+use naydb::{Compression, Db, Error, KeyspaceOptions, Options, Result};
 use tempfile::TempDir;
 
 #[track_caller]
@@ -34,10 +34,9 @@ fn reading_verifying_and_repairing_name_the_feature_whatever_else_is_lost() {
         assert_needs_zstd(naydb::repair(&dir, &repaired));
         assert!(Options::new().read_only(true).open(&repaired).is_err());
     };
-    let db = Options::new()
-        .compression(Compression::Lz4)
-        .open(&dir)
-        .unwrap();
+    let lz4 = KeyspaceOptions::new().compression(Compression::Lz4);
+    let options = Options::new().default_keyspace(lz4.block_bytes(16 << 10));
+    let db = options.open(&dir).unwrap();
     db.put("k", [0; 1000]).and_then(|()| db.flush()).unwrap();
     let table = db.tables().remove(0);
     drop(db);
@@ -55,8 +54,13 @@ fn reading_verifying_and_repairing_name_the_feature_whatever_else_is_lost() {
 
     let path = dir.path().join("naydb.manifest");
     let mut manifest = fs::read(&path).unwrap();
-    let name = manifest.windows(4).position(|it| it == b"\x03lz4").unwrap();
-    manifest.splice(name..name + 4, *b"\x04zstd");
+    // The name grows by a byte. Blocks of 4 KiB take one less, so the lengths around them hold.
+    let old = b"\x03lz4\x0f\x01\x03\x10\x80\x80\x01";
+    let at = manifest
+        .windows(old.len())
+        .position(|it| it == old)
+        .unwrap();
+    manifest.splice(at..at + old.len(), *b"\x04zstd\x0f\x01\x03\x10\x80\x20");
     write_checksum(0, 0, &mut manifest);
     fs::write(&path, &manifest).unwrap();
     assert_needs_zstd(Db::open(&dir));

@@ -193,3 +193,14 @@ fn range_tombstones_go_with_what_they_hid_beside_an_older_snapshot() {
     db.flush().and_then(|()| db.wait_for_compaction()).unwrap();
     assert_eq!((db.stats().range_tombstones, db.iter().count()), (0, 2000));
 }
+
+#[test]
+fn a_snapshot_keeps_the_recovered_rows_of_a_cleared_keyspace() {
+    let dir = TempDir::new().unwrap();
+    open_stepped(Options::new(), &dir).put("a", "1").unwrap();
+    let db = open_stepped(Options::new(), &dir);
+    let snapshot = db.snapshot();
+    db.put("b", "2").and_then(|()| db.clear()).unwrap();
+    assert_eq!(snapshot.get(&db, "a").unwrap().unwrap(), "1");
+    assert_eq!(snapshot.iter(&db).count(), 1);
+}

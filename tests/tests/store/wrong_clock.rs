@@ -6,7 +6,7 @@ use naydb::unstable::{ManualClock, with_clock};
 use naydb::{Db, Options};
 use tempfile::TempDir;
 
-use crate::support::{bytes_in, key, noise, open_stepped};
+use crate::support::{bytes_in, contents, key, noise, open_stepped};
 
 const SECOND: Duration = Duration::from_secs(1);
 const MINUTE: Duration = Duration::from_secs(60);
@@ -177,10 +177,37 @@ fn a_clock_that_is_ahead_at_every_start_destroys_nothing() {
         machine.clock.step_to(right + DAY);
         let db = machine.open();
         db.wait_for_compaction().unwrap();
-        if boot == 1 {
-            db.compact().unwrap();
-        }
+        db.compact().unwrap();
         machine.clock.step_to(right);
         assert_sessions_are_live(&db);
     }
+}
+
+#[test]
+fn compacting_at_many_opens_during_a_step_destroys_nothing() {
+    let machine = Machine::new();
+    machine.open_with_sessions(true).close().unwrap();
+    machine.clock.step_to(start() + DAY);
+    (0..10).for_each(|_| machine.open().compact().unwrap());
+    machine.clock.step_to(start());
+    assert_sessions_are_live(&machine.open());
+}
+
+#[test]
+fn a_correction_of_the_clock_outlasts_a_kill() {
+    let (machine, killed) = (Machine::new(), Machine::new());
+    machine.open_with_sessions(true).close().unwrap();
+    machine.clock.step_to(start() + 15 * MINUTE + DAY);
+    let db = machine.open();
+    machine.clock.step_to(start() + 15 * MINUTE);
+    db.wait_for_compaction().unwrap();
+    for (name, bytes) in contents(&machine.dir) {
+        std::fs::write(killed.dir.path().join(name), bytes).unwrap();
+    }
+
+    killed.clock.step_to(start() + 30 * MINUTE + DAY);
+    let db = killed.open();
+    db.wait_for_compaction().unwrap();
+    killed.clock.step_to(start() + 30 * MINUTE);
+    assert_sessions_are_live(&db);
 }

@@ -76,6 +76,7 @@ struct Trust {
     least_lead: i128,
     /// The most that is trusted for a user who cannot wait.
     hurried_lead: i128,
+    is_hurried: bool,
     /// The least lead seen since `window_start`. It is trusted once the window is a probation long.
     window_lead: i128,
     window_start: Duration,
@@ -102,6 +103,7 @@ impl Clock {
             trusted_lead: lead - unconfirmed.as_nanos() as i128,
             least_lead: lead,
             hurried_lead: lead - unconfirmed.saturating_sub(PROBATION).as_nanos() as i128,
+            is_hurried: false,
             window_lead: lead,
             window_start: uptime,
         };
@@ -121,6 +123,15 @@ impl Clock {
     /// that is still on probation.
     pub fn safe_now(&self) -> Timestamp {
         let trust = &mut *self.trust.lock();
+        let (uptime, mut lead) = (self.update(trust), trust.trusted_lead);
+        if trust.is_hurried {
+            lead = lead.max(trust.hurried_lead.min(trust.least_lead));
+        }
+        time_at(uptime, lead)
+    }
+
+    /// Reads both clocks, brings `trust` up to date, and returns the uptime.
+    fn update(&self, trust: &mut Trust) -> Duration {
         let (uptime, lead) = self.uptime_and_lead();
         // With no step on probation, a new one need not wait for the present window to end.
         if trust.window_lead < trust.trusted_lead + STEP_NANOS
@@ -135,25 +146,29 @@ impl Clock {
             trust.trusted_lead = trust.trusted_lead.max(trust.window_lead);
             (trust.window_lead, trust.window_start) = (lead, uptime);
         }
-        time_at(uptime, trust.trusted_lead)
+        uptime
     }
 
     /// Trusts up to a probation's length of the time for which the store was closed, for a user who asks
     /// for space and cannot wait. If the clock is wrong, that costs only values which were about to expire.
     pub fn trust_short_closure(&self) {
-        let trust = &mut *self.trust.lock();
-        let hurried_lead = trust.hurried_lead.min(trust.least_lead);
-        trust.trusted_lead = trust.trusted_lead.max(hurried_lead);
+        self.trust.lock().is_hurried = true;
     }
 
+    /// What was trusted in a hurry is left out, or each open would add to it.
     pub fn record(&self) -> ClockRecord {
-        let trusted = self.safe_now();
-        // If the clock has been put back since the open, the time that it gave then was wrong.
-        let corrected = time_at(self.uptime_and_lead().0, self.trust.lock().least_lead);
+        let trust = &mut *self.trust.lock();
+        let uptime = self.update(trust);
         ClockRecord {
-            trusted,
-            on_probation: self.on_probation.min(corrected),
+            trusted: time_at(uptime, trust.trusted_lead),
+            // If the clock has been put back since the open, the time that it gave then was wrong.
+            on_probation: self.on_probation.min(time_at(uptime, trust.least_lead)),
         }
+    }
+
+    /// Whether the clock has been put back behind what `record` would have the next open trust.
+    pub fn contradicts(&self, record: ClockRecord) -> bool {
+        self.now() + (STEP_NANOS / 1_000_000) as u64 <= record.trusted.max(record.on_probation)
     }
 
     /// The monotonic clock is read first. A pause between the two readings then overstates the lead,

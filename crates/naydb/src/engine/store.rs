@@ -76,7 +76,7 @@ pub(crate) struct Store {
 pub(super) struct Flusher {
     /// The store as it was when it was last found idle, with nothing to gain from a flush.
     pub idle: Option<Stamp<State>>,
-    /// Each keyspace's `compaction_bytes` when its range table was last found due for pruning.
+    /// Each keyspace's `compaction_bytes` when its range table was last pruned.
     pub pruned_at: BTreeMap<KeyspaceId, u64>,
 }
 

@@ -76,9 +76,7 @@ impl FlushThread {
                 let seq = store.timeline.published();
                 let is_idle = seq == self.last_seq;
                 (self.last_look, self.last_seq) = (Instant::now(), seq);
-                store.state().open_logs().for_each(|log| log.renew_note());
-                flush::flush_if_it_frees_space(store, is_idle)
-                    .and_then(|flushed| Ok(flushed || is_idle && flush::prune_if_due(store)?))
+                look_after(store, is_idle)
             }
             flushed => flushed,
         };
@@ -87,12 +85,28 @@ impl FlushThread {
     }
 }
 
+/// What no change of state calls for, but only the passing of time. Says whether there may be more to do.
+fn look_after(store: &Store, is_idle: bool) -> Result<bool> {
+    let state = store.state();
+    state.open_logs().for_each(|log| log.renew_note());
+    let is_outdated = state
+        .manifest
+        .clock
+        .is_some_and(|it| store.clock.contradicts(it));
+    drop(state);
+    if is_outdated {
+        let commit = || store.commit_manifest(&[], |_| ());
+        store.health.run_job("recording the clock", commit)?;
+    }
+    Ok(flush::flush_if_it_frees_space(store, is_idle)? || is_idle && flush::prune_if_due(store)?)
+}
+
 /// Does now what the threads would do in an idle store, and returns once nothing is due.
 pub(crate) fn settle(store: &Store) -> Result<()> {
     loop {
         flush::run_while(store, || true)?;
         compaction::run_while(store, JobFilter::ALL, || true)?;
-        if !flush::flush_if_it_frees_space(store, true)? && !flush::prune_if_due(store)? {
+        if !look_after(store, true)? {
             return Ok(());
         }
     }

@@ -49,7 +49,7 @@ impl Span {
 
 /// What the reads of one snapshot or transaction have learnt about one keyspace.
 pub(crate) struct SnapshotNotes {
-    /// Those that the keyspace's own cache cannot take.
+    /// The long streaks that its scans have found, and those that the keyspace's cache cannot take.
     deleted_ranges: DeletedRanges,
     /// Of the stored values that they have returned. A transaction must commit before it.
     earliest_deadline: AtomicU64,

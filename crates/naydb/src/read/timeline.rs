@@ -194,6 +194,8 @@ impl Timeline {
         {
             return Ok(it.view.clone());
         }
+        // A drop takes the cleared views with it, and may have come since `current` was loaded.
+        self.views().get(identity)?;
         let empty = KeyspaceMeta::empty(identity.id, identity.name.clone(), options.clone());
         Ok(View::new(empty, vec![Memtable::new(0, 0)?], current.clock.clone()).into())
     }

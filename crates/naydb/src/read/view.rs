@@ -56,7 +56,7 @@ impl View {
             .with_runs(runs.filter(|it| !it.tables.is_empty()).collect());
         // The cache holds only for the whole history of the keyspace.
         view.deleted_ranges = Arc::default();
-        view.memtables.retain(|it| it.base_seq < seq);
+        view.memtables.retain(|it| it.min_seq() <= seq);
         // A view needs a memtable. With no memory for an empty one, the oldest stays.
         if view.memtables.is_empty() {
             let oldest = || self.memtables[self.memtables.len() - 1].clone();

@@ -1,7 +1,9 @@
 //! Writes range tables again when no flush does, to drop the range tombstones that hide nothing.
 
+use std::collections::BTreeMap;
+
 use super::{FlushOutput, commit};
-use crate::base::entry::KeyspaceId;
+use crate::base::entry::{KeyspaceId, SeqNo};
 use crate::base::error::Result;
 use crate::engine::store::Store;
 use crate::engine::tuning::{
@@ -13,23 +15,29 @@ use crate::structures::range_tombstones::RangeTombstones;
 /// and says whether there were any. The manifest alone cannot tell that those compactions have applied
 /// range tombstones that are newer than a snapshot.
 pub(in crate::engine) fn prune_if_due(store: &Store) -> Result<bool> {
-    let (mut flusher, state, mut due) = (store.flusher.lock(), store.state(), Vec::new());
+    let (mut flusher, state, mut due) = (store.flusher.lock(), store.state(), BTreeMap::new());
     let keyspaces = &state.manifest.keyspaces;
     flusher.pruned_at.retain(|id, _| keyspaces.contains_key(id));
     for (&id, keyspace) in keyspaces.iter().filter(|_| store.options.auto_compaction) {
         let (tree, compacted) = (&keyspace.tree, keyspace.compaction_bytes);
         let least = MIN_FLUSH_GAIN_BYTES.max(tree.bytes() / RANGE_TOMBSTONE_KEYSPACE_PART);
-        let since = compacted - flusher.pruned_at.get(&id).unwrap_or(&0);
-        if tree.ranges.bytes() >= least && since >= tree.ranges.bytes() / MIN_FLUSH_GAIN_PART {
-            flusher.pruned_at.insert(id, compacted);
-            due.push(id);
+        let since = compacted.saturating_sub(flusher.pruned_at.get(&id).map_or(0, |&it| it));
+        // An open transaction needs those that are newer than it, whatever they hide.
+        if tree.ranges.bytes() >= least
+            && since >= tree.ranges.bytes() / MIN_FLUSH_GAIN_PART
+            && tree.ranges.tombstones.newest(SeqNo::MAX)
+                <= store.timeline.snapshots().oldest_transaction
+        {
+            due.insert(id, compacted);
         }
     }
     drop((flusher, state));
-    if !due.is_empty() {
-        prune_range_tables(store, &due)?;
+    if due.is_empty() {
+        return Ok(false);
     }
-    Ok(!due.is_empty())
+    prune_range_tables(store, &Vec::from_iter(due.keys().copied()))?;
+    store.flusher.lock().pruned_at.append(&mut due);
+    Ok(true)
 }
 
 /// Searches the tables of `keyspaces` for what each range tombstone hides, and writes the range tables

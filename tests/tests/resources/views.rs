@@ -45,10 +45,11 @@ fn a_lent_value_outlives_whatever_the_closure_does_to_the_store() {
             data.clear().unwrap();
             assert_eq!(data.get("k").unwrap(), None);
             db.drop_keyspace("data").unwrap();
+            assert_tables_come_to(2, &dir);
             inner == b"new"
         });
         assert!(matches!(data.get("k"), Err(Error::NoKeyspace { .. })));
-        assert_tables_come_to(2, &dir);
+        assert_tables_come_to(1, &dir);
         (bytes == b"old", nested.unwrap())
     };
     assert_eq!(data.get_with("k", read).unwrap(), Some((true, Some(true))));

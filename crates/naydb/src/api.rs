@@ -1,4 +1,4 @@
-//! The public handles. They check their arguments and delegate.
+//! The public handles. They check their arguments, call the engine, and retry transactions.
 
 mod batch;
 mod cursor;

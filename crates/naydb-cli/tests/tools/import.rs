@@ -1,10 +1,8 @@
-//! `import` and `export`.
-
-use std::fs::File;
+//! How `import` reads a file.
 
 use crate::sandbox::Sandbox;
 
-const CLEAN: &str = "key,value,city\n001,Zoë,Köln\n002,\"Smith, \"\"J\"\"\",Paris\n003,Bob,\n";
+pub const CLEAN: &str = "key,value,city\n001,Zoë,Köln\n002,\"Smith, \"\"J\"\"\",Paris\n003,Bob,\n";
 const STORED: &str = "001\tZoë\n002\tSmith, \"J\"\n003\tBob\n";
 
 /// What `scan` and `import` print after importing a file. `arguments` start with its name.
@@ -26,73 +24,6 @@ pub fn refused(arguments: &str, content: impl AsRef<[u8]>, parts: &[&str]) {
     let parts = [parts, &["Nothing was stored"]].concat();
     sandbox.fails(&format!("import db {arguments}"), &parts);
     assert!(!sandbox.path("db").exists());
-}
-
-#[test]
-fn export_and_import_keep_every_byte_of_every_keyspace() {
-    let sandbox = Sandbox::new();
-    let names = ["default", "users", "na\"me é"];
-    let pieces: [&[u8]; 12] = [
-        b"a",
-        b" ",
-        b"\"",
-        b"\\",
-        b"\r",
-        b"\n",
-        b"\0",
-        b"\xff",
-        b"\x7f",
-        "é🦀".as_bytes(),
-        "\u{feff}".as_bytes(),
-        "\u{2028}\u{fffd}".as_bytes(),
-    ];
-    let mut random = fastrand::Rng::with_seed(1);
-    let mut bytes = || -> Vec<u8> {
-        (0..random.usize(..5))
-            .flat_map(|_| pieces[random.usize(..12)].to_vec())
-            .collect()
-    };
-    let contents = |dir| {
-        let db = sandbox.open(dir);
-        names.map(|name| {
-            let entries = db
-                .existing_keyspace(name)
-                .unwrap()
-                .iter()
-                .map(Result::unwrap);
-            entries
-                .map(|(key, value)| (key.to_vec(), value.to_vec()))
-                .collect::<Vec<_>>()
-        })
-    };
-    for name in names {
-        let keyspace = sandbox.open("db").keyspace(name).unwrap();
-        (0..1000).for_each(|_| keyspace.put(bytes(), bytes()).unwrap());
-        keyspace
-            .put(vec![0xfe; naydb::MAX_KEY_BYTES], vec![b'\n'; 300_000])
-            .unwrap();
-    }
-    for (copy, options) in [("copy", ""), ("hex-copy", "--hex")] {
-        sandbox.write("dump", sandbox.ok(&format!("export db {options}")));
-        let dump = File::open(sandbox.path("dump")).unwrap();
-        assert!(
-            sandbox
-                .command(&format!("import {copy} -"))
-                .stdin(dump)
-                .output()
-                .unwrap()
-                .status
-                .success()
-        );
-        assert!(contents(copy) == contents("db"));
-    }
-
-    sandbox.write("users", sandbox.ok("export db -k users"));
-    sandbox.ok("import other users -k people");
-    assert_eq!(
-        sandbox.ok("scan other -k people"),
-        sandbox.ok("scan db -k users")
-    );
 }
 
 #[test]
@@ -397,99 +328,6 @@ fn likely_slips_are_reported() {
     ] {
         let (_, summary) = import("a.csv --header", file);
         assert!(summary.contains(note), "{file:?}: {summary}");
-    }
-}
-
-#[test]
-fn a_file_refused_at_its_start_creates_no_store() {
-    let titled = |title: &str| format!("{title}{CLEAN}");
-    for (arguments, file, line, cause) in [
-        ("a.csv", titled("```csv\n").as_str(), 1, "code fence"),
-        (
-            "a.csv --key-column mail",
-            CLEAN,
-            1,
-            "no column \"mail\"; the columns are 1 \"key\", 2",
-        ),
-        ("a.csv --key-column a", "a,a\n1,2\n", 1, "several columns"),
-        ("a.csv", "a;1,5\nb;2,5\n", 1, "choose with --delimiter"),
-        ("a.csv", "\nalpha\nbeta\n", 2, "--format keys"),
-        ("a.csv", "key,value,w\na,1\n", 2, "--ragged"),
-        ("a.csv", "key,value\na, \"1,2\"\n", 2, "--trim"),
-        (
-            "a",
-            "{\"key\":1,\"value\":1,\"key\":2}",
-            1,
-            "two fields \"key\"",
-        ),
-        ("a.csv --ragged", "key,value,w\na\n", 2, "has 1 column"),
-        ("a.csv", &titled("# made by hand\n"), 1, "--comment"),
-        ("a --format keys --hex", "\nxyz\n", 2, "not hexadecimal"),
-        (
-            "a",
-            "{\"key\":1,\"value\":1,\"keyspace\":\"\"}",
-            1,
-            "keyspace's name",
-        ),
-        (
-            "a.json",
-            "[{\"key\":\"a\",\"value\":\"b\"}]",
-            1,
-            "JSON array",
-        ),
-        ("a", "{\n\"key\":\"a\"}", 1, "several lines"),
-        ("a", "{\"id\":1}", 1, "no field \"key\" among [\"id\"]"),
-    ] {
-        refused(arguments, file, &[&format!("line {line}:"), cause]);
-    }
-}
-
-#[test]
-fn a_failed_import_stores_exactly_the_records_before_the_fault() {
-    let long_key = format!("{},v\n", "k".repeat(naydb::MAX_KEY_BYTES + 1));
-    let faults: [(&str, &[u8], &str); 14] = [
-        ("csv", b"a,b,c\n", "has 3 columns"),
-        ("csv", b"a\n", "has 1 column"),
-        ("csv", b"a,\"b\n", "double quote"),
-        ("csv", b"a,\"b\nc,\"d\"\n", "double quote"),
-        ("csv", b"a,\"b\"c\n", "double quote"),
-        ("csv", b"a,caf\xe9\n", "not UTF-8"),
-        ("csv", b"a,b\0\n", "not UTF-8"),
-        ("csv", long_key.as_bytes(), "key is longer"),
-        ("jsonl", b"{\"key\":\"a\",\"val\n", "bad JSON at column 15"),
-        ("jsonl", b"{\"key\":\"a\",\"value\":null}\n", "null"),
-        (
-            "jsonl",
-            b"{\"key\":\"\\ud800\",\"value\":1}\n",
-            "not valid Unicode",
-        ),
-        (
-            "jsonl",
-            b"{\"key_hex\":\"f\",\"value\":1}\n",
-            "not hexadecimal",
-        ),
-        (
-            "jsonl",
-            b"{\"key\":\"a\",\"value\":1,\"keyspace\":\"\"}\n",
-            "name",
-        ),
-        ("jsonl", b"// the end\n", "not a JSON object"),
-    ];
-    for (format, fault, cause) in faults {
-        let record = |n| match format {
-            "csv" => format!("{n},v\r\n"),
-            _ => format!("{{\"key\":{n},\"value\":0}}\r\n"),
-        };
-        // More than one batch, and a blank line for the count of lines to trip over.
-        let good = (1..=5000).map(record).collect::<String>() + "\r\n";
-        let sandbox = Sandbox::new();
-        sandbox.write(
-            "in",
-            [good.as_bytes(), fault, record(0).as_bytes()].concat(),
-        );
-        let account = "Stored 5,000 records, up to and including the one on line 5000.";
-        sandbox.fails("import db in", &["line 5002:", cause, account]);
-        assert_eq!(sandbox.ok("scan db").lines().count(), 5000);
     }
 }
 

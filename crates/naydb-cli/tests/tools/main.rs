@@ -3,6 +3,8 @@
 mod basics;
 mod expiry;
 mod explain;
+mod export;
+mod failed_imports;
 mod fields;
 mod header;
 mod import;

@@ -15,10 +15,13 @@ use crate::structures::range_tombstones::RangeTombstones;
 /// and says whether there were any. The manifest alone cannot tell that those compactions have applied
 /// range tombstones that are newer than a snapshot.
 pub(in crate::engine) fn prune_if_due(store: &Store) -> Result<bool> {
+    if !store.options.auto_compaction {
+        return Ok(false);
+    }
     let (mut flusher, state, mut due) = (store.flusher.lock(), store.state(), BTreeMap::new());
     let keyspaces = &state.manifest.keyspaces;
     flusher.pruned_at.retain(|id, _| keyspaces.contains_key(id));
-    for (&id, keyspace) in keyspaces.iter().filter(|_| store.options.auto_compaction) {
+    for (&id, keyspace) in keyspaces {
         let (tree, compacted) = (&keyspace.tree, keyspace.compaction_bytes);
         let least = MIN_FLUSH_GAIN_BYTES.max(tree.bytes() / RANGE_TOMBSTONE_KEYSPACE_PART);
         let since = compacted.saturating_sub(flusher.pruned_at.get(&id).map_or(0, |&it| it));

@@ -1,5 +1,6 @@
 //! The vocabulary that every other layer uses.
 
+pub(crate) mod buffer;
 pub(crate) mod clock;
 pub(crate) mod encoding;
 pub(crate) mod entry;

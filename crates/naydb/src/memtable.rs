@@ -318,10 +318,9 @@ impl Memtable {
 
     pub fn find(&self, query: &Query<'_>) -> Found<'_> {
         match self.index.find(query.key, self.index.hash(query.key)) {
-            Some(node) => node.visible_at(query.seq).map_or(Found::TooNew, |entry| {
-                let (seq, kind, value) = (entry.seq, entry.kind, entry.value);
-                Found::Entry { seq, kind, value }
-            }),
+            Some(node) => node
+                .visible_at(query.seq)
+                .map_or(Found::TooNew, Entry::found),
             None => Found::Nothing,
         }
     }

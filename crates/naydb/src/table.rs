@@ -1,17 +1,22 @@
 //! A table: an immutable file of sorted entries that carries its own filter.
 //!
 //! ```text
-//! table = frame* filter fences [large_entries] footer
+//! table = [dictionary_frame] frame* filter fences [large_entries] [dictionary] footer
 //! ```
 //!
-//! In an uncompressed table, up to 409 zeroes may follow a frame so that the next starts on a 4 KiB
-//! page. Zeroes also bring the filter to a multiple of 64. This padding is all that no checksum covers.
+//! A table whose values are [tokens] holds their dictionary at both ends, so that no single damaged
+//! place can cost all of its values. Reads use the second copy, and a repair whichever is sound.
+//!
+//! The first frame of data starts on a 4 KiB page. Unless blocks are compressed, up to 409 zeroes may
+//! follow a frame so that the next does too. Zeroes also bring the filter to a multiple of 64. This
+//! padding is all that no checksum covers.
 //!
 //! Each block has a fence: its offset, and a short key that sorts after all keys of the blocks before.
 
 pub(crate) mod block;
 mod builder;
 mod cache;
+pub(crate) mod codec;
 mod cursor;
 mod fence_list;
 mod file;
@@ -19,8 +24,10 @@ pub(crate) mod filter;
 pub(crate) mod footer;
 mod large;
 mod meta;
+mod prefixes;
 mod reader;
 mod samples;
+pub(crate) mod tokens;
 
 use std::sync::Arc;
 
@@ -29,7 +36,8 @@ pub(crate) use self::cache::TableCache;
 pub(crate) use self::cursor::TableCursor;
 pub(crate) use self::file::TableFile;
 pub(crate) use self::meta::{Garbage, TableMeta};
-pub(crate) use self::reader::{FOREIGN, TableReader};
+pub(crate) use self::prefixes::Prefixes;
+pub(crate) use self::reader::{Copies, FOREIGN, TableReader};
 pub(crate) use self::samples::Sample;
 use crate::base::entry::SeqNo;
 use crate::base::error::Result;

@@ -1,6 +1,7 @@
 //! The part of an LSM tree that is on disk: runs, their shape and the manifest, and the rules by which
 //! tables are merged.
 
+pub(crate) mod dictionaries;
 pub(crate) mod filter_bits;
 pub(crate) mod garbage;
 pub(crate) mod keyspace;

@@ -109,7 +109,7 @@ impl Cursor {
 
 impl Drop for Cursor {
     fn drop(&mut self) {
-        // Freeing a table takes the block cache's locks, which a forked child must not touch.
+        // A forked child must not free what the parent's other threads were using.
         if let Err(forked) = self.engine.store() {
             mem::forget(mem::replace(&mut self.rows, Err(forked)));
         }

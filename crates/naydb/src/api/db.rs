@@ -10,11 +10,10 @@ use super::{Batch, Iter, Keyspace, Snapshot};
 use crate::base::error::Error;
 use crate::base::error::Result;
 use crate::base::options::{KeyspaceOptions, Options};
+use crate::engine::compaction;
 use crate::engine::lifecycle::Engine;
 use crate::engine::open::recovery::RecoveryReport;
-use crate::engine::policy::queue::Request;
 use crate::engine::write::keyspaces;
-use crate::engine::{compaction, flush};
 use crate::fs::{FileSystem, OsFileSystem};
 use crate::tools::verify::{self, VerifyReport};
 use crate::tools::{checkpoint, inspect};
@@ -208,7 +207,7 @@ impl Db {
 
     /// [`Keyspace::compact`] for every keyspace.
     pub fn compact(&self) -> Result<()> {
-        flush::flush_all(self.store()?)?;
+        let store = self.store()?;
         let ids: Vec<_> = self
             .engine
             .views()
@@ -216,7 +215,7 @@ impl Db {
             .iter()
             .map(|it| it.meta.identity.id)
             .collect();
-        compaction::compact(self.store()?, &ids, Request::AllRuns)
+        compaction::compact_fully(store, &ids)
     }
 
     /// Makes a durable copy of the store as it is now, while reads and writes go on. Tables are

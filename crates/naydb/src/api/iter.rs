@@ -117,7 +117,7 @@ impl Iter {
         row.transpose()
     }
 
-    /// Freeing a table takes the block cache's locks, which a forked child must not touch.
+    /// A forked child must not free what the parent's other threads were using.
     #[cold]
     fn abandon(&mut self) {
         if let Some(scan) = self.scan.take() {

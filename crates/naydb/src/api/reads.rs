@@ -11,7 +11,7 @@ use crate::base::range::KeyRange;
 use crate::base::value::{Key, Value};
 use crate::engine::store::Store;
 use crate::read::pending::Pending;
-use crate::read::scan::{Scope, Span};
+use crate::read::scan::Scope;
 use crate::read::timeline::SnapshotPoint;
 use crate::structures::cursor::Direction;
 
@@ -69,24 +69,22 @@ impl<'a> Reads<'a> {
     }
 
     pub fn range(self, range: KeyRange) -> Iter {
-        self.scan(Span::range(range))
+        self.note_range(|| range.clone());
+        Iter::new(&self.keyspace.engine, self.scope(range))
     }
 
     pub fn prefix(self, prefix: &[u8]) -> Iter {
-        self.scan(Span::prefix(prefix))
+        self.range(KeyRange::of_prefix(prefix))
     }
 
     pub fn cursor(self) -> Cursor {
         self.note_range(KeyRange::default);
-        Cursor::new(
-            &self.keyspace.engine,
-            self.scope(Span::range(KeyRange::default())),
-        )
+        Cursor::new(&self.keyspace.engine, self.scope(KeyRange::default()))
     }
 
     /// The first row in `direction`. A transaction has then read only as far as that row.
     pub fn end(self, direction: Direction) -> Result<Option<(Key, Value)>> {
-        let scope = self.scope(Span::range(KeyRange::default()));
+        let scope = self.scope(KeyRange::default());
         let row = Iter::new(&self.keyspace.engine, scope)
             .step(direction)
             .transpose()?;
@@ -136,19 +134,14 @@ impl<'a> Reads<'a> {
         )
     }
 
-    fn scan(self, span: Span) -> Iter {
-        self.note_range(|| span.range.clone());
-        Iter::new(&self.keyspace.engine, self.scope(span))
-    }
-
-    fn scope(self, span: Span) -> Result<Scope> {
+    fn scope(self, range: KeyRange) -> Result<Scope> {
         let ((store, snapshot), identity) = (self.source()?, self.keyspace.identity());
         let (notes, pending) = (
             snapshot.map(|it| it.notes_on(identity)),
             self.pending(store)?,
         );
         store.timeline.read(identity, snapshot, |reader| {
-            Ok(reader.scope(span, notes, pending))
+            Ok(reader.scope(range, notes, pending))
         })
     }
 

@@ -4,7 +4,6 @@ use super::Keyspace;
 use crate::base::error::Result;
 use crate::base::range::KeyRange;
 use crate::base::stats::Stats;
-use crate::engine::policy::queue::Request;
 use crate::engine::store::Store;
 use crate::engine::{compaction, flush, logs, workers};
 use crate::read::explain::Explanation;
@@ -96,8 +95,8 @@ impl Keyspace {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn compact(&self) -> Result<()> {
-        self.flush()?;
-        compaction::compact(self.store()?, &[self.identity().id], Request::AllRuns)
+        self.view()?;
+        compaction::compact_fully(self.store()?, &[self.identity().id])
     }
 }
 

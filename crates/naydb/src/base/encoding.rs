@@ -12,8 +12,8 @@
 //! A key's hash is XXH3-64 with seed 0. Keys sort as unsigned bytes, and the versions of one key
 //! newest first. Times are milliseconds since 1970. `seq_and_kind` is `seq << 4 | kind`.
 //!
-//! A `checksum` covers the rest of the item that it starts. It is a CRC-32 (IEEE) that starts from
-//! the item's [`Salt`], as zlib's `crc32(salt, bytes)` does:
+//! A `checksum` covers the rest of the item that it starts. Except in a table's records, it is a CRC-32
+//! (IEEE) that starts from the item's [`Salt`], as zlib's `crc32(salt, bytes)` does:
 //!
 //! ```text
 //! salt = ((file_number * K + offset + 1) * K) >> 32      in wrapping 64-bit arithmetic
@@ -51,6 +51,10 @@ pub(crate) fn random_id() -> u64 {
     RandomState::new().hash_one(process::id())
 }
 
+/// Makes every checksum 0, which lets our fuzzers through to the decoders. Programs that use the store
+/// lack the feature.
+const IS_FUZZED: bool = cfg!(all(fuzzing, feature = "unstable"));
+
 const TRUNCATED: Malformed = Malformed("a field runs past the end");
 
 /// Starts a checksum from where the bytes belong, so that good bytes in the wrong file or at the
@@ -75,10 +79,19 @@ impl Salt {
         self.0 as u8
     }
 
+    /// Makes a checksum of a hash of the bytes.
+    #[inline(always)]
+    pub fn fold(self, hash: u64) -> u32 {
+        if IS_FUZZED {
+            0
+        } else {
+            (hash >> 32) as u32 ^ self.0
+        }
+    }
+
     #[inline]
     pub fn checksum(self, bytes: &[u8]) -> u32 {
-        // Lets our fuzzers through to the decoders. Programs that use the store lack the feature.
-        if cfg!(all(fuzzing, feature = "unstable")) {
+        if IS_FUZZED {
             return 0;
         }
         let mut hasher = crc32fast::Hasher::new_with_initial(self.0);
@@ -139,11 +152,6 @@ impl Encode for Vec<u8> {
         self.varint(bytes.len() as u64);
         self.extend_from_slice(bytes);
     }
-}
-
-#[inline]
-pub(crate) fn varint_len(value: u64) -> usize {
-    (value | 1).ilog2() as usize / 7 + 1
 }
 
 pub(crate) fn below(number: u64, limit: u64) -> Decoded<u64> {
@@ -253,7 +261,7 @@ mod tests {
         {
             let mut bytes = Vec::new();
             bytes.varint(value);
-            assert_eq!(bytes.len(), varint_len(value));
+            assert_eq!(bytes.len(), (value | 1).ilog2() as usize / 7 + 1);
             assert_eq!(Decoder(&bytes).varint(), Ok(value));
             assert!(Decoder(&bytes[..bytes.len() - 1]).varint().is_err());
         }

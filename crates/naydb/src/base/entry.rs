@@ -53,6 +53,12 @@ impl Kind {
         matches!(self, Self::Value | Self::ExpiringValue)
     }
 
+    /// How much of an entry's value is its deadline.
+    #[inline(always)]
+    pub fn deadline_len(self) -> usize {
+        usize::from(self == Self::ExpiringValue) * size_of::<Timestamp>()
+    }
+
     /// What an entry of this kind with this `value` has put, if anything.
     #[inline]
     pub fn stored(self, value: &[u8]) -> Option<Stored<'_>> {
@@ -77,6 +83,26 @@ impl Kind {
                 .is_some_and(|stored| stored.value.len() <= MAX_VALUE_BYTES),
         };
         is_possible && key.len() <= MAX_KEY_BYTES
+    }
+}
+
+/// How a table stores a value. The files hold these numbers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Encoding {
+    Raw = 0,
+    Tokens = 1,
+    Lz4 = 2,
+}
+
+impl Encoding {
+    #[inline(always)]
+    pub fn decode(code: u32) -> Option<Self> {
+        match code {
+            0 => Some(Self::Raw),
+            1 => Some(Self::Tokens),
+            2 => Some(Self::Lz4),
+            _ => None,
+        }
     }
 }
 
@@ -138,13 +164,21 @@ impl<'a> Entry<'a> {
         InternalKey { key, seq, kind }
     }
 
+    /// The entry as the answer to a search.
+    #[inline]
+    pub fn found(self) -> Found<'a> {
+        Found::Entry {
+            seq: self.seq,
+            kind: self.kind,
+            encoding: Encoding::Raw,
+            value: self.value,
+        }
+    }
+
     /// What `query` finds in a place that holds only this entry.
     pub fn found_by(self, query: &Query<'_>) -> Found<'a> {
-        let Self {
-            seq, kind, value, ..
-        } = self;
         match self.key == query.key {
-            true if seq <= query.seq => Found::Entry { seq, kind, value },
+            true if self.seq <= query.seq => self.found(),
             true => Found::TooNew,
             false => Found::Nothing,
         }
@@ -163,7 +197,7 @@ pub(crate) struct Query<'a> {
     pub hash: u64,
     /// Versions newer than this are invisible.
     pub seq: SeqNo,
-    /// If not, a large value is left unread, and the answer holds only its deadline.
+    /// If not, a value is neither decoded nor, if large, read. Only the answer's deadline then means anything.
     pub wants_value: bool,
 }
 
@@ -186,6 +220,7 @@ pub(crate) enum Found<'a> {
     Entry {
         seq: SeqNo,
         kind: Kind,
+        encoding: Encoding,
         value: &'a [u8],
     },
     /// The key is there, but only in versions that the query may not see.

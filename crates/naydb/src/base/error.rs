@@ -242,6 +242,8 @@ pub(crate) struct Malformed(pub &'static str);
 pub(crate) type Decoded<T> = Result<T, Malformed>;
 
 impl Malformed {
+    pub const LACKS_DICTIONARY: Self = Self("a value needs a dictionary that is missing");
+
     /// These two findings are not damage: the bytes are sound, and this build cannot read them.
     pub const NEEDS_ZSTD: Self = Self("it is compressed with zstd");
     pub const NEEDS_NEWER: Self = Self("it has a field that this release does not know");

@@ -2,7 +2,7 @@
 
 use std::ops::{self, Bound, RangeBounds};
 
-use crate::base::key::{after_prefix, compare, successor};
+use crate::base::key::{after_prefix, compare, shared_len, successor};
 use crate::base::limits::MAX_KEY_BYTES;
 
 /// The keys that a scan covers. Any Rust range of strings or bytes converts into one.
@@ -84,6 +84,23 @@ impl KeyRange {
             overlaps
         });
         ranges
+    }
+
+    /// The longest prefix that all its keys have.
+    pub(crate) fn common_prefix(&self) -> &[u8] {
+        let (start, end) = (&self.start[..], self.end.as_deref());
+        let shared = end.map_or(0, |end| shared_len(start, end));
+        // From `ab…` up to exactly `ac`, every key has the `b` too, and any 0xFF bytes right after it.
+        let from = match (start.get(shared), end.map(|end| &end[shared..])) {
+            (_, None) => 0,
+            (Some(&byte), Some(&[last])) if byte.checked_add(1) == Some(last) => shared + 1,
+            _ => return &start[..shared],
+        };
+        &start[..from
+            + start[from..]
+                .iter()
+                .take_while(|&&it| it == u8::MAX)
+                .count()]
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -32,10 +32,13 @@ pub struct Stats {
     pub scan_tables_skipped: u64,
     /// Tombstones and invisible versions that scans stepped over.
     pub scan_entries_skipped: u64,
-    /// Blocks that reads found in the block cache. Mapped, uncompressed tables do not use it.
+    /// Records that lookups, and blocks that scans, found in the cache. Only [`Pread`](crate::ReadMode::Pread)
+    /// and tables with LZ4 or zstd use it.
     pub cache_hits: u64,
-    /// Blocks that they had to read or decompress instead.
+    /// Those that it lacked.
     pub cache_misses: u64,
+    /// The memory that the cache takes now, for all keyspaces together.
+    pub cache_used_bytes: u64,
     /// The memory held by the filters of the tables that have been used so far.
     pub resident_filter_bytes: u64,
     /// The [custom filters](crate::FilterPolicy) that the keyspace's tables or settings name and
@@ -109,7 +112,9 @@ pub struct LevelStats {
     pub entries: u64,
     /// The size of the files.
     pub bytes: u64,
-    /// The part of that which is filters.
+    /// How much larger they would be without compression.
+    pub saved_bytes: u64,
+    /// The part of their size which is filters.
     pub filter_bytes: u64,
     /// The expected share of false positives among probes for absent keys, if there are filters.
     pub predicted_rate: Option<f64>,
@@ -141,6 +146,7 @@ impl Stats {
             total.tables += level.tables;
             total.entries += level.entries;
             total.bytes += level.bytes;
+            total.saved_bytes += level.saved_bytes;
             total.filter_bytes += level.filter_bytes;
             total.combine_counts(level, u64::saturating_add);
         }

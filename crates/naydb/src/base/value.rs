@@ -36,6 +36,20 @@ enum Repr {
 #[repr(align(8))]
 struct Aligned([u8; INLINE_BYTES]);
 
+impl Value {
+    /// The bytes, for where `&*value` would not do.
+    ///
+    /// ```
+    /// let found = Some(naydb::Value::from("blue"));
+    /// assert_eq!(found.as_ref().map(naydb::Value::as_slice), Some(&b"blue"[..]));
+    /// ```
+    #[inline]
+    #[must_use]
+    pub fn as_slice(&self) -> &[u8] {
+        self
+    }
+}
+
 impl From<&[u8]> for Value {
     #[inline]
     fn from(source: &[u8]) -> Self {

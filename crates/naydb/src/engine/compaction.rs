@@ -5,6 +5,7 @@ mod check;
 mod step;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
 use super::flush;
 use super::policy::queue::Request;
@@ -75,6 +76,15 @@ pub(crate) fn run_next_merge(store: &Store, filter: JobFilter) -> Result<bool> {
     // A reader may have let go of a table since the last job.
     store.delete_obsolete();
     Ok(false)
+}
+
+/// Flushes, and then rewrites all runs of the `keyspaces` as one.
+pub(crate) fn compact_fully(store: &Store, keyspaces: &[KeyspaceId]) -> Result<()> {
+    store.compact_calls.fetch_add(1, SeqCst);
+    let compacted =
+        flush::flush_all(store).and_then(|()| compact(store, keyspaces, Request::AllRuns));
+    store.compact_calls.fetch_sub(1, SeqCst);
+    compacted
 }
 
 /// Compacts `keyspaces` as `request` says, and returns when that is done.

@@ -5,6 +5,7 @@ mod memtable;
 mod prune;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
 
 pub(crate) use self::early::spares_copying_logs;
@@ -78,6 +79,8 @@ pub(crate) fn flush_one_if(store: &Store, wanted: impl Fn() -> bool) -> Result<b
 
 fn flush_oldest(store: &Store, flusher: &Flusher) -> Result<()> {
     let flushed = store.health.run_job("a flush", || {
+        // Asked first, or the state could be from before a `compact` that has ended since.
+        let reuses_dictionaries = store.compact_calls.load(SeqCst) == 0;
         let (start, state, snapshots) = (Instant::now(), store.state(), store.timeline.snapshots());
         let (buffer, sizes) = (&state.immutable[0], store.disk_budget(&state).sizes);
         let (mut output, mut flushed) = (store.files.output(sizes.table_bytes), Vec::new());
@@ -85,7 +88,12 @@ fn flush_oldest(store: &Store, flusher: &Flusher) -> Result<()> {
             let keyspace = &state.manifest.keyspaces[id];
             // A batch that a panic cut short is in the memtable too, but past `last_seq`.
             let flush = Flush::new(keyspace, memtable, buffer.last_seq, &snapshots);
-            let run = flush.write_run(&sizes, store.clock.safe_now(), &mut output)?;
+            let run = flush.write_run(
+                &sizes,
+                store.clock.safe_now(),
+                reuses_dictionaries,
+                &mut output,
+            )?;
             let ranges = flush.write_ranges(&run, &mut output)?;
             flushed.push(FlushOutput {
                 keyspace,

@@ -5,7 +5,7 @@ mod health;
 mod reserve;
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::thread::{Thread, ThreadId};
 use std::time::{Duration, Instant};
@@ -70,6 +70,9 @@ pub(crate) struct Store {
     /// The active write buffer is filling, so the background thread should make the next log.
     pub(super) wants_log: AtomicBool,
     is_closing: AtomicBool,
+    /// How many calls of `compact` are under way. Meanwhile a flush reuses no dictionary, since that may
+    /// hold pieces of the values which those calls erase.
+    pub(super) compact_calls: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -123,6 +126,7 @@ impl Store {
             flush_is_behind: AtomicBool::new(false),
             wants_log: AtomicBool::new(false),
             is_closing: AtomicBool::new(false),
+            compact_calls: AtomicUsize::new(0),
         }
     }
 

@@ -4,16 +4,18 @@
 //! The way to "absent" is inlined into one short function. The fewer its instructions, the more
 //! of one lookup's cache miss the CPU overlaps with the next.
 
+use std::cell::Cell;
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::Reader;
 use super::observer::Observer;
 use super::view::View;
-use crate::base::entry::{Found, Query, SeqNo, Stored};
+use crate::base::buffer::Buffer;
+use crate::base::entry::{Encoding, Found, Kind, Query, SeqNo, Stored};
 use crate::base::error::Result;
 use crate::base::stats::Outcome;
-use crate::structures::counters::Counts;
-use crate::table::TableReader;
+use crate::structures::spare::{self, Spare};
+use crate::table::{Copies, TableReader, codec};
 use crate::tree::shape::Candidate;
 
 /// The answer, or that older places must be asked.
@@ -51,35 +53,17 @@ pub(super) fn lookup<T>(
     observer: &mut impl Observer,
     mut read: impl FnMut(Stored<'_>) -> T,
 ) -> Result<Option<T>> {
-    let candidates = begin(view, query, observer);
-    let guess = guess_block(candidates, query, observer.counts());
-    let mut candidates = candidates.iter();
+    let mut candidates = begin(view, query, observer).iter();
     if let Break(answer) = search_memtables(view, query, observer) {
         return Ok(answer.map(read));
     }
     while let Some((candidate, table)) = next_maybe(&mut candidates, query, observer)? {
-        let guessed = guess.filter(|_| candidates.len() == 0);
-        let block = guessed.unwrap_or_else(|| table.fetch_block_for(query));
-        let place = (candidate, table, block);
+        let place = (candidate, table, table.fetch_block_for(query));
         if let Break(answer) = search_table(view, place, query, observer, &mut read)? {
-            observer.counts().found_in_table();
             return Ok(answer);
         }
     }
     Ok(None)
-}
-
-/// While lookups keep ending in tables, this one probably ends in the last run, which is the
-/// largest. So its block is found and fetched while the filters load, which saves it 4% to 9%.
-#[inline(always)]
-fn guess_block(candidates: &[Candidate], query: &Query<'_>, counts: &Counts) -> Option<usize> {
-    let last = candidates.last().filter(|_| counts.expects_find())?;
-    Some(
-        last.table
-            .as_ref()?
-            .reader_if_open()?
-            .fetch_block_for(query),
-    )
 }
 
 /// Finds each run's table, and starts loading all filter lines so that their misses overlap.
@@ -143,44 +127,103 @@ pub(super) fn next_maybe<'v>(
     Ok(None)
 }
 
-/// Reads block `first`, and later ones only if a snapshot needs an older version of the key.
-#[inline(never)]
+/// A run's table, and the block in which the key's versions would start.
+pub(super) type Place<'a> = (&'a Candidate, &'a TableReader, usize);
+
+#[inline(always)]
 pub(super) fn search_table<T>(
     view: &View,
-    (candidate, table, first): (&Candidate, &TableReader, usize),
+    place @ (candidate, table, block): Place<'_>,
     query: &Query<'_>,
     observer: &mut impl Observer,
     read: impl FnOnce(Stored<'_>) -> T,
 ) -> Result<Answer<T>> {
-    // Asked now, while the block is on its way from memory.
-    let deleted_at = view.range_deleted_at(query.key, query.seq);
-    let has_filter = table.filter.exists();
-    let mut index = first;
-    loop {
-        // A block with a large value is read only if that value is the answer.
-        let listed = table.large_entry(index).map(|large| large.found_by(query));
-        let is_answer =
-            |found: &Found<'_>| judge(view, *found, || deleted_at, has_filter).0 == Outcome::Hit;
-        let block;
-        let found = match listed.filter(|found| !query.wants_value || !is_answer(found)) {
-            Some(found) => found,
-            None => {
-                observer.block(candidate, index, table.span(index));
-                block = table.block(index, query.hash, observer.counts())?;
-                block.find(query).map_err(|it| table.damage(index, it))?
-            }
-        };
-        let found = match found {
-            Found::TooNew if index + 1 < table.blocks() => {
-                index += 1;
-                continue;
-            }
-            Found::Nothing if index > first => Found::TooNew,
-            found => found,
-        };
-        let (outcome, answer) = judge(view, found, || deleted_at, has_filter);
-        observer.run(candidate, outcome, has_filter);
-        return Ok(answer.map_break(|stored| stored.map(read)));
+    let span = table.span(block);
+    let Some(found) = table.find_newest(block, query) else {
+        return search_table_fully(view, place, query, observer, read);
+    };
+    observer.block(candidate, block, span);
+    conclude(view, place, found, query, observer, read)
+}
+
+/// Any search that one record in a mapped block does not settle. It reads later blocks only if a snapshot
+/// needs an older version of the key.
+#[inline(never)]
+fn search_table_fully<T>(
+    view: &View,
+    (candidate, table, first): Place<'_>,
+    query: &Query<'_>,
+    observer: &mut impl Observer,
+    read: impl FnOnce(Stored<'_>) -> T,
+) -> Result<Answer<T>> {
+    thread_local!(static COPIES: Spare<Copies> = const { Cell::new(None) });
+    let deleted_at = || view.range_deleted_at(query.key, query.seq);
+    let is_answer = |found: &Found<'_>| judge(view, *found, deleted_at, true).0 == Outcome::Hit;
+    spare::lend(&COPIES, Copies::heap_bytes, |copies| {
+        let mut index = first;
+        loop {
+            // A block with a large value is read only if that value is the answer.
+            let listed = table.large_entry(index).map(|large| large.found_by(query));
+            let found = match listed.filter(|found| !query.wants_value || !is_answer(found)) {
+                Some(found) => found,
+                None => {
+                    observer.block(candidate, index, table.span(index));
+                    table.find((index, index == first), query, observer.counts(), copies)?
+                }
+            };
+            let found = match found {
+                Found::TooNew if index + 1 < table.blocks() => {
+                    index += 1;
+                    continue;
+                }
+                Found::Nothing if index > first => Found::TooNew,
+                found => found,
+            };
+            return conclude(
+                view,
+                (candidate, table, index),
+                found,
+                query,
+                observer,
+                read,
+            );
+        }
+    })
+}
+
+/// Judges what a table holds, and decodes its value if that is the answer.
+#[inline(always)]
+fn conclude<T>(
+    view: &View,
+    (candidate, table, block): Place<'_>,
+    found: Found<'_>,
+    query: &Query<'_>,
+    observer: &mut impl Observer,
+    read: impl FnOnce(Stored<'_>) -> T,
+) -> Result<Answer<T>> {
+    thread_local!(static DECODED: Spare<Buffer> = const { Cell::new(None) });
+    let (deleted_at, has_filter) = (
+        || view.range_deleted_at(query.key, query.seq),
+        table.filter.exists(),
+    );
+    let (outcome, answer) = judge(view, found, deleted_at, has_filter);
+    observer.run(candidate, outcome, has_filter);
+    match (answer, found) {
+        (Break(Some(stored)), Found::Entry { encoding, .. })
+            if encoding != Encoding::Raw && query.wants_value =>
+        {
+            spare::lend(&DECODED, Buffer::capacity, |buffer| {
+                let value = codec::decode(
+                    table.dictionary.as_deref(),
+                    (Kind::Value, encoding),
+                    stored.value,
+                    buffer,
+                );
+                let value = value.map_err(|problem| table.damage(block, problem))?;
+                Ok(Break(Some(read(Stored { value, ..stored }))))
+            })
+        }
+        _ => Ok(answer.map_break(|stored| stored.map(read))),
     }
 }
 
@@ -194,7 +237,9 @@ fn judge<'a>(
     let (seq, stored) = match found {
         Found::Nothing if has_filter => return (Outcome::FalsePositive, Continue(())),
         Found::Nothing | Found::TooNew => return (Outcome::Missing, Continue(())),
-        Found::Entry { seq, kind, value } => (seq, kind.stored(value)),
+        Found::Entry {
+            seq, kind, value, ..
+        } => (seq, kind.stored(value)),
     };
     let outcome = match stored {
         None => Outcome::Tombstone,

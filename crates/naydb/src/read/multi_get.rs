@@ -10,7 +10,6 @@ use super::get::{Answer, begin, next_maybe, search_memtables, search_table};
 use crate::base::entry::{Query, Stored};
 use crate::base::error::Result;
 use crate::base::value::Value;
-use crate::structures::counters::Counts;
 use crate::table::TableReader;
 use crate::tree::shape::Candidate;
 
@@ -19,12 +18,16 @@ const GROUP_KEYS: usize = 64;
 /// Blocks asked for together overlap their page-table walks, and arrive while the next are found.
 const BURST_BLOCKS: usize = 16;
 
+/// A record is asked for this many lookups before its own.
+const LEAD_RECORDS: usize = 8;
+
 /// A hint to the kernel costs more than a warm lookup, so hints start only once blocks have taken
 /// longer than memory could. The first two are timed alone, since a cold batch waits for each read
 /// before the hints. The others are timed this many at once, since the clock costs too.
 const TIMED_BLOCKS: usize = 8;
 const DEVICE_TIME: Duration = Duration::from_micros(25);
 
+#[derive(Clone)]
 struct Lookup<'a> {
     position: usize,
     query: Query<'a>,
@@ -91,20 +94,16 @@ impl Reader<'_> {
                 }
             }
             reading.chunks_mut(BURST_BLOCKS).for_each(locate);
-            fetch(&reading, counts)?;
-            for Reading {
-                lookup,
-                candidate,
-                table,
-                block,
-            } in reading.drain(..)
-            {
-                let place = (candidate, table, block);
+            let mut pace = Pace::start(&reading);
+            for (done, read) in reading.iter().enumerate() {
+                pace.look_ahead(done, &reading);
+                let (place, lookup) = ((read.candidate, read.table, read.block), &read.lookup);
                 let found = search_table(self.view, place, &lookup.query, counts, &mut *copy)?;
                 if is_undecided(found, &mut values[lookup.position]) {
-                    pending.push(lookup);
+                    pending.push(lookup.clone());
                 }
             }
+            reading.clear();
         }
         Ok(())
     }
@@ -127,26 +126,41 @@ fn locate(reads: &mut [Reading<'_>]) {
     }
     reads
         .iter()
-        .for_each(|read| read.table.prefetch_block(read.block));
+        .for_each(|read| read.table.prefetch_header(read.block));
 }
 
-/// Brings each record close to the CPU.
-fn fetch(reading: &[Reading<'_>], counts: &Counts) -> Result<()> {
-    let mut clock = Some(Instant::now());
-    for (done, read) in (1usize..).zip(reading) {
-        read.table
-            .prefetch_record(read.block, read.lookup.query.hash, counts)?;
-        if let Some(before) = clock
-            && (done <= 2 || done.is_multiple_of(TIMED_BLOCKS))
+/// Keeps records on their way to the CPU ahead of the lookups, and turns to the device when they are slow.
+struct Pace {
+    /// How many records have been asked for.
+    fetched: usize,
+    /// When the time was last taken, until the device has been asked for all blocks.
+    clock: Option<Instant>,
+}
+
+impl Pace {
+    fn start(reading: &[Reading<'_>]) -> Self {
+        let clock = (reading.len() > 1).then(Instant::now);
+        Self { fetched: 0, clock }
+    }
+
+    /// Called before each lookup, with the number that are done.
+    #[inline]
+    fn look_ahead(&mut self, done: usize, reading: &[Reading<'_>]) {
+        // The lead starts short, since a cold record makes its fetch wait for the device.
+        let lead = (2 * done + 1).min(done + LEAD_RECORDS).min(reading.len());
+        if let Some(before) = self.clock
+            && ((1..=2).contains(&done) || done > 0 && done.is_multiple_of(TIMED_BLOCKS))
         {
-            clock = Some(Instant::now()).filter(|&now| now - before < DEVICE_TIME);
-            if clock.is_none() {
-                let is_small = |it: &&Reading<'_>| it.table.large_entry(it.block).is_none();
-                for read in reading[done..].iter().filter(is_small) {
-                    read.table.read_ahead(read.block..read.block + 1);
-                }
+            self.clock = Some(Instant::now()).filter(|&now| now - before < DEVICE_TIME);
+            for read in reading[done..].iter().filter(|_| self.clock.is_none()) {
+                read.table
+                    .read_ahead_for(read.block, read.lookup.query.hash);
             }
         }
+        for read in &reading[self.fetched..lead] {
+            read.table
+                .prefetch_record(read.block, read.lookup.query.hash);
+        }
+        self.fetched = lead;
     }
-    Ok(())
 }

@@ -23,7 +23,9 @@ impl Pending {
     pub fn find(&self, key: &[u8]) -> Option<Option<Stored<'_>>> {
         let deleted_at = self.memtable.range_deleted_at(key, self.seq);
         match self.memtable.find(&Query::new(key, self.seq)) {
-            Found::Entry { seq, kind, value } if seq > deleted_at => Some(kind.stored(value)),
+            Found::Entry {
+                seq, kind, value, ..
+            } if seq > deleted_at => Some(kind.stored(value)),
             _ => (deleted_at > 0).then_some(None),
         }
     }

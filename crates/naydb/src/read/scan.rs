@@ -24,29 +24,6 @@ use crate::structures::range_tombstones::RangeTombstones;
 /// A key and its value, lent by a scan.
 pub(crate) type Row<'a> = (&'a [u8], Stored<'a>);
 
-/// Which keys a scan is after.
-pub(crate) struct Span {
-    pub range: KeyRange,
-    /// Whether the range is exactly the keys that start with `range.start`.
-    is_prefix: bool,
-}
-
-impl Span {
-    pub fn range(range: KeyRange) -> Self {
-        Self {
-            range,
-            is_prefix: false,
-        }
-    }
-
-    pub fn prefix(prefix: &[u8]) -> Self {
-        Self {
-            range: KeyRange::of_prefix(prefix),
-            is_prefix: true,
-        }
-    }
-}
-
 /// What the reads of one snapshot or transaction have learnt about one keyspace.
 pub(crate) struct SnapshotNotes {
     /// The long streaks that its scans have found, and those that the keyspace's cache cannot take.
@@ -82,7 +59,7 @@ impl SnapshotNotes {
 pub(crate) struct Scope {
     view: Arc<View>,
     seq: SeqNo,
-    span: Span,
+    range: KeyRange,
     /// All that it sees.
     range_tombstones: RangeTombstones,
     pending: Option<Pending>,
@@ -93,7 +70,7 @@ impl Reader<'_> {
     /// A snapshot brings its `notes`, and a transaction also its `pending` writes.
     pub fn scope(
         self,
-        span: Span,
+        range: KeyRange,
         notes: Option<Arc<SnapshotNotes>>,
         pending: Option<Pending>,
     ) -> Scope {
@@ -104,7 +81,7 @@ impl Reader<'_> {
         Scope {
             view: self.view.clone(),
             seq: self.seq,
-            span,
+            range,
             range_tombstones,
             pending,
             notes,
@@ -147,7 +124,7 @@ impl Scan {
         let (is_on_row, near) = match near {
             Some(near) => (near.advance(scope, wants_value)?, near),
             None => {
-                let (near, bound) = (near.insert(Rows::open(scope)?), &scope.span.range);
+                let (near, bound) = (near.insert(Rows::open(scope)?), &scope.range);
                 let bound = direction.near_end(bound);
                 (near.seek(scope, bound, direction, wants_value)?, near)
             }

@@ -45,9 +45,6 @@ impl PlaceCounts {
 pub(crate) struct Counts {
     is_shared: bool,
     pub lookups: AtomicU64,
-    /// The numbers of the last and the first of the latest consecutive lookups that ended in a table.
-    last_find: AtomicU64,
-    first_find: AtomicU64,
     pub memtables: PlaceCounts,
     near_levels: [PlaceCounts; NEAR_LEVELS],
     far_levels: OnceLock<Box<[PlaceCounts; FAR_LEVELS]>>,
@@ -56,7 +53,7 @@ pub(crate) struct Counts {
     pub scan_entries_skipped: AtomicU64,
     /// Runs beyond the first that scans had to seek in.
     pub scan_extra_seeks: AtomicU64,
-    /// Blocks asked of the block cache, and those of them that it lacked.
+    /// Records and blocks asked of the cache, and those of them that it lacked.
     pub cache_reads: AtomicU64,
     pub cache_misses: AtomicU64,
 }
@@ -96,24 +93,6 @@ impl Counts {
                 self.add(&place.hits, (outcome != Outcome::Missing).into());
             }
         }
-    }
-
-    #[inline(always)]
-    pub fn found_in_table(&self) {
-        let lookup = self.lookups.load(Relaxed);
-        if self.last_find.load(Relaxed) + 1 != lookup {
-            self.first_find.store(lookup, Relaxed);
-        }
-        self.last_find.store(lookup, Relaxed);
-    }
-
-    /// Whether the last few lookups before the one under way all ended in a table.
-    #[inline(always)]
-    pub fn expects_find(&self) -> bool {
-        const STREAK: u64 = 4;
-        let lookup = self.lookups.load(Relaxed);
-        self.last_find.load(Relaxed) + 1 == lookup
-            && self.first_find.load(Relaxed) + STREAK <= lookup
     }
 
     #[inline]

@@ -5,9 +5,9 @@ use std::mem;
 use std::ops::Range;
 
 use crate::base::clock::Timestamp;
-use crate::base::entry::{Entry, InternalKey};
+use crate::base::entry::{Encoding, Entry, InternalKey};
 use crate::base::error::Result;
-use crate::base::key::word_at;
+use crate::base::key::{is_same, word_at};
 use crate::base::range::KeyRange;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -57,13 +57,21 @@ impl Direction {
 pub(crate) trait Entries {
     /// The entry here without its value, or `None` past the end.
     fn key(&self) -> Option<InternalKey<'_>>;
-    /// Its value, or `None` if that is large and has not been read.
+    /// Its value, or `None` if that is large or encoded and has not been read.
     fn value(&self) -> Option<&[u8]>;
+    /// Whether reading its value would read a block.
+    fn is_value_far(&self) -> bool {
+        false
+    }
+    /// Its value as it is stored, if that is not raw and a table with this dictionary could hold it.
+    fn encoded_value(&self, _dictionary_id: u64) -> Option<(Encoding, &[u8])> {
+        None
+    }
     /// Its deadline, if it has one. This reads no value.
     fn deadline(&self) -> Option<Timestamp> {
         self.key()?.with_value(self.value()?).deadline()
     }
-    /// Reads a large value.
+    /// Reads a large value, or decodes an encoded one.
     fn read_value(&mut self) -> Result<()> {
         Ok(())
     }
@@ -78,6 +86,11 @@ pub(crate) trait Entries {
     }
     /// Moves to the next entry.
     fn advance(&mut self) -> Result<()>;
+    /// Going forward, does the same if it can tell at once that the next entry is not of this key. Says
+    /// whether it has moved. This is how a scan takes nearly every step.
+    fn advance_to_new_key(&mut self) -> bool {
+        false
+    }
 }
 
 /// A pass that can start anywhere and go either way. It has no entry before its first seek.
@@ -171,6 +184,37 @@ impl<C: Cursor> Merge<C> {
         a.word.cmp(&b.word).then_with(|| self.break_tie(a, b))
     }
 
+    /// Apart, so that a scan of one run does not carry its code.
+    #[inline(never)]
+    fn advance_leader_to_new_key(&mut self) -> bool {
+        let [leader, second, ..] = self.order[..] else {
+            return false;
+        };
+        let key_of = |head: Head| self.cursors[head.cursor].key().map_or(&[][..], |it| it.key);
+        let has_twin = leader.word == second.word && is_same(key_of(leader), key_of(second));
+        let has_moved = !has_twin && self.cursors[leader.cursor].advance_to_new_key();
+        if has_moved {
+            self.reorder_leader();
+        }
+        has_moved
+    }
+
+    /// Moves the first cursor, which has advanced, to its place in the order.
+    #[inline(always)]
+    fn reorder_leader(&mut self) {
+        let Some(head) = self.head_of(self.order[0].cursor) else {
+            self.order.remove(0);
+            return;
+        };
+        let is_ahead = |&other: &Head| self.compare(other, head).is_lt();
+        let mut place = 0;
+        if self.order.get(1).is_some_and(is_ahead) {
+            place = 1 + self.order[2..].partition_point(is_ahead);
+            self.order.copy_within(1..=place, 0);
+        }
+        self.order[place] = head;
+    }
+
     fn break_tie(&self, a: Head, b: Head) -> Ordering {
         let keys = self.cursors[a.cursor]
             .key()
@@ -196,6 +240,17 @@ impl<C: Cursor> Entries for Merge<C> {
         self.cursors[self.order.first()?.cursor].deadline()
     }
 
+    fn is_value_far(&self) -> bool {
+        self.order
+            .first()
+            .is_some_and(|it| self.cursors[it.cursor].is_value_far())
+    }
+
+    #[inline]
+    fn encoded_value(&self, dictionary_id: u64) -> Option<(Encoding, &[u8])> {
+        self.cursors[self.order.first()?.cursor].encoded_value(dictionary_id)
+    }
+
     #[inline(always)]
     fn read_value(&mut self) -> Result<()> {
         match self.order.first() {
@@ -206,21 +261,19 @@ impl<C: Cursor> Entries for Merge<C> {
 
     #[inline]
     fn advance(&mut self) -> Result<()> {
-        let Some(&Head { cursor, .. }) = self.order.first() else {
-            return Ok(());
-        };
-        self.cursors[cursor].advance()?;
-        let Some(head) = self.head_of(cursor) else {
-            self.order.remove(0);
-            return Ok(());
-        };
-        let is_ahead = |&other: &Head| self.compare(other, head).is_lt();
-        let mut place = 0;
-        if self.order.get(1).is_some_and(is_ahead) {
-            place = 1 + self.order[2..].partition_point(is_ahead);
-            self.order.copy_within(1..=place, 0);
+        if let Some(&Head { cursor, .. }) = self.order.first() {
+            self.cursors[cursor].advance()?;
+            self.reorder_leader();
         }
-        self.order[place] = head;
         Ok(())
+    }
+
+    #[inline(always)]
+    fn advance_to_new_key(&mut self) -> bool {
+        match self.order[..] {
+            // A lone cursor's word goes stale, but nothing is compared with it.
+            [only] => self.cursors[only.cursor].advance_to_new_key(),
+            _ => self.advance_leader_to_new_key(),
+        }
     }
 }

@@ -8,22 +8,27 @@
 //! A node is one stretch of 64-bit cells, so that a step costs one cache miss:
 //!
 //! ```text
-//! node   = header prefix_word* summary_word* word* branch*
-//! header = (first_rank, end_rank) (prefix_len, words)
-//! branch = (end_rank, child)
+//! node      = header prefix_word* [directory] word* branch*
+//! header    = (first_rank, end_rank) (prefix_len, words)
+//! directory = lowest_word (shift, window) (first_bucket, last_bucket - first_bucket)
+//! branch    = (end_rank, child)
 //! ```
 //!
-//! The words are searched in groups of 64, and the summary repeats the first word of each group but the
-//! first. There are no branches if each word is a whole separator.
+//! A node with many words has a directory, as a radix sort would: the top bits of a word name a bucket,
+//! which says where to search a window of a few words. Each window of a node has the same size, so the
+//! CPU predicts the search's length. There are no branches if each word is a whole separator.
 
 use std::ops::Range;
 
 use crate::base::key::{WORD_BYTES, has_more, shared_len, word_at};
 use crate::structures::prefetch;
 
-/// A group is fetched at once. This many keep the summaries of a large store in the CPU's cache.
-const GROUP_WORDS: usize = 64;
-const GROUP_BYTES: usize = GROUP_WORDS * size_of::<u64>();
+/// A node with more words has a directory.
+const MAX_PLAIN_WORDS: usize = 8;
+/// A directory has about a bucket for each word, up to this many. Beyond that it has one for eight
+/// words, so that the directories of a large store stay in the CPU's cache.
+const FINE_BUCKETS: usize = 4096;
+const CHILD_PREFETCH_BYTES: usize = 512;
 /// A bit in the header's count of words.
 const HAS_BRANCHES: usize = 1 << 31;
 
@@ -31,6 +36,8 @@ const HAS_BRANCHES: usize = 1 << 31;
 pub(crate) struct Fences {
     /// The root is first.
     cells: Vec<u64>,
+    /// The buckets of all directories. Each holds the place of its window's first word.
+    buckets: Vec<u32>,
 }
 
 /// A node still to be written.
@@ -56,6 +63,7 @@ impl Fences {
             fences.add_node(separators, subtree, &mut waiting);
         }
         fences.cells.shrink_to_fit();
+        fences.buckets.shrink_to_fit();
         fences
     }
 
@@ -78,14 +86,15 @@ impl Fences {
         let has_branches = ties.iter().any(|tied| tied.len() > 1 || has_more(tied[0]));
 
         let count = ties.len() | if has_branches { HAS_BRANCHES } else { 0 };
-        let words = ties.iter().map(|tied| tied[0]);
+        let words: Vec<_> = ties.iter().map(|tied| tied[0]).collect();
         self.cells
             .extend([pair(ranks.start, ranks.end), pair(prefix.len(), count)]);
         let starts = (depth - prefix.len()..depth).step_by(8);
         self.cells
             .extend(starts.map(|start| eight_before(separators[0], depth.min(start + 8))));
-        self.cells
-            .extend(words.clone().step_by(GROUP_WORDS).skip(1));
+        if words.len() > MAX_PLAIN_WORDS {
+            self.add_directory(&words);
+        }
         self.cells.extend(words);
         let mut rank = ranks.start;
         for tied in ties.iter().filter(|_| has_branches) {
@@ -102,15 +111,35 @@ impl Fences {
         }
     }
 
+    fn add_directory(&mut self, words: &[u64]) {
+        let (lowest, width) = (words[0], words[words.len() - 1] - words[0]);
+        let count = words
+            .len()
+            .min(FINE_BUCKETS)
+            .max(words.len() / 8)
+            .next_power_of_two();
+        let shift = (width.ilog2() + 1).saturating_sub(count.ilog2());
+        let (last, bucket_of) = (width >> shift, |word: u64| (word - lowest) >> shift);
+        let before = |bucket| words.partition_point(|&word| bucket_of(word) < bucket);
+        let starts: Vec<_> = (0..=last).map(before).chain([words.len()]).collect();
+        let window = starts.windows(2).map(|it| it[1] - it[0]).max().unwrap_or(0);
+        let places = pair(self.buckets.len(), last as usize);
+        self.cells
+            .extend([lowest, pair(shift as usize, window), places]);
+        let clamped = starts
+            .iter()
+            .map(|&start| start.min(words.len() - window) as u32);
+        self.buckets.extend(clamped);
+    }
+
     /// How many separators are less than or equal to `key`.
     #[inline(always)]
     pub fn rank(&self, key: &[u8]) -> usize {
         self.rank_guessing(key, drop)
     }
 
-    /// The same. Whenever it must wait for memory, it tells `guess` a rank that may be near. In a
-    /// group of words that are evenly spread, as hashes, UUIDs and binary counters are, that is
-    /// seldom more than one off.
+    /// The same. Whenever it must wait for memory, it tells `guess` a rank that may be near. Among words
+    /// that are evenly spread, as hashes, UUIDs and binary counters are, that is seldom far off.
     #[inline(always)]
     pub fn rank_guessing(&self, key: &[u8], mut guess: impl FnMut(usize)) -> usize {
         let (mut node, mut depth) = (&self.cells[..], 0);
@@ -132,7 +161,7 @@ impl Fences {
 
             let word = word_at(key, depth);
             let within = |passed| guess(first_rank + passed);
-            let (words, branches, passed) = search(node, count & !HAS_BRANCHES, word, within);
+            let (words, branches, passed) = self.search(node, count & !HAS_BRANCHES, word, within);
             if passed == 0 || count & HAS_BRANCHES == 0 {
                 return first_rank + passed;
             }
@@ -142,37 +171,34 @@ impl Fences {
             }
             (node, depth) = (&self.cells[child..], depth + WORD_BYTES);
             // A small node's own children follow it.
-            prefetch::lines(node.as_ptr().cast(), 2 * GROUP_BYTES);
+            prefetch::lines(node.as_ptr().cast(), CHILD_PREFETCH_BYTES);
             guess(rank - 1);
         }
     }
-}
 
-/// Takes the cells from a node's summary on. Returns its words, the cells after them, and how many
-/// words are less than or equal to `word`.
-#[inline(always)]
-fn search(
-    cells: &[u64],
-    count: usize,
-    word: u64,
-    guess: impl FnOnce(usize),
-) -> (&[u64], &[u64], usize) {
-    let passed = |words: &[u64]| words.partition_point(|&other| other <= word);
-    if count <= GROUP_WORDS {
+    /// Takes a node's cells from its directory on. Returns its words, the cells after them, and how many
+    /// words are less than or equal to `word`.
+    #[inline(always)]
+    fn search<'a>(
+        &self,
+        mut cells: &'a [u64],
+        count: usize,
+        word: u64,
+        guess: impl FnOnce(usize),
+    ) -> (&'a [u64], &'a [u64], usize) {
+        let (mut start, mut window) = (0, count);
+        if count > MAX_PLAIN_WORDS
+            && let Some((&[lowest, sizes, places], rest)) = cells.split_first_chunk()
+        {
+            let ((shift, size), (first, last)) = (unpair(sizes), unpair(places));
+            let bucket = (word.saturating_sub(lowest) >> shift).min(last as u64);
+            (cells, start, window) = (rest, self.buckets[first + bucket as usize] as usize, size);
+            guess(start + window / 2);
+        }
         let (words, rest) = cells.split_at(count);
-        return (words, rest, passed(words));
+        let passed = words[start..start + window].partition_point(|&other| other <= word);
+        (words, rest, start + passed)
     }
-    let (summary, cells) = cells.split_at((count - 1) / GROUP_WORDS);
-    let (words, rest) = cells.split_at(count);
-    let index = passed(summary);
-    let start = index * GROUP_WORDS;
-    let group = &words[start..count.min(start + GROUP_WORDS)];
-    prefetch::lines(group.as_ptr().cast(), GROUP_BYTES);
-    if let Some(&[low, high]) = summary.get(index.wrapping_sub(1)..index + 1) {
-        let share = (word - low) as f32 / (high - low) as f32;
-        guess(start + 1 + (share * GROUP_WORDS as f32) as usize);
-    }
-    (words, rest, start + passed(group))
 }
 
 /// The eight bytes of `key` before `end`, as a number that sorts as they do. Any that lie outside
@@ -218,8 +244,8 @@ mod tests {
     }
 
     #[test]
-    fn rank_is_right_at_the_edges_of_groups() {
-        for (count, tail) in (60..200u16).flat_map(|count| [(count, ""), (count, "goes on and on")])
+    fn rank_is_right_at_the_edges_of_buckets() {
+        for (count, tail) in (0..200u16).flat_map(|count| [(count, ""), (count, "goes on and on")])
         {
             let key = |number: u16| [&number.to_be_bytes(), tail.as_bytes()].concat();
             let fences = Fences::new(&(0..count).map(|n| key(2 * n + 1)).collect::<Vec<_>>());

@@ -2,36 +2,38 @@
 //!
 //! ```text
 //! block  = header record*
-//! header = checksum:u32 count:u16 first_key_len:u32 tag:u8*count start:u16*count first_key
-//! record = checksum:u32 shared:varint suffix_len:varint value_len:varint seq_and_kind:varint
-//!          suffix value
+//! header = checksum:u32 count:u16 first_key_len:u24 3:u8 tag:u8*count start:u16*count first_key
 //! ```
 //!
-//! A tag is the low byte of the key's hash. A key is the first `shared` bytes of the block's
-//! first key, then its suffix, so any record decodes without its neighbours. A sequence number of 0
-//! stands for the table's base, which nearly all records have.
+//! A tag is the low byte of the key's hash. A key is the first `shared` bytes of the block's first key,
+//! then its suffix, so any [record] decodes without its neighbours.
 //!
 //! The records themselves lie in the order of their tags. So a lookup knows roughly where its
 //! record is from the hash alone, and fetches it along with the header instead of after it. No
 //! answer may rest on that order. Tags and starts are in key order, and a `start` counts from the end
 //! of the header.
 //!
-//! A lookup verifies the header and each record whose tag matches, and nothing else: that is all
-//! that its answer rests on, even when the answer is "absent".
+//! A lookup verifies only what its answer rests on. A record that is marked as the newest version of
+//! its key proves a hit by itself. Any other answer also rests on the header, and on each record whose
+//! tag matches.
 //!
-//! In format 1, a record is `checksum:u32 shared suffix_len value_size seq suffix value`, where
-//! `value_size` is 0 for a tombstone and otherwise one more than the length.
+//! In formats 1 and 2, the header has 0 in place of the 3.
 
 mod builder;
 pub(crate) mod frame;
 #[cfg(feature = "zstd")]
 mod packed;
+pub(crate) mod record;
 
-use std::ops::{Deref, Range};
+use std::iter;
+use std::ops::Deref;
+
+use wide::u8x16;
 
 pub(crate) use self::builder::BlockBuilder;
+use self::record::{Fields, Record};
 use crate::base::encoding::{Decoder, Format, Salt};
-use crate::base::entry::{Found, InternalKey, Kind, Query, SeqNo};
+use crate::base::entry::{Found, Query, SeqNo};
 use crate::base::error::{Decoded, Malformed, ensure};
 use crate::structures::prefetch;
 
@@ -41,22 +43,19 @@ const FIXED_BYTES: usize = 10;
 const SLOT_BYTES: usize = 3;
 /// Enough for the header of a block of 100-byte values.
 pub(crate) const TYPICAL_HEADER_BYTES: usize = 176;
+/// This many tags are compared at once. That is all of most blocks, so the CPU has no branch to predict.
+const TAGS_AT_ONCE: usize = u64::BITS as usize;
+
+const BAD_HEADER: Malformed = Malformed("a block's header fails its checksum");
 
 #[inline]
 pub(crate) fn tag_of(hash: u64) -> u8 {
     hash as u8
 }
 
-/// The count of records and the length of the first key, unverified.
-#[inline(always)]
-fn decode_fixed(fields: &mut Decoder<'_>) -> Decoded<(usize, usize)> {
-    let _checksum = fields.u32()?;
-    Ok((fields.u16()?.into(), fields.u32()? as usize))
-}
-
 /// Starts loading the header of a block of about one page, and the stretch where the record with
 /// `hash` most likely lies.
-#[inline]
+#[inline(always)]
 pub(crate) fn prefetch_lookup(block: *const u8, hash: u64) {
     /// Makes a hit 15% faster. Half as much again gains nothing more.
     const STRETCH_BYTES: usize = 1024;
@@ -73,18 +72,38 @@ pub(crate) fn prefetch_lookup(block: *const u8, hash: u64) {
 /// Starts loading the record that a lookup of `hash` will read first. This is only a hint, so the
 /// header is not verified.
 #[inline]
-pub(crate) fn prefetch_record(block: &[u8], hash: u64) -> Decoded<()> {
-    let mut fields = Decoder(block);
-    let (count, first_key_len) = decode_fixed(&mut fields)?;
-    let (tags, starts) = (fields.bytes(count)?, fields.bytes(2 * count)?.as_chunks().0);
-    if let Some(index) = memchr::memchr(tag_of(hash), tags) {
-        let records = fields.0.as_ptr().wrapping_add(first_key_len);
-        prefetch::lines(
-            records.wrapping_add(u16::from_le_bytes(starts[index]).into()),
-            128,
-        );
+pub(crate) fn prefetch_record(block: &[u8], context: Context, hash: u64) -> Option<()> {
+    let block = Block::unverified(block, context).ok()?;
+    let start = block.start(block.tagged(hash).next()?)?;
+    prefetch::lines(block.bytes.as_ptr().wrapping_add(start), 128);
+    Some(())
+}
+
+/// The hit in the block that starts `bytes`, if its record alone proves it. Otherwise
+/// [`Block::find`] must be asked, which also reports any damage.
+#[inline(always)]
+pub(crate) fn find_newest<'a>(
+    bytes: &'a [u8],
+    context: Context,
+    query: &Query<'_>,
+) -> Option<Found<'a>> {
+    let block = Block::unverified(bytes, context).ok()?;
+    for index in block.tagged(query.hash) {
+        let record = Record::decode(
+            bytes,
+            block.start(index)?,
+            block.first_key(bytes),
+            block.context,
+        )
+        .ok()?;
+        if record.has_key(query.key) {
+            let is_proof = record.is_newest
+                && record.seq <= query.seq
+                && record.is_sound(query.hash, block.context);
+            return is_proof.then(|| record.found());
+        }
     }
-    Ok(())
+    None
 }
 
 /// What must be known of a block's table and place to read or write the block.
@@ -95,7 +114,6 @@ pub(crate) struct Context {
     pub base_seq: SeqNo,
 }
 
-/// A block whose header has been verified.
 pub(crate) struct Block<B> {
     bytes: B,
     context: Context,
@@ -103,56 +121,38 @@ pub(crate) struct Block<B> {
     header_len: usize,
 }
 
-pub(crate) struct Record<'a> {
-    /// The key is `head`, then `suffix`.
-    pub head: &'a [u8],
-    pub suffix: &'a [u8],
-    pub seq: SeqNo,
-    pub kind: Kind,
-    /// Where the value lies in the block.
-    pub value: Range<usize>,
-    /// Where the whole record lies.
-    pub span: Range<usize>,
-}
-
-impl Record<'_> {
-    /// Puts the key together in `buffer`.
-    #[inline]
-    pub fn key_in<'b>(&self, buffer: &'b mut Vec<u8>) -> InternalKey<'b> {
-        buffer.clear();
-        buffer.extend_from_slice(self.head);
-        buffer.extend_from_slice(self.suffix);
-        InternalKey {
-            key: buffer,
-            seq: self.seq,
-            kind: self.kind,
-        }
-    }
-
-    #[inline]
-    fn has_key(&self, key: &[u8]) -> bool {
-        key.split_at_checked(self.head.len())
-            .is_some_and(|(head, suffix)| suffix == self.suffix && head == self.head)
-    }
-
-    fn is_before(&self, key: &[u8]) -> bool {
-        (self.head, self.suffix) < key.split_at(self.head.len().min(key.len()))
-    }
-}
-
 impl<B: Deref<Target = [u8]>> Block<B> {
     #[inline]
     pub fn new(bytes: B, context: Context) -> Decoded<Self> {
-        let (count, first_key_len) = decode_fixed(&mut Decoder(&bytes))?;
-        let header_len = (FIXED_BYTES + SLOT_BYTES * count).saturating_add(first_key_len);
-        context.salt.verify(
-            bytes.get(..header_len).unwrap_or_default(),
-            "a block's header fails its checksum",
-        )?;
-        ensure(count > 0, "a block is empty")?;
+        let block = Self::unverified(bytes, context)?;
+        block.verify_header().map(|()| block)
+    }
+
+    #[inline]
+    pub fn verify_header(&self) -> Decoded<()> {
+        self.context
+            .salt
+            .verify(&self.bytes[..self.header_len], BAD_HEADER.0)?;
+        ensure(self.count > 0, "a block is empty")
+    }
+
+    /// For a block whose frame has been verified, or a lookup that will verify its record.
+    #[inline(always)]
+    pub fn unverified(bytes: B, context: Context) -> Decoded<Self> {
+        let mut fields = Decoder(bytes.first_chunk::<FIXED_BYTES>().ok_or(BAD_HEADER)?);
+        let (_checksum, count, both) = (fields.u32()?, usize::from(fields.u16()?), fields.u32()?);
+        let header_len = FIXED_BYTES + SLOT_BYTES * count + both as usize % (1 << 24);
+        // The header overrides the table's format, since unpacking an old zstd block makes a new block.
+        let format = match (both >> 24, context.format) {
+            (3, _) => Format::V3,
+            (0, Format::V1) => Format::V1,
+            (0, _) => Format::V2,
+            _ => return Err(BAD_HEADER),
+        };
+        ensure(header_len <= bytes.len(), BAD_HEADER.0)?;
         Ok(Self {
             bytes,
-            context,
+            context: Context { format, ..context },
             count,
             header_len,
         })
@@ -173,23 +173,6 @@ impl<B: Deref<Target = [u8]>> Block<B> {
         &self.bytes[FIXED_BYTES..][..self.count]
     }
 
-    /// The newest version of the key that the query may see.
-    #[inline]
-    pub fn find(&self, query: &Query<'_>) -> Decoded<Found<'_>> {
-        let mut found = Found::Nothing;
-        for index in memchr::memchr_iter(tag_of(query.hash), self.tags()) {
-            let record = self.verified_record(index)?;
-            if record.has_key(query.key) {
-                if record.seq <= query.seq {
-                    let (seq, kind, value) = (record.seq, record.kind, &self.bytes[record.value]);
-                    return Ok(Found::Entry { seq, kind, value });
-                }
-                found = Found::TooNew;
-            }
-        }
-        Ok(found)
-    }
-
     /// How many records sort before `key`. The frame must have been verified.
     pub fn count_before(&self, key: &[u8]) -> Decoded<usize> {
         let mut unknown = 0..self.count;
@@ -204,49 +187,114 @@ impl<B: Deref<Target = [u8]>> Block<B> {
         Ok(unknown.start)
     }
 
-    #[inline]
-    pub fn verified_record(&self, index: usize) -> Decoded<Record<'_>> {
+    /// Puts the record's key in `key`.
+    pub fn verified_record(&self, index: usize, key: &mut Vec<u8>) -> Decoded<Record<'_>> {
         let record = self.record(index)?;
-        self.context.salt.verify(
-            &self.bytes[record.span.clone()],
-            "a record fails its checksum",
-        )?;
-        Ok(record)
+        record.verify(key, self.context).map(|()| record)
     }
 
     /// Decodes a record without its own checksum, for callers that verified the frame's.
     #[inline(always)]
     pub fn record(&self, index: usize) -> Decoded<Record<'_>> {
-        let start = self.start(index);
-        let mut fields = Decoder(self.bytes.get(start..).unwrap_or_default());
-        let (_checksum, shared, suffix_len) = (fields.u32()?, fields.size()?, fields.size()?);
-        let (value_len, (seq, kind)) = match (self.context.format, fields.size()?) {
-            (Format::V2 | Format::V3, len) => (len, Kind::unpack(fields.varint()?)?),
-            // Format 1 has no kinds. It stores one more than the length, and 0 for a tombstone.
-            (Format::V1, 0) => (0, (fields.varint()?, Kind::Tombstone)),
-            (Format::V1, size) => (size - 1, (fields.varint()?, Kind::Value)),
-        };
-        let suffix = fields.bytes(suffix_len)?;
-        fields.bytes(value_len)?;
-        let end = self.bytes.len() - fields.0.len();
-        let first_key = &self.bytes[FIXED_BYTES + SLOT_BYTES * self.count..self.header_len];
-        Ok(Record {
-            head: first_key
-                .get(..shared)
-                .ok_or(Malformed("a key shares more than there is"))?,
-            suffix,
-            seq: if seq == 0 { self.context.base_seq } else { seq },
-            kind,
-            value: end - value_len..end,
-            span: start..end,
-        })
+        let start = self.start(index).ok_or(BAD_HEADER)?;
+        Record::decode(
+            &self.bytes,
+            start,
+            self.first_key(&self.bytes),
+            self.context,
+        )
     }
 
-    #[inline]
-    fn start(&self, index: usize) -> usize {
-        let starts = self.bytes[FIXED_BYTES + self.count..][..2 * self.count]
-            .as_chunks()
-            .0;
-        self.header_len + usize::from(u16::from_le_bytes(starts[index]))
+    /// The fields of a record and where they end, if it has the short form.
+    #[inline(always)]
+    pub fn short_record(&self, index: usize) -> Option<(Fields, usize)> {
+        Fields::short(&self.bytes, self.start(index)?, self.context)
+    }
+
+    /// `bytes` are its own. They are passed in so that the key can outlive the borrow of the block.
+    #[inline(always)]
+    fn first_key<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
+        &bytes[FIXED_BYTES + SLOT_BYTES * self.count..self.header_len]
+    }
+
+    #[inline(always)]
+    fn start(&self, index: usize) -> Option<usize> {
+        let at = FIXED_BYTES + self.count + 2 * index;
+        let start = self.bytes.get(at..at + 2)?.first_chunk()?;
+        Some(self.header_len + usize::from(u16::from_le_bytes(*start)))
+    }
+
+    /// The records whose tag is that of `hash`, in key order.
+    #[inline(always)]
+    fn tagged(&self, hash: u64) -> impl Iterator<Item = usize> {
+        let tag = tag_of(hash);
+        let (mut first, mut matches) = (0, equal_bytes(&self.bytes[FIXED_BYTES..], tag));
+        iter::from_fn(
+            #[inline(always)]
+            move || {
+                while matches == 0 {
+                    first += TAGS_AT_ONCE;
+                    matches = equal_bytes(
+                        self.bytes
+                            .get(FIXED_BYTES + first..)
+                            .filter(|_| first < self.count)?,
+                        tag,
+                    );
+                }
+                let index = first + matches.trailing_zeros() as usize;
+                matches &= matches - 1;
+                (index < self.count).then_some(index)
+            },
+        )
     }
 }
+
+impl<'a> Block<&'a [u8]> {
+    /// The newest version of the key that the query may see.
+    pub fn find(&self, query: &Query<'_>) -> Decoded<Found<'a>> {
+        let (mut found, bytes) = (Found::Nothing, self.bytes);
+        for index in self.tagged(query.hash) {
+            let start = self.start(index).ok_or(BAD_HEADER)?;
+            let record = Record::decode(bytes, start, self.first_key(bytes), self.context)?;
+            if !record.has_key(query.key) {
+                record.verify(&mut Vec::new(), self.context)?;
+                continue;
+            }
+            ensure(
+                record.is_sound(query.hash, self.context),
+                record::BAD_RECORD.0,
+            )?;
+            if record.seq <= query.seq {
+                return Ok(record.found());
+            }
+            found = Found::TooNew;
+        }
+        Ok(found)
+    }
+}
+
+/// A bit for each of the first [`TAGS_AT_ONCE`] of `bytes` that equals `wanted`.
+#[inline(always)]
+fn equal_bytes(bytes: &[u8], wanted: u8) -> u64 {
+    let Some(bytes) = bytes.first_chunk::<TAGS_AT_ONCE>() else {
+        return equal_bytes_one_by_one(bytes, wanted);
+    };
+    let vectors = bytes.as_chunks().0.iter().rev();
+    vectors.fold(0, |bits, &vector| {
+        bits << 16
+            | u64::from(
+                u8x16::from_array(vector)
+                    .simd_eq(u8x16::splat(wanted))
+                    .to_bitmask(),
+            )
+    })
+}
+
+#[cold]
+fn equal_bytes_one_by_one(bytes: &[u8], wanted: u8) -> u64 {
+    let bytes = bytes.iter().take(TAGS_AT_ONCE).rev();
+    bytes.fold(0, |bits, &byte| bits << 1 | u64::from(byte == wanted))
+}
+
+#[cfg(test)]
+mod tests;

@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use super::block::{BlockBuilder, Context, frame};
+use super::codec::{self, Codec, ValueEncoder};
 use super::fence_list::FenceList;
 use super::filter::{self, Policies};
 use super::footer::{Footer, Section};
 use super::large::{LargeEntries, is_large};
-use super::{PAGE_BYTES, TableMeta};
+use super::tokens::Dictionary;
+use super::{PAGE_BYTES, Prefixes, TableMeta};
 use crate::base::clock::Timestamp;
 use crate::base::encoding::{Format, Salt, random_id};
-use crate::base::entry::{Entry, KeyspaceId, Kind, SeqNo};
+use crate::base::entry::{Encoding, Entry, KeyspaceId, Kind, SeqNo};
 use crate::base::error::Result;
 use crate::base::limits::MAX_BLOCK_BYTES;
 use crate::base::options::{Compression, FilterKind};
@@ -23,13 +25,15 @@ const CACHE_LINE_BYTES: u64 = 64;
 /// Aligned writes of this size let Linux cache the file in huge pages.
 const WRITE_BYTES: usize = 2 << 20;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct TableSettings {
     pub keyspace: KeyspaceId,
     pub filter: FilterKind,
     pub bits_per_key: f64,
-    pub prefix_len: usize,
+    pub prefixes: Prefixes,
     pub compression: Compression,
+    /// It counts only for [`Compression::Tokens`].
+    pub codec: Codec,
     pub compression_level: i32,
     pub block_bytes: usize,
     /// No entry is older, and those of this number are stored without it.
@@ -58,6 +62,8 @@ pub(crate) struct TableBuilder {
     unwritten: Vec<u8>,
     block: BlockBuilder,
     block_limit: usize,
+    /// `None` if values stay raw, and while it is at work.
+    values: Option<Box<ValueEncoder>>,
     frames: frame::Writer,
     fences: FenceList,
     /// Of each distinct key and prefix.
@@ -76,8 +82,14 @@ impl TableBuilder {
         settings: TableSettings,
         policies: Arc<Policies>,
     ) -> Self {
+        let encodes = settings.compression == Compression::Tokens;
+        let codec = if encodes {
+            settings.codec.clone()
+        } else {
+            Codec::default()
+        };
+        let first_copy = |it: &Arc<Dictionary>| frame::of_dictionary(&it.save(), number);
         Self {
-            settings,
             policies,
             store,
             meta: TableMeta {
@@ -87,20 +99,27 @@ impl TableBuilder {
                 applied_range_seq: settings.applied_seq,
                 bits_per_key: settings.filter_bits(),
                 compression: settings.compression,
-                prefix_len: settings.prefix_len,
+                dictionary_id: codec.dictionary_id(),
+                prefixes: settings.prefixes,
                 ..TableMeta::default()
             },
             file,
             written: 0,
-            unwritten: Vec::new(),
+            unwritten: codec
+                .dictionary
+                .as_ref()
+                .map(first_copy)
+                .unwrap_or_default(),
             block: BlockBuilder::default(),
             block_limit: 0,
+            values: encodes.then(|| ValueEncoder::new(codec.clone()).into()),
             frames: frame::Writer::new(settings.compression, settings.compression_level),
             fences: FenceList::default(),
             hashes: Vec::new(),
             large_entries: LargeEntries::default(),
             streak: 0,
             has_lasting_value: false,
+            settings: TableSettings { codec, ..settings },
         }
     }
 
@@ -113,16 +132,34 @@ impl TableBuilder {
         (self.meta.entries > 0).then_some(&self.meta.largest_key)
     }
 
-    /// Entries must come in order.
-    pub fn add(&mut self, entry: Entry<'_>) -> Result<()> {
+    /// Entries must come in order. A value that is not raw must be of a table with the same dictionary.
+    #[inline]
+    pub fn add(&mut self, entry: Entry<'_>, encoding: Encoding) -> Result<()> {
+        if encoding != Encoding::Raw {
+            let dictionary = self.settings.codec.dictionary.as_deref();
+            let len = codec::decoded_len(dictionary, (entry.kind, encoding), entry.value);
+            self.meta.saved_bytes += len.unwrap_or(0).saturating_sub(entry.value.len()) as u64;
+        } else if let Some(mut values) = self.values.take() {
+            let (encoding, value) = values.encode(entry.kind, entry.value);
+            self.meta.saved_bytes += (entry.value.len() - value.len()) as u64;
+            let added = self.add_stored(Entry { value, ..entry }, encoding);
+            self.values = Some(values);
+            return added;
+        }
+        self.add_stored(entry, encoding)
+    }
+
+    fn add_stored(&mut self, entry: Entry<'_>, encoding: Encoding) -> Result<()> {
         let hash = ohbf::hash(entry.key);
         let context = self.context();
         if self.block.is_empty()
             || is_large(entry)
-            || !self.block.try_add(entry, hash, context, self.block_limit)
+            || !self
+                .block
+                .try_add((entry, encoding), hash, context, self.block_limit)
         {
             self.finish_block()?;
-            self.start_block(entry, hash);
+            self.start_block(entry, encoding, hash);
         }
 
         let bytes = self.block.last_entry_bytes() as u64;
@@ -139,12 +176,11 @@ impl TableBuilder {
                 self.streak = 0;
             }
         }
-        if let Some(prefix) = entry.key.get(..self.settings.prefix_len)
-            && !prefix.is_empty()
-            && !self.last_key().is_some_and(|last| last.starts_with(prefix))
-        {
-            self.hashes.push(ohbf::hash(prefix));
-        }
+        let prefixes = self
+            .settings
+            .prefixes
+            .new_in(entry.key, &self.meta.largest_key);
+        prefixes.for_each(|prefix| self.hashes.push(ohbf::hash(prefix)));
         self.count(entry);
         Ok(())
     }
@@ -160,18 +196,23 @@ impl TableBuilder {
             &self.hashes,
         )?;
         let large_entries = self.large_entries.encode();
+        let dictionary = self.settings.codec.dictionary.as_ref().map(|it| it.save());
+        let dictionary_bytes = dictionary
+            .as_ref()
+            .map_or(0, |it| self.fences.offsets[0] + it.len() as u64);
         // The fields are worked out in this order, which is the order of the file.
         let footer = Footer {
             filter: self.append_section(&filter.bytes),
             fences: self.append_section(&self.fences.encode()),
             large_entries: large_entries.map(|bytes| self.append_section(&bytes)),
+            dictionary: dictionary.map(|bytes| self.append_section(&bytes)),
             offset: self.offset(),
             format: Format::CURRENT,
             store: Some(self.store),
             keyspace: self.settings.keyspace,
             id: self.meta.id,
             base_seq: self.settings.base_seq,
-            prefix_len: self.settings.prefix_len,
+            prefixes: self.settings.prefixes,
             filter_kind: filter.kind,
             filter_probes: filter.probes,
             filter_witnesses: filter.witnesses,
@@ -184,6 +225,7 @@ impl TableBuilder {
         }
         let meta = TableMeta {
             bytes: self.offset(),
+            saved_bytes: self.meta.saved_bytes.saturating_sub(dictionary_bytes),
             filter: filter.kind,
             filter_bytes: filter.bytes.len() as u64,
             predicted_rate: filter.predicted_rate,
@@ -223,10 +265,10 @@ impl TableBuilder {
         }
     }
 
-    fn start_block(&mut self, first: Entry<'_>, hash: u64) {
+    fn start_block(&mut self, first: Entry<'_>, encoding: Encoding, hash: u64) {
         let block_bytes = self.settings.block_bytes as u64;
-        let paged = self.settings.compression == Compression::None
-            && block_bytes.is_multiple_of(PAGE_BYTES);
+        let paged =
+            !self.settings.compression.is_of_blocks() && block_bytes.is_multiple_of(PAGE_BYTES);
         if paged && PAGE_BYTES - self.offset() % PAGE_BYTES <= MAX_PADDING_BYTES {
             self.pad_to(PAGE_BYTES);
         }
@@ -238,7 +280,7 @@ impl TableBuilder {
             (self.meta.entries > 0).then_some(&self.meta.largest_key),
             first.key,
         );
-        self.block.try_add(first, hash, context, 0);
+        self.block.try_add((first, encoding), hash, context, 0);
 
         // The block may fill its pages, and the one in which its first record ends.
         let (start, first_size) = (
@@ -258,8 +300,10 @@ impl TableBuilder {
     fn finish_block(&mut self) -> Result<()> {
         if !self.block.is_empty() {
             let salt = self.salt();
-            self.frames
+            let saved = self
+                .frames
                 .write(&mut self.unwritten, &mut self.block, salt);
+            self.meta.saved_bytes += saved as u64;
         }
         let ready = self.unwritten.len() / WRITE_BYTES * WRITE_BYTES;
         if ready > 0 {

@@ -1,25 +1,27 @@
-//! Bounded caches of data blocks and of open table files.
+//! What a store's tables share: the cache of records and blocks, open files, and dictionaries.
 
-mod blocks;
-
+use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
+use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 
-use self::blocks::BlockCache;
-pub(super) use self::blocks::{CachedBlock, TableBlocks};
 use super::filter::Policies;
+use super::tokens::Dictionary;
 use crate::base::error::Result;
 use crate::base::options::{Options, ReadMode};
 use crate::fs::{Directory, FileName, InFile};
+use crate::structures::byte_cache::ByteCache;
 
 /// How a store's tables reach their bytes, and the code of their filters.
 pub(crate) struct TableCache {
     dir: Directory,
     read_mode: ReadMode,
-    blocks: Arc<BlockCache>,
+    pub items: ByteCache,
     files: Cache<u64, Arc<InFile>>,
+    /// By id.
+    dictionaries: Mutex<HashMap<u64, Weak<Dictionary>>>,
     pub policies: Arc<Policies>,
 }
 
@@ -28,8 +30,9 @@ impl TableCache {
         Arc::new(Self {
             dir: dir.clone(),
             read_mode: options.read_mode,
-            blocks: BlockCache::new(options.cache_bytes),
+            items: ByteCache::new(options.cache_bytes),
             files: Cache::new(options.max_open_files),
+            dictionaries: Mutex::default(),
             policies: Arc::new(Policies::new(&options.policies)),
         })
     }
@@ -38,8 +41,18 @@ impl TableCache {
         self.dir.path_of(FileName::Table(number))
     }
 
-    pub(super) fn slots_for(&self, blocks: usize) -> TableBlocks {
-        self.blocks.for_table(blocks)
+    /// The one copy in memory of a dictionary that a table has just loaded.
+    pub(super) fn share(&self, loaded: Dictionary) -> Arc<Dictionary> {
+        let mut dictionaries = self.dictionaries.lock();
+        dictionaries
+            .get(&loaded.id)
+            .and_then(Weak::upgrade)
+            .unwrap_or_else(|| {
+                let loaded = Arc::new(loaded);
+                dictionaries.retain(|_, it| it.strong_count() > 0);
+                dictionaries.insert(loaded.id, Arc::downgrade(&loaded));
+                loaded
+            })
     }
 
     pub(super) fn open_file(&self, number: u64) -> Result<Arc<InFile>> {

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::block::Block;
-use super::{PAGE_BYTES, Table, TableMeta, TableReader};
+use super::{PAGE_BYTES, Table, TableMeta, TableReader, codec};
+use crate::base::buffer::Buffer;
 use crate::base::clock::Timestamp;
-use crate::base::entry::{InternalKey, Kind, SeqNo};
+use crate::base::entry::{Encoding, InternalKey, Kind, SeqNo};
 use crate::base::error::{Decoded, Malformed, Result, ensure};
 use crate::base::range::KeyRange;
 use crate::structures::counters::Counters;
@@ -39,8 +40,13 @@ pub(crate) struct TableCursor {
     prefetched: usize,
     /// Of the entry here, if there is one.
     seq_and_kind: Option<(SeqNo, Kind)>,
-    key: Vec<u8>,
-    value: Range<usize>,
+    key: Buffer,
+    /// Where its value lies in the block, and in which form.
+    stored: Range<usize>,
+    encoding: Encoding,
+    /// The value, if it is not raw and somebody has asked for it.
+    decoded: Buffer,
+    is_decoded: bool,
 }
 
 impl TableCursor {
@@ -57,8 +63,11 @@ impl TableCursor {
             blocks_until_hint: 0,
             prefetched: 0,
             seq_and_kind: None,
-            key: Vec::new(),
-            value: 0..0,
+            key: Buffer::default(),
+            stored: 0..0,
+            encoding: Encoding::Raw,
+            decoded: Buffer::default(),
+            is_decoded: false,
         }
     }
 
@@ -99,7 +108,7 @@ impl TableCursor {
         self.next_block(None)?;
         let count = self.records.end;
         self.load_record(choose(count))?;
-        if self.key < self.table.meta.smallest_key {
+        if self.key.bytes() < &self.table.meta.smallest_key[..] {
             self.end();
         }
         Ok(count)
@@ -129,7 +138,7 @@ impl TableCursor {
             let large = self.table.file.reader()?.large_entry(index);
             let (count, before) = match large {
                 Some(large) => {
-                    large.key.clone_into(&mut self.key);
+                    self.key.set(large.key);
                     self.seq_and_kind = Some((large.seq, large.kind));
                     self.block = None;
                     (1, bound.map(|key| usize::from(large.key < key)))
@@ -188,7 +197,7 @@ impl TableCursor {
         let meta = &self.table.meta;
         if self.direction == Direction::Backward
             && meta.is_trimmed()
-            && self.key < meta.smallest_key
+            && self.key.bytes() < &meta.smallest_key[..]
         {
             self.end();
         }
@@ -199,15 +208,38 @@ impl TableCursor {
     fn decode(&mut self, index: usize) -> Decoded<()> {
         if let Some(block) = &self.block {
             let record = block.record(index)?;
-            record.key_in(&mut self.key);
-            (self.seq_and_kind, self.value) = (Some((record.seq, record.kind)), record.value);
-            // In a mapped file the next block follows this one, but on another page, where the
-            // CPU's own prefetcher stops. So each record fetches its share of that page.
-            if self.direction == Direction::Forward && self.prefetched < PAGE_BYTES as usize {
-                let next_block = block.bytes().as_ptr_range().end;
-                prefetch::lines(next_block.wrapping_add(self.prefetched), PREFETCH_BYTES);
-                self.prefetched += PREFETCH_BYTES;
+            self.key.set(record.head);
+            self.key
+                .replace_from(record.head.len(), record.suffix, record.suffix.len());
+            self.seq_and_kind = Some((record.seq, record.kind));
+            (self.stored, self.encoding, self.is_decoded) =
+                (record.value_span(), record.encoding, false);
+            if self.direction == Direction::Forward {
+                prefetch_next_block(block, &mut self.prefetched);
             }
+        }
+        Ok(())
+    }
+
+    fn stored_value(&self) -> Option<&[u8]> {
+        self.block.as_ref()?.bytes().get(self.stored.clone())
+    }
+
+    #[inline]
+    fn decode_value(&mut self) -> Result<()> {
+        if let (Some(block), Some((_, kind))) = (&self.block, self.seq_and_kind) {
+            let (reader, stored) = (
+                self.table.file.reader()?,
+                &block.bytes()[self.stored.clone()],
+            );
+            codec::decode(
+                reader.dictionary.as_deref(),
+                (kind, self.encoding),
+                stored,
+                &mut self.decoded,
+            )
+            .map_err(|problem| reader.damage(self.block_index, problem))?;
+            self.is_decoded = true;
         }
         Ok(())
     }
@@ -225,20 +257,47 @@ impl TableCursor {
     }
 }
 
+/// In a mapped file the next block follows this one, but on another page, where the CPU's own prefetcher
+/// stops. So each record fetches its share of that page.
+#[inline(always)]
+fn prefetch_next_block(block: &Block<Bytes>, prefetched: &mut usize) {
+    if *prefetched < PAGE_BYTES as usize {
+        let next_block = block.bytes().as_ptr_range().end;
+        prefetch::lines(next_block.wrapping_add(*prefetched), PREFETCH_BYTES);
+        *prefetched += PREFETCH_BYTES;
+    }
+}
+
 impl Entries for TableCursor {
     #[inline(always)]
     fn key(&self) -> Option<InternalKey<'_>> {
-        let (key, (seq, kind)) = (&self.key, self.seq_and_kind?);
+        let (key, (seq, kind)) = (self.key.bytes(), self.seq_and_kind?);
         Some(InternalKey { key, seq, kind })
     }
 
     #[inline(always)]
     fn value(&self) -> Option<&[u8]> {
-        self.block.as_ref()?.bytes().get(self.value.clone())
+        let block = self.block.as_ref()?;
+        match self.encoding {
+            Encoding::Raw => block.bytes().get(self.stored.clone()),
+            _ => self.is_decoded.then(|| self.decoded.bytes()),
+        }
+    }
+
+    fn is_value_far(&self) -> bool {
+        self.block.is_none()
+    }
+
+    fn encoded_value(&self, dictionary_id: u64) -> Option<(Encoding, &[u8])> {
+        let is_shared =
+            self.encoding != Encoding::Raw && self.table.meta.dictionary_id == dictionary_id;
+        self.stored_value()
+            .filter(|_| is_shared)
+            .map(|it| (self.encoding, it))
     }
 
     fn deadline(&self) -> Option<Timestamp> {
-        match self.value() {
+        match self.stored_value() {
             Some(value) => self.key()?.with_value(value).deadline(),
             None => self
                 .reader()
@@ -253,11 +312,41 @@ impl Entries for TableCursor {
         if self.block.is_none() && self.seq_and_kind.is_some() {
             self.load_large_value()?;
         }
+        if self.encoding != Encoding::Raw && !self.is_decoded {
+            self.decode_value()?;
+        }
         Ok(())
+    }
+
+    /// A record of the short form is the first of its key.
+    #[inline(always)]
+    fn advance_to_new_key(&mut self) -> bool {
+        let Some(block) = self.block.as_ref().filter(|_| !self.records.is_empty()) else {
+            return false;
+        };
+        let Some((fields, start)) = block.short_record(self.records.start) else {
+            return false;
+        };
+        let value_start = start + fields.suffix_len;
+        let stored = value_start..value_start + fields.value_len;
+        if stored.end > block.bytes().len() || fields.shared > self.key.bytes().len() {
+            return false;
+        }
+        // Keys ascend, so the one before shares at least as much with the block's first key.
+        self.key
+            .replace_from(fields.shared, &block.bytes()[start..], fields.suffix_len);
+        self.seq_and_kind = Some((fields.seq, fields.kind));
+        (self.stored, self.encoding, self.is_decoded) = (stored, fields.encoding, false);
+        self.records.start += 1;
+        prefetch_next_block(block, &mut self.prefetched);
+        true
     }
 
     #[inline]
     fn advance(&mut self) -> Result<()> {
+        if self.direction == Direction::Forward && self.advance_to_new_key() {
+            return Ok(());
+        }
         match self.direction.take(&mut self.records) {
             Some(record) => self.load_record(record),
             None => self.next_block(None),

@@ -4,7 +4,8 @@
 //! fences = count:varint (offset_step:varint shared:varint separator_suffix:sized)*
 //! ```
 //!
-//! There is one for each frame, and `offset_step` is its distance from the frame before. A separator
+//! There is one for each frame, and `offset_step` is its distance from the one before or from the start.
+//! A separator
 //! is `shared` bytes of the one before, then its suffix; the first is empty. The newest version of a
 //! key is in the last block whose separator is not greater than the key.
 
@@ -63,10 +64,7 @@ impl FenceList {
             .concat();
             ensure(
                 offset < data_end
-                    && list
-                        .offsets
-                        .last()
-                        .map_or(offset == 0, |&last| last < offset)
+                    && list.offsets.last().is_none_or(|&last| last < offset)
                     && last <= &separator[..]
                     && separator.len() <= MAX_KEY_BYTES + 1,
                 PROBLEM,

@@ -1,7 +1,7 @@
 //! The filter in a table, of whichever kind: built from key hashes, probed in place.
 //!
-//! It holds the hash of each key, tombstones included. With a `prefix_len`, it also holds the hash of
-//! the first `prefix_len` bytes of each key that is long enough. Bit `i` is bit `i % 8` of byte `i / 8`.
+//! It holds the hash of each key, tombstones included. It also holds the hashes of the
+//! [prefixes](super::Prefixes) that the footer names. Bit `i` is bit `i % 8` of byte `i / 8`.
 //!
 //! | Kind | The bits of a hash `h` |
 //! |---|---|

@@ -1,18 +1,19 @@
 //! The end of a table, which says where everything else is.
 //!
 //! ```text
-//! footer  = checksum:u32 store:u64 id:u64 keyspace base_seq compression:u8 prefix_len
+//! footer  = checksum:u32 store:u64 id:u64 keyspace base_seq compression:u8 prefix_len list(delimiter:u8)
 //!           filter_name:sized filter_probes:u8 list(witness:u64) list(section)
 //!           footer_len:u32 version:u32 "naydbtbl"
 //! section = kind offset len checksum:u32
 //! ```
 //!
 //! The footer, of at most 1 KiB, and each section are salted with their own offset. Section 1 is the
-//! filter, 2 the fences and 3 the large entries; any other kind is passed over. A custom filter is
+//! filter, 2 the fences, 3 the large entries and 4 the dictionary; any other kind is passed over.
+//! A custom filter is
 //! done without if its name is unknown, or if it denies a `witness`: one of up to four hashes that it
 //! holds. `id` must equal the manifest's, so another store's table is never taken for this one's.
 //!
-//! In format 1 it has 63 bytes:
+//! Format 2 has no list of delimiters. In format 1 the footer has 63 bytes:
 //!
 //! ```text
 //! footer = checksum:u32 filter_offset:u64 fences_offset:u64 keyspace:u64 id:u64
@@ -22,6 +23,7 @@
 
 use std::ops::Range;
 
+use super::Prefixes;
 use crate::base::encoding::{Decoder, Encode, Format, Salt, below};
 use crate::base::entry::{KeyspaceId, SeqNo};
 use crate::base::error::{Decoded, Malformed, Result, ensure};
@@ -36,6 +38,7 @@ const V1_FOOTER_BYTES: usize = 63;
 const FILTER: u64 = 1;
 const FENCES: u64 = 2;
 const LARGE_ENTRIES: u64 = 3;
+const DICTIONARY: u64 = 4;
 
 const NOT_A_TABLE: Malformed = Malformed("the file does not end like a table");
 
@@ -57,7 +60,7 @@ pub(crate) struct Footer {
     pub id: u64,
     pub base_seq: SeqNo,
     pub compression: Compression,
-    pub prefix_len: usize,
+    pub prefixes: Prefixes,
     pub filter_kind: FilterKind,
     pub filter_probes: u8,
     /// Hashes that a custom filter holds, which show whether a policy still reads it rightly.
@@ -66,6 +69,7 @@ pub(crate) struct Footer {
     pub filter: Section,
     pub fences: Section,
     pub large_entries: Option<Section>,
+    pub dictionary: Option<Section>,
 }
 
 impl Footer {
@@ -80,7 +84,8 @@ impl Footer {
         out.extend(self.id.to_le_bytes());
         out.varints([self.keyspace, self.base_seq]);
         out.push(self.compression as u8);
-        out.varint(self.prefix_len as u64);
+        out.varint(self.prefixes.len as u64);
+        out.sized(self.prefixes.delimiter.as_slice());
         out.sized(self.filter_kind.name().as_bytes());
         out.push(self.filter_probes);
         out.list(&self.filter_witnesses, |out, hash| {
@@ -88,6 +93,7 @@ impl Footer {
         });
         let mut sections = vec![(FILTER, &self.filter), (FENCES, &self.fences)];
         sections.extend(self.large_entries.iter().map(|it| (LARGE_ENTRIES, it)));
+        sections.extend(self.dictionary.iter().map(|it| (DICTIONARY, it)));
         out.list(&sections, |out, (kind, Section { bytes, checksum })| {
             out.varints([*kind, bytes.start, bytes.end - bytes.start]);
             out.extend(checksum.to_le_bytes());
@@ -127,6 +133,7 @@ impl Footer {
         let sections = [&footer.filter, &footer.fences].into_iter();
         let places = sections
             .chain(&footer.large_entries)
+            .chain(&footer.dictionary)
             .flat_map(|section| [section.bytes.start, section.bytes.end]);
         ensure(
             places.chain([offset]).is_sorted(),
@@ -140,7 +147,13 @@ impl Footer {
         let keyspace = fields.varint_below(MAX_AMOUNT)?;
         let base_seq = fields.varint_below(MAX_COUNTER)?;
         let compression = Compression::decode(fields.u8()?)?;
-        let prefix_len = fields.varint_below(MAX_KEY_BYTES as u64 + 1)? as usize;
+        let prefixes = Prefixes {
+            len: fields.varint_below(MAX_KEY_BYTES as u64 + 1)? as usize,
+            delimiter: match format {
+                Format::V1 | Format::V2 => None,
+                Format::V3 => fields.sized()?.first().copied(),
+            },
+        };
         let (filter_kind, filter_probes) = (FilterKind::decode(fields.sized()?)?, fields.u8()?);
         let filter_witnesses = fields.list(Decoder::u64)?;
         let sections = fields.list(|fields| {
@@ -162,13 +175,14 @@ impl Footer {
             id,
             base_seq,
             compression,
-            prefix_len,
+            prefixes,
             filter_kind,
             filter_witnesses,
             filter_probes,
             filter: required(FILTER)?,
             fences: required(FENCES)?,
             large_entries: section(LARGE_ENTRIES),
+            dictionary: section(DICTIONARY),
         })
     }
 
@@ -190,7 +204,11 @@ impl Footer {
                 checksum: fields.u32()?,
             },
             large_entries: None,
-            prefix_len: fields.u32()? as usize,
+            dictionary: None,
+            prefixes: Prefixes {
+                len: fields.u32()? as usize,
+                delimiter: None,
+            },
             filter_witnesses: Vec::new(),
             filter_kind: FilterKind::decode_v1(fields.u8()?)?,
             filter_probes: fields.u8()?,

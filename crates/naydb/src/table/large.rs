@@ -5,15 +5,14 @@
 //! large_entries = count:varint (block:varint seq_and_kind:varint key:sized [deadline:u64])*
 //! ```
 //!
-//! It has each value of 16 KiB or more, unless the key is over a sixteenth of that value's size. Only
+//! It has each value stored in 16 KiB or more, unless the key is over a sixteenth of that value's size. Only
 //! an expiring value has a `deadline`. Format 2 lists none, so its expiring values count as unlisted.
 
-use crate::base::clock::Timestamp;
 use crate::base::encoding::{Decoder, Encode, Format};
 use crate::base::entry::{Entry, Kind, SeqNo};
 use crate::base::error::{Decoded, ensure};
 
-const MIN_VALUE_BYTES: usize = 16 << 10;
+pub(super) const MIN_LARGE_VALUE_BYTES: usize = 16 << 10;
 /// The list stays in memory, so its keys must be small beside their values.
 const MIN_VALUE_TO_KEY: usize = 16;
 
@@ -30,12 +29,8 @@ struct LargeEntry {
     head: Vec<u8>,
 }
 
-fn head_len(kind: Kind) -> usize {
-    usize::from(kind == Kind::ExpiringValue) * size_of::<Timestamp>()
-}
-
 pub(super) fn is_large(entry: Entry<'_>) -> bool {
-    entry.value.len() >= MIN_VALUE_BYTES.max(MIN_VALUE_TO_KEY * entry.key.len())
+    entry.value.len() >= MIN_LARGE_VALUE_BYTES.max(MIN_VALUE_TO_KEY * entry.key.len())
 }
 
 impl LargeEntries {
@@ -47,7 +42,7 @@ impl LargeEntries {
                 seq: if entry.seq == base_seq { 0 } else { entry.seq },
                 kind: entry.kind,
                 key: entry.key.to_vec(),
-                head: entry.value[..head_len(entry.kind)].to_vec(),
+                head: entry.value[..entry.kind.deadline_len()].to_vec(),
             });
         }
     }
@@ -87,11 +82,11 @@ impl LargeEntries {
                 key: fields.sized()?.to_vec(),
                 head: match format {
                     Format::V1 | Format::V2 => Vec::new(),
-                    Format::V3 => fields.bytes(head_len(kind))?.to_vec(),
+                    Format::V3 => fields.bytes(kind.deadline_len())?.to_vec(),
                 },
             })
         })?;
-        entries.retain(|entry| entry.head.len() == head_len(entry.kind));
+        entries.retain(|entry| entry.head.len() == entry.kind.deadline_len());
         ensure(
             entries.is_sorted_by(|a, b| a.block < b.block),
             "the large entries are out of order",

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::Prefixes;
 use crate::base::clock::Timestamp;
 use crate::base::entry::SeqNo;
 use crate::base::options::{Compression, FilterKind};
@@ -37,12 +38,16 @@ pub(crate) struct TableMeta {
     /// About the size of the entries before `smallest_key`. It is 0 only if there are none.
     pub trimmed_bytes: u64,
     pub compression: Compression,
+    /// How much larger it would be without compression. A table of format 1 or 2 says 0.
+    pub saved_bytes: u64,
+    /// 0 if it has no dictionary.
+    pub dictionary_id: u64,
     pub filter: FilterKind,
     pub filter_bytes: u64,
     /// What the filter was sized for, or 0 if there is none.
     pub bits_per_key: f64,
     pub predicted_rate: Option<f64>,
-    pub prefix_len: usize,
+    pub prefixes: Prefixes,
     pub garbage: Garbage,
 }
 
@@ -80,6 +85,11 @@ impl TableMeta {
     /// No range tombstone up to this number hides any of its entries.
     pub fn applied_seq(&self) -> SeqNo {
         self.min_seq.max(self.applied_range_seq)
+    }
+
+    /// About the size that the part which is not trimmed would have without compression.
+    pub fn uncompressed_bytes(&self) -> u64 {
+        self.untrimmed(self.bytes + self.saved_bytes)
     }
 
     pub fn is_trimmed(&self) -> bool {

@@ -1,22 +1,26 @@
 //! An open table: its verified filter and fences, and the way to its blocks.
 
+mod copies;
+
 use std::borrow::Cow;
-use std::ops::{Deref, Range};
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
+pub(crate) use self::copies::Copies;
 use super::PAGE_BYTES;
 use super::block::{self, Block, Context, TYPICAL_HEADER_BYTES, frame};
-use super::cache::{CachedBlock, TableBlocks, TableCache};
+use super::cache::TableCache;
 use super::fence_list::FenceList;
 use super::filter::TableFilter;
 use super::footer::{Footer, Section};
-use super::large::LargeEntries;
-use crate::base::encoding::Salt;
-use crate::base::entry::{Entry, Query};
-use crate::base::error::{Decoded, Error, Malformed, Result};
-use crate::base::options::{Compression, FilterKind, FilterName};
+use super::large::{LargeEntries, MIN_LARGE_VALUE_BYTES};
+use super::tokens::Dictionary;
+use crate::base::encoding::{Salt, random_id};
+use crate::base::entry::{Entry, Found, Query};
+use crate::base::error::{Decoded, Error, Malformed, Result, ensure};
+use crate::base::options::{FilterKind, FilterName};
 use crate::fs::InFile;
 use crate::structures::counters::Counts;
 use crate::structures::fences::Fences;
@@ -35,35 +39,19 @@ pub(crate) struct TableReader {
     offsets: Vec<u64>,
     /// This many blocks from the start are one page each, which saves a cache miss in `offsets`.
     paged_blocks: usize,
+    first_offset: u64,
     mapped: Option<Bytes>,
+    /// The mapped file if its blocks are read where they lie, and otherwise empty.
+    in_place: Bytes,
+    pub dictionary: Option<Arc<Dictionary>>,
     /// Kept if it is mapped or pinned. Otherwise the cache lends a descriptor.
     file: Option<Arc<InFile>>,
     large_entries: LargeEntries,
-    /// It has no slots if blocks are read in place.
-    cached: TableBlocks,
+    /// Random. It tells this reader's items in the cache from all others.
+    cache_id: u64,
     pub footer: Footer,
     number: u64,
     cache: Arc<TableCache>,
-}
-
-/// A block in its mapped file, in the cache, or read for one use.
-pub(crate) enum BlockBytes<'a> {
-    InPlace(&'a [u8]),
-    Cached(CachedBlock),
-    Passing(Vec<u8>),
-}
-
-impl Deref for BlockBytes<'_> {
-    type Target = [u8];
-
-    #[inline]
-    fn deref(&self) -> &[u8] {
-        match self {
-            Self::InPlace(bytes) => bytes,
-            Self::Cached(bytes) => bytes,
-            Self::Passing(bytes) => bytes,
-        }
-    }
 }
 
 impl TableReader {
@@ -102,17 +90,27 @@ impl TableReader {
             }
             None => LargeEntries::default(),
         };
+        let dictionary = footer.dictionary.as_ref().map(|section| {
+            sections.load(section, "the dictionary fails its checksum", |bytes| {
+                Dictionary::load(&bytes)
+            })
+        });
 
         let offsets = [&fences.offsets[..], &[data_end]].concat();
         let mapped = file.mapped();
-        let in_place = mapped.is_some() && footer.compression == Compression::None;
+        let in_place = mapped
+            .clone()
+            .filter(|_| !footer.compression.is_of_blocks());
         Ok(Self {
             filter,
-            cached: cache.slots_for(if in_place { 0 } else { fences.offsets.len() }),
+            cache_id: random_id(),
+            in_place: in_place.unwrap_or_default(),
+            dictionary: dictionary.transpose()?.map(|it| cache.share(it)),
+            first_offset: offsets[0],
             fences: Fences::new(&fences.separators[1..]),
             paged_blocks: (0..)
                 .zip(&offsets)
-                .take_while(|&(page, &offset)| offset == page * PAGE_BYTES)
+                .take_while(|&(page, &offset)| offset == offsets[0] + page * PAGE_BYTES)
                 .skip(1)
                 .count(),
             offsets,
@@ -147,10 +145,11 @@ impl TableReader {
     }
 
     /// Where a block lies in the file, padding included.
-    #[inline]
+    #[inline(always)]
     pub fn span(&self, index: usize) -> Range<u64> {
         if index < self.paged_blocks {
-            return index as u64 * PAGE_BYTES..(index as u64 + 1) * PAGE_BYTES;
+            let start = self.first_offset + index as u64 * PAGE_BYTES;
+            return start..start + PAGE_BYTES;
         }
         self.offsets[index]..self.offsets[index + 1]
     }
@@ -165,113 +164,124 @@ impl TableReader {
 
     /// `false` is certain: no key in the table starts with `prefix`.
     pub fn may_contain_prefix(&self, prefix: &[u8]) -> bool {
-        let filtered = prefix
-            .get(..self.footer.prefix_len)
-            .filter(|filtered| !filtered.is_empty());
+        let filtered = self.footer.prefixes.longest_in(prefix);
         filtered.is_none_or(|filtered| self.filter.may_contain(ohbf::hash(filtered)))
     }
 
-    /// A block for a point lookup, which must verify the records that it uses.
-    #[inline]
-    pub fn block(&self, index: usize, hash: u64, counts: &Counts) -> Result<Block<BlockBytes<'_>>> {
-        let bytes = match self.frame_in_place(index) {
-            Some(frame) => {
-                frame::payload(self.with_read_ahead(index, frame)).map(BlockBytes::InPlace)
-            }
-            None => {
-                counts.add(&counts.cache_reads, 1);
-                let prefetch = |block| block::prefetch_lookup(block, hash);
-                Ok(match self.cached.get(index, prefetch) {
-                    Some(block) => BlockBytes::Cached(block),
-                    None => BlockBytes::Passing(self.read_block(index, Some(counts))?),
-                })
-            }
+    /// The hit in block `index`, if that is read in place and one record proves it.
+    #[inline(always)]
+    pub fn find_newest(&self, index: usize, query: &Query<'_>) -> Option<Found<'_>> {
+        let is_small = |frame: &&[u8]| {
+            frame.len() < MIN_LARGE_VALUE_BYTES
+                || frame.len() <= LARGE_BLOCK_BYTES && self.large_entry(index).is_none()
         };
-        bytes
-            .and_then(|bytes| Block::new(bytes, self.context(index)))
+        let frame = self.frame_in_place(index).filter(is_small)?;
+        block::find_newest(
+            frame.get(frame::HEADER_BYTES..)?,
+            self.context(index),
+            query,
+        )
+    }
+
+    /// The newest version in block `index` that the query may see. `is_first` says that the key's
+    /// versions start in that block.
+    pub fn find<'a>(
+        &'a self,
+        (index, is_first): (usize, bool),
+        query: &Query<'_>,
+        counts: &Counts,
+        copies: &'a mut Copies,
+    ) -> Result<Found<'a>> {
+        let Some(frame) = self.frame_in_place(index) else {
+            return self.find_in_copy((index, is_first), query, counts, copies);
+        };
+        frame::payload(self.with_read_ahead(index, frame))
+            .and_then(|block| Block::new(block, self.context(index))?.find(query))
             .map_err(|problem| self.damage(index, problem))
     }
 
-    /// A block verified as a whole, for a cursor to hold. Only a read that has `counts` puts it
-    /// in the cache.
+    /// A block verified as a whole, for a cursor to hold. Only a read that has `counts` uses the cache.
     pub fn whole_block(&self, index: usize, counts: Option<&Counts>) -> Result<Block<Bytes>> {
-        let bytes = match (self.frame_in_place(index), &self.mapped) {
-            (Some(frame), Some(file)) => {
-                frame::open(self.with_read_ahead(index, frame), self.salt(index)).map(|block| {
-                    match block {
-                        Cow::Borrowed(block) => file.slice_ref(block),
+        let bytes =
+            match self.frame_in_place(index) {
+                Some(frame) => frame::open(self.with_read_ahead(index, frame), self.salt(index))
+                    .map(|block| match block {
+                        Cow::Borrowed(block) => self.in_place.slice_ref(block),
                         Cow::Owned(block) => block.into(),
-                    }
-                })
-            }
-            _ => {
-                if let Some(counts) = counts {
-                    counts.add(&counts.cache_reads, 1);
-                }
-                Ok(match self.cached.get(index, drop) {
-                    Some(block) => Bytes::from_owner(block),
-                    None => self.read_block(index, counts)?.into(),
-                })
-            }
-        };
+                    }),
+                None => Ok(self.copy_of_block(index, counts)?.into()),
+            };
         bytes
-            .and_then(|bytes| Block::new(bytes, self.context(index)))
+            .and_then(|bytes| Block::unverified(bytes, self.context(index)))
+            .and_then(|block| ensure(block.count() > 0, "a block is empty").map(|()| block))
             .map_err(|problem| self.damage(index, problem))
     }
 
-    /// Starts loading into the CPU's cache what [`block`](Self::block) reads first.
+    /// Starts loading a block's header into the CPU's cache.
     #[inline]
-    pub fn prefetch_block(&self, index: usize) {
-        match self.frame_in_place(index) {
-            Some(frame) => prefetch::lines(frame.as_ptr(), TYPICAL_HEADER_BYTES),
-            None => self.cached.prefetch_slot(index),
+    pub fn prefetch_header(&self, index: usize) {
+        if let Some(frame) = self.frame_in_place(index) {
+            prefetch::lines(frame.as_ptr(), TYPICAL_HEADER_BYTES);
         }
     }
 
-    /// Waits for a block's header, from the device if need be, and starts loading the record that
+    /// Waits for a mapped block's header, from the device if need be, and starts loading the record that
     /// it names for `hash`. Damage is left for the lookup itself to report.
     #[inline]
-    pub fn prefetch_record(&self, index: usize, hash: u64, counts: &Counts) -> Result<()> {
-        let span = self.span(index);
-        let _ = match self.frame_in_place(index) {
-            // The lookup may have no need of a large value.
-            _ if self.large_entry(index).is_some() => Ok(()),
-            Some(frame) => {
-                frame::payload(frame).and_then(|block| block::prefetch_record(block, hash))
-            }
-            None if self.cached.can_keep((span.end - span.start) as usize) => {
-                if let Some(block) = self.cached.get(index, drop) {
-                    block::prefetch_record(&block, hash)
-                } else {
-                    counts.add(&counts.cache_misses, 1);
-                    let block = CachedBlock::new(&self.read_block(index, None)?);
-                    self.cached.keep(index, &block);
-                    Ok(())
-                }
-            }
-            // The cache would not keep it, so the lookup would read it again.
-            None => {
-                self.read_ahead(index..index + 1);
-                Ok(())
-            }
-        };
-        Ok(())
+    pub fn prefetch_record(&self, index: usize, hash: u64) {
+        // The lookup may have no need of a large value.
+        let frame = self
+            .frame_in_place(index)
+            .filter(|_| self.large_entry(index).is_none());
+        if let Some(block) = frame.and_then(|it| it.get(frame::HEADER_BYTES..)) {
+            block::prefetch_record(block, self.context(index), hash);
+        }
+    }
+
+    /// Asks the device for the block that a lookup of `hash` will read, unless it may not need it.
+    pub fn read_ahead_for(&self, index: usize, hash: u64) {
+        if self.large_entry(index).is_none() && !(self.in_place.is_empty() && self.has_cached(hash))
+        {
+            self.read_ahead(index..index + 1);
+        }
     }
 
     /// Finds the key's block and, if that is mapped, starts loading all that the lookup is likely
     /// to read of it.
+    #[inline(always)]
     pub fn fetch_block_for(&self, query: &Query<'_>) -> usize {
+        let first_block = self
+            .in_place
+            .as_ptr()
+            .wrapping_add(self.first_offset as usize);
         // Even a near miss loads the page table's line, which makes a hit 10% faster.
         let index = self.fences.rank_guessing(query.key, |guess| {
-            if let Some(file) = self.mapped.as_ref().filter(|_| guess < self.paged_blocks) {
-                prefetch::line(file.as_ptr().wrapping_add(guess * PAGE_BYTES as usize));
-            }
+            prefetch::line(first_block.wrapping_add(guess * PAGE_BYTES as usize));
         });
-        match self.frame_in_place(index) {
-            Some(frame) => block::prefetch_lookup(frame.as_ptr(), query.hash),
-            None => self.cached.prefetch_slot(index),
+        if !self.in_place.is_empty() {
+            let block = self
+                .in_place
+                .as_ptr()
+                .wrapping_add(self.span(index).start as usize);
+            block::prefetch_lookup(block, query.hash);
         }
         index
+    }
+
+    /// Checks the copy of the dictionary that only a repair uses.
+    pub fn verify_spare_dictionary(&self) -> Result<()> {
+        let Some(dictionary) = &self.dictionary else {
+            return Ok(());
+        };
+        let (file, problem) = (
+            self.file()?,
+            Malformed("the dictionary's first copy is damaged"),
+        );
+        let start = file.read(0..self.first_offset)?;
+        let is_same = frame::dictionary_in(&start, self.number) == Some(&dictionary.save());
+        is_same
+            .then_some(())
+            .ok_or_else(|| problem.at(file.path(), 0))
     }
 
     /// Asks the device for `blocks` without waiting for them.
@@ -291,12 +301,12 @@ impl TableReader {
         problem.at(&self.cache.path_of(self.number), self.offsets[index])
     }
 
-    #[inline]
+    #[inline(always)]
     fn salt(&self, index: usize) -> Salt {
         Salt::new(self.number, self.span(index).start)
     }
 
-    #[inline]
+    #[inline(always)]
     fn context(&self, index: usize) -> Context {
         Context {
             salt: self.salt(index),
@@ -330,31 +340,10 @@ impl TableReader {
         frame
     }
 
-    #[inline]
+    #[inline(always)]
     fn frame_in_place(&self, index: usize) -> Option<&[u8]> {
-        self.mapped_frame(index)
-            .filter(|_| self.footer.compression == Compression::None)
-    }
-
-    /// Reads and verifies a block that the cache lacks. Only a read that has `counts` offers it
-    /// to the cache.
-    fn read_block(&self, index: usize, counts: Option<&Counts>) -> Result<Vec<u8>> {
-        let frame = match self.mapped_frame(index) {
-            Some(frame) => {
-                prefetch::lines(frame.as_ptr(), frame.len().min(PAGE_BYTES as usize));
-                Cow::Borrowed(self.with_read_ahead(index, frame))
-            }
-            None => Cow::Owned(self.file()?.read(self.span(index))?),
-        };
-        let block =
-            frame::open(&frame, self.salt(index)).map_err(|problem| self.damage(index, problem))?;
-        if let Some(counts) = counts {
-            counts.add(&counts.cache_misses, 1);
-            if self.cached.admits(index, block.len()) {
-                self.cached.keep(index, &CachedBlock::new(&block));
-            }
-        }
-        Ok(block.into_owned())
+        let Range { start, end } = self.span(index);
+        self.in_place.get(start as usize..end as usize)
     }
 }
 

@@ -30,11 +30,12 @@ impl Sample {
 
 /// The samples are the same on every open, since the manifest says which of them are garbage.
 pub(super) fn draw(table: &TableReader, meta: &TableMeta) -> Result<Box<[Sample]>> {
-    let data_bytes = table.span(table.blocks() - 1).end;
+    let data_start = table.span(0).start;
+    let data_bytes = table.span(table.blocks() - 1).end - data_start;
     let position = |sample: u64| {
         // Even steps could fall in with a pattern, such as deletes of every second key.
         let chance = ohbf::hash([meta.number, sample].map(u64::to_le_bytes).as_flattened());
-        (sample * data_bytes + chance % data_bytes) / meta.samples()
+        data_start + (sample * data_bytes + chance % data_bytes) / meta.samples()
     };
     let offsets: Vec<_> = (0..meta.samples()).map(position).collect();
     let mut samples = Vec::with_capacity(offsets.len());
@@ -56,15 +57,14 @@ fn draw_from_block(table: &TableReader, offsets: &[u64], samples: &mut Vec<Sampl
     for position in 0..block.count() {
         let record = block.record(position);
         let record = record.map_err(|problem| table.damage(index, problem))?;
-        records_bytes += record.span.len() as u64;
+        records_bytes += record.bytes.len() as u64;
         records.push((records_bytes, record));
     }
     let mut key = Vec::new();
     for offset in offsets {
         let within = offset.saturating_sub(span.start) * records_bytes / (span.end - span.start);
         let (_, record) = &records[records.partition_point(|(end, _)| *end <= within)];
-        let value = &block.bytes()[record.value.clone()];
-        samples.push(Sample::of(record.key_in(&mut key).with_value(value)));
+        samples.push(Sample::of(record.key_in(&mut key).with_value(record.value)));
     }
     Ok(())
 }

@@ -51,6 +51,12 @@ pub struct TableInfo {
     pub predicted_rate: Option<f64>,
     /// The length of the prefixes in the filter, or 0.
     pub prefix_len: usize,
+    /// The byte that ends the other prefixes in the filter, if it has any.
+    pub prefix_delimiter: Option<u8>,
+    /// How it is compressed.
+    pub compression: Compression,
+    /// How much larger the file would be without compression. A table that naydb 0.2 wrote says 0.
+    pub saved_bytes: u64,
 }
 
 /// Where things lie in a table file, from [`Keyspace::inspect_table`](crate::Keyspace::inspect_table).
@@ -62,15 +68,17 @@ pub struct TableLayout {
     pub info: TableInfo,
     /// The version of its format.
     pub format_version: u32,
-    /// How its blocks are compressed.
+    /// How it is compressed.
     pub compression: Compression,
     /// How many data blocks it has.
     pub blocks: usize,
+    /// The size of its dictionary, or 0. One copy lies before the data, and one after the fences.
+    pub dictionary_bytes: u64,
     /// The bytes of the data blocks.
     pub data: Range<u64>,
     /// The bytes of the filter.
     pub filter: Range<u64>,
-    /// The bytes of the fences, and of any list of large entries after them.
+    /// The bytes of the fences, and of any list of large entries and dictionary after them.
     pub fences: Range<u64>,
     /// The bytes of the footer.
     pub footer: Range<u64>,
@@ -111,6 +119,10 @@ pub(crate) fn stats(store: &Store, view: &View) -> Stats {
             level.tables += run.tables.len() as u64;
             level.entries += run.entries();
             level.bytes += run.bytes();
+            level.saved_bytes += run
+                .metas()
+                .map(|meta| meta.untrimmed(meta.saved_bytes))
+                .sum::<u64>();
             level.filter_bytes += run
                 .metas()
                 .map(|meta| meta.untrimmed(meta.filter_bytes))
@@ -128,6 +140,7 @@ pub(crate) fn stats(store: &Store, view: &View) -> Stats {
         .tables()
         .filter(|table| table.file.reader_if_open().is_some() && !table.has_unknown_filter());
     stats.resident_filter_bytes = open_tables.map(|table| table.meta.filter_bytes).sum();
+    stats.cache_used_bytes = store.files.cache.items.used_bytes() as u64;
     stats.range_tombstones = view.range_tombstones(SeqNo::MAX).count_and_bytes().0;
     stats.range_table = view.tree().ranges.files().last().map(|it| it.meta.number);
     stats.unknown_filters = unknown_filters(store, view);
@@ -174,7 +187,10 @@ pub(crate) fn tables<'a>(
                     filter_is_unknown: table.has_unknown_filter(),
                     filter_bytes: meta.filter_bytes,
                     predicted_rate: meta.predicted_rate,
-                    prefix_len: meta.prefix_len,
+                    prefix_len: meta.prefixes.len,
+                    prefix_delimiter: meta.prefixes.delimiter,
+                    compression: meta.compression,
+                    saved_bytes: meta.saved_bytes,
                 };
                 (&**table, info)
             })
@@ -202,7 +218,11 @@ pub(crate) fn layout(dir: &Path, view: &View, number: u64) -> Result<TableLayout
         format_version: footer.format as u32,
         compression: footer.compression,
         blocks: reader.blocks(),
-        data: 0..footer.filter.bytes.start,
+        dictionary_bytes: footer
+            .dictionary
+            .as_ref()
+            .map_or(0, |it| it.bytes.end - it.bytes.start),
+        data: reader.span(0).start..footer.filter.bytes.start,
         filter: footer.filter.bytes.clone(),
         fences: footer.fences.bytes.start..footer.offset,
         footer: footer.offset..info.bytes,

@@ -11,7 +11,7 @@ use crate::base::error::Result;
 use crate::base::range::KeyRange;
 use crate::memtable::ChunkCursor;
 use crate::read::Reader;
-use crate::read::scan::{Scan, Span};
+use crate::read::scan::Scan;
 use crate::read::view::View;
 use crate::structures::cursor::{Direction, Entries};
 use crate::table::{Table, TableCursor};
@@ -67,10 +67,7 @@ fn sample_or_count(reader: Reader<'_>, entries: u64) -> Result<u64> {
         }
         samples *= 4;
     }
-    let (mut rows, mut count) = (
-        Scan::new(reader.scope(Span::range(KeyRange::default()), None, None)),
-        0,
-    );
+    let (mut rows, mut count) = (Scan::new(reader.scope(KeyRange::default(), None, None)), 0);
     while rows.next(Direction::Forward, false)?.is_some() {
         count += 1;
     }

@@ -179,6 +179,7 @@ fn copy_listed(
                     meta,
                 });
                 let source = SourceTable::read(from, meta.number)?;
+                let settings = source.settings(settings.clone());
                 source.copy(listed, |entry| output.add(entry, &settings), report)?;
             }
             runs.push(run_of(run.level, &output.end_run()?));

@@ -4,12 +4,13 @@ use std::cmp::Reverse;
 
 use bytes::Bytes;
 
+use crate::base::buffer::Buffer;
 use crate::base::entry::SeqNo;
 use crate::base::error::{Decoded, Result, ensure};
 use crate::engine::capture::{Capture, capture};
 use crate::engine::store::Store;
 use crate::table::block::{Block, tag_of};
-use crate::table::{TableCache, TableMeta, TableReader};
+use crate::table::{TableCache, TableMeta, TableReader, codec};
 use crate::tree::manifest::Manifest;
 use crate::wal::{LogReader, preface};
 
@@ -71,6 +72,7 @@ fn verify_table(table: &TableReader, meta: &TableMeta) -> Result<()> {
         last: None,
         entries: 0,
     };
+    table.verify_spare_dictionary()?;
     for index in 0..table.blocks() {
         if index % READ_AHEAD_BLOCKS == 0 {
             table.read_ahead(index..table.blocks().min(index + READ_AHEAD_BLOCKS));
@@ -79,8 +81,9 @@ fn verify_table(table: &TableReader, meta: &TableMeta) -> Result<()> {
             .block(index, &table.whole_block(index, None)?)
             .map_err(|problem| table.damage(index, problem))?;
     }
-    let complete =
-        check.entries == meta.entries && check.last.is_some_and(|(key, _)| key == meta.largest_key);
+    let complete = table.dictionary.as_ref().map_or(0, |it| it.id) == meta.dictionary_id
+        && check.entries == meta.entries
+        && check.last.is_some_and(|(key, _)| key == meta.largest_key);
     ensure(complete, "the table does not hold what the manifest says")
         .map_err(|problem| table.damage(0, problem))
 }
@@ -94,9 +97,12 @@ struct TableCheck<'a> {
 
 impl TableCheck<'_> {
     fn block(&mut self, index: usize, block: &Block<Bytes>) -> Decoded<()> {
+        block.verify_header()?;
+        let mut decoded = Buffer::default();
         for (position, &tag) in block.tags().iter().enumerate() {
-            let record = block.verified_record(position)?;
-            let here = ([record.head, record.suffix].concat(), Reverse(record.seq));
+            let mut key = Vec::new();
+            let record = block.verified_record(position, &mut key)?;
+            let here = (key, Reverse(record.seq));
             let (key, hash) = (&here.0, ohbf::hash(&here.0));
             let in_order = match &self.last {
                 Some(last) => *last < here,
@@ -106,14 +112,22 @@ impl TableCheck<'_> {
             let is_as_listed = self.table.large_entry(index).is_none_or(|large| {
                 block.count() == 1
                     && (large.key, large.seq, large.kind) == (key, record.seq, record.kind)
-                    && block.bytes()[record.value.clone()].starts_with(large.value)
+                    && record.value.starts_with(large.value)
             });
             ensure(is_as_listed, "a large entry is not where it is listed")?;
             let is_older_version = self
                 .last
                 .as_ref()
                 .is_some_and(|(last_key, _)| last_key == key);
-            let value = &block.bytes()[record.value.clone()];
+            let (dictionary, form) = (
+                self.table.dictionary.as_deref(),
+                (record.kind, record.encoding),
+            );
+            let value = codec::decode(dictionary, form, record.value, &mut decoded)?;
+            ensure(
+                !(record.is_newest && is_older_version && position > 0),
+                "an older version is marked as the newest",
+            )?;
             ensure(
                 record.kind.allows(key, value),
                 "an entry has an impossible size",
@@ -124,8 +138,13 @@ impl TableCheck<'_> {
                 self.table.filter.may_contain(hash),
                 "a key is missing from the filter",
             )?;
+            let before = self.last.as_ref().map_or(&[][..], |it| &it.0);
             ensure(
-                self.table.may_contain_prefix(key),
+                self.table
+                    .footer
+                    .prefixes
+                    .new_in(key, before)
+                    .all(|it| self.table.may_contain_prefix(it)),
                 "a prefix is missing from the filter",
             )?;
             ensure(

@@ -6,7 +6,8 @@ use super::run::Run;
 use crate::base::entry::KeyspaceId;
 use crate::base::options::{FilterBits, FilterKind, KeyspaceOptions};
 use crate::base::range::KeyRange;
-use crate::table::{Described, TableSettings};
+use crate::table::codec::Codec;
+use crate::table::{Described, Prefixes, TableSettings};
 
 /// Past this many above the average, a run's false positives no longer count.
 const MAX_EXTRA_BITS: f64 = 12.0;
@@ -75,8 +76,12 @@ pub(crate) fn table_settings(
             FilterBits::Uniform(bits) => *bits,
             FilterBits::PerLevel(bits) => bits[placement.level.min(bits.len() - 1)],
         },
-        prefix_len: options.prefix_len,
+        prefixes: Prefixes {
+            len: options.prefix_len,
+            delimiter: options.prefix_delimiter,
+        },
         compression: options.compression,
+        codec: Codec::unsampled(None),
         compression_level: options.compression_level,
         block_bytes: options.block_bytes,
         base_seq: 0,

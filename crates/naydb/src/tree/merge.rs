@@ -4,6 +4,7 @@ use super::retention::Retention;
 use super::run::Output;
 use crate::base::entry::{Entry, Kind};
 use crate::base::error::Result;
+use crate::base::options::Compression;
 use crate::structures::cursor::Entries;
 use crate::table::TableSettings;
 
@@ -21,6 +22,9 @@ pub(crate) fn merge(
         applied_seq: retention.applied_seq(),
         ..settings
     };
+    // A value that the same dictionary has encoded is copied as it is.
+    let dictionary_id =
+        (settings.compression == Compression::Tokens).then(|| settings.codec.dictionary_id());
     while let Some(key) = input.key() {
         if retention.starts_key(key.key) && stop_before(key.key, output) {
             break;
@@ -32,10 +36,23 @@ pub(crate) fn merge(
             output.add(Entry { seq, kind, ..entry }, &settings)?;
         }
         // A large value is read only here, once it is known to be kept.
-        if let Some(seq) = verdict.entry
-            && let Some(entry) = input.entry()?
-        {
-            output.add(Entry { seq, ..entry }, &settings)?;
+        if let Some(seq) = verdict.entry {
+            if input.is_value_far() {
+                input.read_value()?;
+            }
+            let encoded = dictionary_id.and_then(|id| input.encoded_value(id));
+            if let Some((key, (encoding, value))) = input.key().zip(encoded) {
+                output.add_encoded(
+                    Entry {
+                        seq,
+                        ..key.with_value(value)
+                    },
+                    encoding,
+                    &settings,
+                )?;
+            } else if let Some(entry) = input.entry()? {
+                output.add(Entry { seq, ..entry }, &settings)?;
+            }
         }
         input.advance()?;
     }

@@ -16,7 +16,7 @@ use super::run::{Output, Run};
 use super::snapshot_list::SnapshotList;
 use crate::base::entry::{KeyspaceId, Kind};
 use crate::base::error::{Error, Malformed, Result};
-use crate::base::options::{FilterKind, KeyspaceOptions};
+use crate::base::options::{Compression, FilterKind, KeyspaceOptions};
 use crate::structures::cursor::{Cursor, Direction, Entries};
 use crate::structures::range_tombstones::{RangeTombstone, RangeTombstones};
 use crate::table::{Table, TableCursor};
@@ -66,7 +66,9 @@ impl RangeTable {
         keyspace: KeyspaceId,
         output: &mut Output<'_>,
     ) -> Result<Self> {
-        let options = KeyspaceOptions::new().filter(FilterKind::None);
+        let options = KeyspaceOptions::new()
+            .compression(Compression::None)
+            .filter(FilterKind::None);
         let settings = table_settings(keyspace, &options, &Placement::ONLY_RUN);
         tombstones.sort_by(|a, b| a.entry().internal_key().compare(&b.entry().internal_key()));
         let file = output.one_table(tombstones.iter().map(RangeTombstone::entry), &settings)?;

@@ -49,6 +49,7 @@ use crate::base::clock::Timestamp;
 use crate::base::entry::{InternalKey, Kind, SeqNo};
 use crate::structures::range_tombstones::RangeTombstones;
 
+#[derive(Clone)]
 pub(crate) struct Retention<'a> {
     snapshots: &'a SnapshotList,
     range_tombstones: &'a RangeTombstones,

@@ -1,10 +1,14 @@
 //! Ways to get made-up bytes past the checksums and into the decoders.
 
 use std::hint::black_box;
+use std::sync::Arc;
 
+use crate::base::buffer::Buffer;
 use crate::base::encoding::{Format, Salt};
-use crate::base::entry::{Query, SeqNo};
-use crate::table::block::{Block, Context, frame};
+use crate::base::entry::{Encoding, Kind, Query, SeqNo};
+use crate::table::block::{self, Block, Context, frame};
+use crate::table::codec::{self, Codec, ValueEncoder};
+use crate::table::tokens::{self, Dictionary};
 use crate::wal;
 
 /// Fills the first four bytes with the checksum that the rest need at this place in this file.
@@ -33,13 +37,56 @@ pub fn read_block(bytes: &[u8], key: &[u8]) {
             format,
             base_seq: 1,
         };
-        let Ok(block) = frame::open(bytes, salt).and_then(|block| Block::new(block, context))
-        else {
+        let Ok(bytes) = frame::open(bytes, salt) else {
+            return;
+        };
+        black_box(block::find_newest(&bytes, context, &query));
+        let Ok(block) = Block::new(&bytes[..], context) else {
             return;
         };
         let _ = black_box((block.find(&query), block.count_before(key)));
-        for record in (0..block.count()).flat_map(|index| block.verified_record(index)) {
-            black_box(&block.bytes()[record.value]);
+        for index in 0..block.count() {
+            let _ = black_box(
+                block
+                    .verified_record(index, &mut Vec::new())
+                    .map(|it| it.value),
+            );
         }
     }
+}
+
+/// Loads `saved` as a dictionary, and decodes `bytes` in each way with it. Then it checks that `bytes`
+/// come back from being encoded, with that dictionary and with one that is trained on them.
+pub fn read_values(saved: &[u8], bytes: &[u8]) {
+    let (loaded, mut out) = (
+        Dictionary::load(saved).ok().map(Arc::new),
+        Buffer::default(),
+    );
+    for encoding in [Encoding::Tokens, Encoding::Lz4] {
+        for kind in [Kind::Value, Kind::ExpiringValue] {
+            let _ = black_box(codec::decode(
+                loaded.as_deref(),
+                (kind, encoding),
+                bytes,
+                &mut out,
+            ));
+        }
+    }
+    let train = || tokens::train(&vec![bytes.to_vec(); 8], tokens::MAX_TOKENS).into();
+    // Training is slow, so few inputs get it.
+    let dictionary = loaded.or_else(|| (saved == b"train").then(train));
+    let mut encoder = ValueEncoder::new(Codec {
+        dictionary: dictionary.clone(),
+        tries_lz4: true,
+    });
+    let (encoding, stored) = encoder.encode(Kind::Value, bytes);
+    assert_eq!(
+        codec::decode(
+            dictionary.as_deref(),
+            (Kind::Value, encoding),
+            stored,
+            &mut out
+        ),
+        Ok(bytes)
+    );
 }

@@ -7,7 +7,7 @@ use super::filter::FilterKind;
 use crate::base::error::{Decoded, Error, Malformed, Result};
 use crate::base::limits::{MAX_BLOCK_BYTES, MAX_KEY_BYTES, MAX_LEVEL_FIGURES};
 
-/// How data blocks are compressed.
+/// How tables are compressed.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[cfg_attr(
     feature = "serde",
@@ -16,18 +16,23 @@ use crate::base::limits::{MAX_BLOCK_BYTES, MAX_KEY_BYTES, MAX_LEVEL_FIGURES};
 )]
 #[non_exhaustive]
 pub enum Compression {
-    /// Blocks are stored as they are, and read in place.
-    #[default]
+    /// Values are stored as they are.
     None = 0,
-    /// LZ4. A block that does not shrink is stored as it is.
+    /// Each block is compressed with LZ4, unless it does not shrink. A lookup that misses the cache
+    /// decompresses a whole block.
     Lz4 = 1,
-    /// Zstandard, which is smaller and slower. A build without the `zstd` feature refuses this
+    /// The same with Zstandard, which is smaller and slower. A build without the `zstd` feature refuses this
     /// setting, and any store that uses it, with [`Error::MissingFeature`].
     Zstd = 2,
+    /// Each value is compressed alone, against a dictionary that the keyspace trains by itself. A lookup
+    /// decodes only its own value, so it is about as fast as with no compression. Values that the
+    /// dictionary does not help are stored with LZ4 or as they are.
+    #[default]
+    Tokens = 3,
 }
 
 impl Compression {
-    const ALL: [Self; 3] = [Self::None, Self::Lz4, Self::Zstd];
+    const ALL: [Self; 4] = [Self::None, Self::Lz4, Self::Zstd, Self::Tokens];
     const UNKNOWN: Malformed = Malformed("unknown compression");
 
     pub(crate) fn name(self) -> &'static str {
@@ -35,7 +40,14 @@ impl Compression {
             Self::None => "none",
             Self::Lz4 => "lz4",
             Self::Zstd => "zstd",
+            Self::Tokens => "tokens",
         }
+    }
+
+    /// If not, the blocks of a mapped table are read in place.
+    #[inline]
+    pub(crate) fn is_of_blocks(self) -> bool {
+        matches!(self, Self::Lz4 | Self::Zstd)
     }
 
     pub(crate) fn named(name: &[u8]) -> Decoded<Self> {
@@ -130,7 +142,9 @@ pub struct KeyspaceOptions {
     pub filter_last_level: bool,
     /// The length of the key prefixes that enter the filters, or 0 for none.
     pub prefix_len: usize,
-    /// How data blocks are compressed.
+    /// The byte that ends each key prefix that enters the filters, if any does.
+    pub prefix_delimiter: Option<u8>,
+    /// How tables are compressed.
     pub compression: Compression,
     /// The level of [`Compression::Zstd`].
     pub compression_level: i32,
@@ -145,6 +159,7 @@ impl Default for KeyspaceOptions {
             filter_bits: FilterBits::default(),
             filter_last_level: true,
             prefix_len: 0,
+            prefix_delimiter: None,
             compression: Compression::default(),
             compression_level: 3,
             block_bytes: 4096,
@@ -153,7 +168,7 @@ impl Default for KeyspaceOptions {
 }
 
 impl KeyspaceOptions {
-    /// The defaults: an OHBF at an average of 12 bits a key, no prefixes, no compression.
+    /// The defaults: an OHBF at an average of 12 bits a key, no prefixes, and [`Compression::Tokens`].
     pub fn new() -> Self {
         Self::default()
     }
@@ -186,15 +201,35 @@ impl KeyspaceOptions {
         self
     }
 
-    /// Adds the first `len` bytes of each key to the filters, so that a scan of a
-    /// [`prefix`](crate::Keyspace::prefix) at least that long skips the tables that lack it.
-    /// Each distinct prefix in a table takes as many bits as a key. 0, the default, adds none.
+    /// Adds the first `len` bytes of each key to the filters. A scan whose keys must all share that
+    /// many bytes, such as one of a [`prefix`](crate::Keyspace::prefix), then skips the tables that lack
+    /// them. Each distinct prefix in a table takes as many bits as a key. 0, the default, adds none.
     pub fn prefix_len(mut self, len: usize) -> Self {
         self.prefix_len = len;
         self
     }
 
-    /// Sets how data blocks are compressed.
+    /// Adds to the filters each prefix of a key that ends with `delimiter` and has at most 256 bytes.
+    /// This is [`prefix_len`](Self::prefix_len) for prefixes whose length varies. Both can be set.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// let posts = db.keyspace_with("posts", naydb::KeyspaceOptions::new().prefix_delimiter(b'/'))?;
+    /// posts.put("ada/1", "Hello")?;
+    /// posts.put("grace/1", "Hi")?;
+    /// posts.flush()?;
+    ///
+    /// assert_eq!(posts.prefix("bob/").count(), 0);
+    /// assert_eq!(posts.stats().scan_blocks_read, 0);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn prefix_delimiter(mut self, delimiter: u8) -> Self {
+        self.prefix_delimiter = Some(delimiter);
+        self
+    }
+
+    /// Sets how tables are compressed.
     pub fn compression(mut self, compression: Compression) -> Self {
         self.compression = compression;
         self
@@ -208,8 +243,7 @@ impl KeyspaceOptions {
     }
 
     /// Sets the size of a data block before compression: 1 to 64 KiB, 4 KiB by default. Larger
-    /// blocks compress better and need fewer fences in memory, but a lookup that misses the block
-    /// cache decompresses a whole one.
+    /// blocks need fewer fences in memory and compress better with LZ4 or zstd, but slow lookups down.
     pub fn block_bytes(mut self, bytes: usize) -> Self {
         self.block_bytes = bytes;
         self

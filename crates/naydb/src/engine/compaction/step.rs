@@ -4,14 +4,18 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::base::error::{Malformed, Result};
+use crate::base::options::Compression;
 use crate::base::range::KeyRange;
 use crate::engine::policy::Sizes;
 use crate::engine::policy::edit::Edit;
-use crate::engine::policy::plan::{Action, Conditions};
+use crate::engine::policy::pick::Reason;
+use crate::engine::policy::plan::{Action, Compaction, Conditions};
 use crate::engine::schedule::Step;
 use crate::engine::store::Store;
 use crate::structures::cursor::{Entries, Merge};
+use crate::table::codec::Codec;
 use crate::table::{self, Table, TableMeta};
+use crate::tree::dictionaries;
 use crate::tree::filter_bits::table_settings;
 use crate::tree::keyspace::KeyspaceMeta;
 use crate::tree::merge::merge;
@@ -81,7 +85,7 @@ fn take(
     let (keyspace, compaction) = (&step.keyspace, &step.compaction);
     let (runs, snapshots) = (keyspace.tree.runs(), &store.timeline.snapshots());
     let tombstones = &keyspace.tree.ranges.tombstones;
-    let settings = table_settings(
+    let mut settings = table_settings(
         keyspace.identity.id,
         &keyspace.options,
         &compaction.placement,
@@ -112,6 +116,9 @@ fn take(
         is_bottom,
         max_seq,
     );
+    if settings.compression == Compression::Tokens {
+        settings.codec = choose_codec(compaction, (inputs, range), &retention, sizes)?;
+    }
     let mut entries = RunCursor::merge(inputs, range)?;
     let full_bytes = output.bytes() + sizes.step_bytes;
     merge(&mut entries, retention, settings, output, |key, output| {
@@ -137,6 +144,30 @@ fn take(
         edit.consume(run, &merged, |table| trimmed(table, next_key))?;
     }
     Ok(Some((edit, reached)))
+}
+
+fn choose_codec(
+    compaction: &Compaction,
+    (inputs, range): (&[Run], &KeyRange),
+    retention: &Retention<'_>,
+    sizes: &Sizes,
+) -> Result<Codec> {
+    let merged = || {
+        inputs
+            .iter()
+            .flat_map(|run| &run.tables[run.overlapping(range)])
+    };
+    let job_bytes: u64 = merged().map(|it| it.meta.uncompressed_bytes()).sum();
+    // What earlier steps have written is all that a call of `compact` may take a dictionary from.
+    let written = inputs.iter().flat_map(|run| run.tables.iter().rev());
+    let written = written
+        .filter(|it| it.meta.largest_key < compaction.from)
+        .take(1);
+    let is_manual = matches!(compaction.reason, Reason::Manual { .. });
+    let known = dictionaries::in_use(written.chain(merged().filter(|_| !is_manual)));
+    Codec::choose((job_bytes, sizes.table_bytes), known, |bytes| {
+        dictionaries::sample(inputs, range, retention, bytes)
+    })
 }
 
 /// The first key of `run` that was not merged, if its cursor has any left.

@@ -5,13 +5,17 @@ use std::sync::Arc;
 use crate::base::clock::Timestamp;
 use crate::base::entry::SeqNo;
 use crate::base::error::Result;
+use crate::base::options::Compression;
 use crate::base::range::KeyRange;
 use crate::engine::policy::Sizes;
 use crate::engine::policy::split::{KeyDistribution, split};
 use crate::engine::tuning::SPLIT_SAMPLES;
 use crate::memtable::{Memtable, SortedEntries};
 use crate::structures::range_tombstones::RangeTombstones;
-use crate::table::Table;
+use crate::table::codec::Codec;
+use crate::table::tokens::MAX_VALUE_BYTES;
+use crate::table::{Table, TableSettings};
+use crate::tree::dictionaries;
 use crate::tree::filter_bits::{Placement, table_settings};
 use crate::tree::keyspace::KeyspaceMeta;
 use crate::tree::merge::merge;
@@ -51,6 +55,7 @@ impl<'a> Flush<'a> {
         &self,
         sizes: &Sizes,
         now: Timestamp,
+        reuses_dictionaries: bool,
         output: &mut Output<'_>,
     ) -> Result<Vec<Arc<Table>>> {
         let mut entries = self.memtable.sorted(self.last_seq);
@@ -58,7 +63,17 @@ impl<'a> Flush<'a> {
         // Entries take no higher number than the memtable's newest. A repair without the manifest would
         // otherwise put them above an ingestion that began after them.
         let max_seq = self.last_seq.min(self.memtable.max_seq());
-        for part in split(&Sampled::new(&entries), runs, sizes) {
+        let sampled = Sampled::new(&entries);
+        let mut codec = Codec::default();
+        if keyspace.options.compression == Compression::Tokens {
+            let known =
+                dictionaries::in_use(keyspace.tree.tables().filter(|_| reuses_dictionaries));
+            let job_bytes = sampled.bytes_in(&KeyRange::default());
+            codec = Codec::choose((job_bytes, sizes.table_bytes), known, |bytes| {
+                Ok(sample_values(&entries, job_bytes, bytes))
+            })?;
+        }
+        for part in split(&sampled, runs, sizes) {
             let ranks = entries.ranks(&part);
             if ranks.is_empty() {
                 continue;
@@ -69,7 +84,10 @@ impl<'a> Flush<'a> {
             let is_bottom = !run::any_overlap(runs, &range);
             let retention =
                 Retention::new(self.snapshots, &self.tombstones, now, is_bottom, max_seq);
-            let settings = table_settings(keyspace.identity.id, &keyspace.options, &placement);
+            let settings = TableSettings {
+                codec: codec.clone(),
+                ..table_settings(keyspace.identity.id, &keyspace.options, &placement)
+            };
             merge(&mut entries, retention, settings, output, |key, _| {
                 part.ends_before(key)
             })?;
@@ -93,6 +111,22 @@ impl<'a> Flush<'a> {
             .rewrite(&self.tombstones, place, self.snapshots, false, output)
             .map(Some)
     }
+}
+
+/// About `bytes` of the values, from all over `entries`, which have `job_bytes`.
+fn sample_values(entries: &SortedEntries<'_>, job_bytes: u64, bytes: u64) -> Vec<Vec<u8>> {
+    let step = (job_bytes / bytes).max(1) as usize;
+    // Even steps could fall in with a pattern, such as two kinds of record that alternate.
+    let rank = |start: usize| start + ohbf::hash(&start.to_le_bytes()) as usize % step;
+    let ranks = (0..entries.len()).step_by(step).map(rank);
+    let drawn = ranks
+        .filter(|&rank| rank < entries.len())
+        .map(|rank| entries.nth(rank));
+    let values = drawn.filter_map(|entry| Some(entry.kind.stored(entry.value)?.value));
+    values
+        .filter(|it| it.len() <= MAX_VALUE_BYTES)
+        .map(<[u8]>::to_vec)
+        .collect()
 }
 
 /// Evenly spaced keys of a memtable, each with the bytes that it stands for.

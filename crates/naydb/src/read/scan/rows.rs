@@ -16,6 +16,7 @@ use crate::structures::cursor::{Direction, Entries, Merge};
 pub(super) struct Rows {
     merge: Merge<Source>,
     direction: Direction,
+    /// The key that it is passing, and going backward that of the row.
     key: Vec<u8>,
     kind: Kind,
     value: Vec<u8>,
@@ -44,17 +45,20 @@ impl Rows {
     /// Of the row that it is on.
     #[inline]
     pub fn key(&self) -> &[u8] {
-        &self.key
+        self.row().0
     }
 
     /// The row that it is on. The value means nothing unless it was wanted.
     #[inline(always)]
     pub fn row(&self) -> (&[u8], Stored<'_>) {
-        let value = match self.direction {
-            Direction::Forward => self.merge.value().unwrap_or_default(),
-            Direction::Backward => &self.value[..],
+        let (key, value) = match self.direction {
+            Direction::Forward => (
+                self.merge.key().map_or(&[][..], |here| here.key),
+                self.merge.value().unwrap_or_default(),
+            ),
+            Direction::Backward => (&self.key[..], &self.value[..]),
         };
-        (&self.key, self.kind.stored(value).unwrap_or_default())
+        (key, self.kind.stored(value).unwrap_or_default())
     }
 
     /// Moves to the first row from `bound` on, and says whether there is one.
@@ -80,28 +84,31 @@ impl Rows {
     #[inline(always)]
     pub fn advance(&mut self, scope: &Scope, wants_value: bool) -> Result<bool> {
         if self.direction == Direction::Forward {
-            self.merge.advance()?;
             // Nearly always the next entry is the next row, and nothing else need be asked.
-            if let Some(here) = self.merge.key()
+            if (self.merge.advance_to_new_key() || self.pass_row()?)
+                && let Some(here) = self.merge.key()
                 && here.kind == Kind::Value
                 && here.seq <= scope.seq
                 && scope.range_tombstones.is_empty()
-                && !is_same(here.key, &self.key)
-                && !scope.span.range.ends_before(here.key)
+                && !scope.range.ends_before(here.key)
             {
-                here.key.clone_into(&mut self.key);
                 self.kind = Kind::Value;
                 if wants_value {
                     self.merge.read_value()?;
                 }
                 return Ok(true);
             }
-            if self.merge.key().is_some_and(|here| here.key == self.key) {
-                self.skipped += 1;
-                self.pass_versions()?;
-            }
         }
         self.find_row(scope, Streak::default(), wants_value)
+    }
+
+    /// Going forward: passes the row and its older versions, and says whether there were none of those.
+    #[inline(never)]
+    fn pass_row(&mut self) -> Result<bool> {
+        if let Some(here) = self.merge.key() {
+            here.key.clone_into(&mut self.key);
+        }
+        self.pass_versions().map(|()| self.skipped == 0)
     }
 
     #[inline(never)]
@@ -111,8 +118,8 @@ impl Rows {
                 break false;
             };
             let is_past_end = match self.direction {
-                Direction::Forward => scope.span.range.ends_before(here.key),
-                Direction::Backward => scope.span.range.starts_after(here.key),
+                Direction::Forward => scope.range.ends_before(here.key),
+                Direction::Backward => scope.range.starts_after(here.key),
             };
             if is_past_end {
                 break false;
@@ -178,7 +185,7 @@ impl Rows {
                 self.kind = kind;
                 newest = Some((version, self.deadline()));
                 // A newer version may yet hide a large value, which then need not be read.
-                is_put_off = wants && self.merge.value().is_none();
+                is_put_off = wants && self.merge.is_value_far();
                 if wants && !is_put_off {
                     self.copy_value()?;
                 }

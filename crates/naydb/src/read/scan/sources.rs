@@ -55,6 +55,19 @@ impl Entries for Source {
         }
     }
 
+    fn is_value_far(&self) -> bool {
+        matches!(self, Self::Run(cursor) if cursor.is_value_far())
+    }
+
+    /// A memtable's cursor gives one version of each key.
+    #[inline(always)]
+    fn advance_to_new_key(&mut self) -> bool {
+        match self {
+            Self::Memtable(cursor) => cursor.advance().is_ok(),
+            Self::Run(cursor) => cursor.advance_to_new_key(),
+        }
+    }
+
     fn deadline(&self) -> Option<Timestamp> {
         match self {
             Self::Memtable(cursor) => cursor.deadline(),
@@ -97,7 +110,7 @@ impl Cursor for Source {
 
 /// All that may hold the scan's keys, runs first.
 pub(super) fn open(scope: &Scope) -> Result<Vec<Source>> {
-    let (view, range) = (&scope.view, &scope.span.range);
+    let (view, range) = (&scope.view, &scope.range);
     let mut sources =
         Vec::with_capacity(view.tree().runs().len() + TYPICAL_CHUNKS * view.used_memtables().len());
     for run in view.tree().runs() {
@@ -116,12 +129,11 @@ pub(super) fn open(scope: &Scope) -> Result<Vec<Source>> {
 }
 
 fn tables_to_read(run: &Run, range: &KeyRange, scope: &Scope) -> Result<Range<usize>> {
-    let span = &scope.span;
-    let tables = run.overlapping(range);
-    // If several tables meet a prefix, each starts or ends within it, so each has it.
-    if span.is_prefix && tables.len() == 1 {
+    let (tables, prefix) = (run.overlapping(range), range.common_prefix());
+    // If several tables meet a range, each starts or ends within it, so each has its prefix.
+    if tables.len() == 1 && !prefix.is_empty() {
         let table = run.tables[tables.start].file.reader()?;
-        if !table.may_contain_prefix(&span.range.start) {
+        if !table.may_contain_prefix(prefix) {
             let counts = scope.counters().local();
             counts.add(&counts.scan_tables_skipped, 1);
             return Ok(0..0);

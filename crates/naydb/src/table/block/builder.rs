@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use super::record::{self, Fields};
 use super::{Context, FIXED_BYTES, SLOT_BYTES, tag_of};
-use crate::base::encoding::{Encode, Salt, varint_len};
-use crate::base::entry::Entry;
+use crate::base::encoding::{Format, Salt};
+use crate::base::entry::{Encoding, Entry};
 use crate::base::key::shared_len;
 
 #[derive(Default)]
@@ -13,6 +14,7 @@ pub(crate) struct BlockBuilder {
     /// Where each record is in `records`, which are in key order until the block is finished.
     spans: Vec<Range<usize>>,
     first_key: Vec<u8>,
+    last_hash: u64,
     records: Vec<u8>,
 }
 
@@ -30,41 +32,43 @@ impl BlockBuilder {
         SLOT_BYTES + self.spans.last().map_or(0, Range::len)
     }
 
-    /// Adds `entry`, unless that would take a block that has records past `limit` bytes. The
-    /// limit must be at most 64 KiB, since starts are 16 bits.
+    /// Adds `entry`, whose value has `encoding`, unless that would take a block that has records past
+    /// `limit` bytes. The limit must be at most 64 KiB, since starts are 16 bits.
     #[inline]
-    pub fn try_add(&mut self, entry: Entry<'_>, hash: u64, context: Context, limit: usize) -> bool {
+    pub fn try_add(
+        &mut self,
+        (entry, encoding): (Entry<'_>, Encoding),
+        hash: u64,
+        context: Context,
+        limit: usize,
+    ) -> bool {
         if self.is_empty() {
             self.first_key.extend_from_slice(entry.key);
         }
-        let shared = shared_len(&self.first_key, entry.key);
+        let (start, shared) = (self.records.len(), shared_len(&self.first_key, entry.key));
         let (suffix, value) = (&entry.key[shared..], entry.value);
-        debug_assert!(entry.seq >= context.base_seq);
-        let seq = if entry.seq == context.base_seq {
-            0
-        } else {
-            entry.seq
+        let fields = Fields {
+            shared,
+            suffix_len: suffix.len(),
+            value_len: value.len(),
+            seq: entry.seq,
+            kind: entry.kind,
+            encoding,
+            // A key that only shares its neighbour's hash goes unmarked, which merely slows its lookups.
+            is_newest: self.is_empty() || hash != self.last_hash,
         };
-        let numbers = [
-            shared as u64,
-            suffix.len() as u64,
-            value.len() as u64,
-            entry.kind.pack(seq),
-        ];
-        let record_len =
-            4 + numbers.into_iter().map(varint_len).sum::<usize>() + suffix.len() + value.len();
-        if !self.is_empty() && self.size() + SLOT_BYTES + record_len > limit {
+        fields.encode(&mut self.records, context.base_seq);
+        if !self.is_empty() && self.size() + SLOT_BYTES + suffix.len() + value.len() > limit {
+            self.records.truncate(start);
             return false;
         }
 
-        let start = self.records.len();
-        self.tags.push(tag_of(hash));
-        self.spans.push(start..start + record_len);
-        self.records.extend_from_slice(&[0; 4]);
-        self.records.varints(numbers);
         self.records.extend_from_slice(suffix);
         self.records.extend_from_slice(value);
-        context.salt.write_checksum(&mut self.records[start..]);
+        record::write_checksum(&mut self.records[start..], hash, context.salt);
+        self.spans.push(start..self.records.len());
+        self.tags.push(tag_of(hash));
+        self.last_hash = hash;
         true
     }
 
@@ -73,7 +77,8 @@ impl BlockBuilder {
         let start = out.len();
         out.extend_from_slice(&[0; 4]);
         out.extend_from_slice(&(self.tags.len() as u16).to_le_bytes());
-        out.extend_from_slice(&(self.first_key.len() as u32).to_le_bytes());
+        out.extend_from_slice(&(self.first_key.len() as u32).to_le_bytes()[..3]);
+        out.push(Format::V3 as u8);
         out.extend_from_slice(&self.tags);
         let starts = out.len();
         out.resize(starts + 2 * self.tags.len(), 0);

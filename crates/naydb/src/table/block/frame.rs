@@ -5,7 +5,9 @@
 //! payload = block | block_len:u32 lz4(block) | packed_len:u32 zstd(packed)
 //! ```
 //!
-//! Scans, compaction and the block cache take a whole block, so they verify this one checksum
+//! The frame of a table's first copy of its dictionary has 3 for its `compression`.
+//!
+//! Scans and compaction take a whole block, so they verify this one checksum
 //! instead of one for each record.
 //!
 //! That checksum and those in the block are all salted with the frame's offset. `lz4` is the LZ4 block
@@ -20,6 +22,7 @@ use super::BlockBuilder;
 use crate::base::encoding::{Decoder, Salt};
 use crate::base::error::{Decoded, Malformed, ensure};
 use crate::base::options::Compression;
+use crate::table::PAGE_BYTES;
 
 pub(crate) const HEADER_BYTES: usize = 9;
 
@@ -44,22 +47,22 @@ impl Writer {
         }
     }
 
-    /// Finishes `block` and appends its frame to `out`.
-    pub fn write(&mut self, out: &mut Vec<u8>, block: &mut BlockBuilder, salt: Salt) {
-        let start = out.len();
+    /// Finishes `block` and appends its frame to `out`. Returns the bytes that compression saved.
+    pub fn write(&mut self, out: &mut Vec<u8>, block: &mut BlockBuilder, salt: Salt) -> usize {
+        let (start, mut compression) = (out.len(), Compression::None);
         let payload_start = start + HEADER_BYTES;
         out.resize(payload_start, 0);
         block.finish_into(out, salt);
+        let plain_end = out.len();
         if let Some(packed) = self.compress(&out[payload_start..], salt)
-            && packed.len() < out.len() - payload_start
+            && packed.len() < plain_end - payload_start
         {
             out.truncate(payload_start);
             out.extend_from_slice(&packed);
-            out[payload_start - 1] = self.compression as u8;
+            compression = self.compression;
         }
-        let payload_len = (out.len() - payload_start) as u32;
-        out[start + 4..start + 8].copy_from_slice(&payload_len.to_le_bytes());
-        salt.write_checksum(&mut out[start..]);
+        write_header(&mut out[start..], compression, salt);
+        plain_end - out.len()
     }
 
     #[cfg_attr(not(feature = "zstd"), expect(unused_variables))]
@@ -71,6 +74,27 @@ impl Writer {
             _ => None,
         }
     }
+}
+
+fn write_header(frame: &mut [u8], compression: Compression, salt: Salt) {
+    let payload_len = (frame.len() - HEADER_BYTES) as u32;
+    frame[4..8].copy_from_slice(&payload_len.to_le_bytes());
+    frame[8] = compression as u8;
+    salt.write_checksum(frame);
+}
+
+/// The frame of a saved dictionary, padded to whole pages, for the start of table `number`.
+pub(crate) fn of_dictionary(saved: &[u8], number: u64) -> Vec<u8> {
+    let mut frame = [&[0; HEADER_BYTES], saved].concat();
+    write_header(&mut frame, Compression::Tokens, Salt::new(number, 0));
+    frame.resize(frame.len().next_multiple_of(PAGE_BYTES as usize), 0);
+    frame
+}
+
+/// The saved dictionary at the start of table `number`, if it has a sound one.
+pub(crate) fn dictionary_in(table: &[u8], number: u64) -> Option<&[u8]> {
+    let is_dictionary = table.get(HEADER_BYTES - 1) == Some(&(Compression::Tokens as u8));
+    is_dictionary.then(|| verified_payload(table, Salt::new(number, 0)).ok())?
 }
 
 /// The payload of the frame that starts `bytes`, unverified.
@@ -93,7 +117,7 @@ fn verified_payload(bytes: &[u8], salt: Salt) -> Decoded<&[u8]> {
 /// Whether `bytes` start with a sound frame that is compressed, in a way that this build may lack.
 pub(crate) fn is_compressed(bytes: &[u8], salt: Salt) -> bool {
     let code = bytes.get(HEADER_BYTES - 1);
-    code.is_some_and(|&code| Compression::decode(code).is_ok_and(|it| it != Compression::None))
+    code.is_some_and(|&code| Compression::decode(code).is_ok_and(Compression::is_of_blocks))
         && verified_payload(bytes, salt).is_ok()
 }
 
@@ -102,6 +126,7 @@ pub(crate) fn open(bytes: &[u8], salt: Salt) -> Decoded<Cow<'_, [u8]>> {
     let payload = verified_payload(bytes, salt)?;
     match Compression::decode(bytes[HEADER_BYTES - 1])? {
         Compression::None => Ok(Cow::Borrowed(payload)),
+        Compression::Tokens => Err(UNDECODABLE),
         Compression::Lz4 => decompress_lz4(payload).map(Cow::Owned),
         #[cfg(feature = "zstd")]
         Compression::Zstd => {

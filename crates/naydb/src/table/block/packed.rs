@@ -9,16 +9,16 @@
 
 use super::{Block, BlockBuilder, Context};
 use crate::base::encoding::{Decoder, Encode, Format, Salt};
-use crate::base::entry::{Entry, Kind};
+use crate::base::entry::{Encoding, Entry, Kind};
 use crate::base::error::{Decoded, ensure};
 use crate::base::key::shared_len;
 use crate::base::limits::{MAX_BLOCK_BYTES, MAX_KEY_BYTES};
 
-/// Sequence numbers pass through as they are stored.
+/// Sequence numbers pass through as they are stored. All values are raw.
 fn context(salt: Salt) -> Context {
     Context {
         salt,
-        format: Format::V2,
+        format: Format::CURRENT,
         base_seq: 0,
     }
 }
@@ -31,7 +31,7 @@ pub(super) fn pack(block: &[u8], salt: Salt) -> Decoded<Vec<u8>> {
         let record = block.record(index)?;
         record.key_in(&mut key);
         let shared = shared_len(&previous, &key);
-        let (suffix, value) = (&key[shared..], &block.bytes()[record.value]);
+        let (suffix, value) = (&key[shared..], record.value);
         packed.varints([shared, suffix.len(), value.len()].map(|len| len as u64));
         packed.varint(record.kind.pack(record.seq));
         packed.extend_from_slice(suffix);
@@ -41,7 +41,7 @@ pub(super) fn pack(block: &[u8], salt: Salt) -> Decoded<Vec<u8>> {
     Ok(packed)
 }
 
-/// The very block that was packed.
+/// The very block that was packed, or for a table of format 2 a new block with the same entries.
 pub(super) fn unpack(packed: Vec<u8>, salt: Salt) -> Decoded<Vec<u8>> {
     let (mut builder, mut key) = (BlockBuilder::default(), Vec::new());
     let mut fields = Decoder(&packed);
@@ -59,7 +59,12 @@ pub(super) fn unpack(packed: Vec<u8>, salt: Salt) -> Decoded<Vec<u8>> {
             kind,
             value: fields.bytes(value_len)?,
         };
-        let fits = builder.try_add(entry, ohbf::hash(&key), context(salt), MAX_BLOCK_BYTES);
+        let fits = builder.try_add(
+            (entry, Encoding::Raw),
+            ohbf::hash(&key),
+            context(salt),
+            MAX_BLOCK_BYTES,
+        );
         ensure(fits, "a block is too large")?;
     }
     drop(packed);
@@ -103,7 +108,12 @@ mod tests {
                     kind: [Kind::Value, Kind::ExpiringValue][rng.usize(..2)],
                     value: &vec![7; rng.usize(..150)],
                 };
-                assert!(builder.try_add(entry, ohbf::hash(key), context(salt), MAX_BLOCK_BYTES));
+                assert!(builder.try_add(
+                    (entry, Encoding::Raw),
+                    ohbf::hash(key),
+                    context(salt),
+                    MAX_BLOCK_BYTES
+                ));
             }
             builder.finish_into(&mut block, salt);
             let packed = pack(&block, salt).unwrap();

@@ -3,12 +3,14 @@
 //! Checksums are salted with the file's number and the block's offset, so after damage the next
 //! block is found by trying each offset, and a value that looks like a block is never taken for one.
 
+use crate::base::buffer::Buffer;
 use crate::base::encoding::{Format, Salt};
 use crate::base::entry::{Entry, SeqNo};
 use crate::base::error::{Malformed, Result};
 use crate::base::limits::MAX_KEY_BYTES;
 use crate::table::block::{Block, Context, frame};
-use crate::table::{MAX_PADDING_BYTES, PAGE_BYTES};
+use crate::table::tokens::Dictionary;
+use crate::table::{MAX_PADDING_BYTES, PAGE_BYTES, codec};
 
 /// More than any block's header takes, which bounds the cost of trying one offset.
 const MAX_HEADER_BYTES: usize = 2 * MAX_KEY_BYTES;
@@ -27,25 +29,28 @@ pub(super) struct Blocks<'a> {
     pub base_seq: SeqNo,
     /// The table up to its filter, or all of it if that place is unknown.
     pub bytes: &'a [u8],
+    /// Where its first block starts, as far as that is known.
+    pub start: usize,
+    pub dictionary: Option<&'a Dictionary>,
 }
 
 impl<'a> Blocks<'a> {
     /// Visits every piece in order, with the offset of its block.
     pub fn walk(&self, mut visit: impl FnMut(u64, Piece<'_>) -> Result<()>) -> Result<()> {
-        let mut offset = 0;
+        let mut offset = self.start;
         while offset < self.bytes.len() {
             let (rest, context) = (&self.bytes[offset..], self.context(offset));
             let mut visit = |piece: Piece<'_>| visit(offset as u64, piece);
             offset = match frame::open(rest, context.salt) {
                 Ok(block) => {
-                    visit_records(&block, context, &mut visit)?;
+                    self.visit_records(&block, context, &mut visit)?;
                     self.after(offset, frame::payload(rest).unwrap_or_default())
                 }
                 Err(problem) => {
                     let (block, next) = self.damaged_block(offset);
                     if Block::new(block, context).is_err() {
                         visit(Piece::Gap(problem))?;
-                    } else if visit_records(block, context, &mut visit)? {
+                    } else if self.visit_records(block, context, &mut visit)? {
                         visit(Piece::Flaw(problem))?;
                     }
                     next
@@ -64,8 +69,9 @@ impl<'a> Blocks<'a> {
             // A lone record may be a huge value, which is not worth searching if a block follows.
             let next = self.after(offset, payload);
             let is_followed = || next == self.bytes.len() || self.starts_block(next);
-            let mut intact = (0..block.count()).flat_map(|index| block.verified_record(index));
-            if intact.any(|record| record.span.end == payload.len())
+            let mut intact =
+                (0..block.count()).flat_map(|index| block.verified_record(index, &mut Vec::new()));
+            if intact.any(|record| record.end == payload.len())
                 || block.count() == 1 && is_followed()
             {
                 return (payload, next);
@@ -124,30 +130,38 @@ impl<'a> Blocks<'a> {
             base_seq: self.base_seq,
         }
     }
-}
 
-/// Returns whether every record was intact.
-fn visit_records(
-    block: &[u8],
-    context: Context,
-    visit: &mut impl FnMut(Piece<'_>) -> Result<()>,
-) -> Result<bool> {
-    let block = match Block::new(block, context) {
-        Ok(block) => block,
-        Err(problem) => return visit(Piece::Gap(problem)).map(|()| false),
-    };
-    let (mut key, mut all_intact) = (Vec::new(), true);
-    for index in 0..block.count() {
-        match block.verified_record(index) {
-            Ok(record) => {
-                let value = &block.bytes()[record.value.clone()];
-                visit(Piece::Entry(record.key_in(&mut key).with_value(value)))?;
-            }
-            Err(problem) => {
-                all_intact = false;
-                visit(Piece::Gap(problem))?;
-            }
+    /// Returns whether every record was intact.
+    fn visit_records(
+        &self,
+        block: &[u8],
+        context: Context,
+        visit: &mut impl FnMut(Piece<'_>) -> Result<()>,
+    ) -> Result<bool> {
+        let block = match Block::new(block, context) {
+            Ok(block) => block,
+            Err(problem) => return visit(Piece::Gap(problem)).map(|()| false),
+        };
+        let (mut key, mut decoded, mut all_intact) = (Vec::new(), Buffer::default(), true);
+        for index in 0..block.count() {
+            let entry = block.verified_record(index, &mut key).and_then(|record| {
+                let (seq, kind) = (record.seq, record.kind);
+                let value = codec::decode(
+                    self.dictionary,
+                    (kind, record.encoding),
+                    record.value,
+                    &mut decoded,
+                )?;
+                Ok(Entry {
+                    key: &key,
+                    seq,
+                    kind,
+                    value,
+                })
+            });
+            all_intact &= entry.is_ok();
+            visit(entry.map_or_else(Piece::Gap, Piece::Entry))?;
         }
+        Ok(all_intact)
     }
-    Ok(all_intact)
 }

@@ -16,7 +16,9 @@ use crate::base::options::{Compression, KeyspaceOptions};
 use crate::base::range::KeyRange;
 use crate::fs::{Directory, FileName};
 use crate::structures::range_tombstones::RangeTombstone;
+use crate::table::codec::Codec;
 use crate::table::{Table, TableFile, TableSettings};
+use crate::tree::dictionaries;
 use crate::tree::filter_bits::{Placement, table_settings};
 use crate::tree::keyspace::{Identity, KeyspaceMeta};
 use crate::tree::manifest::Manifest;
@@ -67,7 +69,7 @@ impl Salvaged {
         {
             self.keyspace.options.compression = footer.compression;
         }
-        let (mut output, settings) = (store.output(), self.settings());
+        let (mut output, settings) = (store.output(), table.settings(self.settings()));
         let add = |entry: Entry<'_>| {
             if entry.kind != Kind::RangeTombstone {
                 return output.add(entry, &settings);
@@ -89,13 +91,9 @@ impl Salvaged {
         );
         let retention = Retention::new(&snapshots, &tombstones, 0, true, 0);
         let mut output = store.output();
-        merge(
-            &mut entries,
-            retention,
-            self.settings(),
-            &mut output,
-            |_, _| false,
-        )?;
+        let mut settings = self.settings();
+        settings.codec = Codec::unsampled(dictionaries::in_use(self.tables.iter()).next());
+        merge(&mut entries, retention, settings, &mut output, |_, _| false)?;
         drop(entries);
         let run = run_of(Placement::ONLY_RUN.level, &output.end_run()?);
         self.keyspace.tree = self.keyspace.tree.with_runs(vec![run]);

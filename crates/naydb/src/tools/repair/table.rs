@@ -1,18 +1,22 @@
 //! Copies the intact entries of one table, and works out which keys its damage may have touched.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use super::blocks::{Blocks, Piece};
 use super::report::{Loss, RepairReport};
 use super::source::Source;
-use crate::base::encoding::Format;
+use crate::base::encoding::{Format, Salt};
 use crate::base::entry::{Entry, SeqNo};
 use crate::base::error::{Error, Malformed, Result};
 use crate::base::limits::MAX_COUNTER;
 use crate::base::options::{Options, ReadMode};
 use crate::fs::{Directory, FileName};
-use crate::table::footer::Footer;
-use crate::table::{FOREIGN, TableCache, TableMeta, TableReader};
+use crate::table::block::frame;
+use crate::table::codec::Codec;
+use crate::table::footer::{Footer, Section};
+use crate::table::tokens::Dictionary;
+use crate::table::{FOREIGN, TableCache, TableMeta, TableReader, TableSettings};
 
 /// What the manifest says of a table.
 #[derive(Clone, Copy)]
@@ -26,18 +30,36 @@ pub(super) struct SourceTable<'a> {
     number: u64,
     source: Source,
     pub footer: Option<Footer>,
+    /// From either of its copies.
+    pub dictionary: Option<Arc<Dictionary>>,
 }
 
 impl<'a> SourceTable<'a> {
     pub fn read(dir: &'a Directory, number: u64) -> Result<Self> {
         let source = Source::read(dir, FileName::Table(number))?;
         let footer = Footer::decode(&source.bytes, number, source.bytes.len() as u64).ok();
+        let second_copy = || {
+            let Section { bytes, checksum } = footer.as_ref()?.dictionary.as_ref()?;
+            let saved = source.bytes.get(bytes.start as usize..bytes.end as usize)?;
+            (Salt::new(number, bytes.start).checksum(saved) == *checksum).then_some(saved)
+        };
+        let saved = frame::dictionary_in(&source.bytes, number).or_else(second_copy);
         Ok(Self {
+            dictionary: saved.and_then(|it| Dictionary::load(it).ok()).map(Arc::new),
             dir,
             number,
             source,
             footer,
         })
+    }
+
+    /// `settings` with its own dictionary, which suits its values.
+    pub fn settings(&self, settings: TableSettings) -> TableSettings {
+        let codec = Codec {
+            dictionary: self.dictionary.clone(),
+            tries_lz4: true,
+        };
+        TableSettings { codec, ..settings }
     }
 
     pub fn copy(
@@ -63,6 +85,11 @@ impl<'a> SourceTable<'a> {
                 .or(footer.map(|footer| footer.base_seq))
                 .unwrap_or(0),
             bytes: &bytes[..data_end],
+            start: self
+                .dictionary
+                .as_ref()
+                .map_or(0, |it| frame::of_dictionary(&it.save(), self.number).len()),
+            dictionary: self.dictionary.as_deref(),
         };
         if footer.is_none() && !blocks.has_entries()? {
             blocks.format = Format::V1;
@@ -113,12 +140,13 @@ impl<'a> SourceTable<'a> {
         Ok(())
     }
 
-    /// The filter, fences and footer are never copied, but damage to them is still reported.
+    /// The filter, fences, footer and a spare dictionary are never copied, but damage to them is still reported.
     fn check_ending(&self, listed: Option<Listed<'_>>, report: &mut RepairReport) -> Result<()> {
         let options = Options::new().read_mode(ReadMode::Pread).cache_bytes(0);
         let cache = TableCache::new(self.dir, &options);
         let size = listed.map_or(self.source.bytes.len() as u64, |listed| listed.meta.bytes);
-        let damage = match TableReader::open(&cache, self.number, size, None) {
+        let reader = TableReader::open(&cache, self.number, size, None);
+        let damage = match reader.and_then(|it| it.verify_spare_dictionary().map(|()| it)) {
             Ok(reader) if listed.is_some_and(|listed| listed.meta.id != reader.footer.id) => {
                 let all = Gap {
                     offset: reader.footer.offset,

@@ -20,7 +20,7 @@ use crate::base::encoding::{Decoder, Format, Salt};
 use crate::base::error::{Decoded, ensure};
 use crate::base::limits::{MAX_AMOUNT, MAX_COUNTER, MAX_KEY_BYTES};
 use crate::base::options::{Compression, FilterBits, FilterKind, KeyspaceOptions};
-use crate::table::{Garbage, Table, TableMeta};
+use crate::table::{Garbage, Prefixes, Table, TableMeta};
 use crate::tree::keyspace::{Identity, KeyspaceMeta};
 use crate::tree::run::Run;
 use crate::wal::LogMeta;
@@ -140,6 +140,7 @@ fn encode_options(out: &mut FieldWriter, options: &KeyspaceOptions) {
     out.bytes(6, options.compression.name().as_bytes());
     out.bytes(7, &(options.compression_level as i8).to_le_bytes());
     out.number(8, options.block_bytes as u64);
+    out.bytes(9, options.prefix_delimiter.as_slice());
 }
 
 fn decode_options(fields: &mut FieldReader<'_>) -> Decoded<KeyspaceOptions> {
@@ -153,6 +154,7 @@ fn decode_options(fields: &mut FieldReader<'_>) -> Decoded<KeyspaceOptions> {
         compression: Compression::named(fields.bytes(6)?)?,
         compression_level: i8::from_le_bytes(Decoder(fields.bytes(7)?).array()?).into(),
         block_bytes: fields.number(8, SIZE_LIMIT)? as usize,
+        prefix_delimiter: fields.bytes(9)?.first().copied(),
     })
 }
 
@@ -195,11 +197,14 @@ fn encode_table(out: &mut FieldWriter, table: &Arc<Table>) {
     out.number(20, table.filter_bytes);
     out.bytes(21, &table.bits_per_key.to_le_bytes());
     out.bytes(22, &table.predicted_rate.unwrap_or(-1.0).to_le_bytes());
-    out.number(23, table.prefix_len as u64);
+    out.number(23, table.prefixes.len as u64);
     out.number(24, table.garbage.overwritten);
     out.number(25, table.garbage.dead);
     out.number(26, table.garbage.checked_seq);
     out.optional(27, table.garbage.next_deadline);
+    out.bytes(28, table.prefixes.delimiter.as_slice());
+    out.number(29, table.saved_bytes);
+    out.number(30, table.dictionary_id);
 }
 
 fn decode_table(fields: &mut FieldReader<'_>) -> Decoded<TableMeta> {
@@ -226,7 +231,12 @@ fn decode_table(fields: &mut FieldReader<'_>) -> Decoded<TableMeta> {
         filter_bytes: fields.number(20, MAX_AMOUNT)?,
         bits_per_key: Decoder(fields.bytes(21)?).f64()?,
         predicted_rate: Some(Decoder(fields.bytes(22)?).f64()?),
-        prefix_len: fields.number(23, SIZE_LIMIT)? as usize,
+        prefixes: Prefixes {
+            len: fields.number(23, SIZE_LIMIT)? as usize,
+            delimiter: fields.bytes(28)?.first().copied(),
+        },
+        saved_bytes: fields.number(29, MAX_AMOUNT)?,
+        dictionary_id: fields.optional(30)?.unwrap_or(0),
         garbage: Garbage {
             overwritten: fields.optional(24)?.unwrap_or(0),
             dead: fields.optional(25)?.unwrap_or(0),

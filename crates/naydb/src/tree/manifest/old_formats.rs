@@ -26,7 +26,7 @@ use crate::base::encoding::{Decoder, Format};
 use crate::base::error::{Decoded, ensure};
 use crate::base::limits::{MAX_AMOUNT, MAX_COUNTER};
 use crate::base::options::{Compression, FilterKind, KeyspaceOptions};
-use crate::table::TableMeta;
+use crate::table::{Prefixes, TableMeta};
 use crate::tree::keyspace::{Identity, KeyspaceMeta, read_credit_after};
 use crate::tree::run::Run;
 use crate::wal::LogMeta;
@@ -143,7 +143,10 @@ fn decode_table(fields: &mut Decoder<'_>, is_v1: bool) -> Decoded<TableMeta> {
         filter: decode_filter(fields, is_v1)?,
         filter_bytes: fields.varint_below(MAX_AMOUNT)?,
         predicted_rate: Some(fields.f64()?),
-        prefix_len: fields.size()?,
+        prefixes: Prefixes {
+            len: fields.size()?,
+            delimiter: None,
+        },
         compression: Compression::None,
         ..TableMeta::default()
     };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Run;
 use crate::base::clock::Timestamp;
-use crate::base::entry::InternalKey;
+use crate::base::entry::{Encoding, InternalKey};
 use crate::base::error::Result;
 use crate::base::key::successor;
 use crate::base::range::KeyRange;
@@ -108,6 +108,20 @@ impl Entries for RunCursor {
     #[inline(always)]
     fn value(&self) -> Option<&[u8]> {
         self.cursor.value()
+    }
+
+    fn is_value_far(&self) -> bool {
+        self.cursor.is_value_far()
+    }
+
+    #[inline]
+    fn encoded_value(&self, dictionary_id: u64) -> Option<(Encoding, &[u8])> {
+        self.cursor.encoded_value(dictionary_id)
+    }
+
+    #[inline(always)]
+    fn advance_to_new_key(&mut self) -> bool {
+        self.cursor.advance_to_new_key()
     }
 
     fn deadline(&self) -> Option<Timestamp> {

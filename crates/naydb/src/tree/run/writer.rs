@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::base::entry::{Entry, SeqNo};
+use crate::base::entry::{Encoding, Entry, SeqNo};
 use crate::base::error::{Malformed, Result};
 use crate::fs::{Directory, FileName, OutFile};
 use crate::table::{Table, TableBuilder, TableCache, TableMeta, TableSettings};
@@ -99,6 +99,17 @@ impl Output<'_> {
     /// Adds the next entry of the run. `settings` apply if it starts a table.
     #[inline]
     pub fn add(&mut self, entry: Entry<'_>, settings: &TableSettings) -> Result<()> {
+        self.add_encoded(entry, Encoding::Raw, settings)
+    }
+
+    /// The same for a value that is stored as a table with the dictionary of `settings` would store it.
+    #[inline]
+    pub fn add_encoded(
+        &mut self,
+        entry: Entry<'_>,
+        encoding: Encoding,
+        settings: &TableSettings,
+    ) -> Result<()> {
         if let Some(table) = &mut self.builder {
             let order = table.last_key().cmp(&Some(entry.key));
             // An input can be out of order under good checksums, and would make a useless table.
@@ -109,7 +120,7 @@ impl Output<'_> {
             }
             // One key's versions stay in one table, or a compaction could take only the newer.
             if table.size() < self.table_bytes || order.is_eq() {
-                return table.add(entry);
+                return table.add(entry, encoding);
             }
         }
         self.end_table()?;
@@ -117,8 +128,14 @@ impl Output<'_> {
         let file = self.files.dir.create(FileName::Table(number))?;
         self.created.push(number);
         let policies = self.files.cache.policies.clone();
-        let table = TableBuilder::new(file, self.files.store_id, number, *settings, policies);
-        self.builder.insert(table).add(entry)
+        let table = TableBuilder::new(
+            file,
+            self.files.store_id,
+            number,
+            settings.clone(),
+            policies,
+        );
+        self.builder.insert(table).add(entry, encoding)
     }
 
     pub fn end_table(&mut self) -> Result<()> {

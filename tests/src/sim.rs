@@ -147,6 +147,13 @@ impl SimDisk {
         self.0.lock().image.contents(&as_opened(dir))
     }
 
+    /// The names in `dir`, sorted, or none if it is missing. This is not a step.
+    pub fn names(&self, dir: impl AsRef<Path>) -> Vec<String> {
+        let names = self.0.lock().image.list(&as_opened(dir));
+        let names = names.unwrap_or_default().into_iter();
+        names.map(|it| it.to_string_lossy().into()).collect()
+    }
+
     /// Gives the disk a size, past which appends fail. It has none at first.
     pub fn set_capacity(&self, bytes: u64) {
         self.0.lock().capacity = Some(bytes);

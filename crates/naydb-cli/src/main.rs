@@ -2,6 +2,7 @@
 
 mod bench;
 mod completions;
+mod copy;
 mod delete;
 mod expiry;
 mod explain;
@@ -70,7 +71,8 @@ enum Command {
     Settings(settings::Settings),
     Verify(maintain::Verify),
     Compact(maintain::Compact),
-    Checkpoint(maintain::Checkpoint),
+    Checkpoint(copy::Checkpoint),
+    Backup(copy::Backup),
     Repair(repair::Repair),
     Bench(Box<bench::Bench>),
     Completions(completions::Completions),
@@ -96,6 +98,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Verify(args) => args.run()?,
         Command::Compact(args) => args.run()?,
         Command::Checkpoint(args) => args.run()?,
+        Command::Backup(args) => args.run()?,
         Command::Repair(args) => {
             if !args.run()? {
                 return Ok(ExitCode::from(EXIT_DATA_LOST));

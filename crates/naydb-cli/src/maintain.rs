@@ -1,12 +1,10 @@
-//! `naydb verify`, `compact` and `checkpoint`.
+//! `naydb verify` and `compact`.
 
 use std::io::Write;
-use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
 use naydb::{Keyspace, VerifyReport};
-use naydb_bench::text::escape_controls;
 use serde::Serialize;
 use serde_json::json;
 
@@ -107,37 +105,5 @@ impl Compact {
                 )
             },
         )
-    }
-}
-
-/// Make a copy of the store that opens as a store of its own
-#[derive(Args)]
-#[command(
-    after_help = "On the same file system the tables are hard links, so the copy is quick and small.
-
-JSON fields: `path`, `bytes`.
-
-Example:
-  naydb checkpoint data backups/monday"
-)]
-pub struct Checkpoint {
-    #[command(flatten)]
-    dir: Dir,
-    /// Where to put the copy; it must be new or empty
-    #[arg(value_hint = clap::ValueHint::DirPath)]
-    new_dir: PathBuf,
-    #[command(flatten)]
-    style: Style,
-}
-
-impl Checkpoint {
-    pub fn run(self) -> Result<()> {
-        let db = self.dir.read()?;
-        with_spinner("copying", || Ok(db.checkpoint(&self.new_dir)?))?;
-        let (path, bytes) = (self.new_dir.to_string_lossy(), db.total_disk_bytes());
-        self.style
-            .print(&json!({ "path": path, "bytes": bytes }), |out| {
-                writeln!(out, "copied {} to {}", size(bytes), escape_controls(&path))
-            })
     }
 }

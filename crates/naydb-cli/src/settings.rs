@@ -6,24 +6,27 @@ use std::ops::RangeInclusive;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use naydb::{Compression, Db, FilterBits, FilterKind, Keyspace, KeyspaceOptions};
+use naydb_bench::text::escape_controls;
 use serde::Serialize;
 
 use crate::bench::{numbers, one_of};
 use crate::output::{Out, Style, filter_family, size, write_keyspace_heading};
-use crate::store::{Dir, OneKeyspace};
+use crate::store::{AnyKeyspace, Dir, OneKeyspace};
 
 /// Show a keyspace's filter and compression, or change them
 #[derive(Args)]
 #[command(
     after_help = "A change creates the store and the keyspace if need be. It applies to the tables written
-after it; `naydb compact` rewrites the others, and takes these options too.
+after it; `naydb compact` rewrites the others, and takes these options too. It reaches one keyspace
+unless you pass --all-keyspaces. New keyspaces start with the settings of `default`.
 
 JSON fields: `keyspace`, `filter`, `custom_filter`, `filter_bits` (`average`, uniform or per_level),
-`filter_last_level`, `prefix_len`, `compression`, `compression_level`, `block_bytes`.
+`filter_last_level`, `prefix_len`, `compression`, `compression_level`, `block_bytes`,
+`unchanged_keyspaces` (those that a change left alone). Each keyspace has a line.
 
 Examples:
   naydb settings data
-  naydb settings data --bits-per-key 16
+  naydb settings data --all-keyspaces --bits-per-key 16
   naydb settings data --keyspace events --compression zstd --compression-level 9 --block-bytes 16KiB"
 )]
 pub struct Settings {
@@ -31,6 +34,9 @@ pub struct Settings {
     dir: Dir,
     #[command(flatten)]
     keyspace: OneKeyspace,
+    /// Show or change every keyspace
+    #[arg(long, conflicts_with = "name")]
+    all_keyspaces: bool,
     #[command(flatten)]
     style: Style,
     #[command(flatten)]
@@ -107,19 +113,42 @@ struct Report<'a> {
     compression: Compression,
     compression_level: i32,
     block_bytes: usize,
+    unchanged_keyspaces: Option<&'a [String]>,
 }
 
 impl Settings {
     pub fn run(self) -> Result<()> {
-        let name = &self.keyspace.name;
-        let options = if self.changes == Changes::default() {
-            self.keyspace.find(&self.dir.read()?)?.options()
+        let is_change = self.changes != Changes::default();
+        let db = if is_change {
+            self.dir.create()?
         } else {
-            let db = self.dir.create()?;
-            let keyspace = db.keyspace(name)?;
-            self.changes.apply(&db, &keyspace)?;
-            keyspace.options()
+            self.dir.read()?
         };
+        let keyspaces = if self.all_keyspaces {
+            AnyKeyspace { name: None }.find(&db)?
+        } else if is_change {
+            vec![db.keyspace(&self.keyspace.name)?]
+        } else {
+            vec![self.keyspace.find(&db)?]
+        };
+        for keyspace in keyspaces.iter().filter(|_| is_change) {
+            self.changes.apply(&db, keyspace)?;
+        }
+        let mut others = db.keyspace_names();
+        others.retain(|name| !self.all_keyspaces && *name != self.keyspace.name);
+        for (position, keyspace) in keyspaces.iter().enumerate() {
+            self.show(position, keyspace, is_change.then_some(&others))?;
+        }
+        Ok(())
+    }
+
+    fn show(
+        &self,
+        position: usize,
+        keyspace: &Keyspace,
+        unchanged: Option<&[String]>,
+    ) -> Result<()> {
+        let (name, options) = (keyspace.name(), keyspace.options());
         let report = Report {
             keyspace: name,
             filter: filter_family(&options.filter),
@@ -133,12 +162,27 @@ impl Settings {
             compression: options.compression,
             compression_level: options.compression_level,
             block_bytes: options.block_bytes,
+            unchanged_keyspaces: unchanged,
         };
         self.style.print(&report, |out| {
-            write_keyspace_heading(out, 0, name)?;
-            write_options(out, &options)
+            write_keyspace_heading(out, position, name)?;
+            write_options(out, &options)?;
+            write_unchanged(out, unchanged.unwrap_or_default())
         })
     }
+}
+
+fn write_unchanged(out: &mut Out, names: &[String]) -> io::Result<()> {
+    const SHOWN_NAMES: usize = 10;
+    if names.is_empty() {
+        return Ok(());
+    }
+    let (shown, rest) = names.split_at(names.len().min(SHOWN_NAMES));
+    write!(out, "left alone: {}", escape_controls(&shown.join(", ")))?;
+    if !rest.is_empty() {
+        write!(out, " and {} more", rest.len())?;
+    }
+    writeln!(out, "; --all-keyspaces changes every keyspace")
 }
 
 fn write_options(out: &mut Out, options: &KeyspaceOptions) -> io::Result<()> {

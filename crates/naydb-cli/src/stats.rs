@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use naydb::{Keyspace, LevelStats, MemtableStats};
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::input::KeyFile;
 use crate::output::{
@@ -15,12 +16,32 @@ use crate::output::{
 use crate::spelling::Spelling;
 use crate::store::{AnyKeyspace, Dir};
 
+/// The JSON fields that count the reads of this process.
+const READ_COUNTS: [&str; 12] = [
+    "lookups",
+    "found",
+    "cache_hits",
+    "cache_misses",
+    "filter_probes",
+    "filter_negatives",
+    "false_positives",
+    "true_positives",
+    "hits",
+    "range_skips",
+    "blocks_read",
+    "bytes_read",
+];
+
 /// Show sizes and filters by level, and what they do for a list of keys
 #[derive(Args)]
-#[command(after_help = "JSON fields: `bytes`, `stall_micros`, `keyspaces`.
-  A keyspace: `keyspace`, `lookups`, `found`, `memtable`, `levels`, `range_tombstones`,
-    `flush_bytes`, `compaction_bytes`, `garbage_bytes`, `cache_hits`, `cache_misses`,
-    `unknown_filters`
+#[command(
+    after_help = "It reads the store's files, so it cannot see what a running program has counted. Lookups, probes
+and cache hits are this command's own, for --keys, and are null in JSON without that.
+
+JSON fields: `bytes`, `stall_micros`, `keyspaces`.
+  A keyspace: `keyspace`, `approximate_len` (keys that have a value), `lookups`, `found`, `memtable`,
+    `levels`, `range_tombstones`, `flush_bytes`, `compaction_bytes`, `garbage_bytes`,
+    `pending_compaction_bytes`, `cache_hits`, `cache_misses`, `unknown_filters`
   The memtable and a level: `entries` (versions of keys, and tombstones), `bytes`, `filter_bytes`,
     `filter_probes`, `filter_negatives`, `false_positives`, `hits`
   Only the memtable: `memtables`, `filter_layers`
@@ -30,7 +51,8 @@ use crate::store::{AnyKeyspace, Dir};
 Examples:
   naydb stats data
   naydb stats data --keyspace users --json
-  seq -f 'user:%g' 100000 | naydb stats data --keys -")]
+  seq -f 'user:%g' 100000 | naydb stats data --keys -"
+)]
 pub struct Stats {
     #[command(flatten)]
     dir: Dir,
@@ -57,6 +79,7 @@ struct Report<'a> {
 #[derive(Serialize)]
 struct KeyspaceReport<'a> {
     keyspace: &'a str,
+    approximate_len: u64,
     lookups: u64,
     found: u64,
     memtable: MemtableStats,
@@ -65,6 +88,7 @@ struct KeyspaceReport<'a> {
     flush_bytes: u64,
     compaction_bytes: u64,
     garbage_bytes: u64,
+    pending_compaction_bytes: u64,
     cache_hits: u64,
     cache_misses: u64,
     unknown_filters: Vec<String>,
@@ -100,7 +124,11 @@ impl Stats {
                 .map(|(keyspace, found)| describe(keyspace, found))
                 .collect(),
         };
-        self.style.print(&report, |out| {
+        let mut json = serde_json::to_value(&report)?;
+        if self.keys.is_none() {
+            blank_read_counts(&mut json);
+        }
+        self.style.print(&json, |out| {
             for (position, report) in report.keyspaces.iter().enumerate() {
                 write_keyspace_heading(out, position, report.keyspace)?;
                 write_sizes(out, report)?;
@@ -150,6 +178,8 @@ fn describe(keyspace: &Keyspace, found: u64) -> KeyspaceReport<'_> {
     });
     KeyspaceReport {
         keyspace: keyspace.name(),
+        // This reads too, so it comes after the counts have been taken.
+        approximate_len: keyspace.approximate_len(),
         lookups: stats.lookups,
         found,
         memtable: stats.memtable,
@@ -158,9 +188,26 @@ fn describe(keyspace: &Keyspace, found: u64) -> KeyspaceReport<'_> {
         flush_bytes: stats.upkeep.flush_bytes,
         compaction_bytes: stats.upkeep.compaction_bytes,
         garbage_bytes: stats.upkeep.garbage_bytes,
+        pending_compaction_bytes: stats.upkeep.pending_compaction_bytes,
         cache_hits: stats.cache_hits,
         cache_misses: stats.cache_misses,
         unknown_filters: stats.unknown_filters,
+    }
+}
+
+/// Zeroes would look like the counts of an idle program.
+fn blank_read_counts(json: &mut Value) {
+    match json {
+        Value::Array(items) => items.iter_mut().for_each(blank_read_counts),
+        Value::Object(fields) => {
+            for (name, value) in fields {
+                if READ_COUNTS.contains(&name.as_str()) {
+                    *value = Value::Null;
+                }
+                blank_read_counts(value);
+            }
+        }
+        _ => {}
     }
 }
 
@@ -209,6 +256,11 @@ fn write_sizes(out: &mut Out, report: &KeyspaceReport) -> io::Result<()> {
         "predicted rate",
     ];
     write_table(out, headings, std::iter::once(in_memory).chain(on_disk))?;
+    writeln!(out, "  about {}", counted(report.approximate_len, "key"))?;
+    if report.pending_compaction_bytes > 0 {
+        let bytes = size(report.pending_compaction_bytes);
+        writeln!(out, "  awaiting compaction: {bytes}")?;
+    }
     if report.range_tombstones > 0 {
         writeln!(
             out,
@@ -237,7 +289,7 @@ fn write_sizes(out: &mut Out, report: &KeyspaceReport) -> io::Result<()> {
 fn write_lookups(out: &mut Out, report: &KeyspaceReport) -> io::Result<()> {
     writeln!(
         out,
-        "\n  {}, {} found",
+        "\n  {} by this command, {} found",
         counted(report.lookups, "lookup"),
         number(report.found)
     )?;

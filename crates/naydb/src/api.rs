@@ -1,10 +1,12 @@
-//! The public handles. They check their arguments, call the engine, and retry transactions.
+//! The public handles. They check their arguments and call the engine.
 
 mod batch;
+mod copies;
 mod cursor;
 mod db;
 mod entry;
 mod gathered;
+mod ingestion;
 mod iter;
 mod keyspace;
 mod reads;
@@ -18,6 +20,7 @@ pub use self::batch::Batch;
 pub use self::cursor::Cursor;
 pub use self::db::Db;
 pub use self::entry::{AsEntry, Entry};
+pub use self::ingestion::Ingestion;
 pub use self::iter::{Entries, Iter, Keys};
 pub use self::keyspace::Keyspace;
 pub use self::replacement::Replacement;

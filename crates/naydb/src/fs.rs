@@ -9,13 +9,13 @@ use std::any::Any;
 use std::ffi::OsString;
 use std::io;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
 pub(crate) use self::directory::Directory;
 pub(crate) use self::file::{InFile, OutFile};
-pub(crate) use self::names::{FileName, Listing};
+pub(crate) use self::names::{FileName, Listing, ShelfName};
 pub use self::os::OsFileSystem;
 use crate::base::options::ReadMode;
 
@@ -31,6 +31,10 @@ pub trait FileSystem: Send + Sync {
     }
     /// Opens the directory that `path` names now.
     fn open_dir(&self, path: &Path) -> io::Result<Box<dyn OpenDir>>;
+    /// `path` with its symbolic links resolved, if it exists and the disk has such links.
+    fn resolve(&self, _path: &Path) -> Option<PathBuf> {
+        None
+    }
 }
 
 /// A directory, wherever it is moved and whatever its path comes to name.
@@ -50,12 +54,18 @@ pub trait OpenDir: Any + Send + Sync {
     fn open(&self, name: &str, mode: ReadMode) -> io::Result<Box<dyn ReadFile>>;
     /// Writes `bytes`, which the file already holds at `offset`, once more, and syncs it.
     fn rewrite(&self, name: &str, offset: u64, bytes: &[u8]) -> io::Result<()>;
-    /// Renames a file, replacing `to` atomically.
+    /// Renames a file, replacing `to` atomically, or a directory that is not open.
     fn rename(&self, from: &str, to: &str) -> io::Result<()>;
     /// Gives a file the same name in `other`.
     fn link_into(&self, other: &dyn OpenDir, name: &str) -> io::Result<()>;
     /// Removes a file's name.
     fn remove(&self, name: &str) -> io::Result<()>;
+    /// Removes an empty directory that is not open.
+    fn remove_dir(&self, name: &str) -> io::Result<()>;
+    /// Whether `name` is known to be one and the same file here and in `other`.
+    fn shares_with(&self, _other: &dyn OpenDir, _name: &str) -> bool {
+        false
+    }
     /// Locks the directory and the file `name` until the result is dropped, or fails with
     /// `WouldBlock`. An exclusive lock creates the file; a shared one does without it.
     fn lock(&self, name: &str, exclusive: bool) -> io::Result<FileLock>;

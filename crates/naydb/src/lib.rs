@@ -63,8 +63,8 @@ mod api;
 pub mod unstable;
 
 pub use api::{
-    AsEntry, Batch, Conflict, Cursor, Db, Entries, Entry, Iter, Keys, Keyspace, Replacement,
-    Snapshot, Transaction,
+    AsEntry, Batch, Conflict, Cursor, Db, Entries, Entry, Ingestion, Iter, Keys, Keyspace,
+    Replacement, Snapshot, Transaction,
 };
 pub use base::error::{Error, Result};
 pub use base::limits::{MAX_BATCH_BYTES, MAX_KEY_BYTES, MAX_NAME_BYTES, MAX_VALUE_BYTES};
@@ -77,6 +77,7 @@ pub use base::stats::{LevelStats, MemtableStats, Outcome, Stats, UpkeepStats};
 pub use base::value::{Key, Value};
 pub use engine::open::recovery::RecoveryReport;
 pub use read::explain::{BlockRead, Explanation, FilterProbe, Place, ProbedBit, Step};
+pub use tools::copy::CopyProgress;
 pub use tools::inspect::{PartitionFill, TableInfo, TableLayout};
 pub use tools::repair::{Damage, Loss, RepairReport, repair};
 pub use tools::verify::VerifyReport;

@@ -107,6 +107,11 @@ impl File {
                     (1, _) => rng.fill(&mut bytes[start..end]),
                     _ => bytes[start..end].fill(0),
                 }
+                // Checksums depend on random ids. If a few of their bytes could come out right by
+                // chance, the same seed would not always give the same run.
+                if end - start < 4 && bytes[start..end] == self.bytes[start..end] {
+                    bytes[start] ^= 1;
+                }
             }
             start = end;
         }

@@ -26,6 +26,8 @@ pub(super) struct Image {
     names: BTreeMap<OsString, Vec<Entry>>,
     /// Removed files stay, as they do on a device.
     pub files: Vec<Arc<File>>,
+    /// The old and the new path of each directory whose rename is not durable yet.
+    renamed: Vec<(PathBuf, PathBuf)>,
 }
 
 impl Image {
@@ -74,6 +76,15 @@ impl Image {
             .entry(path.into())
             .or_insert_with(|| vec![Entry::Missing])
             .push(entry);
+        // A directory that gets its old name back has lost whatever was removed under the new one.
+        let moved = self
+            .renamed
+            .iter()
+            .find(|(_, to)| path.parent() == Some(to));
+        if let Some(((from, _), name)) = moved.zip(path.file_name()) {
+            let history = self.names.entry(from.join(name).into());
+            history.or_insert_with(|| vec![Entry::Missing]).push(entry);
+        }
         Ok(())
     }
 
@@ -83,6 +94,31 @@ impl Image {
             Entry::Missing => self.set(path, entry),
             _ => Err(ErrorKind::AlreadyExists.into()),
         }
+    }
+
+    pub fn create_dir(&mut self, path: &Path) -> io::Result<()> {
+        self.add(path, Entry::Directory)?;
+        self.forget_contents(path);
+        Ok(())
+    }
+
+    /// The contents also stay under the old name, for a power loss that undoes the rename. They go once
+    /// the parent has been synced.
+    pub fn rename_dir(&mut self, from: &Path, to: &Path) -> io::Result<()> {
+        self.create_dir(to)?;
+        let moved = self.names.iter().filter_map(|(path, history)| {
+            let name = Path::new(path).strip_prefix(from).ok()?;
+            (path != from).then(|| (to.join(name).into(), history.clone()))
+        });
+        self.names.extend(moved.collect::<Vec<_>>());
+        self.renamed.push((from.into(), to.into()));
+        self.set(from, Entry::Missing)
+    }
+
+    fn forget_contents(&mut self, dir: &Path) {
+        let is_inside = |path: &OsString| path != dir && Path::new(path).starts_with(dir);
+        self.names.retain(|path, _| !is_inside(path));
+        self.renamed.retain(|(from, _)| from != dir);
     }
 
     pub fn create(&mut self, path: &Path) -> io::Result<FileId> {
@@ -133,6 +169,11 @@ impl Image {
 
     pub fn sync_dir(&mut self, dir: &Path) -> io::Result<()> {
         self.require_directory(dir)?;
+        for (from, _) in self.renamed.clone() {
+            if from.parent() == Some(dir) {
+                self.forget_contents(&from);
+            }
+        }
         self.names.retain(|path, history| {
             if history.len() > 1 && Path::new(path).parent() == Some(dir) {
                 history.drain(..history.len() - 1);
@@ -144,8 +185,8 @@ impl Image {
 
     pub fn after_power_loss(&self, rng: &mut Rng) -> Self {
         let mut after = Self {
-            names: BTreeMap::new(),
             files: self.files.clone(),
+            ..Self::default()
         };
         // A directory sorts before its contents, which are lost with it.
         for (path, history) in &self.names {

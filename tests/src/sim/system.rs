@@ -17,9 +17,7 @@ use super::{Fault, Op, SimDisk};
 
 impl FileSystem for SimDisk {
     fn create_dir(&self, path: &Path) -> io::Result<()> {
-        self.step(Op::CreateDir, path, |state, _| {
-            state.image.add(path, Entry::Directory)
-        })
+        self.step(Op::CreateDir, path, |state, _| state.image.create_dir(path))
     }
 
     fn open_dir(&self, path: &Path) -> io::Result<Box<dyn OpenDir>> {
@@ -33,7 +31,7 @@ impl FileSystem for SimDisk {
     }
 }
 
-/// No directory is ever moved here, so its path stands for it.
+/// No directory is moved here while it is open, so its path stands for it.
 struct Dir {
     disk: SimDisk,
     path: PathBuf,
@@ -110,6 +108,9 @@ impl OpenDir for Dir {
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
         let (from, to) = (&self.path.join(from), &self.path.join(to));
         self.disk.step(Op::Rename, from, |state, _| {
+            if state.image.entry(from) == Entry::Directory {
+                return state.image.rename_dir(from, to);
+            }
             state
                 .image
                 .set(to, Entry::File(state.image.file_at(from)?))?;
@@ -131,6 +132,16 @@ impl OpenDir for Dir {
         let path = &self.path.join(name);
         self.disk.step(Op::Remove, path, |state, _| {
             state.image.file_at(path)?;
+            state.image.set(path, Entry::Missing)
+        })
+    }
+
+    fn remove_dir(&self, name: &str) -> io::Result<()> {
+        let path = &self.path.join(name);
+        self.disk.step(Op::Remove, path, |state, _| {
+            if !state.image.list(path)?.is_empty() {
+                return Err(ErrorKind::DirectoryNotEmpty.into());
+            }
             state.image.set(path, Entry::Missing)
         })
     }

@@ -58,7 +58,11 @@ fn crash_throughout(
 /// Checks one point.
 pub fn recover(mut run: Run, seed: u64) -> u64 {
     run.check_checkpoint();
+    let was_at_shelf = run.check_shelf();
     run.check_recovery();
+    if was_at_shelf {
+        run.check_next_backup();
+    }
     run.check_life_goes_on(seed);
     1
 }

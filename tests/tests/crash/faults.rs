@@ -2,15 +2,15 @@
 
 use std::io::ErrorKind::{self, Other, StorageFull};
 use std::mem;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use naydb::{Durability, Error, UpkeepStats};
+use naydb::{Durability, Error, Stats, UpkeepStats};
 use naydb_tests::sim::{FAULT_MESSAGE, Fault, Op};
 use parking_lot::Mutex;
 
 use crate::crashes::{crashes_of, recover};
-use crate::run::{Context, Run, change};
+use crate::run::{Context, Run, SHELF, STORE, change};
 use crate::workload::{Action, Workload, read_contents};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -146,6 +146,8 @@ impl Trial {
     /// Takes an action, which must report what failed in it.
     fn take(&mut self, action: &Action) -> Option<Error> {
         let (before, jobs_before) = (self.failed.lock().len(), self.failed_jobs());
+        let had_range_tombstones = self.total(|it| it.range_tombstones) > 0;
+        let flushed_bytes = self.total(|it| it.upkeep.flush_bytes);
         let error = self.run.take(action).err();
         let failed = self.failed.lock().clone();
         match error.as_ref().map(cause_of) {
@@ -164,6 +166,22 @@ impl Trial {
                     Op::Append | Op::Contains => {
                         action.is_synced() && path.extension().is_some_and(|it| it == "wal")
                     }
+                    // A flush keeps a range tombstone if it cannot read the table under that.
+                    Op::Open | Op::Read
+                        if path.parent().is_some_and(|it| it.ends_with(&STORE[1..])) =>
+                    {
+                        path.extension().is_some_and(|it| it == "table")
+                            && had_range_tombstones
+                            && self.total(|it| it.upkeep.flush_bytes) > flushed_bytes
+                    }
+                    // A file of the last backup that cannot be read is copied afresh.
+                    Op::Open | Op::Read => {
+                        let is_shelved = |dir: &Path| {
+                            dir.parent().is_some_and(|it| it.ends_with(&SHELF[1..]))
+                                && dir.extension().is_none()
+                        };
+                        path.parent().is_some_and(is_shelved) && !path.ends_with("naydb.manifest")
+                    }
                     // The zeroes after a mapped log may stay.
                     Op::Truncate => matches!(action, Action::Close),
                     op => matches!(op, Op::Remove | Op::HardLink),
@@ -179,6 +197,14 @@ impl Trial {
 
     fn upkeep(&self) -> Option<UpkeepStats> {
         self.run.db.as_ref().map(|db| db.stats().upkeep)
+    }
+
+    /// The sum of a figure over all keyspaces.
+    fn total(&self, figure: fn(Stats) -> u64) -> u64 {
+        let Some(db) = &self.run.db else { return 0 };
+        let names = db.keyspace_names().into_iter();
+        let keyspaces = names.map(|name| db.existing_keyspace(&name).unwrap());
+        keyspaces.map(|it| figure(it.stats())).sum()
     }
 
     fn failed_jobs(&self) -> u64 {
@@ -226,6 +252,7 @@ impl Trial {
         let run = &mut self.run;
         run.disk.clear_hook();
         run.fork().check_checkpoint();
+        run.fork().check_shelf();
         if was_halted {
             run.db().resume().unwrap();
             let mut promise = run.promise.lock();

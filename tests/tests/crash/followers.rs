@@ -107,6 +107,8 @@ fn the_writer_goes_on_at_every_step_of_a_follower() {
             };
             let copy = format!("/followed/{}", rng.u64(..));
             follower.checkpoint(&copy).unwrap();
+            let backup = follower.backup("/followed/shelf").unwrap();
+            follower.prune_backups("/followed/shelf", 1).unwrap();
             follower.verify().unwrap();
             let contents = read_contents(&follower).unwrap();
             disk.clear_hook();
@@ -117,8 +119,10 @@ fn the_writer_goes_on_at_every_step_of_a_follower() {
                 "workload {seed}"
             );
             moved_on += usize::from(history[acknowledged] != contents);
-            let copy = disk.open_store(&workload.options, copy).unwrap();
-            assert!(read_contents(&copy).unwrap() == contents);
+            for copy in [copy.into(), backup] {
+                let copy = disk.open_store(&workload.options, copy).unwrap();
+                assert!(read_contents(&copy).unwrap() == contents);
+            }
         }
     }
     assert!(moved_on > 20, "{moved_on}");

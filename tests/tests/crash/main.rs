@@ -2,8 +2,8 @@
 //!
 //! When that disk loses power, each unsynced name keeps any value that it has had, each file ends
 //! anywhere past its synced length, and each unsynced block holds its data, zeros, noise or part of
-//! another file. Seeded workloads mix batches, keyspace changes, flushes, compactions, checkpoints and
-//! restarts under varied options. A failure prints its workload and step, and repeats on every run.
+//! another file. Seeded workloads mix batches, keyspace changes, flushes, compactions, checkpoints,
+//! backups and restarts under varied options. A failure prints its workload and step, and repeats on every run.
 //!
 //! | Test | What it does |
 //! |---|---|
@@ -12,6 +12,7 @@
 //! | Faults | Every step fails, once and for good: EIO, ENOSPC, short writes, and syncs that drop their pages. Each is followed by a kill, by a power loss, and by carrying on, with `resume` if the store has halted |
 //! | Threads | Power losses among four synced writers; a failure and a panic at each of a worker's first 20 steps |
 
+mod backups;
 mod crashes;
 mod discards;
 mod faults;
@@ -94,6 +95,8 @@ fn assert_every_call_did_io(workloads: &[Workload]) {
     }
     let calls = Action::each_write().into_iter().chain([
         Action::Checkpoint(String::new()),
+        Action::Backup,
+        Action::Prune(1),
         Action::Close,
         Action::Read,
     ]);

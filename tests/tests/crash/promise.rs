@@ -1,5 +1,6 @@
 //! What a store may hold, given what it has told its caller.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::workload::{Action, Contents, empty_contents};
@@ -12,6 +13,44 @@ pub struct Promise {
     acknowledged: usize,
     /// The checkpoint that the latest action was to make.
     pub checkpoint: Option<Checkpoint>,
+    pub shelf: Shelf,
+}
+
+/// Backups go by their names.
+#[derive(Clone, Default)]
+pub struct Shelf {
+    /// What each backup that was ever begun must hold, if it is there.
+    pub contents: BTreeMap<String, Arc<Contents>>,
+    /// Those that were acknowledged, and that no pruning has been asked to remove.
+    pub kept: Vec<String>,
+    /// Those that the latest action has removed for good.
+    pub gone: Vec<String>,
+    /// Whether that action was a backup or a pruning.
+    pub was_used: bool,
+    /// What it adds to `kept` and to `gone` once it is acknowledged.
+    coming: Option<String>,
+    going: Vec<String>,
+}
+
+impl Shelf {
+    fn begin(&mut self, action: &Action, latest: &Arc<Contents>, list: impl Fn() -> Vec<String>) {
+        self.was_used = matches!(action, Action::Backup | Action::Prune(_));
+        (self.coming, self.going, self.gone) = Default::default();
+        if let Action::Backup = action {
+            let number = |name: String| name["backup-".len()..].parse::<u64>().unwrap();
+            let name = format!("backup-{:06}", list().pop().map_or(0, number) + 1);
+            self.contents.insert(name.clone(), latest.clone());
+            self.coming = Some(name);
+        } else if let Action::Prune(keep) = action {
+            self.going = list().into_iter().rev().skip(*keep).collect();
+            self.kept.retain(|name| !self.going.contains(name));
+        }
+    }
+
+    fn acknowledge(&mut self) {
+        self.kept.extend(self.coming.take());
+        self.gone.append(&mut self.going);
+    }
 }
 
 #[derive(Clone)]
@@ -28,6 +67,7 @@ impl From<Contents> for Promise {
             states: vec![Arc::new(contents)],
             acknowledged: 0,
             checkpoint: None,
+            shelf: Shelf::default(),
         }
     }
 }
@@ -37,10 +77,11 @@ impl Promise {
         empty_contents().into()
     }
 
-    /// From now on, the action may or may not have happened.
-    pub fn begin(&mut self, action: &Action) {
+    /// From now on, the action may or may not have happened. `backups` lists those on the shelf.
+    pub fn begin(&mut self, action: &Action, backups: impl Fn() -> Vec<String>) {
         let latest = self.states[self.states.len() - 1].clone();
         self.states.extend(action.applied_to(&latest).map(Arc::new));
+        self.shelf.begin(action, &latest, backups);
         self.checkpoint = match action {
             Action::Checkpoint(path) => Some(Checkpoint {
                 path: path.clone(),
@@ -53,6 +94,7 @@ impl Promise {
 
     pub fn acknowledge(&mut self) {
         self.acknowledged = self.states.len() - 1;
+        self.shelf.acknowledge();
         if let Some(checkpoint) = &mut self.checkpoint {
             checkpoint.is_acknowledged = true;
         }

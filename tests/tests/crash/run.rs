@@ -14,6 +14,7 @@ use crate::workload::{Action, Change, empty_contents, read_contents};
 
 /// The store has to create its parents too.
 pub const STORE: &str = "/var/data/store";
+pub const SHELF: &str = "/mnt/backups/shelf";
 
 /// While a test fails, says where it was. Seeds and step numbers are enough to replay it.
 pub struct Context<F: Fn() -> String>(pub F);
@@ -70,7 +71,7 @@ impl Run {
     }
 
     pub fn take(&mut self, action: &Action) -> naydb::Result<()> {
-        self.promise.lock().begin(action);
+        self.promise.lock().begin(action, || self.backups());
         self.call(action)?;
         let mut promise = self.promise.lock();
         match action {
@@ -175,6 +176,42 @@ impl Run {
             Err(error) => panic!("the checkpoint does not open: {error}"),
         }
     }
+
+    /// The names of the backups that can be seen, oldest first.
+    pub fn backups(&self) -> Vec<String> {
+        let mut names = self.disk.names(SHELF);
+        names.retain(|name| !name.starts_with('.'));
+        names
+    }
+
+    /// Every backup that can be seen is whole, and none is missing that was promised. Says whether the
+    /// latest action was at the shelf, since no other is checked.
+    pub fn check_shelf(&self) -> bool {
+        let shelf = self.promise.lock().shelf.clone();
+        if !shelf.was_used {
+            return false;
+        }
+        let names = self.backups();
+        assert!(shelf.kept.iter().all(|it| names.contains(it)), "{names:?}");
+        assert!(!shelf.gone.iter().any(|it| names.contains(it)), "{names:?}");
+        for name in names {
+            let options = self.options.clone().read_only(true);
+            let backup = self.disk.open_store(&options, format!("{SHELF}/{name}"));
+            let backup = backup.unwrap();
+            backup.verify().unwrap();
+            let contents = read_contents(&backup).unwrap();
+            assert!(contents == *shelf.contents[&name], "{name} differs");
+        }
+        true
+    }
+
+    /// Another backup must succeed, and clear away what an unfinished one has left.
+    pub fn check_next_backup(&mut self) {
+        self.take_all([&Action::Backup]);
+        self.check_shelf();
+        let names = self.disk.names(SHELF);
+        assert!(!names.iter().any(|it| it.ends_with(".tmp")), "{names:?}");
+    }
 }
 
 impl Drop for Run {
@@ -216,6 +253,23 @@ pub fn change(db: &Db, action: &Action) -> naydb::Result<()> {
             add!(transaction, db, writes);
             transaction.commit_with(*durability)
         }
+        Action::Unchecked(writes) => {
+            let mut transaction = db.transaction();
+            drop(transaction.iter(db));
+            add!(transaction, db, writes);
+            transaction.commit_unchecked()
+        }
+        Action::Update(name, key, start) => {
+            let change = |old: Option<&[u8]>| Some([start.as_ref()?, old.unwrap_or(&[])].concat());
+            db.existing_keyspace(name)?.update(key, change).map(drop)
+        }
+        Action::IngestParts(parts) => {
+            let ingestion = db.ingestion();
+            for (name, pairs) in parts {
+                ingestion.ingest(&db.existing_keyspace(name)?, pairs)?;
+            }
+            ingestion.commit()
+        }
         Action::Ingest(name, pairs) => db.existing_keyspace(name)?.ingest(pairs),
         Action::Replace(keyspaces) => {
             let mut replacement = db.replacement();
@@ -233,6 +287,8 @@ pub fn change(db: &Db, action: &Action) -> naydb::Result<()> {
         Action::FlushStep => flush_step(db).map(drop),
         Action::CompactionStep => compaction_step(db).map(drop),
         Action::Checkpoint(path) => db.checkpoint(path),
+        Action::Backup => db.backup(SHELF).map(drop),
+        Action::Prune(keep) => db.prune_backups(SHELF, *keep).map(drop),
         _ => unreachable!("{action:?} changes no open store"),
     }
 }

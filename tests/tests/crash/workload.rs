@@ -13,6 +13,8 @@ pub type Contents = BTreeMap<String, BTreeMap<Vec<u8>, Vec<u8>>>;
 const KEYSPACES: [&str; 3] = [DEFAULT_KEYSPACE, "orders", "users"];
 /// Few enough that most writes replace or delete something.
 const KEYS: u8 = 16;
+/// It lies beyond every table, so looking it up takes no step on the disk.
+const UNUSED_KEY: u8 = 100;
 
 /// Ends each value that has a deadline, and no other.
 pub const DEADLINE_MARK: &[u8] = b"!";
@@ -81,7 +83,13 @@ pub enum Change {
 pub enum Action {
     Commit(Vec<Write>, Durability),
     Transact(Vec<Write>, Durability),
+    /// A transaction that is committed unchecked.
+    Unchecked(Vec<Write>),
+    /// Puts this before the key's value, or with none, deletes the key.
+    Update(&'static str, Vec<u8>, Option<Vec<u8>>),
     Ingest(&'static str, BTreeMap<Vec<u8>, Vec<u8>>),
+    /// One ingestion of these parts, of which later ones win.
+    IngestParts(Vec<(&'static str, BTreeMap<Vec<u8>, Vec<u8>>)>),
     Replace(BTreeMap<&'static str, BTreeMap<Vec<u8>, Vec<u8>>>),
     CreateKeyspace(&'static str),
     DropKeyspace(&'static str),
@@ -92,6 +100,9 @@ pub enum Action {
     FlushStep,
     CompactionStep,
     Checkpoint(String),
+    Backup,
+    /// Keeps so many backups.
+    Prune(usize),
     Read,
     Open,
     Close,
@@ -127,14 +138,17 @@ impl Action {
     }
 
     /// One of each call that writes to an open store.
-    pub fn each_write() -> [Self; 12] {
+    pub fn each_write() -> [Self; 15] {
         let delete = Write {
             keyspace: DEFAULT_KEYSPACE,
             key: key(0),
             change: Change::Delete,
         };
         [
-            Self::Transact(vec![delete], Durability::Buffered),
+            Self::Transact(vec![delete.clone()], Durability::Buffered),
+            Self::Unchecked(vec![delete]),
+            Self::Update(DEFAULT_KEYSPACE, key(UNUSED_KEY), None),
+            Self::IngestParts(vec![(DEFAULT_KEYSPACE, [(key(0), "any".into())].into())]),
             Self::ingest(0..1, "any"),
             Self::Replace([(DEFAULT_KEYSPACE, [(key(0), "any".into())].into())].into()),
             Self::put(0, "any", Durability::Buffered),
@@ -153,7 +167,7 @@ impl Action {
     pub fn applied_to(&self, before: &Contents) -> Option<Contents> {
         let mut after = before.clone();
         match self {
-            Self::Commit(writes, _) | Self::Transact(writes, _) => {
+            Self::Commit(writes, _) | Self::Transact(writes, _) | Self::Unchecked(writes) => {
                 for write in writes {
                     let (entries, key) = (after.get_mut(write.keyspace)?, &write.key);
                     match &write.change {
@@ -166,6 +180,16 @@ impl Action {
                 }
             }
             Self::Ingest(name, pairs) => after.get_mut(*name)?.extend(pairs.clone()),
+            Self::Update(name, key, start) => {
+                let entries = after.get_mut(*name)?;
+                let old = entries.remove(key).unwrap_or_default();
+                entries.extend(start.clone().map(|it| (key.clone(), [it, old].concat())));
+            }
+            Self::IngestParts(parts) => {
+                for (name, pairs) in parts {
+                    after.get_mut(*name)?.extend(pairs.clone());
+                }
+            }
             Self::Replace(keyspaces) => {
                 for (name, pairs) in keyspaces {
                     after.get_mut(*name)?.clone_from(pairs);
@@ -188,6 +212,7 @@ impl Action {
             Self::Commit(_, Durability::Synced)
                 | Self::Transact(_, Durability::Synced)
                 | Self::Ingest(..)
+                | Self::IngestParts(_)
                 | Self::Replace(_)
                 | Self::CreateKeyspace(_)
                 | Self::DropKeyspace(_)
@@ -213,7 +238,7 @@ pub struct Workload {
 }
 
 impl Workload {
-    /// `len` actions and the opens that they need, with memtables that fill every few batches.
+    /// `len` actions, the opens that they need and a few extras, with memtables that fill every few batches.
     pub fn new(seed: u64, len: usize) -> Self {
         let rng = &mut Rng::with_seed(seed);
         let options = Options::new()
@@ -231,11 +256,12 @@ impl Workload {
                 &[Compression::None, Compression::Lz4, Compression::Zstd],
             ));
         let mut live = vec![DEFAULT_KEYSPACE];
-        let mut actions = vec![Action::Open];
+        let (mut actions, extras_rng) = (vec![Action::Open], &mut Rng::with_seed(!seed));
         for index in 0..len {
             let action = draw_action(rng, index, &mut live);
             let reopen = action.ends_the_process().then_some(Action::Open);
             actions.extend([action].into_iter().chain(reopen));
+            actions.extend(draw_extras(extras_rng, len + index, &live));
         }
         Self {
             seed,
@@ -317,6 +343,28 @@ fn draw_action(rng: &mut Rng, index: usize, live: &mut Vec<&'static str>) -> Act
                 _ => Action::Commit(writes, durability),
             }
         }
+    }
+}
+
+/// The calls that come between the others now and then.
+fn draw_extras(rng: &mut Rng, index: usize, live: &[&'static str]) -> Vec<Action> {
+    match rng.u8(..100) {
+        0..4 => {
+            let start = (rng.u8(..4) > 0).then(|| format!("{index},").into());
+            vec![Action::Update(pick(rng, live), key(rng.u8(..KEYS)), start)]
+        }
+        4..7 => {
+            let parts = (0..rng.usize(2..5)).map(|part| {
+                let keys: Vec<_> = (0..rng.usize(1..5)).map(|_| key(rng.u8(..KEYS))).collect();
+                let value = [format!("{part} of ").into(), draw_value(rng, index)].concat();
+                let pairs = keys.into_iter().map(|key| (key, value.clone()));
+                (pick(rng, live), pairs.collect())
+            });
+            vec![Action::IngestParts(parts.collect())]
+        }
+        7..10 => vec![Action::Unchecked(vec![draw_write(rng, index, live)])],
+        10..12 => vec![Action::Backup, Action::Prune(rng.usize(1..3))],
+        _ => Vec::new(),
     }
 }
 

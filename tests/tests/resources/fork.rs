@@ -79,6 +79,7 @@ fn calls_on_every_handle(db: &Db, elsewhere: &TempDir) -> impl FnOnce() + use<> 
     let (db, data) = (db.clone(), db.keyspace("data").unwrap());
     let (snapshot, mut tx, mut batch) = (db.snapshot(), db.transaction(), db.batch());
     let (mut rows, mut cursor, mut replacement) = (data.iter(), data.cursor(), db.replacement());
+    let ingestion = db.ingestion();
     rows.next().unwrap().unwrap();
     cursor.first().unwrap().unwrap();
     tx.put(&db, "own", "");
@@ -94,6 +95,10 @@ fn calls_on_every_handle(db: &Db, elsewhere: &TempDir) -> impl FnOnce() + use<> 
         assert_forked(data.delete_prefix("k"));
         assert_forked(data.compare_and_swap("k", Some(b"other"), None));
         assert_forked(data.ingest([("k", "v")]));
+        assert_forked(data.update("k", |_| Some("v")));
+        assert_forked(ingestion.ingest(&data, [("k", "v")]));
+        assert_forked(ingestion.commit());
+        assert_forked(db.transaction().commit_unchecked());
         assert_forked(data.clear());
         assert_forked(replacement.ingest(&data, [("k", "v")]));
         assert_forked(replacement.commit());
@@ -137,7 +142,9 @@ fn calls_on_every_handle(db: &Db, elsewhere: &TempDir) -> impl FnOnce() + use<> 
         assert_forked(data.compact());
         assert_forked(db.wait_for_compaction());
         assert_forked(db.verify());
-        assert_forked(db.checkpoint(checkpoint));
+        assert_forked(db.checkpoint(&checkpoint));
+        assert_forked(db.backup(&checkpoint));
+        assert_forked(db.prune_backups(&checkpoint, 1));
         assert_forked(db.resume());
 
         // These cannot fail, and must not wait for a lock that a thread of the parent held.

@@ -141,3 +141,37 @@ fn a_disk_that_fills_under_a_mapped_log_gives_an_error_and_no_signal() {
         assert_eq!(db.iter().map(Result::unwrap).count() as u64, full);
     }
 }
+
+#[test]
+#[ignore = "mounts a file system"]
+fn a_full_shelf_keeps_its_backups_and_can_be_pruned() {
+    let (disk, dir) = (SmallDisk::mount(50), TempDir::new().unwrap());
+    let (db, shelf) = (Db::open(&dir).unwrap(), disk.dir.path().join("shelf"));
+    let back_up = |value: u8, progress: &mut dyn FnMut()| {
+        let rows = (0..20_000).map(|it| (key(it), [value; 200]));
+        let mut rows: Vec<_> = rows.collect();
+        rows.sort_unstable();
+        db.ingest(rows).unwrap();
+        db.backup_with_progress(&shelf, |_| progress())
+    };
+    let [first, second] = [1, 2].map(|value| back_up(value, &mut || ()).unwrap());
+    let mut filler = Some(&disk);
+    let refused = back_up(3, &mut || {
+        filler
+            .take()
+            .into_iter()
+            .for_each(SmallDisk::fill_from_outside)
+    });
+    assert_eq!(
+        io::Error::from(refused.unwrap_err()).kind(),
+        ErrorKind::StorageFull
+    );
+
+    assert_eq!(db.prune_backups(&shelf, 1).unwrap(), [first]);
+    fs::remove_file(disk.dir.path().join("other")).unwrap();
+    for (backup, value) in [(second, 2), (db.backup(&shelf).unwrap(), 3)] {
+        let backup = Db::open(backup).unwrap();
+        backup.verify().unwrap();
+        assert_eq!(backup.get(key(7)).unwrap().unwrap(), [value; 200][..]);
+    }
+}

@@ -81,6 +81,17 @@ rusty_fork_test! {
     }
 
     #[test]
+    fn a_backup_and_a_new_shelf_are_no_more_readable_than_the_store() {
+        let (source, parent) = (store(0o700, 0o644), TempDir::new().unwrap());
+        let shelf = parent.path().join("shelf");
+        let backup = Db::open(&source).unwrap().backup(&shelf).unwrap();
+        assert_eq!([mode_of(&shelf), mode_of(&backup)], [0o700; 2]);
+        for file in fs::read_dir(backup).unwrap() {
+            assert_eq!(mode_of(&file.unwrap().path()), 0o600);
+        }
+    }
+
+    #[test]
     fn an_occupied_destination_keeps_its_mode() {
         let (source, occupied) = (store(0o700, 0o600), store(0o755, 0o644));
         assert!(matches!(naydb::repair(&source, &occupied), Err(Error::Occupied { .. })));

@@ -6,8 +6,8 @@ use std::io;
 use std::iter::FusedIterator;
 
 use naydb::{
-    Batch, Conflict, Db, Error, Iter, KeyRange, Keyspace, KeyspaceOptions, Options, Snapshot,
-    Stats, Value,
+    Batch, Conflict, Db, Error, Ingestion, Iter, KeyRange, Keyspace, KeyspaceOptions, Options,
+    Replacement, Snapshot, Stats, Value,
 };
 
 use crate::support::{keys_of, scratch};
@@ -20,7 +20,7 @@ const fn scan<T: DoubleEndedIterator + FusedIterator + Send + Debug + 'static>()
 
 const _: () = {
     cloned::<(Db, Keyspace, Snapshot)>();
-    shared::<Batch>();
+    shared::<(Batch, Ingestion, Replacement)>();
     plain_data::<(Options, KeyspaceOptions, KeyRange, Stats, Value)>();
     error::<Error>();
     error::<Conflict>();
@@ -70,4 +70,19 @@ fn an_error_becomes_an_io_error_and_comes_back() {
     let error = io::Error::from(Db::open(&dir).unwrap_err());
     assert_eq!(error.kind(), io::ErrorKind::ResourceBusy);
     assert!(matches!(error.downcast(), Ok(Error::InUse { .. })));
+}
+
+#[test]
+fn batches_and_transactions_tell_their_writes_and_bytes() {
+    let (_dir, db) = scratch(Options::new());
+    let (mut batch, mut tx) = (db.batch(), db.transaction());
+    tx.get(&db, "a read counts as nothing").unwrap();
+    assert!(batch.is_empty() && tx.is_empty() && batch.bytes() + tx.bytes() == 0);
+    batch.put(&db, "key", [0; 100]);
+    batch.delete(&db, "key");
+    tx.put(&db, "key", [0; 100]);
+    tx.delete(&db, "key");
+    let expected = (2, 3 + 100 + 3 + 2 * 16);
+    assert_eq!((batch.len(), batch.bytes()), expected);
+    assert_eq!((tx.len(), tx.bytes()), expected);
 }

@@ -2,6 +2,7 @@
 
 mod api;
 mod approximate_len;
+mod backups;
 mod blocks;
 mod cliffs;
 mod custom_filters;
@@ -13,6 +14,7 @@ mod events;
 mod expiry;
 mod filters;
 mod garbage;
+mod gauges;
 mod huge_bounds;
 mod ingestion;
 mod keyspaces;
@@ -34,4 +36,5 @@ mod support;
 mod threads;
 mod transaction_reads;
 mod transactions;
+mod updates;
 mod wrong_clock;

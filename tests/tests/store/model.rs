@@ -65,10 +65,12 @@ fn play(setup: &Setup) {
         let mut player = Player::new(setup);
         let ending = [
             Call::Checkpoint,
+            Call::Backup,
             Call::Reopen {
                 read_only_first: true,
             },
             Call::Checkpoint,
+            Call::Backup,
         ];
         play_all(
             &mut player,

@@ -240,6 +240,8 @@ fn a_read_only_store_refuses_every_change() {
         users
             .compare_and_swap("key", Some(b"value"), None)
             .map(drop),
+        users.update("key", |_| Some("new")).map(drop),
+        db.ingestion().ingest(&users, [("key", "new")]),
         users.clear(),
         users.flush(),
         db.compact(),

@@ -106,6 +106,10 @@ impl OpenDir for UnsyncedDir {
         self.0.remove(name)
     }
 
+    fn remove_dir(&self, name: &str) -> io::Result<()> {
+        self.0.remove_dir(name)
+    }
+
     fn lock(&self, name: &str, exclusive: bool) -> io::Result<FileLock> {
         self.0.lock(name, exclusive)
     }

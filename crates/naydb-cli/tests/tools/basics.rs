@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::sandbox::Sandbox;
 
-const READING: [&str; 9] = [
+const READING: [&str; 10] = [
     "get db k0002",
     "scan db",
     "export db",
@@ -13,6 +13,7 @@ const READING: [&str; 9] = [
     "inspect db",
     "verify db",
     "checkpoint db copy",
+    "backup db shelf",
     "repair db repaired",
 ];
 
@@ -81,6 +82,27 @@ fn a_miss_of_a_key_pasted_from_scan_says_how_to_give_it() {
     assert_eq!(sandbox.ok(r"get db C:\temp"), "v\n");
     assert_eq!(sandbox.ok(r"delete db C:\temp"), "");
     assert_eq!(sandbox.exits(r"get db C:\Users", 1), "");
+}
+
+#[test]
+fn stats_estimates_the_keys_and_counts_no_reads_but_those_asked_of_it() {
+    let sandbox = Sandbox::with_tree();
+    let stats = &sandbox.json("stats db")["keyspaces"][0];
+    let keys = stats["approximate_len"].as_u64().unwrap();
+    assert!(keys.abs_diff(2999) < 750, "{keys}");
+    for count in [
+        &stats["lookups"],
+        &stats["cache_hits"],
+        &stats["memtable"]["hits"],
+        &stats["levels"][0]["blocks_read"],
+    ] {
+        assert!(count.is_null(), "{stats}");
+    }
+    let text = sandbox.ok("stats db");
+    assert!(
+        text.contains(" keys\n") && !text.contains("lookup"),
+        "{text}"
+    );
 }
 
 #[test]

@@ -52,6 +52,7 @@ fn json_has_exactly_the_fields_that_the_help_lists() {
     check("settings", "db");
     check("verify", "db");
     check("checkpoint", "db copy");
+    check("backup", "db shelf");
     check("put", "copy k v");
     check("delete", "copy k");
     check("import", "copy in.csv");

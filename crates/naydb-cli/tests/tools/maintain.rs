@@ -1,4 +1,4 @@
-//! `verify`, `compact`, `checkpoint` and `repair`.
+//! `verify`, `compact`, `checkpoint`, `backup` and `repair`.
 
 use std::fs;
 use std::io::{self, Write};
@@ -30,6 +30,7 @@ fn damage_is_an_error_that_names_the_file() {
         "explain db k0000",
         "export db",
         "compact db",
+        "backup db shelf",
     ] {
         sandbox.fails(command, &[&name, "naydb repair"]);
     }
@@ -54,11 +55,46 @@ fn compact_leaves_one_run_with_the_same_records() {
 fn a_checkpoint_is_a_store_of_its_own() {
     let sandbox = Sandbox::with_tree();
     let records = sandbox.ok("export db");
-    sandbox.ok("checkpoint db backups/copy");
+    let sizes = sandbox.json("checkpoint db backups/copy");
+    let [copied, linked] = ["copied_bytes", "linked_bytes"].map(|it| sizes[it].as_u64().unwrap());
+    assert!(copied < 100 && sizes["bytes"] == copied + linked, "{sizes}");
     sandbox.ok("put db k0000 changed");
     sandbox.ok("compact db");
     sandbox.fails("checkpoint db backups/copy", &["copy"]);
     assert_eq!(sandbox.ok("export backups/copy"), records);
+}
+
+#[test]
+fn backups_are_made_beside_a_writer_and_the_newest_are_kept() {
+    let sandbox = Sandbox::with_tree();
+    let writer = sandbox.open("db");
+    let first = sandbox.json("backup db shelf --keep 2");
+    assert_eq!(first["copied_bytes"], first["bytes"]);
+    writer.put("live", "second").unwrap();
+    let second = sandbox.json("backup db shelf --keep 2");
+    assert_eq!(second["linked_bytes"], first["bytes"]);
+    writer.put("live", "third").unwrap();
+    let text = sandbox.ok("backup db shelf --keep 2");
+    assert!(
+        text.contains("removed") && text.ends_with("backup-000001\n"),
+        "{text}"
+    );
+    assert!(!sandbox.path("shelf/backup-000001").exists());
+    assert_eq!(sandbox.ok("get shelf/backup-000002 live"), "second\n");
+    assert_eq!(
+        sandbox.ok("export shelf/backup-000003"),
+        sandbox.ok("export db")
+    );
+
+    let _reader = sandbox.open("shelf/backup-000002");
+    sandbox.fails(
+        "backup db shelf --keep 1",
+        &["made", "backup-000004", "in use"],
+    );
+    sandbox.fails("backup db shelf --keep 0", &["--keep"]);
+    sandbox.fails("backup db db/shelf", &["within the store"]);
+    sandbox.ok("put other k v");
+    sandbox.fails("backup other shelf --keep 1", &["another store"]);
 }
 
 #[test]

@@ -40,6 +40,34 @@ fn a_change_keeps_the_other_settings_and_reaches_the_tables() {
 }
 
 #[test]
+fn a_change_names_the_keyspaces_that_it_left_alone_or_reaches_them_all() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("put db k v --keyspace users");
+    let text = sandbox.ok("settings db --compression lz4");
+    assert!(
+        text.contains("left alone: users; --all-keyspaces"),
+        "{text}"
+    );
+    let changed = sandbox.json("settings db --keyspace users --filter bloom");
+    assert_eq!(changed["unchanged_keyspaces"], json!(["default"]));
+
+    let text = sandbox.ok("settings db --all-keyspaces --compression zstd");
+    assert!(!text.contains("left alone"), "{text}");
+    assert_eq!(sandbox.ok("settings db --all-keyspaces"), text);
+    for (name, filter) in [("default", "ohbf"), ("users", "bloom")] {
+        let settings = sandbox.json(&format!("settings db -k {name}"));
+        assert_eq!(
+            [&settings["compression"], &settings["filter"]],
+            ["zstd", filter]
+        );
+    }
+    sandbox.fails(
+        "settings db --all-keyspaces -k users",
+        &["cannot be used with"],
+    );
+}
+
+#[test]
 fn a_bad_setting_is_named_and_creates_nothing() {
     let sandbox = Sandbox::new();
     for (change, cause) in [

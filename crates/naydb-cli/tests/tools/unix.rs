@@ -79,6 +79,11 @@ fn progress_shows_on_a_terminal_only() {
         "{shown:?}"
     );
     assert_eq!(sandbox.ok("import db in.csv"), "imported 1 record\n");
+
+    let mut backup = sandbox.command("backup db shelf");
+    backup.env("TERM", "xterm").env_remove("NO_COLOR");
+    let shown = on_terminal(backup);
+    assert!(shown.contains("copying 0 B of "), "{shown:?}");
 }
 
 #[test]

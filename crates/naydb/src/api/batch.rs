@@ -40,18 +40,6 @@ impl Batch {
 
     write_calls!();
 
-    /// How many writes it was given.
-    #[must_use]
-    pub fn len(&self) -> usize {
-        self.writes.len
-    }
-
-    /// Whether it was given no writes.
-    #[must_use]
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
     /// Applies the writes, with the store's [`Durability`].
     ///
     /// # Errors

@@ -15,8 +15,8 @@ use crate::engine::lifecycle::Engine;
 use crate::engine::open::recovery::RecoveryReport;
 use crate::engine::write::keyspaces;
 use crate::fs::{FileSystem, OsFileSystem};
+use crate::tools::inspect;
 use crate::tools::verify::{self, VerifyReport};
-use crate::tools::{checkpoint, inspect};
 use crate::tree::keyspace::{DEFAULT_KEYSPACE, Identity};
 
 /// An open store. It is also a handle of its default keyspace, so it has all calls of
@@ -216,30 +216,6 @@ impl Db {
             .map(|it| it.meta.identity.id)
             .collect();
         compaction::compact_fully(store, &ids)
-    }
-
-    /// Makes a durable copy of the store as it is now, while reads and writes go on. Tables are
-    /// hard-linked where possible, so the copy is quick and at first takes little space. A long log is
-    /// flushed first, so that checkpoints share those writes too.
-    ///
-    /// ```
-    /// # let dir = tempfile::tempdir()?;
-    /// # let db = naydb::Db::open(&dir)?;
-    /// # let backups = tempfile::tempdir()?;
-    /// db.put("k", "v")?;
-    /// db.checkpoint(backups.path().join("monday"))?;
-    ///
-    /// let copy = naydb::Db::open(backups.path().join("monday"))?;
-    /// assert!(copy.contains_key("k")?);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    ///
-    /// # Errors
-    /// [`Error::Occupied`] unless `dir` is empty or missing. A failure removes the files that it
-    /// made, if the disk still allows that safely. A checkpoint that a crash interrupts is either
-    /// whole or has no manifest: remove the directory and make it again.
-    pub fn checkpoint(&self, dir: impl AsRef<Path>) -> Result<()> {
-        checkpoint::checkpoint(self.store()?, dir.as_ref())
     }
 
     /// Reads every file afresh, and checks its checksums, the order of its keys, and that each

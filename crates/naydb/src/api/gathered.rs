@@ -15,6 +15,8 @@ pub(super) struct Gathered {
     batch: Result<IndexedBatch>,
     /// How many writes it was given, refused ones included.
     pub len: usize,
+    /// What they count against the limit for a batch, up to the first that was refused.
+    pub bytes: usize,
     /// What an error calls it.
     what: &'static str,
     pub engine: Arc<Engine>,
@@ -25,6 +27,7 @@ impl Gathered {
         Self {
             batch: Ok(IndexedBatch::default()),
             len: 0,
+            bytes: 0,
             what,
             engine,
         }
@@ -38,7 +41,9 @@ impl Gathered {
         self.len += 1;
         let add = |batch: &mut IndexedBatch| {
             let (store, identity) = (self.engine.store()?, keyspace.identity_in(&self.engine)?);
-            batch.add(store, identity, write(&store.clock)?, self.what)
+            let added = batch.add(store, identity, write(&store.clock)?, self.what);
+            self.bytes = batch.bytes();
+            added
         };
         if let Ok(Err(refusal)) = self.batch.as_mut().map(add) {
             self.batch = Err(refusal);
@@ -107,6 +112,25 @@ macro_rules! write_calls {
         /// See [`Keyspace::delete_prefix`].
         pub fn delete_prefix(&mut self, keyspace: &Keyspace, prefix: impl AsRef<[u8]>) {
             self.delete_range(keyspace, crate::KeyRange::of_prefix(prefix));
+        }
+
+        /// How many writes it was given.
+        #[must_use]
+        pub fn len(&self) -> usize {
+            self.writes.len
+        }
+
+        /// Whether it was given no writes.
+        #[must_use]
+        pub fn is_empty(&self) -> bool {
+            self.len() == 0
+        }
+
+        /// What its writes count against [`MAX_BATCH_BYTES`](crate::MAX_BATCH_BYTES): their keys and
+        /// values, and a few bytes more for each.
+        #[must_use]
+        pub fn bytes(&self) -> usize {
+            self.writes.bytes
         }
     };
 }

@@ -1,17 +1,9 @@
 //! New contents for whole keyspaces.
 
 use std::fmt;
-use std::sync::Arc;
 
-use super::entry::{AsEntry, put_of};
-use super::{Db, Keyspace};
+use super::{AsEntry, Db, Ingestion, Keyspace};
 use crate::base::error::{Error, Result};
-use crate::engine::lifecycle::Engine;
-use crate::engine::write::ingest::Ingestion;
-use crate::engine::write::keyspaces;
-use crate::fs::FileName;
-use crate::table::TableMeta;
-use crate::tree::keyspace::Identity;
 
 /// New contents for some keyspaces of one store, [ingested](Keyspace::ingest) aside while the old
 /// ones are still in use. [`commit`](Self::commit) swaps them all in at once: readers see the old
@@ -32,19 +24,13 @@ use crate::tree::keyspace::Identity;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[must_use = "a replacement changes nothing until it is committed"]
-pub struct Replacement {
-    runs: Vec<(Arc<Identity>, Vec<TableMeta>)>,
-    engine: Arc<Engine>,
-}
+pub struct Replacement(Ingestion);
 
 /// # Replacing keyspaces
 impl Db {
     /// Starts a [`Replacement`], of no keyspace yet.
     pub fn replacement(&self) -> Replacement {
-        Replacement {
-            runs: Vec::new(),
-            engine: self.engine.clone(),
-        }
+        Replacement(self.ingestion())
     }
 }
 
@@ -69,17 +55,13 @@ impl Replacement {
         keyspace: &Keyspace,
         entries: impl IntoIterator<Item = Result<impl AsEntry, E>>,
     ) -> Result<(), E> {
-        let identity = keyspace.identity_in(&self.engine)?;
-        if self.runs.iter().any(|(other, _)| other.id == identity.id) {
+        let identity = keyspace.identity_in(&self.0.engine)?;
+        let parts = self.0.parts.get_mut();
+        if parts.identities().any(|other| other.id == identity.id) {
             let problem = format!("the replacement has keyspace {:?} already", identity.name);
             return Err(Error::invalid(problem).into());
         }
-        let mut ingestion = Ingestion::start(self.engine.store()?, identity)?;
-        for entry in entries {
-            ingestion.add(put_of(&entry?)?)?;
-        }
-        self.runs.push((identity.clone(), ingestion.set_aside()?));
-        Ok(())
+        self.0.try_ingest(keyspace, entries)
     }
 
     /// Swaps the contents in, durably. Whatever those keyspaces held until then is gone, as after
@@ -89,31 +71,12 @@ impl Replacement {
     /// No error changes anything, unless it halts the store: a reopen then finds all the old
     /// contents or all the new.
     pub fn commit(mut self) -> Result<()> {
-        keyspaces::replace(self.engine.store()?, &mut self.runs)
-    }
-}
-
-impl Drop for Replacement {
-    fn drop(&mut self) {
-        // A forked child leaves the files to its parent.
-        let Ok(store) = self.engine.store() else {
-            return;
-        };
-        for table in self.runs.iter().flat_map(|(_, run)| run) {
-            store.dir.discard(FileName::Table(table.number));
-        }
+        self.0.parts.get_mut().replace(self.0.engine.store()?)
     }
 }
 
 impl fmt::Debug for Replacement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let keyspaces: Vec<_> = self
-            .runs
-            .iter()
-            .map(|(identity, _)| &identity.name)
-            .collect();
-        f.debug_struct("Replacement")
-            .field("keyspaces", &keyspaces)
-            .finish()
+        self.0.describe("Replacement", f)
     }
 }

@@ -1,30 +1,17 @@
 //! Reads and writes that happen as if alone.
 
-use std::time::{Duration, Instant};
-use std::{fmt, thread};
+use std::fmt;
 
 use parking_lot::Mutex;
 
 use super::gathered::{Gathered, write_calls};
 use super::reads::{Reads, read_calls};
 use super::{Db, Keyspace, Snapshot};
-use crate::base::encoding::random_id;
 use crate::base::error::{Error, Result};
 use crate::base::options::Durability;
 use crate::base::write::Write;
-use crate::engine::write::favour::favour;
+use crate::engine::write::retry::retry;
 use crate::engine::write::transaction::ReadSet;
-
-const MAX_TRIES: u32 = 1000;
-/// The first tries go at once, since most succeed.
-const PROMPT_TRIES: u32 = 3;
-/// The longest wait between tries doubles from a microsecond, this many times.
-const MAX_DOUBLINGS: u32 = 11;
-/// From this try on, each one whose number is a power of two holds other writers back.
-const FIRST_FAVOURED_TRY: u32 = 8;
-/// They wait for at most this many times as long as a try has taken so far, and this much more.
-const LEASE_TRIES: u32 = 4;
-const LEASE_MARGIN: Duration = Duration::from_millis(100);
 
 /// A serializable, optimistic transaction over any keyspaces of one store.
 ///
@@ -102,37 +89,13 @@ impl Db {
         &self,
         mut work: impl FnMut(&mut Transaction) -> Result<T, E>,
     ) -> Result<T, E> {
-        let mut attempt = || -> Result<Result<T>, E> {
+        let attempt = || -> Result<Result<T>, E> {
             let mut transaction = self.transaction();
             let outcome = work(&mut transaction)?;
             Ok(transaction.commit().map(|()| outcome))
         };
-        let (mut tries, mut longest) = (0, Duration::ZERO);
-        loop {
-            tries += 1;
-            let outcome = if tries >= FIRST_FAVOURED_TRY && tries.is_power_of_two() {
-                favour(
-                    self.store()?,
-                    LEASE_TRIES * longest + LEASE_MARGIN,
-                    &mut attempt,
-                )?
-            } else {
-                // Nearly all commit at once, and those need not read the clock.
-                let start = (tries > 1).then(Instant::now);
-                let outcome = attempt()?;
-                longest = longest.max(start.map_or(Duration::ZERO, |it| it.elapsed()));
-                outcome
-            };
-            if tries == MAX_TRIES || !matches!(outcome, Err(Error::Conflict { .. })) {
-                return Ok(outcome?);
-            }
-            // Random waits part the rivals.
-            if tries >= PROMPT_TRIES {
-                thread::sleep(Duration::from_micros(
-                    random_id() % (1 << tries.min(MAX_DOUBLINGS)),
-                ));
-            }
-        }
+        let is_conflict = |outcome: &_| matches!(outcome, Ok(Err(Error::Conflict { .. })));
+        Ok(retry(self.store()?, attempt, is_conflict)??)
     }
 }
 
@@ -154,6 +117,28 @@ impl Transaction {
     pub fn commit_with(self, durability: Durability) -> Result<()> {
         let ((engine, batch), reads) = (self.writes.into_parts(), self.reads.into_inner());
         reads.commit(engine.store()?, self.snapshot.point()?, batch?, durability)
+    }
+
+    /// Applies the writes as a [`Batch`](crate::Batch) would, whatever has become of what it read. It
+    /// is for a program that only wants to read its own writes, and keeps its writers apart by itself.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// let mut tx = db.transaction();
+    /// assert!(!tx.contains_key(&db, "seat:7")?);
+    /// tx.put(&db, "seat:7", "Ada");
+    /// db.put("seat:7", "Grace")?;
+    /// tx.commit_unchecked()?;
+    /// assert_eq!(db.get("seat:7")?.unwrap(), "Ada");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Those of [`Batch::commit`](crate::Batch::commit).
+    pub fn commit_unchecked(mut self) -> Result<()> {
+        self.reads = Mutex::default();
+        self.commit()
     }
 
     #[inline(always)]

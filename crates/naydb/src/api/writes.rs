@@ -2,15 +2,13 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::Keyspace;
-use super::entry::{AsEntry, put_of};
+use super::{AsEntry, Ingestion, Keyspace};
 use crate::base::clock::timestamp_of;
 use crate::base::error::{Error, Result};
 use crate::base::range::KeyRange;
 use crate::base::value::Value;
 use crate::base::write::Write;
-use crate::engine::write::ingest::Ingestion;
-use crate::engine::write::{self, keyspaces};
+use crate::engine::write::{self, ingest, update};
 
 /// A [`compare_and_swap`](Keyspace::compare_and_swap) found another value, and wrote nothing.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -115,7 +113,7 @@ impl Keyspace {
     ///
     /// The entries are streamed, so there may be any number. Other writers go on, and wait only for
     /// the commit. Each call makes at least one file, so a [`Batch`](crate::Batch) suits a few
-    /// better.
+    /// better. An [`Ingestion`] does the same for several keyspaces or threads.
     ///
     /// ```
     /// # let dir = tempfile::tempdir()?;
@@ -145,10 +143,8 @@ impl Keyspace {
         &self,
         entries: impl IntoIterator<Item = Result<impl AsEntry, E>>,
     ) -> Result<(), E> {
-        let mut ingestion = Ingestion::start(self.store()?, self.identity())?;
-        for entry in entries {
-            ingestion.add(put_of(&entry?)?)?;
-        }
+        let ingestion = Ingestion::new(self.engine.clone());
+        ingestion.try_ingest(self, entries)?;
         Ok(ingestion.commit()?)
     }
 
@@ -170,12 +166,39 @@ impl Keyspace {
         expected: Option<&[u8]>,
         new: Option<&[u8]>,
     ) -> Result<Result<(), Conflict>> {
-        let write = match new {
-            Some(value) => Write::put(key.as_ref(), value, None)?,
-            None => Write::delete(key.as_ref())?,
-        };
-        let swapped = write::compare_and_swap(self.store()?, self.identity(), expected, write)?;
+        let (store, key) = (self.store()?, key.as_ref());
+        let swapped = update::compare_and_swap(store, self.identity(), key, (expected, None), new)?;
         Ok(swapped.map_err(|current| Conflict { current }))
+    }
+
+    /// Atomically sets `key` to what `change` makes of its value, and returns that. `None` stands for no
+    /// value. The new value keeps the deadline of the one that it replaces.
+    ///
+    /// `change` runs with no lock held, so it may be slow, panic or call the store. It runs again if the
+    /// value changes meanwhile, so keep side effects out of it. After several tries, other threads' writes
+    /// wait for one, as they do in [`transact`](crate::Db::transact).
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let db = naydb::Db::open(&dir)?;
+    /// let add_one = |old: Option<&[u8]>| {
+    ///     let count = old.and_then(|it| it.try_into().ok()).map_or(0, u64::from_be_bytes);
+    ///     Some((count + 1).to_be_bytes())
+    /// };
+    /// db.update("hits", add_one)?;
+    /// assert_eq!(db.update("hits", add_one)?.map(u64::from_be_bytes), Some(2));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::InvalidArgument`] after 1,000 tries, as when `change` itself gives `key` a new value
+    /// each time.
+    pub fn update<V: AsRef<[u8]>>(
+        &self,
+        key: impl AsRef<[u8]>,
+        change: impl FnMut(Option<&[u8]>) -> Option<V>,
+    ) -> Result<Option<V>> {
+        update::update(self.store()?, self.identity(), key.as_ref(), change)
     }
 
     /// Removes all entries at once, durably. Older snapshots and iterators still see them.
@@ -189,7 +212,7 @@ impl Keyspace {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn clear(&self) -> Result<()> {
-        keyspaces::clear(self.store()?, self.identity())
+        ingest::clear(self.store()?, self.identity())
     }
 
     #[inline]

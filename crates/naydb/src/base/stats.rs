@@ -64,6 +64,11 @@ pub struct UpkeepStats {
     pub compaction_bytes: u64,
     /// An estimate of the bytes in its tables that no read needs any more.
     pub garbage_bytes: u64,
+    /// How many compactions of this keyspace are under way in this process, and are not failing.
+    pub running_compactions: u64,
+    /// The bytes in its tables that await compaction: what those under way have yet to pass, and the
+    /// runs that are due because they are too many.
+    pub pending_compaction_bytes: u64,
     /// How long writers to any keyspace were slowed or stalled, summed over their threads.
     pub stall_micros: u64,
     /// Flushes and compactions, of any keyspace, that have failed since the store was opened.

@@ -17,6 +17,7 @@ use super::tuning::{
 };
 use crate::base::clock::Timestamp;
 use crate::base::entry::KeyspaceId;
+use crate::base::stats::UpkeepStats;
 use crate::structures::counters::Counters;
 use crate::tree::keyspace::KeyspaceMeta;
 use crate::tree::manifest::Manifest;
@@ -185,6 +186,13 @@ impl Schedule {
         let is_sound = |task: &Task| !task.backoff.has_failed();
         let keyspaces = self.keyspaces.iter();
         keyspaces.filter_map(move |(&id, jobs)| jobs.queue.tasks.iter().any(is_sound).then_some(id))
+    }
+
+    /// Fills in the gauges of compaction for `keyspace`.
+    pub fn add_to(&self, keyspace: &KeyspaceMeta, stats: &mut UpkeepStats) {
+        let (jobs, idle) = (self.keyspaces.get(&keyspace.identity.id), Queue::default());
+        let queue = jobs.map_or(&idle, |jobs| &jobs.queue);
+        queue.add_to(keyspace.tree.runs(), stats);
     }
 
     fn next_check(&mut self, at: &Situation<'_>, filter: JobFilter) -> Option<Job> {

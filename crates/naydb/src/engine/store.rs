@@ -21,9 +21,11 @@ use super::state::State;
 use crate::base::clock::Clock;
 use crate::base::entry::KeyspaceId;
 use crate::base::options::Options;
+use crate::base::stats::UpkeepStats;
 use crate::fs::Directory;
 use crate::read::timeline::Timeline;
 use crate::table::TableFile;
+use crate::tree::keyspace::KeyspaceMeta;
 use crate::tree::manifest::Manifest;
 use crate::tree::run::NewFiles;
 use crate::wal::{Log, WriteBatch};
@@ -57,7 +59,7 @@ pub(crate) struct Store {
     /// Held, with no I/O, while the state is copied or replaced.
     state: Mutex<Arc<State>>,
 
-    /// Signalled with `writer` when a transaction stops holding other writers back.
+    /// Signalled with `writer` when a favoured thread stops holding other writers back.
     pub(super) writers_released: Condvar,
     /// Signalled with `schedule` when a job ends.
     pub(super) job_ended: Condvar,
@@ -94,7 +96,7 @@ pub(super) struct Writer {
     pub allowance: Allowance,
     /// The slowdown that writes have earned and not yet slept off.
     pub delay: Duration,
-    /// A thread whose transaction keeps conflicting, and until when only it may write.
+    /// A thread whose transaction or update keeps conflicting, and until when only it may write.
     pub favoured: Option<(ThreadId, Instant)>,
 }
 
@@ -132,6 +134,12 @@ impl Store {
 
     pub fn state(&self) -> Arc<State> {
         self.state.lock().clone()
+    }
+
+    /// Fills in what the threads of upkeep know of the store and of `keyspace`.
+    pub fn add_to(&self, keyspace: &KeyspaceMeta, stats: &mut UpkeepStats) {
+        self.health.add_to(stats);
+        self.schedule.lock().add_to(keyspace, stats);
     }
 
     /// Measures the disk's free space now.

@@ -158,6 +158,16 @@ pub(super) const READ_OVERHEAD_BYTES: usize = 64;
 /// A commit searches tables for conflicts before it takes the writer's lock. If a flush has come in
 /// between this often, it searches the last one under the lock.
 pub(super) const MAX_EARLY_CHECKS: usize = 3;
+/// `transact` and `update` give up after this many tries. The first few go at once, since most succeed.
+pub(super) const MAX_TRIES: u32 = 1000;
+pub(super) const PROMPT_TRIES: u32 = 3;
+/// The longest wait between tries doubles from a microsecond, this many times.
+pub(super) const MAX_DOUBLINGS: u32 = 11;
+/// From this try on, each one whose number is a power of two holds other writers back.
+pub(super) const FIRST_FAVOURED_TRY: u32 = 8;
+/// They wait for at most this many times as long as a try has taken so far, and this much more.
+pub(super) const LEASE_TRIES: u32 = 4;
+pub(super) const LEASE_MARGIN: Duration = Duration::from_millis(100);
 
 // Background threads and followers.
 

@@ -4,11 +4,12 @@
 
 pub(crate) mod admission;
 pub(crate) mod batch;
-pub(crate) mod favour;
 pub(crate) mod ingest;
 pub(crate) mod keyspaces;
+pub(crate) mod retry;
 mod room;
 pub(crate) mod transaction;
+pub(crate) mod update;
 
 use std::collections::BTreeMap;
 use std::slice;
@@ -24,7 +25,6 @@ use super::tuning::{PREFETCHED_WRITES, RESERVE_FROM_BYTES};
 use crate::base::entry::KeyspaceId;
 use crate::base::error::{Error, Result};
 use crate::base::options::Durability;
-use crate::base::value::Value;
 use crate::base::write::Write;
 use crate::memtable::Reservation;
 use crate::tree::keyspace::Identity;
@@ -34,28 +34,6 @@ use crate::wal::{WriteBatch, Writes};
 pub(crate) fn write(store: &Store, identity: &Arc<Identity>, write: Write<'_>) -> Result<()> {
     let writer = admission::admit(store, slice::from_ref(identity), Load::of(write))?;
     write_one(store, writer, identity, write)
-}
-
-/// Makes `write` if its key holds `expected`, with the deadline that the key has. Otherwise it returns
-/// what the key does hold.
-pub(crate) fn compare_and_swap(
-    store: &Store,
-    identity: &Arc<Identity>,
-    expected: Option<&[u8]>,
-    write: Write<'_>,
-) -> Result<Result<(), Option<Value>>> {
-    let writer = admission::admit(store, slice::from_ref(identity), Load::of(write))?;
-    let found = store.timeline.read_key(identity, None, |reader| {
-        reader.get(write.key, true, |stored| match expected {
-            Some(expected) if expected == stored.value => Ok(stored.deadline),
-            _ => Err(Value::from(stored.value)),
-        })
-    })?;
-    match found {
-        Some(Ok(deadline)) => write_one(store, writer, identity, write.until(deadline)).map(Ok),
-        None if expected.is_none() => write_one(store, writer, identity, write).map(Ok),
-        found => Ok(Err(found.and_then(Result::err))),
-    }
 }
 
 #[inline]

@@ -1,11 +1,14 @@
-//! A store's open directory, with errors that say which file failed.
+//! The open directory of a store or a shelf, with errors that say which file failed.
 
+use std::fmt::Display;
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::{FileLock, FileName, FileSystem, InFile, Listing, NotAFile, OpenDir, OutFile};
+use super::{
+    FileLock, FileName, FileSystem, InFile, Listing, NotAFile, OpenDir, OutFile, ShelfName,
+};
 use crate::base::error::{Error, Malformed, Result};
 use crate::base::limits::MAX_MANIFEST_BYTES;
 use crate::base::options::ReadMode;
@@ -64,10 +67,20 @@ impl Directory {
         }
     }
 
+    /// Another directory on the same [`FileSystem`].
+    pub fn open_other(&self, path: &Path) -> Result<Self> {
+        Self::open(&self.fs, path)
+    }
+
+    /// The same, but if it is missing, it is created no more readable than this one.
+    pub fn open_or_create_other(&self, path: &Path) -> Result<Self> {
+        Self::open_or_create_like(&self.fs, path, Some(&*self.dir))
+    }
+
     /// A durable, empty directory for a copy of this store. It and the files that are created
     /// through the result are no more readable than this store.
     pub fn create_destination(&self, path: &Path) -> Result<Self> {
-        let new = Self::open_or_create_like(&self.fs, path, Some(&*self.dir))?;
+        let new = self.open_or_create_other(path)?;
         let listing = new.list()?;
         if listing.has_foreign_files || !listing.files.is_empty() {
             return Err(Error::Occupied { path: new.path });
@@ -96,14 +109,26 @@ impl Directory {
         &self.path
     }
 
-    /// Whether `path` is this directory or lies under it, judged by the paths' text alone.
+    /// Whether `path`, which need not exist, is this directory or lies under it.
     pub fn encloses(&self, path: &Path) -> Result<bool> {
-        let path = absolute(path)?;
-        let rest = path.strip_prefix(&self.path);
-        Ok(rest.is_ok_and(|rest| rest.iter().all(|part| part != "..")))
+        let path = self.resolve(&absolute(path)?);
+        Ok(path.starts_with(self.resolve(&self.path)))
     }
 
-    pub fn path_of(&self, name: FileName) -> PathBuf {
+    /// Where `path` leads, or would lead if its missing directories were created.
+    fn resolve(&self, path: &Path) -> PathBuf {
+        let mut resolved = PathBuf::new();
+        for part in path.components() {
+            match part {
+                Component::ParentDir => drop(resolved.pop()),
+                part => resolved.push(part),
+            }
+            resolved = self.fs.resolve(&resolved).unwrap_or(resolved);
+        }
+        resolved
+    }
+
+    pub fn path_of(&self, name: impl Display) -> PathBuf {
         self.path.join(name.to_string())
     }
 
@@ -149,6 +174,17 @@ impl Directory {
         }
     }
 
+    pub fn lock_shelf(&self) -> Result<FileLock> {
+        match self.with(ShelfName::Lock, "lock", |name| self.dir.lock(name, true)) {
+            Err(error) if error.io_kind() == ErrorKind::WouldBlock => {
+                let problem = "the shelf is in use: a backup is being made or removed there";
+                let cause = io::Error::new(ErrorKind::ResourceBusy, problem);
+                Err(Error::io("lock", &self.path, cause))
+            }
+            locked => locked,
+        }
+    }
+
     pub fn create(&self, name: FileName) -> Result<OutFile> {
         let file = self.with(name, "create", |name| self.dir.create(name))?;
         Ok(OutFile::new(file, self.path_of(name)))
@@ -188,7 +224,7 @@ impl Directory {
         self.with(name, "sync", |name| self.dir.rewrite(name, offset, bytes))
     }
 
-    pub fn rename(&self, from: FileName, to: FileName) -> Result<()> {
+    pub fn rename<N: Display>(&self, from: N, to: N) -> Result<()> {
         self.with(from, "rename", |from| {
             self.dir.rename(from, &to.to_string())
         })
@@ -196,6 +232,14 @@ impl Directory {
 
     pub fn link_into(&self, other: &Self, name: FileName) -> Result<()> {
         other.with(name, "link", |name| self.dir.link_into(&*other.dir, name))
+    }
+
+    pub fn shares_with(&self, other: &Self, name: FileName) -> bool {
+        self.dir.shares_with(&*other.dir, &name.to_string())
+    }
+
+    pub fn remove_dir(&self, name: ShelfName) -> Result<()> {
+        self.with(name, "remove", |name| self.dir.remove_dir(name))
     }
 
     pub fn remove(&self, name: FileName) -> Result<()> {
@@ -213,11 +257,12 @@ impl Directory {
 
     fn with<T>(
         &self,
-        name: FileName,
+        name: impl Display,
         action: &'static str,
         call: impl FnOnce(&str) -> io::Result<T>,
     ) -> Result<T> {
-        call(&name.to_string()).map_err(|cause| self.error(action, &self.path_of(name), cause))
+        let name = name.to_string();
+        call(&name).map_err(|cause| self.error(action, &self.path_of(name), cause))
     }
 
     /// If the directory has been removed, that is reported in place of `cause`.

@@ -1,4 +1,4 @@
-//! The names of a store's files.
+//! The names of a store's files, and those on a shelf of backups.
 
 use std::ffi::OsString;
 use std::fmt;
@@ -64,12 +64,50 @@ impl fmt::Display for FileName {
     }
 }
 
+/// On a shelf, only whole backups have names that are not hidden.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum ShelfName {
+    Lock,
+    Backup(u64),
+    /// A backup that is being made or removed.
+    Partial(u64),
+}
+
+impl ShelfName {
+    fn parse(name: &str) -> Option<Self> {
+        let digits = name.trim_matches(|it: char| !it.is_ascii_digit());
+        let number = digits.parse().unwrap_or(0);
+        [Self::Backup(number), Self::Partial(number), Self::Lock]
+            .into_iter()
+            .find(|candidate| candidate.to_string() == name)
+    }
+
+    pub fn number(self) -> Option<u64> {
+        match self {
+            Self::Backup(number) | Self::Partial(number) => Some(number),
+            Self::Lock => None,
+        }
+    }
+}
+
+impl fmt::Display for ShelfName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Lock => f.write_str(".naydb-shelf.lock"),
+            Self::Backup(number) => write!(f, "backup-{number:06}"),
+            Self::Partial(number) => write!(f, ".backup-{number:06}.tmp"),
+        }
+    }
+}
+
 /// What a directory holds.
 #[derive(Debug, Default)]
 pub(crate) struct Listing {
     /// Sorted.
     pub files: Vec<FileName>,
     pub has_foreign_files: bool,
+    /// What it holds as a shelf, sorted. To a store, these names are like any others.
+    pub shelved: Vec<ShelfName>,
 }
 
 impl Listing {
@@ -77,6 +115,7 @@ impl Listing {
         let mut listing = Self::default();
         for name in names.iter().map(|name| name.to_string_lossy()) {
             let is_this = |clutter: &&str| clutter.eq_ignore_ascii_case(&name);
+            listing.shelved.extend(ShelfName::parse(&name));
             match FileName::parse(&name) {
                 Some(file) => listing.files.push(file),
                 None if name.starts_with('.') || CLUTTER.iter().any(is_this) => {}
@@ -84,6 +123,7 @@ impl Listing {
             }
         }
         listing.files.sort_unstable();
+        listing.shelved.sort_unstable();
         listing
     }
 

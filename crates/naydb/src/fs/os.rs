@@ -17,7 +17,7 @@ use std::any::Any;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use self::directory::Handle;
 use self::lock::Lock;
@@ -40,6 +40,10 @@ impl FileSystem for OsFileSystem {
 
     fn open_dir(&self, path: &Path) -> io::Result<Box<dyn OpenDir>> {
         Ok(Box::new(Handle::new(path)?))
+    }
+
+    fn resolve(&self, path: &Path) -> Option<PathBuf> {
+        fs::canonicalize(path).ok()
     }
 }
 
@@ -109,6 +113,16 @@ impl OpenDir for Handle {
 
     fn remove(&self, name: &str) -> io::Result<()> {
         self.unlink(name)
+    }
+
+    fn remove_dir(&self, name: &str) -> io::Result<()> {
+        self.unlink_dir(name)
+    }
+
+    #[cfg(unix)]
+    fn shares_with(&self, other: &dyn OpenDir, name: &str) -> bool {
+        let ours = self.inode_of(name);
+        ours.is_some() && Self::of(other).is_ok_and(|other| other.inode_of(name) == ours)
     }
 
     /// The directory's lock holds even if the lock file is removed. The file's lock is needed too,

@@ -148,7 +148,7 @@ pub(crate) fn stats(store: &Store, view: &View) -> Stats {
     stats.upkeep.compaction_bytes = view.meta.compaction_bytes;
     stats.upkeep.garbage_bytes =
         garbage::total_bytes(view.tree().runs(), &store.timeline.snapshots());
-    store.health.add_to(&mut stats.upkeep);
+    store.add_to(&view.meta, &mut stats.upkeep);
     stats
 }
 

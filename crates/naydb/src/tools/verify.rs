@@ -9,10 +9,11 @@ use crate::base::entry::SeqNo;
 use crate::base::error::{Decoded, Result, ensure};
 use crate::engine::capture::{Capture, capture};
 use crate::engine::store::Store;
+use crate::fs::InFile;
 use crate::table::block::{Block, tag_of};
 use crate::table::{TableCache, TableMeta, TableReader, codec};
 use crate::tree::manifest::Manifest;
-use crate::wal::{LogReader, preface};
+use crate::wal::{LogMeta, LogReader, preface};
 
 /// What [`Db::verify`](crate::Db::verify) checked and found sound.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -42,11 +43,7 @@ pub(crate) fn verify(store: &Store) -> Result<VerifyReport> {
         ..VerifyReport::default()
     };
     for (&log, (file, _)) in manifest.logs.iter().zip(logs) {
-        preface::check_file(log, &file)?;
-        // What has been appended since may be half written.
-        let bytes = file.read(log.start()..file.size().min(log.synced_len))?;
-        let mut reader = LogReader::new(file.path(), log, log.start(), &bytes);
-        while reader.next_batch()?.is_some() {}
+        verify_log(log, &file)?;
         report.logs += 1;
         report.bytes += log.record_bytes();
     }
@@ -64,7 +61,18 @@ pub(crate) fn verify(store: &Store) -> Result<VerifyReport> {
     Ok(report)
 }
 
-fn verify_table(table: &TableReader, meta: &TableMeta) -> Result<()> {
+pub(super) fn verify_log(log: LogMeta, file: &InFile) -> Result<()> {
+    preface::check_file(log, file)?;
+    // What has been appended since may be half written.
+    let records = log.start()..file.size().min(log.synced_len);
+    file.read_ahead(records.clone());
+    let bytes = file.read(records)?;
+    let mut reader = LogReader::new(file.path(), log, log.start(), &bytes);
+    while reader.next_batch()?.is_some() {}
+    Ok(())
+}
+
+pub(super) fn verify_table(table: &TableReader, meta: &TableMeta) -> Result<()> {
     const READ_AHEAD_BLOCKS: usize = 512;
     let mut check = TableCheck {
         table,

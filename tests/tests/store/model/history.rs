@@ -24,8 +24,17 @@ pub enum Call {
         value: Option<Bytes>,
         guess: Option<Option<Bytes>>,
     },
-    /// The pairs ascend. A flaw comes after the last of them.
-    Ingest(Name, Vec<(Bytes, Bytes)>, Option<Flaw>),
+    /// Puts `value` before the first bytes of the key's own, or with none, deletes the key. The closure
+    /// makes the write `meanwhile` when it is first called.
+    Update {
+        keyspace: Name,
+        key: Bytes,
+        value: Option<Bytes>,
+        meanwhile: Option<Write>,
+    },
+    /// One ingestion of these parts, which is committed or else dropped.
+    IngestParts(Vec<Part>, bool),
+    Ingest(Part),
     Read {
         keyspace: Name,
         source: Source,
@@ -34,6 +43,7 @@ pub enum Call {
     /// Like a read, it starts a transaction if the slot has none.
     WriteIn(usize, Write),
     Commit(usize),
+    CommitUnchecked(usize),
     Abandon(usize),
     /// So many milliseconds.
     PassTime(u64),
@@ -73,9 +83,18 @@ pub enum Call {
     Idle,
     Verify,
     Checkpoint,
+    Backup,
     Reopen {
         read_only_first: bool,
     },
+}
+
+/// The pairs ascend. A flaw comes after the last of them.
+#[derive(Debug)]
+pub struct Part {
+    pub keyspace: Name,
+    pub pairs: Vec<(Bytes, Bytes)>,
+    pub flaw: Option<Flaw>,
 }
 
 #[derive(Debug, Clone)]
@@ -216,7 +235,7 @@ struct Dice {
 impl Dice {
     fn call(&mut self) -> Call {
         let (keyspace, slot) = (self.keyspace(), self.rng.usize(..SLOTS));
-        match self.rng.u16(..2000) {
+        match self.rng.u16(..2070) {
             0..700 => Call::Write(self.write()),
             700..790 => Call::WriteIn(self.transaction(), self.write()),
             790..840 => Call::Commit(self.transaction()),
@@ -226,7 +245,7 @@ impl Dice {
                 keyspace,
                 compacts: self.rng.u8(..4) == 0,
             },
-            870..882 => self.ingest(keyspace),
+            870..882 => Call::Ingest(self.part(keyspace)),
             882..888 => Call::Refresh,
             888..900 => Call::StartCursor {
                 slot,
@@ -281,6 +300,16 @@ impl Dice {
             1989..1993 => Call::Settle,
             1993..1995 => Call::Verify,
             1995..1997 => Call::Checkpoint,
+            2000..2050 => self.update(keyspace),
+            2050..2058 => {
+                let parts = (0..self.rng.usize(..6)).map(|_| {
+                    let keyspace = self.keyspace();
+                    self.part(keyspace)
+                });
+                Call::IngestParts(parts.collect(), self.rng.u8(..8) > 0)
+            }
+            2058..2068 => Call::CommitUnchecked(self.transaction()),
+            2068.. => Call::Backup,
             _ => Call::Reopen {
                 read_only_first: self.rng.bool(),
             },
@@ -300,7 +329,24 @@ impl Dice {
         }
     }
 
-    fn ingest(&mut self, keyspace: Name) -> Call {
+    fn update(&mut self, keyspace: Name) -> Call {
+        let key = self.key();
+        let change = match (self.rng.u8(..8), self.value()) {
+            (0, Some(value)) => Some(Change::Put(key.clone(), value)),
+            (1, Some(value)) => Some(Change::PutWithTtl(key.clone(), value, 500)),
+            (0 | 1, None) => Some(Change::Delete(key.clone())),
+            (2, _) => Some(self.write().change),
+            _ => None,
+        };
+        Call::Update {
+            keyspace,
+            key,
+            value: self.value(),
+            meanwhile: change.map(|change| Write { keyspace, change }),
+        }
+    }
+
+    fn part(&mut self, keyspace: Name) -> Part {
         let (start, step) = (self.rng.usize(..self.sorted.len()), self.rng.usize(1..8));
         let keys = self.sorted[start..].iter().step_by(step);
         let keys: Vec<_> = keys.take(self.rng.usize(..80)).cloned().collect();
@@ -308,7 +354,12 @@ impl Dice {
         let flaw = flaws.get(self.rng.usize(..10)).filter(|_| keys.len() > 1);
         let with_value = |key| (key, self.value().unwrap_or_default());
         let pairs = keys.into_iter().map(with_value).collect();
-        Call::Ingest(keyspace, pairs, flaw.copied())
+        let flaw = flaw.copied();
+        Part {
+            keyspace,
+            pairs,
+            flaw,
+        }
     }
 
     fn cursor_move(&mut self) -> Move {

@@ -1,13 +1,13 @@
 //! Plays a history against a store and against ordered maps.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use naydb::unstable::{ManualClock, with_clock};
 use naydb::{DEFAULT_KEYSPACE, Db, Error, Keyspace, Options, Snapshot};
 use tempfile::TempDir;
 
-use super::history::{Bytes, Call, Change, Flaw, Name, SLOTS, Source, Write};
+use super::history::{Bytes, Call, Change, Flaw, Name, Part, SLOTS, Source, Write};
 use super::reads::{Model, Models, Reader, Row, Scan, Through, Walk};
 use super::transactions::OpenTransaction;
 use super::writes::{self, Millis, time};
@@ -32,6 +32,9 @@ pub struct Player<'a> {
     dir: TempDir,
     /// The latest one. It is read only when the next is taken, after the store has moved on.
     checkpoint: Option<(TempDir, Models)>,
+    shelf: TempDir,
+    /// The latest one. It is read once the next has been made, and is then removed.
+    backup: Option<(PathBuf, Models)>,
 }
 
 impl<'a> Player<'a> {
@@ -53,6 +56,8 @@ impl<'a> Player<'a> {
             most_rows: 0,
             dir: TempDir::new().unwrap(),
             checkpoint: None,
+            shelf: TempDir::new().unwrap(),
+            backup: None,
         };
         player.clock.set(time(player.now));
         if let Some(fixture) = setup.fixture {
@@ -110,7 +115,28 @@ impl<'a> Player<'a> {
                 ref value,
                 ref guess,
             } => self.swap(keyspace, key, value.as_ref(), guess.as_ref()),
-            Call::Ingest(name, ref pairs, flaw) => self.ingest(name, pairs, flaw),
+            Call::Update {
+                keyspace,
+                ref key,
+                ref value,
+                ref meanwhile,
+            } => self.update(keyspace, key, value.as_ref(), meanwhile.as_ref()),
+            Call::Ingest(ref part) => {
+                let keyspace = self.keyspace(part.keyspace);
+                check_flaw(part, keyspace.try_ingest(source_of(part)));
+                self.apply_part(part);
+            }
+            Call::IngestParts(ref parts, commits) => {
+                let ingestion = self.db().ingestion();
+                for part in parts {
+                    let keyspace = self.keyspace(part.keyspace);
+                    check_flaw(part, ingestion.try_ingest(&keyspace, source_of(part)));
+                }
+                if commits {
+                    ingestion.commit().unwrap();
+                    parts.iter().for_each(|part| self.apply_part(part));
+                }
+            }
             Call::Read {
                 keyspace,
                 source,
@@ -135,6 +161,12 @@ impl<'a> Player<'a> {
                 Some(None) => self.conflicts += 1,
                 None => {}
             },
+            Call::CommitUnchecked(slot) => {
+                let open = self.transactions[slot].take();
+                for (write, then) in open.into_iter().flat_map(|it| it.commit_unchecked()) {
+                    self.apply(&write, then);
+                }
+            }
             Call::Abandon(slot) => self.transactions[slot] = None,
             Call::WrongClock { keyspace, compacts } => self.with_a_wrong_clock(keyspace, compacts),
             Call::PassTime(millis) => {
@@ -215,6 +247,14 @@ impl<'a> Player<'a> {
                 {
                     let options = self.timed(Options::new().create_if_missing(false));
                     check_store(&open_unsynced(options, &earlier), &models, now);
+                }
+            }
+            Call::Backup => {
+                let made = self.db().backup(&self.shelf).unwrap();
+                if let Some((earlier, models)) = self.backup.replace((made, self.models.clone())) {
+                    let options = self.timed(Options::new().create_if_missing(false));
+                    check_store(&open_unsynced(options, &earlier), &models, now);
+                    assert_eq!(self.db().prune_backups(&self.shelf, 1).unwrap(), [earlier]);
                 }
             }
             Call::Reopen { read_only_first } => {
@@ -306,9 +346,7 @@ impl<'a> Player<'a> {
         guess: Option<&Option<Bytes>>,
     ) {
         let keyspace = self.keyspace(name);
-        let row = self.models[name].get(key).filter(|it| it.is_live(self.now));
-        let current = row.map(|row| row.value.clone());
-        let deadline = row.and_then(|row| row.deadline);
+        let current = self.live_row(name, key).map(|row| row.value.clone());
         let expected = guess.unwrap_or(&current);
         let swapped = keyspace.compare_and_swap(key, expected.as_deref(), value.map(|it| &it[..]));
         if let Err(conflict) = swapped.unwrap() {
@@ -317,6 +355,38 @@ impl<'a> Player<'a> {
             return;
         }
         assert_eq!(*expected, current);
+        self.apply_keeping_deadline(name, key, value);
+    }
+
+    fn update(
+        &mut self,
+        name: Name,
+        key: &Bytes,
+        value: Option<&Bytes>,
+        mut meanwhile: Option<&Write>,
+    ) {
+        let change = |old: Option<&[u8]>| -> Option<Bytes> {
+            let kept = old.unwrap_or(b"nothing").iter().take(16);
+            Some(value?.iter().chain(kept).copied().collect())
+        };
+        let (keyspace, now) = (self.keyspace(name), self.now);
+        let updated = keyspace.update(key, |old| {
+            if let Some(write) = meanwhile.take() {
+                writes::make(&self.apply(write, now), &write.change, now).unwrap();
+            }
+            change(old)
+        });
+        let new = change(self.live_row(name, key).map(|row| &row.value[..]));
+        assert_eq!(updated.unwrap(), new);
+        self.apply_keeping_deadline(name, key, new.as_ref());
+    }
+
+    fn live_row(&self, name: Name, key: &Bytes) -> Option<&Row> {
+        self.models[name].get(key).filter(|it| it.is_live(self.now))
+    }
+
+    fn apply_keeping_deadline(&mut self, name: Name, key: &Bytes, value: Option<&Bytes>) {
+        let deadline = self.live_row(name, key).and_then(|row| row.deadline);
         let change = match (value, deadline) {
             (Some(value), Some(deadline)) => {
                 Change::PutWithTtl(key.clone(), value.clone(), deadline - self.now)
@@ -333,30 +403,12 @@ impl<'a> Player<'a> {
         );
     }
 
-    fn ingest(&mut self, name: Name, pairs: &[(Bytes, Bytes)], flaw: Option<Flaw>) {
-        let keyspace = self.keyspace(name);
-        let Some(flaw) = flaw else {
-            keyspace.ingest(pairs.iter().cloned()).unwrap();
-            for (key, value) in pairs.iter().cloned() {
-                let change = Change::Put(key, value);
-                self.apply(
-                    &Write {
-                        keyspace: name,
-                        change,
-                    },
-                    self.now,
-                );
-            }
-            return;
-        };
-        let (last, problem) = match flaw {
-            Flaw::RepeatedKey => (Ok(pairs[pairs.len() - 1].clone()), "repeats"),
-            Flaw::EarlierKey => (Ok(pairs[0].clone()), "sorts before"),
-            Flaw::FailedSource => (Err(io::Error::other("no more input")), "no more input"),
-        };
-        let source = pairs.iter().cloned().map(Ok).chain([last]);
-        let error = keyspace.try_ingest(source).unwrap_err();
-        assert!(error.to_string().contains(problem), "{error}");
+    /// A part with a flaw changes nothing.
+    fn apply_part(&mut self, part: &Part) {
+        for (key, value) in part.pairs.iter().filter(|_| part.flaw.is_none()).cloned() {
+            let (keyspace, change) = (part.keyspace, Change::Put(key, value));
+            self.apply(&Write { keyspace, change }, self.now);
+        }
     }
 
     /// A follower stands still until it is refreshed, and its snapshots do after that too.
@@ -392,6 +444,26 @@ impl<'a> Player<'a> {
             *slot = slot.take().and_then(|it| it.without_keyspace(name));
         }
     }
+}
+
+fn source_of(Part { pairs, flaw, .. }: &Part) -> impl Iterator<Item = io::Result<(Bytes, Bytes)>> {
+    let last = flaw.map(|flaw| match flaw {
+        Flaw::RepeatedKey => Ok(pairs[pairs.len() - 1].clone()),
+        Flaw::EarlierKey => Ok(pairs[0].clone()),
+        Flaw::FailedSource => Err(io::Error::other("no more input")),
+    });
+    pairs.iter().cloned().map(Ok).chain(last)
+}
+
+fn check_flaw(part: &Part, ingested: io::Result<()>) {
+    let problem = match part.flaw {
+        None => return ingested.unwrap(),
+        Some(Flaw::RepeatedKey) => "repeats",
+        Some(Flaw::EarlierKey) => "sorts before",
+        Some(Flaw::FailedSource) => "no more input",
+    };
+    let error = ingested.unwrap_err();
+    assert!(error.to_string().contains(problem), "{error}");
 }
 
 fn check_store(db: &Db, models: &Models, now: Millis) {

@@ -59,6 +59,7 @@ impl OpenTransaction {
         writes::add_to_transaction(&mut self.transaction, keyspace, &write.change, now);
         writes::apply(&mut self.models, write, now);
         self.writes.push((write.clone(), now));
+        assert_eq!(self.transaction.len(), self.writes.len());
         if let Change::PutWithTtl(key, ..) | Change::PutUntil(key, ..) = &write.change {
             let deadline = self.models[write.keyspace][key].deadline;
             self.nearby_deadlines
@@ -159,6 +160,12 @@ impl OpenTransaction {
         self.later_writes.retain(|it| it.0 != name);
         self.cleared.retain(|it| *it != name);
         Some(self)
+    }
+
+    /// Returns its writes.
+    pub fn commit_unchecked(self) -> Vec<(Write, Millis)> {
+        self.transaction.commit_unchecked().unwrap();
+        self.writes
     }
 
     /// Returns its writes, unless it conflicted.

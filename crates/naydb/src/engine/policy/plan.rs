@@ -100,6 +100,12 @@ impl Compaction {
             .is_none()
     }
 
+    /// The size of what the sweep has yet to pass.
+    pub fn bytes_ahead<T: Described>(&self, runs: &[Run<T>]) -> u64 {
+        let tables = self.tables_ahead(&runs[self.position(runs)]);
+        tables.map(|meta| meta.untrimmed(meta.bytes)).sum()
+    }
+
     pub fn plan_step<T: Described>(
         &self,
         runs: &[Run<T>],

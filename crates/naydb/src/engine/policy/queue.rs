@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::Sizes;
 use super::pick::{self, Reason};
 use super::plan::Compaction;
+use crate::base::stats::UpkeepStats;
 use crate::engine::backoff::Backoff;
 use crate::engine::tuning::{MIN_WASTED_BYTES, OVERTAKING_GARBAGE_SHARE, RECOSTING_PART};
 use crate::structures::range_tombstones::RangeTombstones;
@@ -122,9 +123,7 @@ impl Queue {
         }
         let picked = match self.tasks.last() {
             Some(newest) if newest.compaction.is_long => {
-                let positions = self.tasks.iter().map(|task| task.compaction.position(runs));
-                let free = positions.map(|position| position.start).min().unwrap_or(0);
-                pick::by_runs(&runs[..free]).map(|count| (count, Reason::Runs))
+                pick::by_runs(self.runs_above(runs)).map(|count| (count, Reason::Runs))
             }
             Some(_) => None,
             None => self.pick(runs, garbage, demand, sizes),
@@ -153,6 +152,40 @@ impl Queue {
                 }
             }
         }
+    }
+
+    /// Fills in the gauges of compaction.
+    pub fn add_to<T: Described>(&self, runs: &[Run<T>], stats: &mut UpkeepStats) {
+        for task in &self.tasks {
+            let bytes = task.compaction.bytes_ahead(runs);
+            stats.running_compactions += u64::from(bytes > 0 && !task.backoff.has_failed());
+            stats.pending_compaction_bytes += bytes;
+        }
+        // Only the runs themselves tell of a compaction that an earlier open or another process began.
+        let waiting = self.runs_above(runs);
+        let (due, mut start) = (pick::by_runs(waiting).unwrap_or(0), 0);
+        for group in waiting.chunk_by(|upper, _| upper.merges_down) {
+            let upper = &group[..group.len() - 1];
+            let metas = group.iter().flat_map(Run::metas);
+            // A sweep has passed the keys that only the oldest of its runs has left.
+            let from = upper
+                .iter()
+                .map(|run| &run.tables[0].meta().smallest_key)
+                .min();
+            let ahead =
+                metas.filter(|it| start < due || from.is_some_and(|from| it.largest_key >= *from));
+            stats.pending_compaction_bytes += ahead.map(|it| it.untrimmed(it.bytes)).sum::<u64>();
+            start += group.len();
+        }
+    }
+
+    /// The runs that are newer than those of any compaction under way.
+    fn runs_above<'r, T>(&self, runs: &'r [Run<T>]) -> &'r [Run<T>] {
+        let starts = self
+            .tasks
+            .iter()
+            .map(|it| it.compaction.position(runs).start);
+        &runs[..starts.min().unwrap_or(runs.len())]
     }
 
     /// How many of the newest runs to merge when no compaction is under way, and why.

@@ -13,7 +13,7 @@ use std::{mem, thread};
 
 use parking_lot::MutexGuard;
 
-use super::favour::wait_for_favoured;
+use super::retry::wait_for_favoured;
 use super::room;
 use crate::base::entry::KeyspaceId;
 use crate::base::error::Result;

@@ -57,6 +57,10 @@ impl IndexedBatch {
         self.identities.is_empty()
     }
 
+    pub fn bytes(&self) -> usize {
+        self.load.batch_bytes()
+    }
+
     /// Its writes to `tree` so far, if there are any.
     pub fn pending(&self, store: &Store, identity: &Identity) -> Result<Option<Pending>> {
         if self.position_of(identity).is_err() {

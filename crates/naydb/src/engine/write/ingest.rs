@@ -1,113 +1,111 @@
-//! Writes ascending pairs straight into tables, and adds those to a keyspace as its newest run.
+//! Ingestion: [parts](part) are written aside as tables, and one change of the manifest adds them all to
+//! their keyspaces, or puts them in place of what those hold.
 //!
-//! The tables are written aside, with no lock. Their entries store no sequence number, so the one
-//! that the commit gives them in the manifest holds for all.
+//! The tables' entries store no sequence number, so the one that the commit gives a table in the manifest
+//! holds for all of them.
 
-use std::slice;
+mod part;
+
+use std::collections::BTreeMap;
+use std::mem;
 use std::sync::Arc;
 
+pub(crate) use self::part::PartWriter;
 use super::admission::{self, Load};
-use super::{keyspaces, room};
-use crate::base::entry::Entry;
+use super::keyspaces;
+use crate::base::entry::KeyspaceId;
 use crate::base::error::{Error, Result};
-use crate::base::write::Write;
-use crate::engine::store::Store;
-use crate::engine::tuning::{LAST_FLUSH_BYTES, MAX_EARLY_FLUSHES};
+use crate::engine::store::{Store, Writer};
+use crate::engine::tuning::{LAST_FLUSH_BYTES, MAX_EARLY_FLUSHES, MAX_UNMERGED_RUNS};
 use crate::engine::{flush, logs};
-use crate::table::{TableMeta, TableSettings};
-use crate::tree::filter_bits::{Placement, table_settings};
+use crate::fs::FileName;
+use crate::table::TableMeta;
 use crate::tree::keyspace::Identity;
-use crate::tree::run::Output;
+use crate::tree::shape::Tree;
 
-/// Dropping it uncommitted removes its tables.
-pub(crate) struct Ingestion<'a> {
-    store: &'a Store,
-    identity: &'a Arc<Identity>,
-    output: Output<'a>,
-    settings: TableSettings,
-    pairs: u64,
-    /// The size that the output may reach before the disk's free space is looked at again.
-    allowed_bytes: u64,
-    /// Where a value is put together with its deadline.
-    scratch: Vec<u8>,
+/// The durable tables of an ingestion, which no manifest lists yet. A commit takes them out once it is up
+/// to the store to list or remove their files. The owner must [discard](Self::discard) any that are left.
+#[derive(Default)]
+pub(crate) struct Parts {
+    keyspaces: BTreeMap<KeyspaceId, NewRuns>,
 }
 
-impl<'a> Ingestion<'a> {
-    pub fn start(store: &'a Store, identity: &'a Arc<Identity>) -> Result<Self> {
-        store.health.check_writable()?;
-        let options = store.timeline.views().get(identity)?.meta.options.clone();
-        let settings = TableSettings {
-            // Only a repair without the manifest goes by this.
-            base_seq: store.timeline.published() + 1,
-            ..table_settings(identity.id, &options, &Placement::NEW_RUN)
+struct NewRuns {
+    identity: Arc<Identity>,
+    /// Oldest first.
+    runs: Vec<Vec<TableMeta>>,
+}
+
+impl Parts {
+    pub fn identities(&self) -> impl Iterator<Item = &Arc<Identity>> {
+        self.keyspaces.values().map(|it| &it.identity)
+    }
+
+    /// Takes on a part that is newer than the others. If it is refused, its files are removed.
+    ///
+    /// Each table goes into the run just above the newest that it overlaps. So parts that do not overlap
+    /// make one run, however many they are.
+    pub fn push(
+        &mut self,
+        store: &Store,
+        identity: &Arc<Identity>,
+        part: Vec<TableMeta>,
+    ) -> Result<()> {
+        let new = self.keyspaces.entry(identity.id);
+        let NewRuns { runs, .. } = new.or_insert_with(|| NewRuns {
+            identity: identity.clone(),
+            runs: Vec::new(),
+        });
+        let depth_of = |table| {
+            let newest = runs.iter().rposition(|run| overlaps(run, table));
+            newest.map_or(0, |it| it + 1)
         };
-        Ok(Self {
-            store,
-            identity,
-            output: store
-                .files
-                .output(store.disk_budget(&store.state()).sizes.table_bytes),
-            settings,
-            pairs: 0,
-            allowed_bytes: 0,
-            scratch: Vec::new(),
-        })
-    }
-
-    pub fn add(&mut self, put: Write<'_>) -> Result<()> {
-        let (key, bytes) = (put.key, (put.key.len() + put.stored_len()) as u64);
-        self.pairs += 1;
-        if let Some(last) = self.output.last_key().filter(|&last| last >= key) {
-            return Err(out_of_order(self.pairs, key, last));
+        let depths: Vec<_> = part.iter().map(depth_of).collect();
+        if depths.contains(&MAX_UNMERGED_RUNS) {
+            discard(store, &part);
+            return Err(Error::invalid(format!(
+                "an ingestion takes at most {MAX_UNMERGED_RUNS} overlapping parts for keyspace {:?}: \
+                 commit it and start another, or make the parts larger",
+                identity.name
+            )));
         }
-        if self.output.bytes() + bytes >= self.allowed_bytes {
-            self.store.health.check_writable()?;
-            let allowance = room::allowance(self.store, bytes.max(1), true)?;
-            self.allowed_bytes = self.output.bytes() + allowance.for_puts;
+        for (table, depth) in part.into_iter().zip(depths) {
+            runs.resize_with(runs.len().max(depth + 1), Vec::new);
+            let place = place_in(&runs[depth], &table);
+            runs[depth].insert(place, table);
         }
-        let (seq, kind) = (self.settings.base_seq, put.kind);
-        let entry = Entry {
-            key,
-            seq,
-            kind,
-            value: put.stored(&mut self.scratch),
-        };
-        self.output.add(entry, &self.settings)
+        Ok(())
     }
 
-    /// Makes the tables durable, and adds them to nothing. The caller must list or remove their files.
-    pub fn set_aside(mut self) -> Result<Vec<TableMeta>> {
-        self.output.end_table()?;
-        let run = self.output.take_run();
-        self.output.finish().map(|()| run)
+    pub fn discard(&mut self, store: &Store) {
+        for new in mem::take(&mut self.keyspaces).into_values() {
+            new.runs.iter().for_each(|run| discard(store, run));
+        }
     }
 
-    pub fn commit(mut self) -> Result<()> {
-        let (store, identity) = (self.store, self.identity);
-        if self.pairs == 0 {
+    /// Makes them the newest runs of their keyspaces.
+    pub fn add(&mut self, store: &Store) -> Result<()> {
+        self.keyspaces.retain(|_, new| !new.runs.is_empty());
+        let identities: Vec<_> = self.identities().cloned().collect();
+        if identities.is_empty() {
             return Ok(());
         }
-        self.output.end_table()?;
-        self.output.sync()?;
-        // A new run waits for compaction as a write does.
+        // New runs wait for compaction as a write does.
         let load = Load {
             has_puts: true,
             ..Load::default()
         };
-        drop(admission::admit(store, slice::from_ref(identity), load)?);
+        drop(admission::admit(store, &identities, load)?);
 
-        // A lookup stops at its first answer, so an older write in a memtable would hide the new run.
-        let has_unflushed = || -> Result<_> {
-            Ok(!store
-                .timeline
-                .views()
-                .get(identity)?
-                .used_memtables()
-                .is_empty())
+        // A lookup stops at its first answer, so an older write in a memtable would hide a new run.
+        let has_unflushed = || {
+            let views = store.timeline.views();
+            let mut views = identities.iter().filter_map(|it| views.find(it));
+            views.any(|view| !view.used_memtables().is_empty())
         };
         for _ in 0..MAX_EARLY_FLUSHES {
             let is_large = store.writer.lock().buffered_bytes > LAST_FLUSH_BYTES;
-            if has_unflushed()? && (is_large || !store.state().immutable.is_empty()) {
+            if has_unflushed() && (is_large || !store.state().immutable.is_empty()) {
                 flush::flush_all(store)?;
             }
         }
@@ -115,35 +113,76 @@ impl<'a> Ingestion<'a> {
         logs::sync(store)?;
         let flusher = store.flusher.lock();
         let mut writer = store.writer.lock();
-        if has_unflushed()? {
+        if has_unflushed() {
             flush::flush_all_locked(store, &flusher, &mut writer)?;
         }
-
-        let seq = keyspaces::prepare_change(store, &writer)?;
-        let tables = store.files.run_at(self.output.take_run(), seq);
-        self.output.finish()?;
-        let committed = store.commit_manifest(&tables, |manifest| {
-            manifest.last_seq = seq;
-            if let Some(keyspace) = manifest.keyspaces.get_mut(&identity.id) {
-                keyspace.add_run(tables.clone());
-            }
-        });
-        drop((tables, writer));
+        let committed = self.commit(store, &writer, false);
+        drop((writer, flusher));
         store.delete_obsolete();
         committed
     }
+
+    /// Makes them all that their keyspaces hold. The logs still have the older writes, and recovery
+    /// skips those.
+    pub fn replace(&mut self, store: &Store) -> Result<()> {
+        let committed = self.commit(store, &store.writer.lock(), true);
+        match committed {
+            Ok(()) => keyspaces::free_space(store),
+            Err(_) => store.delete_obsolete(),
+        }
+        committed
+    }
+
+    /// A keyspace's runs take rising sequence numbers. Readers are shown the last along with the new
+    /// views, so they see all runs or none.
+    fn commit(&mut self, store: &Store, writer: &Writer, clears: bool) -> Result<()> {
+        store.health.check_writable()?;
+        for identity in self.identities() {
+            store.timeline.views().get(identity)?;
+        }
+        let first_seq = keyspaces::prepare_change(store, writer)?;
+        let (mut last_seq, mut tables, mut keyspaces) = (first_seq, Vec::new(), Vec::new());
+        for (id, new) in mem::take(&mut self.keyspaces) {
+            let mut runs = Vec::new();
+            for (run, seq) in new.runs.into_iter().zip(first_seq..) {
+                tables.extend_from_slice(runs.push_mut(store.files.run_at(run, seq)));
+                last_seq = last_seq.max(seq);
+            }
+            keyspaces.push((id, runs));
+        }
+        store.commit_manifest(&tables, |manifest| {
+            manifest.last_seq = last_seq;
+            for (id, runs) in keyspaces {
+                if let Some(keyspace) = manifest.keyspaces.get_mut(&id) {
+                    if clears {
+                        (keyspace.tree, keyspace.cleared_at) = (Tree::empty(), first_seq);
+                    }
+                    runs.into_iter().for_each(|run| keyspace.add_run(run));
+                }
+            }
+        })
+    }
 }
 
-#[cold]
-fn out_of_order(pair: u64, key: &[u8], last: &[u8]) -> Error {
-    const SHOWN_BYTES: usize = 64;
-    let relation = if key == last {
-        "repeats"
-    } else {
-        "sorts before"
-    };
-    let [key, last] = [key, last].map(|key| key[..key.len().min(SHOWN_BYTES)].escape_ascii());
-    Error::invalid(format!(
-        "keys to ingest must ascend, but that of pair {pair}, \"{key}\", {relation} \"{last}\""
-    ))
+/// A clear is a replacement by nothing.
+pub(crate) fn clear(store: &Store, identity: &Arc<Identity>) -> Result<()> {
+    let mut parts = Parts::default();
+    parts.push(store, identity, Vec::new())?;
+    parts.replace(store)
+}
+
+/// How many tables of `run` lie wholly before `table`.
+fn place_in(run: &[TableMeta], table: &TableMeta) -> usize {
+    run.partition_point(|it| it.largest_key < table.smallest_key)
+}
+
+fn overlaps(run: &[TableMeta], table: &TableMeta) -> bool {
+    let next = run.get(place_in(run, table));
+    next.is_some_and(|it| it.smallest_key <= table.largest_key)
+}
+
+fn discard(store: &Store, tables: &[TableMeta]) {
+    for table in tables {
+        store.dir.discard(FileName::Table(table.number));
+    }
 }

@@ -1,6 +1,5 @@
-//! Creates, configures, clears, replaces and drops keyspaces. Each is one change of the manifest.
+//! Creates, configures and drops keyspaces. Each is one change of the manifest.
 
-use std::mem;
 use std::sync::Arc;
 
 use crate::base::entry::SeqNo;
@@ -9,9 +8,7 @@ use crate::base::limits::{MAX_NAME_BYTES, check_size};
 use crate::base::options::KeyspaceOptions;
 use crate::engine::store::{Store, Writer};
 use crate::engine::{flush, logs};
-use crate::table::TableMeta;
 use crate::tree::keyspace::{DEFAULT_KEYSPACE_ID, Identity, KeyspaceMeta};
-use crate::tree::shape::Tree;
 
 pub(crate) fn find(store: &Store, name: &str) -> Result<KeyspaceMeta> {
     let views = store.timeline.views();
@@ -66,40 +63,6 @@ pub(crate) fn open(
     Ok(identity)
 }
 
-pub(crate) fn clear(store: &Store, identity: &Arc<Identity>) -> Result<()> {
-    replace(store, &mut [(identity.clone(), Vec::new())])
-}
-
-/// Gives each keyspace its run, whose tables are durable, in place of all that it holds. The logs
-/// still have the older writes, and recovery skips them.
-///
-/// It takes the tables out of `runs` once it is up to the store to list or remove their files.
-pub(crate) fn replace(store: &Store, runs: &mut [(Arc<Identity>, Vec<TableMeta>)]) -> Result<()> {
-    let writer = store.writer.lock();
-    store.health.check_writable()?;
-    for (identity, _) in runs.iter() {
-        store.timeline.views().get(identity)?;
-    }
-    let seq = prepare_change(store, &writer)?;
-    let at_seq = |(_, run): &mut (_, Vec<_>)| store.files.run_at(mem::take(run), seq);
-    let new_runs: Vec<_> = runs.iter_mut().map(at_seq).collect();
-    let replaced = store.commit_manifest(&new_runs.concat(), |manifest| {
-        manifest.last_seq = seq;
-        for ((identity, _), run) in runs.iter().zip(new_runs) {
-            if let Some(keyspace) = manifest.keyspaces.get_mut(&identity.id) {
-                (keyspace.tree, keyspace.cleared_at) = (Tree::empty(), seq);
-                keyspace.add_run(run);
-            }
-        }
-    });
-    drop(writer);
-    match replaced {
-        Ok(()) => free_space(store),
-        Err(_) => store.delete_obsolete(),
-    }
-    replaced
-}
-
 pub(crate) fn remove(store: &Store, name: &str) -> Result<()> {
     let writer = store.writer.lock();
     store.health.check_writable()?;
@@ -128,7 +91,7 @@ pub(super) fn prepare_change(store: &Store, writer: &Writer) -> Result<SeqNo> {
 }
 
 /// Deletes the tables of a keyspace that is gone, and the logs too if they were mostly its own.
-fn free_space(store: &Store) {
+pub(super) fn free_space(store: &Store) {
     store.delete_obsolete();
     if flush::logs_are_mostly_dead(store) {
         // The keyspace is gone either way, and a flush that fails is reported as such.

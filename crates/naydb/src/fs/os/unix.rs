@@ -167,6 +167,16 @@ impl Handle {
         Ok(fs::unlinkat(&self.dir, name, AtFlags::empty())?)
     }
 
+    pub fn unlink_dir(&self, name: &str) -> io::Result<()> {
+        Ok(fs::unlinkat(&self.dir, name, AtFlags::REMOVEDIR)?)
+    }
+
+    /// What tells the file from any other.
+    pub fn inode_of(&self, name: &str) -> Option<impl PartialEq> {
+        let stat = fs::statat(&self.dir, name, AtFlags::empty()).ok()?;
+        Some((stat.st_dev, stat.st_ino))
+    }
+
     pub fn available_bytes(&self) -> Option<u64> {
         // The counts of `fstatvfs` have 32 bits on Apple's systems, so they wrap on a large disk.
         #[cfg(target_vendor = "apple")]

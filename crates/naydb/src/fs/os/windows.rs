@@ -136,6 +136,10 @@ impl Handle {
         fs::remove_file(self.path.join(name))
     }
 
+    pub fn unlink_dir(&self, name: &str) -> io::Result<()> {
+        fs::remove_dir(self.path.join(name))
+    }
+
     pub fn available_bytes(&self) -> Option<u64> {
         fs4::available_space(&self.path).ok()
     }

@@ -2,8 +2,8 @@
 
 use criterion::{BatchSize, BenchmarkId, Criterion};
 use naydb::Db;
-use naydb_bench::keys::{KeyShape, Keys, fill_value};
-use naydb_bench::{Experiment, KeySource, Settings};
+use naydb_bench::keys::KeyShape;
+use naydb_bench::{Dataset, Experiment, KeySource, Settings};
 
 /// `cargo test --benches` runs this file too, unoptimised, and needs no more than a smoke test.
 const COUNT: u64 = if cfg!(debug_assertions) {
@@ -18,7 +18,7 @@ fn read_path(criterion: &mut Criterion) {
     let mut settings = Settings::new(Experiment::Compare);
     settings.dir = env!("CARGO_TARGET_TMPDIR").into();
     let shape = KeyShape::Random;
-    let keys = Keys::new(shape, COUNT, settings.seed);
+    let data = Dataset::generated(shape, COUNT, settings.value_bytes, settings.seed);
     let source = KeySource::Generated {
         shape,
         count: Some(COUNT),
@@ -28,11 +28,11 @@ fn read_path(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("get");
     let mut next_index = 0;
     let measure = |name: &str, db: &Db| {
-        for (kind, value_bytes) in [("absent", None), ("present", Some(settings.value_bytes))] {
+        for (kind, is_present) in [("absent", false), ("present", true)] {
             group.bench_function(BenchmarkId::new(kind, name), |bencher| {
                 let next_lookup = || {
                     next_index += 1;
-                    lookup(&keys, next_index, value_bytes)
+                    lookup(&data, next_index, is_present)
                 };
                 let get = |(key, expected): &mut Lookup| {
                     assert_eq!(db.get(key).unwrap().as_deref(), expected.as_deref());
@@ -48,16 +48,13 @@ fn read_path(criterion: &mut Criterion) {
 type Lookup = (Vec<u8>, Option<Vec<u8>>);
 
 /// Neighbouring indexes give unrelated random keys, so counting upwards reads all over the tree.
-fn lookup(keys: &Keys, index: u64, value_bytes: Option<usize>) -> Lookup {
-    let mut key = Vec::new();
-    let Some(value_bytes) = value_bytes else {
-        keys.absent(index, &mut key);
-        return (key, None);
-    };
-    keys.present(index % COUNT, &mut key);
-    let mut value = vec![0; value_bytes];
-    fill_value(&key, &mut value);
-    (key, Some(value))
+fn lookup(data: &Dataset, index: u64, is_present: bool) -> Lookup {
+    let (mut key, mut value) = (Vec::new(), Vec::new());
+    match is_present {
+        true => data.entry(index % COUNT, &mut key, &mut value),
+        false => data.absent(index, &mut key),
+    }
+    (key, is_present.then_some(value))
 }
 
 fn main() {

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Measures the working tree's naydb beside that of an earlier commit, in interleaved rounds.
+# `--stores` adds other stores. With ROCKSDB_LIB_DIR set, RocksDB and lkv are built too.
 set -euo pipefail
 name=${1:?usage: against.sh COMMIT [FLAGS]}
 shift
@@ -31,7 +32,8 @@ features = ["serde", "unstable", "zstd"]
 optional = true
 TOML
 
+features=earlier,zstd${ROCKSDB_LIB_DIR:+,lkv,rocksdb}
 export EARLIER_COMMIT=$commit CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$here/target}
 cargo run --quiet --profile "${PROFILE:-release}" --manifest-path "$harness/Cargo.toml" \
-    --no-default-features --features earlier,zstd -- \
-    --stores naydb,earlier --reload naydb,earlier "$@"
+    --no-default-features --features "$features" -- \
+    --stores naydb,earlier --reload naydb,naydb-none,naydb-lz4,earlier "$@"

@@ -7,8 +7,13 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum, value_parser};
 use naydb_bench::keys::KeyShape;
+use naydb_bench::values::Values;
 
 use crate::store::Engine;
+
+const KEYS: u64 = 5_000_000;
+const FEWEST_KEYS: u64 = 1_000;
+const VALUE_BYTES: usize = 100;
 
 /// Measures naydb beside other stores, and prints a Markdown table.
 #[derive(Parser)]
@@ -16,15 +21,22 @@ pub struct Args {
     /// Rows to measure [default: all]
     #[arg(long, value_delimiter = ',')]
     rows: Vec<Row>,
-    /// Stores to measure [default: all that were built]
+    /// Stores to measure [default: all that were built, but naydb only with its default options]
     #[arg(long, value_delimiter = ',')]
     stores: Vec<Engine>,
     /// Key shapes: the rows from `absent` to `size` run on each, the others on the first
     #[arg(long, value_delimiter = ',', value_parser = shape, default_value = "random,sequential,url")]
     pub shapes: Vec<KeyShape>,
-    /// Keys in each store
-    #[arg(long, default_value_t = 5_000_000, value_parser = value_parser!(u64).range(1_000..=100_000_000))]
-    keys: u64,
+    /// `compressible`, `random`, or files with a value a line (*.bin: u32 length, then bytes). The
+    /// rows from `absent` to `skewed` run with each, the others with the first
+    #[arg(long, value_delimiter = ',', default_value = "compressible,random")]
+    pub values: Vec<Values>,
+    /// The length of generated values [default: 100, and several in `size`, `tail` and `flat-out`]
+    #[arg(long, value_parser = value_parser!(u32).range(8..=1_000_000))]
+    value_bytes: Option<u32>,
+    /// Keys in each store [default: 5 million, or one for each value of a file]
+    #[arg(long, value_parser = value_parser!(u64).range(FEWEST_KEYS..=100_000_000))]
+    keys: Option<u64>,
     /// Multiplies the size of every row: `--keys`, and the work of those with a size of their own
     #[arg(long, default_value_t = 1.0)]
     pub scale: f64,
@@ -49,10 +61,13 @@ pub struct Args {
     /// Puts a second beside the reader in `busy`
     #[arg(long, default_value_t = 50_000, value_parser = value_parser!(u64).range(1_000..=500_000))]
     pub write_rate: u64,
-    /// Serve `beyond-memory` from the store in `--dir`, within this many bytes
+    /// The share of the memory that a cache of records gets in `skewed`
+    #[arg(long, default_value_t = 50, value_parser = value_parser!(u8).range(1..=90))]
+    pub row_cache_percent: u8,
+    /// Serve `beyond-memory` or `skewed` from the store in `--dir`, within this many bytes
     #[cfg(target_os = "linux")]
     #[arg(long, hide = true, requires = "dir", requires = "stores")]
-    pub confined: Option<u64>,
+    pub confined: Option<usize>,
 }
 
 /// A row of the table, or a few that belong together.
@@ -62,6 +77,8 @@ pub enum Row {
     Absent,
     /// Gets of present keys, warm
     Present,
+    /// Gets of present keys, each of which waits for the last
+    Chained,
     /// Gets that lend present values, after a preload
     Preloaded,
     /// Absent and present keys, shuffled
@@ -78,19 +95,21 @@ pub enum Row {
     Ascending,
     /// Synced puts from 1 and 16 threads
     Synced,
-    /// Gets from compressed tables, with a cache of a tenth of the data
-    Lz4,
-    /// Size on disk
+    /// Gets with a block cache of a tenth of the data
+    SmallCache,
+    /// Size on disk, beside RocksDB with zstd
     Size,
-    /// Lookups in a store of four times its memory
+    /// Lookups in a store of eight times its memory
     BeyondMemory,
+    /// The same for Zipfian keys, half of them absent, with caches of records
+    Skewed,
     /// Gets and seeks before reads or a full compaction have merged the runs
     AsLoaded,
     /// Ingestion of sorted entries
     Ingest,
     /// Transactions of two gets and two puts
     Transactions,
-    /// Size on disk of JSON values under zstd
+    /// Size on disk with zstd for naydb too
     Zstd,
     /// Gets beside 10,000 range deletes
     RangeDeletes,
@@ -118,6 +137,10 @@ pub enum Row {
     FlatOut,
 }
 
+impl Row {
+    pub const LAST: Self = Self::FlatOut;
+}
+
 impl Args {
     pub fn check(&self) -> Result<()> {
         ensure!(
@@ -133,17 +156,32 @@ impl Args {
         Ok(())
     }
 
-    pub fn keys(&self) -> u64 {
-        self.scaled(self.keys).max(1_000)
+    pub fn keys(&self, values: &Values) -> u64 {
+        let default = match values {
+            Values::Listed(list) => list.count(),
+            _ => KEYS,
+        };
+        self.scaled(self.keys.unwrap_or(default)).max(FEWEST_KEYS)
+    }
+
+    pub fn value_bytes(&self) -> usize {
+        self.value_bytes.map_or(VALUE_BYTES, |bytes| bytes as usize)
+    }
+
+    /// The lengths that a row tries: its `own`, unless the command line or a file sets one.
+    pub fn value_lengths(&self, values: &Values, own: &[usize]) -> Vec<usize> {
+        match (values, self.value_bytes) {
+            (Values::Compressible | Values::Random, None) => own.to_vec(),
+            _ => vec![values.mean_bytes(self.value_bytes())],
+        }
     }
 
     pub fn scaled(&self, size: u64) -> u64 {
         (size as f64 * self.scale).ceil() as u64
     }
 
-    pub fn wants(&self, row: Row, shape: KeyShape) -> bool {
-        (self.rows.is_empty() || self.rows.contains(&row))
-            && (row <= Row::Size || shape == self.shapes[0])
+    pub fn wants(&self, row: Row) -> bool {
+        self.rows.is_empty() || self.rows.contains(&row)
     }
 
     pub fn rounds(&self) -> RangeInclusive<u64> {
@@ -156,8 +194,9 @@ impl Args {
 
     /// The chosen stores among those to which a row applies.
     pub fn engines(&self, applicable: &[Engine]) -> Vec<Engine> {
-        let chosen = |engine: &Engine| {
-            engine.is_built() && (self.stores.is_empty() || self.stores.contains(engine))
+        let chosen = |engine: &Engine| match self.stores.is_empty() {
+            true => engine.is_built() && !matches!(engine, Engine::NaydbNone | Engine::NaydbLz4),
+            false => self.stores.contains(engine),
         };
         applicable.iter().copied().filter(chosen).collect()
     }

@@ -31,7 +31,7 @@ pub struct Contender {
 impl Contender {
     /// Waits for any work that opening the store began.
     pub fn open(engine: Engine, dir: &Path, tuning: Tuning, data: &Dataset) -> Result<Self> {
-        let store = engine.open(dir, tuning, tuning.cache_bytes(data))?;
+        let store = engine.open(dir, tuning.setup(data))?;
         store.settle()?;
         Ok(Self {
             engine,

@@ -2,23 +2,40 @@
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
+use std::sync::Arc;
 
 use anyhow::Result;
 use naydb_bench::Dataset;
 use naydb_bench::keys::KeyShape;
 use naydb_bench::script::{Answers, digest};
+use naydb_bench::values::{ValueList, Values};
 
-pub const VALUE_BYTES: usize = 100;
 const SEED: u64 = 1;
+/// No store compresses across so much, so values that repeat at this distance help none.
+const POOL_BYTES: usize = 16 << 20;
 
-pub fn dataset(shape: KeyShape, count: u64, value_bytes: usize) -> Dataset {
-    Dataset::generated(shape, count, value_bytes, SEED)
+pub fn dataset(shape: KeyShape, count: u64, values: &Values, value_bytes: usize) -> Dataset {
+    Dataset::generated(shape, count, value_bytes, SEED).with_values(values.clone())
 }
 
-/// The keys of [`dataset`], without its list of indexes.
-#[cfg(target_os = "linux")]
-pub fn keys(shape: KeyShape, count: u64) -> naydb_bench::keys::Keys {
-    naydb_bench::keys::Keys::new(shape, count, SEED)
+/// A data set for the rows that make each entry on the clock. Generating an event takes as long as
+/// a fast put, so those are made now and then copied. A file's values keep their own lengths.
+pub fn quick_dataset(
+    shape: KeyShape,
+    count: u64,
+    values: &Values,
+    value_bytes: usize,
+) -> Result<Dataset> {
+    let Values::Compressible = values else {
+        return Ok(dataset(shape, count, values, value_bytes));
+    };
+    let pool = (0..count.min((POOL_BYTES / value_bytes) as u64)).map(|index| {
+        let mut value = Vec::new();
+        values.write(index, &index.to_le_bytes(), value_bytes, &mut value);
+        value
+    });
+    let pool = Values::Listed(Arc::new(ValueList::new("compressible", pool)?));
+    Ok(dataset(shape, count, &pool, value_bytes))
 }
 
 /// Visits every entry, in the same random order each time.

@@ -4,14 +4,11 @@
 
 mod args;
 #[cfg(target_os = "linux")]
-mod cgroup;
-#[cfg(target_os = "linux")]
 mod confined;
 mod contender;
 mod data;
 #[cfg(target_os = "linux")]
 mod device;
-mod json;
 mod pages;
 mod play;
 mod report;
@@ -20,6 +17,7 @@ mod rounds;
 mod rows;
 mod shelf;
 mod store;
+mod summary;
 
 use clap::Parser;
 
@@ -27,13 +25,15 @@ fn main() -> anyhow::Result<()> {
     let args = args::Args::parse();
     args.check()?;
     #[cfg(target_os = "linux")]
-    if let Some(limit_bytes) = args.confined {
-        return confined::serve(&args, limit_bytes);
+    if let Some(memory_bytes) = args.confined {
+        return confined::serve(&args, memory_bytes);
     }
     let shelf = shelf::Shelf::new(&args)?;
     if args.prepare {
         return rows::prepare(&args, &shelf);
     }
-    report::print_head(&args, &store::versions(shelf.scratch()?.path())?);
-    rows::run(&args, &shelf)
+    let report = report::Report::start(&args, &store::versions(shelf.scratch()?.path())?);
+    rows::run(&args, &shelf, &report)?;
+    report.finish();
+    Ok(())
 }

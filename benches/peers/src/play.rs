@@ -5,7 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use naydb_bench::script::{Answers, Script};
+use naydb_bench::script::{Answers, Script, Step};
 
 use crate::data::Entries;
 use crate::store::{AnySession, Store};
@@ -34,12 +34,28 @@ pub fn play(script: &Script, store: &dyn Store) -> Result<Duration> {
 
 /// Plays until the script or `limit` ends.
 pub fn play_for(script: &Script, mut session: AnySession, limit: Duration) -> Result<Played> {
+    time_steps(script, limit, |steps| {
+        let mut steps = steps.iter();
+        steps.try_for_each(|step| script.perform(&mut *session, step))
+    })
+}
+
+/// As [`play_for`], but each get waits for the answer to the last.
+pub fn play_in_chain(script: &Script, mut session: AnySession, limit: Duration) -> Result<Played> {
+    time_steps(script, limit, |steps| {
+        script.perform_in_chain(&mut *session, steps)
+    })
+}
+
+fn time_steps(
+    script: &Script,
+    limit: Duration,
+    mut perform: impl FnMut(&[Step]) -> Result<()>,
+) -> Result<Played> {
     let mut played = Played::default();
     let start = Instant::now();
     for steps in script.steps().chunks(STEPS_PER_CLOCK_READ) {
-        for step in steps {
-            script.perform(&mut *session, step)?;
-        }
+        perform(steps)?;
         played.requests += steps.len();
         played.elapsed = start.elapsed();
         if played.elapsed >= limit {
@@ -115,6 +131,7 @@ impl Batches {
 mod tests {
     use naydb_bench::keys::KeyShape;
     use naydb_bench::script::digest;
+    use naydb_bench::values::Values;
 
     use super::*;
     use crate::data::{Model, Sorted, dataset};
@@ -122,8 +139,8 @@ mod tests {
 
     #[test]
     fn every_store_passes_right_scripts_and_fails_wrong_ones() -> Result<()> {
-        let data = dataset(KeyShape::Url, 1_000, 100);
-        let other_values = dataset(KeyShape::Url, 1_000, 99);
+        let data = dataset(KeyShape::Url, 1_000, &Values::Compressible, 100);
+        let other_values = dataset(KeyShape::Url, 1_000, &Values::Compressible, 99);
         let scan = |data| {
             let (mut script, start) = (Script::default(), b"https://www.m");
             script.scan(start, 50, Model::new(data).scan(start, 50));
@@ -141,7 +158,7 @@ mod tests {
         for &engine in Engine::ALL.iter().filter(|engine| engine.is_built()) {
             let dir = tempfile::tempdir()?;
             engine.create(dir.path(), Tuning::Lookups, &data)?;
-            let store = &*engine.open(dir.path(), Tuning::Lookups, 1 << 20)?;
+            let store = &*engine.open(dir.path(), Tuning::Lookups.setup(&data))?;
             assert_eq!(store.rows()?, 1_000, "{engine}");
             let mut right = vec![
                 Script::present(&data, 0..1_000),
@@ -156,13 +173,19 @@ mod tests {
                 wrong.push(scan(&other_values));
             }
             let lend = |script| play_for(script, store.lending_session()?, Duration::MAX);
+            let chain = |script| play_in_chain(script, store.session()?, Duration::MAX);
             for script in &right {
+                chain(script)?;
                 play(script, store)?;
                 lend(script)?;
             }
             let mut errors = Vec::new();
             for script in &wrong {
-                errors.extend([play(script, store).err(), lend(script).err()]);
+                errors.extend([
+                    play(script, store).err(),
+                    lend(script).err(),
+                    chain(script).err(),
+                ]);
             }
             if Engine::BATCHING.contains(&engine) {
                 assert_eq!(batches(&data).play_for(store, Duration::MAX)?.requests, 200);

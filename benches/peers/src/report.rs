@@ -1,121 +1,187 @@
-//! The Markdown table, printed a row at a time.
+//! The Markdown table of every measurement, printed a row at a time.
 
-use naydb_bench::format::{count, number};
+use std::cell::RefCell;
+
+use naydb_bench::format::number;
+use naydb_bench::keys::KeyShape;
+use naydb_bench::rounds::{Ratio, median};
 use naydb_bench::system::Machine;
 
 use crate::args::Args;
-use crate::data::VALUE_BYTES;
-use crate::results::{FEWEST_ROUNDS, Ratio, Results, Rival, median};
+use crate::results::{Comparison, FEWEST_ROUNDS, Results, Rival};
 use crate::store::Engine;
+use crate::summary::{Figure, Summary, UNFIT};
 
-/// Follows a ratio that is unfit for a headline.
-const UNFIT: &str = "†";
-
-fn columns() -> impl Iterator<Item = Engine> {
-    Engine::ALL.iter().copied().filter(|it| it.is_built())
+pub struct Report {
+    columns: Vec<Engine>,
+    summary: RefCell<Summary>,
 }
 
-pub fn print_head(args: &Args, versions: &str) {
-    println!("- Machine: {}", Machine::this());
-    println!("- Versions: {versions}");
-    println!(
-        "- {} keys and {VALUE_BYTES}-byte values, unless a row says otherwise. Figures are medians \
-         of interleaved rounds. A ratio is the median of the rounds' ratios, with the lowest and \
-         highest; above 1, naydb wins, unless it says \"costs\".",
-        count(args.keys()),
-    );
-    println!(
-        "- Rounds go on until each ratio is within 10% of the ratio of the medians, up to {} ({} \
-         for long turns). {UNFIT} marks one that is not, or that has under {FEWEST_ROUNDS} rounds: \
-         it is unfit for a headline.\n",
-        args.rounds().end(),
-        args.long_rounds().end(),
-    );
-    let stores: Vec<_> = columns().map(|engine| engine.to_string()).collect();
-    println!("| Row | {} | Rounds | naydb against |", stores.join(" | "));
-    println!("|---|{}--:|---|", "--:|".repeat(stores.len()));
+/// Prints the rows of one key shape and one kind of values.
+pub struct Printer<'a> {
+    pub report: &'a Report,
+    pub shape: KeyShape,
+    /// The count and kind of the values, in words.
+    pub data: String,
 }
 
-/// Prints median times, and how many times faster naydb was.
-pub fn print_times(label: &str, times: &Results) {
-    print_row(label, times, median_cell, &speeds(times));
-}
-
-/// As [`print_times`], with each time in nanoseconds shown as so many a second.
-pub fn print_rates(label: &str, nanos: &Results) {
-    let rate = |rounds: &[f64]| number(1e9 / median(rounds));
-    print_row(label, nanos, rate, &speeds(nanos));
-}
-
-/// Prints medians, and naydb's as a multiple of its rivals'.
-pub fn print_multiples(label: &str, figures: &Results) {
-    let mut texts = Vec::new();
-    for mut ratio in figures.ratios() {
-        ratio.of_medians = ratio.of_medians.recip();
-        ratio.by_round = ratio.by_round.iter().map(|it| it.recip()).collect();
-        texts.push(format!("{} costs {}", name(&ratio), verdict(&ratio)));
+impl Report {
+    /// Prints the heading.
+    pub fn start(args: &Args, versions: &str) -> Self {
+        println!("- Machine: {}", Machine::this());
+        println!("- Versions: {versions}");
+        println!(
+            "- Figures are medians of interleaved rounds. A ratio is the median of the rounds' \
+             ratios, with its 95% interval, or with their range if there are under six. Above 1, \
+             naydb wins, unless it says \"costs\". The LSM peers use LZ4 unless the values are \
+             random bytes. A row's name overrides what \"Data\" says."
+        );
+        println!(
+            "- Rounds go on until each ratio is within 10% of the ratio of the medians, up to {} \
+             ({} for long turns). {UNFIT} marks one that is not, or that has under {FEWEST_ROUNDS} \
+             rounds: it is unfit for a headline.\n",
+            args.rounds().end(),
+            args.long_rounds().end(),
+        );
+        let columns = args.engines(Engine::ALL);
+        let stores: Vec<_> = columns.iter().map(Engine::to_string).collect();
+        println!(
+            "| Row | Data | Keys | {} | Rounds | naydb against |",
+            stores.join(" | ")
+        );
+        println!("|---|---|---|{}--:|---|", "--:|".repeat(stores.len()));
+        let summary = RefCell::default();
+        Self { columns, summary }
     }
-    print_row(label, figures, median_cell, &texts);
-}
 
-/// Prints sizes, which need no rounds, and naydb's as a multiple of its rivals'.
-pub fn print_sizes(label: &str, sizes: &Results) {
-    let text = |it: &Ratio| format!("{} costs {}x", name(it), number(it.of_medians.recip()));
-    let texts: Vec<_> = sizes.ratios().iter().map(text).collect();
-    print_row(label, sizes, median_cell, &texts);
-}
-
-/// Prints medians alone.
-pub fn print_figures(label: &str, figures: &Results) {
-    print_row(label, figures, median_cell, &[]);
-}
-
-/// Prints each store's own ratios, with their range.
-pub fn print_ratios(label: &str, ratios: &Results) {
-    print_row(label, ratios, spread, &[]);
-}
-
-fn print_row(label: &str, results: &Results, cell: fn(&[f64]) -> String, ratios: &[String]) {
-    if results.rounds() == 0 {
-        return;
+    /// Prints the summary.
+    pub fn finish(self) {
+        print!("{}", self.summary.into_inner());
     }
-    let cells = columns().map(|engine| results.of(engine).map(cell).unwrap_or_default());
-    println!(
-        "| {label} | {} | {} | {} |",
-        cells.collect::<Vec<_>>().join(" | "),
-        results.rounds(),
-        ratios.join("; ")
-    );
 }
 
-fn median_cell(rounds: &[f64]) -> String {
-    number(median(rounds))
+/// How a row compares naydb with its rivals.
+#[derive(Clone, Copy, PartialEq)]
+enum Verdict {
+    /// How many times faster naydb was.
+    Lead,
+    /// naydb's figure as a multiple of its rivals'.
+    Cost,
+    /// The same for a figure with no noise, which needs no rounds.
+    ExactCost,
+    None,
 }
 
-fn speeds(times: &Results) -> Vec<String> {
-    let text = |ratio| format!("{} {}", name(ratio), verdict(ratio));
-    times.ratios().iter().map(text).collect()
+impl Printer<'_> {
+    /// Prints median times, and how many times faster naydb was.
+    pub fn times(&self, label: &str, times: &Results) {
+        self.row(label, times, median, Verdict::Lead);
+    }
+
+    /// As [`times`](Self::times), with each time in nanoseconds shown as so many a second.
+    #[cfg(target_os = "linux")]
+    pub fn rates(&self, label: &str, nanos: &Results) {
+        self.row(label, nanos, |rounds| 1e9 / median(rounds), Verdict::Lead);
+    }
+
+    /// Prints medians, and naydb's as a multiple of its rivals'.
+    pub fn multiples(&self, label: &str, figures: &Results) {
+        self.row(label, figures, median, Verdict::Cost);
+    }
+
+    /// Prints sizes, which need no rounds, and naydb's as a multiple of its rivals'.
+    pub fn sizes(&self, label: &str, sizes: &Results) {
+        self.row(label, sizes, median, Verdict::ExactCost);
+    }
+
+    /// Prints medians alone.
+    pub fn figures(&self, label: &str, figures: &Results) {
+        self.row(label, figures, median, Verdict::None);
+    }
+
+    /// Prints each store's own ratios, with their interval.
+    pub fn ratios(&self, label: &str, ratios: &Results) {
+        let cell = |rounds: &[f64]| Ratio::of_measured(rounds).to_string();
+        self.print(label, ratios, cell, Verdict::None);
+    }
+
+    fn row(&self, label: &str, results: &Results, figure: fn(&[f64]) -> f64, verdict: Verdict) {
+        self.print(label, results, |rounds| number(figure(rounds)), verdict);
+        if let Some(naydb) = results.of(Engine::Naydb)
+            && verdict != Verdict::None
+        {
+            let mut figures = vec![Figure::own(figure(naydb))];
+            for comparison in results.comparisons() {
+                let (ratio, is_fit) = verdict.of(&comparison, results);
+                let is_cost = verdict != Verdict::Lead;
+                figures.push(Figure::ratio(
+                    comparison.rival,
+                    is_cost,
+                    ratio.median,
+                    is_fit,
+                ));
+            }
+            let mut summary = self.report.summary.borrow_mut();
+            summary.add(&self.data, label, figures);
+        }
+    }
+
+    fn print(
+        &self,
+        label: &str,
+        results: &Results,
+        cell: impl Fn(&[f64]) -> String,
+        verdict: Verdict,
+    ) {
+        if results.rounds.count() == 0 {
+            return;
+        }
+        let columns = self.report.columns.iter();
+        let cells = columns.map(|&engine| results.of(engine).map(&cell).unwrap_or_default());
+        println!(
+            "| {label} | {} | {} | {} | {} | {} |",
+            self.data,
+            self.shape,
+            cells.collect::<Vec<_>>().join(" | "),
+            results.rounds.count(),
+            verdict.texts(results).join("; ")
+        );
+    }
 }
 
-fn name(ratio: &Ratio) -> String {
-    match ratio.rival {
+impl Verdict {
+    /// The ratio, and whether it is fit for a headline.
+    fn of(self, comparison: &Comparison, results: &Results) -> (Ratio, bool) {
+        let is_fit = comparison.agrees && results.rounds.count() >= FEWEST_ROUNDS;
+        match self {
+            Self::Lead | Self::None => (comparison.lead, is_fit),
+            Self::Cost => (comparison.cost, is_fit),
+            Self::ExactCost => (comparison.cost, true),
+        }
+    }
+
+    fn texts(self, results: &Results) -> Vec<String> {
+        let text = |comparison: &Comparison| {
+            let ((ratio, is_fit), name) = (self.of(comparison, results), name(comparison));
+            let mark = if is_fit { "" } else { UNFIT };
+            match self {
+                Self::Lead => Some(format!("{name} {ratio}{mark}")),
+                Self::Cost => Some(format!("{name} costs {ratio}{mark}")),
+                Self::ExactCost => Some(format!("{name} costs {}x", number(ratio.median))),
+                Self::None => None,
+            }
+        };
+        results.comparisons().iter().filter_map(text).collect()
+    }
+}
+
+fn name(comparison: &Comparison) -> String {
+    match comparison.rival {
         Rival::Store(engine) => format!("{engine}:"),
-        Rival::BestLsm => format!("best LSM, {}:", ratio.engine),
+        Rival::BestLsm => format!("best LSM, {}:", comparison.engine),
         // It has no column for its figure.
-        Rival::Baseline(name) => format!("{name}, at {}:", number(ratio.rival_median)),
+        Rival::Baseline(name) => format!("{name}, at {}:", number(comparison.rival_median)),
     }
-}
-
-fn verdict(ratio: &Ratio) -> String {
-    let is_fit = ratio.agrees() && ratio.by_round.len() >= FEWEST_ROUNDS;
-    spread(&ratio.by_round) + if is_fit { "" } else { UNFIT }
-}
-
-fn spread(ratios: &[f64]) -> String {
-    let least = ratios.iter().copied().fold(f64::INFINITY, f64::min);
-    let most = ratios.iter().copied().fold(0.0, f64::max);
-    let [median, least, most] = [median(ratios), least, most].map(number);
-    format!("{median}x ({least}-{most})")
 }
 
 #[cfg(test)]
@@ -124,11 +190,13 @@ mod tests {
     use crate::results::Entrant;
 
     fn said(times: &[(Engine, &[f64])]) -> Vec<String> {
-        let mut results = Results::new(&[], Rival::USUAL);
-        for &(engine, rounds) in times {
-            results.turns.push((Entrant::Store(engine), rounds.into()));
+        let entrants: Vec<_> = times.iter().map(|it| Entrant::Store(it.0)).collect();
+        let mut results = Results::new(&entrants, Rival::USUAL);
+        for round in 0..times[0].1.len() {
+            let turn = |at: usize| anyhow::Ok(times[at].1[round]);
+            results.rounds.play(turn).unwrap();
         }
-        speeds(&results)
+        Verdict::Lead.texts(&results)
     }
 
     #[test]

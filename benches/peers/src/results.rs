@@ -1,5 +1,7 @@
 //! What the rounds of a row measured, and naydb's ratios to its rivals.
 
+use naydb_bench::rounds::{Ratio, Rounds};
+
 use crate::store::Engine;
 
 /// How far apart the ratio of the medians and the median of the ratios may be.
@@ -35,10 +37,15 @@ pub enum Rival {
 }
 
 impl Rival {
-    pub const EARLIER: Self = Self::Store(Engine::Earlier);
+    /// The other naydbs, which are rivals in every row that has any.
+    const OURS: [Self; 3] = [
+        Self::Store(Engine::Earlier),
+        Self::Store(Engine::NaydbNone),
+        Self::Store(Engine::NaydbLz4),
+    ];
     pub const LMDB: Self = Self::Store(Engine::Lmdb);
     /// For a row with no aim of its own.
-    pub const USUAL: &[Self] = &[Self::EARLIER, Self::BestLsm, Self::LMDB];
+    pub const USUAL: &[Self] = &[Self::BestLsm, Self::LMDB];
 
     fn includes(self, entrant: Entrant) -> bool {
         use Engine::{Fjall, PlainTable, Rocksdb};
@@ -52,31 +59,39 @@ impl Rival {
 
 /// Each entrant's result in each round.
 pub struct Results<T = f64> {
-    pub turns: Vec<(Entrant, Vec<T>)>,
+    pub entrants: Vec<Entrant>,
+    pub rounds: Rounds<T>,
     rivals: &'static [Rival],
 }
 
 impl<T> Results<T> {
     pub fn new(entrants: &[Entrant], rivals: &'static [Rival]) -> Self {
-        let turns = entrants.iter().map(|&it| (it, Vec::new())).collect();
-        Self { turns, rivals }
+        Self {
+            entrants: entrants.to_vec(),
+            rounds: Rounds::new(entrants.len()),
+            rivals,
+        }
+    }
+
+    fn index_of(&self, engine: Engine) -> Option<usize> {
+        let mut entrants = self.entrants.iter();
+        entrants.position(|&it| it == Entrant::Store(engine))
     }
 
     pub fn of(&self, engine: Engine) -> Option<&[T]> {
-        let entrant = Entrant::Store(engine);
-        let (_, rounds) = self.turns.iter().find(|(other, _)| *other == entrant)?;
-        Some(rounds)
+        Some(self.rounds.of(self.index_of(engine)?))
     }
 
-    pub fn rounds(&self) -> usize {
-        self.turns.first().map_or(0, |(_, rounds)| rounds.len())
+    /// The results of every turn.
+    pub fn all(&self) -> impl Iterator<Item = &T> {
+        (0..self.entrants.len()).flat_map(|at| self.rounds.of(at))
     }
 
     /// Picks one figure out of each result.
     pub fn map(&self, figure: impl Fn(&T) -> f64) -> Results {
-        let each = |(who, rounds): &(_, Vec<T>)| (*who, rounds.iter().map(&figure).collect());
         Results {
-            turns: self.turns.iter().map(each).collect(),
+            entrants: self.entrants.clone(),
+            rounds: self.rounds.map(figure),
             rivals: self.rivals,
         }
     }
@@ -84,44 +99,39 @@ impl<T> Results<T> {
 
 impl Results {
     /// One for each rival that took part.
-    pub fn ratios(&self) -> Vec<Ratio> {
-        let ratios = self.rivals.iter().map(|&rival| self.ratio(rival));
-        ratios.flatten().collect()
+    pub fn comparisons(&self) -> Vec<Comparison> {
+        let ours = Rival::OURS.iter().filter(|_| !self.rivals.is_empty());
+        let rivals = ours.chain(self.rivals);
+        rivals.filter_map(|&rival| self.compare(rival)).collect()
     }
 
-    fn ratio(&self, rival: Rival) -> Option<Ratio> {
-        let naydb = self.of(Engine::Naydb)?;
-        let candidates = self.turns.iter().filter(|(who, _)| rival.includes(*who));
-        let (best, theirs) = candidates.min_by(|a, b| median(&a.1).total_cmp(&median(&b.1)))?;
-        Some(Ratio {
+    fn compare(&self, rival: Rival) -> Option<Comparison> {
+        let (naydb, rounds) = (self.index_of(Engine::Naydb)?, &self.rounds);
+        let candidates = (0..self.entrants.len()).filter(|&at| rival.includes(self.entrants[at]));
+        let best = candidates.min_by(|&a, &b| rounds.median(a).total_cmp(&rounds.median(b)))?;
+        let lead = rounds.ratio(best, naydb);
+        let of_medians = rounds.median(best) / rounds.median(naydb);
+        Some(Comparison {
             rival,
-            engine: best.engine(),
-            rival_median: median(theirs),
-            of_medians: median(theirs) / median(naydb),
-            by_round: theirs.iter().zip(naydb).map(|(a, b)| a / b).collect(),
+            engine: self.entrants[best].engine(),
+            rival_median: rounds.median(best),
+            lead,
+            cost: rounds.ratio(naydb, best),
+            agrees: (1.0 / TOLERANCE..=TOLERANCE).contains(&(lead.median / of_medians)),
         })
     }
 }
 
-/// A rival's figure over naydb's.
-pub struct Ratio {
+/// naydb beside one rival.
+pub struct Comparison {
     pub rival: Rival,
     /// The store that stood for `rival`.
     pub engine: Engine,
     pub rival_median: f64,
-    pub of_medians: f64,
-    pub by_round: Vec<f64>,
-}
-
-impl Ratio {
+    /// The rival's figure over naydb's.
+    pub lead: Ratio,
+    /// naydb's figure over the rival's.
+    pub cost: Ratio,
     /// Whether the median of the rounds' ratios says the same as the two medians that are printed.
-    pub fn agrees(&self) -> bool {
-        (1.0 / TOLERANCE..=TOLERANCE).contains(&(median(&self.by_round) / self.of_medians))
-    }
-}
-
-pub fn median(figures: &[f64]) -> f64 {
-    let mut sorted = figures.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2])
+    pub agrees: bool,
 }

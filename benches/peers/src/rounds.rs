@@ -1,10 +1,9 @@
-//! Interleaved rounds: every store takes a turn at the same work before any takes another.
+//! Who plays the rounds of a row, and when there have been enough.
 
 use std::ops::RangeInclusive;
 
 use anyhow::{Context, Result};
 use naydb_bench::system::kernel_bytes_read_by_thread;
-use naydb_bench::turns;
 
 use crate::results::{Entrant, Results, Rival};
 use crate::store::Engine;
@@ -58,14 +57,12 @@ impl Contest {
         }
         for round in 1..=*self.rounds.end() {
             let work = prepare();
-            for at in turns(self.entrants.len(), round - 1) {
+            results.rounds.play(|at| {
                 let entrant = self.entrants[at];
-                let result = turn(entrant, &work)
-                    .with_context(|| format!("measuring {}", entrant.engine()))?;
-                results.turns[at].1.push(result);
-            }
-            let ratios = results.map(T::figure).ratios();
-            if round >= *self.rounds.start() && ratios.iter().all(|ratio| ratio.agrees()) {
+                turn(entrant, &work).with_context(|| format!("measuring {}", entrant.engine()))
+            })?;
+            let comparisons = results.map(T::figure).comparisons();
+            if round >= *self.rounds.start() && comparisons.iter().all(|it| it.agrees) {
                 break;
             }
         }
@@ -114,7 +111,7 @@ mod tests {
                 _ => Ok(lmdb[round]),
             },
         );
-        results.unwrap().rounds()
+        results.unwrap().rounds.count()
     }
 
     #[test]

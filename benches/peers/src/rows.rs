@@ -16,11 +16,14 @@ mod writing;
 
 use anyhow::Result;
 use naydb_bench::Dataset;
+use naydb_bench::format::count;
 use naydb_bench::keys::KeyShape;
+use naydb_bench::values::Values;
 
 use crate::args::{Args, Row};
 use crate::contender::{Contender, warm};
-use crate::data::{VALUE_BYTES, dataset};
+use crate::data::dataset;
+use crate::report::{Printer, Report};
 use crate::results::Rival;
 use crate::rounds::Contest;
 use crate::shelf::Shelf;
@@ -34,6 +37,7 @@ type OtherRow = fn(&Bench) -> Result<()>;
 const WARM_ROWS: &[(Row, &[Engine], WarmRow)] = &[
     (Row::Absent, Engine::ALL, reads::absent),
     (Row::Present, Engine::ALL, reads::present),
+    (Row::Chained, Engine::ALL, reads::chained),
     (Row::Half, Engine::ALL, reads::half_absent),
     (Row::MultiGet, Engine::BATCHING, reads::multi_get),
     (Row::Seek, Engine::ORDERED, scans::seek),
@@ -46,14 +50,16 @@ const OTHER_ROWS: &[(Row, OtherRow)] = &[
     #[cfg(target_os = "linux")]
     (Row::Preloaded, reads::preloaded),
     (Row::AsLoaded, reads::as_loaded),
-    (Row::Lz4, reads::lz4),
+    (Row::SmallCache, reads::small_cache),
     (Row::Pread, reads::pread),
     (Row::Memtable, fresh::memtable),
     (Row::RangeDeletes, range_deletes::gets),
     #[cfg(target_os = "linux")]
     (Row::Cold, cold::gets),
     #[cfg(target_os = "linux")]
-    (Row::BeyondMemory, beyond_memory::lookups),
+    (Row::BeyondMemory, beyond_memory::uniform_gets),
+    #[cfg(target_os = "linux")]
+    (Row::Skewed, beyond_memory::skewed_gets),
     (Row::Synced, commits::synced_puts),
     (Row::Transactions, commits::transactions),
     (Row::Ingest, loads::ingest),
@@ -76,43 +82,83 @@ struct Bench<'a> {
     shelf: &'a Shelf,
     shape: KeyShape,
     data: Dataset,
+    /// The last row that runs on this data.
+    last_row: Row,
+    print: Printer<'a>,
+}
+
+/// Each data set, with the last row that runs on it: every key shape with the first values, and
+/// the first shape with the other values.
+fn cases(args: &Args) -> impl Iterator<Item = (KeyShape, Dataset, Row)> {
+    let (shape, values) = (args.shapes[0], &args.values[0]);
+    let shapes = args.shapes[1..]
+        .iter()
+        .map(move |&it| (it, values, Row::Size));
+    let others = args.values[1..]
+        .iter()
+        .map(move |it| (shape, it, Row::Skewed));
+    let cases = [(shape, values, Row::LAST)]
+        .into_iter()
+        .chain(shapes)
+        .chain(others);
+    cases.map(|(shape, values, last_row)| {
+        let data = dataset(shape, args.keys(values), values, args.value_bytes());
+        (shape, data, last_row)
+    })
+}
+
+fn describe(data: &Dataset) -> String {
+    let (keys, bytes) = (count(data.count()), count(data.value_bytes() as u64));
+    match data.values() {
+        Values::Listed(list) if list.count() < data.count() => format!(
+            "{keys} values of {bytes} bytes, repeating the {} of {}",
+            count(list.count()),
+            data.values()
+        ),
+        values @ Values::Listed(_) => format!("{keys} values of {bytes} bytes from {values}"),
+        values => format!("{keys} {values} values of {bytes} bytes"),
+    }
 }
 
 pub fn prepare(args: &Args, shelf: &Shelf) -> Result<()> {
-    for &shape in &args.shapes {
-        let data = &dataset(shape, args.keys(), VALUE_BYTES);
+    for (_, data, last_row) in cases(args) {
+        let data = &data;
         shelf.sorted(data)?;
         for engine in args.engines(Engine::ALL) {
             shelf.loaded(engine, Tuning::Lookups, data)?;
         }
-        for (row, tuning) in [(Row::Lz4, Tuning::Lz4), (Row::AsLoaded, Tuning::AsLoaded)] {
-            if args.wants(row, shape) {
-                for engine in args.engines(Engine::LSM) {
-                    shelf.loaded(engine, tuning, data)?;
-                }
+        if args.wants(Row::AsLoaded) && Row::AsLoaded <= last_row {
+            for engine in args.engines(Engine::LSM) {
+                shelf.loaded(engine, Tuning::AsLoaded, data)?;
             }
         }
     }
     Ok(())
 }
 
-pub fn run(args: &Args, shelf: &Shelf) -> Result<()> {
+pub fn run(args: &Args, shelf: &Shelf, report: &Report) -> Result<()> {
     if !cfg!(target_os = "linux") {
-        eprintln!("the rows `preloaded`, `cold` and `beyond-memory` need Linux, and are left out");
+        eprintln!("the rows `preloaded`, `cold`, `beyond-memory` and `skewed` need Linux");
     }
-    let bench = |&shape| Bench {
+    let bench = |(shape, data, last_row)| Bench {
         args,
         shelf,
         shape,
-        data: dataset(shape, args.keys(), VALUE_BYTES),
+        print: Printer {
+            report,
+            shape,
+            data: describe(&data),
+        },
+        data,
+        last_row,
     };
-    let benches: Vec<_> = args.shapes.iter().map(bench).collect();
+    let benches: Vec<_> = cases(args).map(bench).collect();
     for bench in &benches {
         warm_rows(bench)?;
     }
     for &(row, measure) in OTHER_ROWS {
         for bench in &benches {
-            if args.wants(row, bench.shape) {
+            if bench.wants(row) {
                 measure(bench)?;
             }
         }
@@ -122,7 +168,7 @@ pub fn run(args: &Args, shelf: &Shelf) -> Result<()> {
 
 fn warm_rows(bench: &Bench) -> Result<()> {
     let mut rows = WARM_ROWS.to_vec();
-    rows.retain(|&(row, ..)| bench.args.wants(row, bench.shape));
+    rows.retain(|&(row, ..)| bench.wants(row));
     let mut engines = Engine::ALL.to_vec();
     engines.retain(|engine| rows.iter().any(|(_, needed, _)| needed.contains(engine)));
     let stores = bench.open_warm(&engines, Tuning::Lookups)?;
@@ -135,6 +181,16 @@ fn warm_rows(bench: &Bench) -> Result<()> {
 }
 
 impl Bench<'_> {
+    fn wants(&self, row: Row) -> bool {
+        self.args.wants(row) && row <= self.last_row
+    }
+
+    /// Fewer keys of the same shape, with the same kind of values.
+    fn at_most(&self, keys: u64, value_bytes: usize) -> Dataset {
+        let keys = keys.min(self.data.count());
+        dataset(self.shape, keys, self.data.values(), value_bytes)
+    }
+
     /// Opens those of the `applicable` stores that the command line chose.
     fn open(
         &self,
@@ -161,10 +217,5 @@ impl Bench<'_> {
     fn long_contest(&self, applicable: &[Engine], rivals: &'static [Rival]) -> Contest {
         let engines = self.args.engines(applicable);
         Contest::new(&engines, rivals, self.args.long_rounds())
-    }
-
-    /// A row's name, with the key shape.
-    fn label(&self, row: &str) -> String {
-        format!("{row}, {} keys", self.shape)
     }
 }

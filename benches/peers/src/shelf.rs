@@ -3,23 +3,25 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use naydb_bench::Dataset;
+use naydb_bench::values::Values;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use crate::args::Args;
 use crate::contender::Contender;
-use crate::data::Sorted;
+use crate::data::{Entries, Sorted};
 use crate::pages;
 use crate::store::{Engine, Tuning};
 
 /// Written beside a kept store once it is whole. Raise it with any change to how stores are
 /// loaded, so that the kept ones are loaded again.
-const RECIPE: &str = "4";
+const RECIPE: &str = "5";
 
 pub struct Shelf {
     root: PathBuf,
@@ -50,7 +52,11 @@ impl Shelf {
     }
 
     fn path(&self, data: &Dataset, name: &str) -> PathBuf {
-        let name = format!("{}-{}-{name}", data.name(), data.count());
+        let values = match data.values() {
+            Values::Listed(_) => format!("file-{:x}", fingerprint(data)),
+            values => format!("{values}-{}", data.value_bytes()),
+        };
+        let name = format!("{}-{}-{values}-{name}", data.name(), data.count());
         self.root.join(name.to_lowercase().replace(' ', "-"))
     }
 
@@ -58,7 +64,6 @@ impl Shelf {
     pub fn loaded(&self, engine: Engine, tuning: Tuning, data: &Dataset) -> Result<PathBuf> {
         // Other tunings change how a store is opened, and not its files.
         let (tuning, name) = match tuning {
-            Tuning::Lz4 => (tuning, format!("{engine}-lz4")),
             Tuning::AsLoaded => (tuning, format!("{engine}-as-loaded")),
             _ => (Tuning::Lookups, engine.to_string()),
         };
@@ -142,6 +147,16 @@ impl Shelf {
         pages::unpin_pages();
         Contender::throwaway(engine, self.scratch()?, tuning, data)
     }
+}
+
+/// Tells one file's values from another's, by a sample of them.
+fn fingerprint(data: &Dataset) -> u64 {
+    let sample = (0..data.count()).step_by(data.count().div_ceil(1_000) as usize);
+    let mut hasher = DefaultHasher::new();
+    for entry in Entries::new(data, sample).iter() {
+        entry.hash(&mut hasher);
+    }
+    hasher.finish()
 }
 
 fn copy_files(from: &Path, to: &Path) -> Result<()> {

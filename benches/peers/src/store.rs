@@ -28,8 +28,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::ValueEnum;
+use naydb::Compression;
 use naydb_bench::Dataset;
 use naydb_bench::script::{Session, Visit};
+use naydb_bench::values::Values;
 
 use crate::data::{Entries, for_each};
 
@@ -50,15 +52,20 @@ pub enum Tuning {
     /// As `Lookups`, in the shape that the load left. naydb then starts no compaction, which reads
     /// would bring about, and which would do away with range deletes.
     AsLoaded,
-    /// Point lookups in LZ4 blocks, with a cache of a tenth of the data.
-    Lz4,
+    /// As `Lookups`, with a block cache of a tenth of the data.
+    SmallCache,
+    /// As `Lookups`, beyond memory, with a cache of records in the stores that have one.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    Skewed { row_cache_bytes: usize },
     /// Writing: none of the settings that spend disk space on lookups.
     Writes,
     /// As `Writes`, and the peers keep large values apart from their keys.
     LargeValues,
     /// As `Writes`, and each put is synced.
     Synced,
-    /// As `Writes`, with zstd.
+    /// As `Writes`, with zstd for RocksDB.
+    Size,
+    /// As `Writes`, with zstd for all.
     Zstd { block_bytes: u32 },
     /// As `Lookups`, for optimistic transactions.
     Transactions,
@@ -68,25 +75,48 @@ impl Tuning {
     fn is_for_lookups(self) -> bool {
         !matches!(
             self,
-            Self::Writes | Self::LargeValues | Self::Synced | Self::Zstd { .. }
+            Self::Writes | Self::LargeValues | Self::Synced | Self::Size | Self::Zstd { .. }
         )
     }
 
-    pub fn cache_bytes(self, data: &Dataset) -> usize {
+    pub fn setup(self, data: &Dataset) -> Setup {
         const BASE: u64 = 256 << 20;
         let bytes = match self {
-            Self::Lz4 => data.count() * data.entry_bytes() / 10,
+            Self::SmallCache => data.count() * data.entry_bytes() / 10,
             // Generous, since each store adds bytes of its own to an entry.
             _ if self.is_for_lookups() => BASE + 2 * data.count() * (100 + data.entry_bytes()),
             _ => BASE,
         };
-        bytes as usize
+        Setup {
+            tuning: self,
+            cache_bytes: bytes as usize,
+            compresses: compresses(data.values()),
+        }
     }
+}
+
+/// All that a store is opened with.
+#[derive(Clone, Copy)]
+pub struct Setup {
+    pub tuning: Tuning,
+    /// For its block cache.
+    pub cache_bytes: usize,
+    /// Whether the LSM peers use LZ4.
+    pub compresses: bool,
+}
+
+/// The peers are quickest without compression where it gains nothing.
+pub fn compresses(values: &Values) -> bool {
+    !matches!(values, Values::Random)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Engine {
     Naydb,
+    /// naydb with `Compression::None`
+    NaydbNone,
+    /// naydb with `Compression::Lz4`
+    NaydbLz4,
     /// naydb at the commit that was given to `against.sh`
     Earlier,
     Rocksdb,
@@ -101,6 +131,8 @@ pub enum Engine {
 impl Engine {
     pub const ALL: &[Self] = &[
         Self::Naydb,
+        Self::NaydbNone,
+        Self::NaydbLz4,
         Self::Earlier,
         Self::Rocksdb,
         Self::PlainTable,
@@ -112,6 +144,8 @@ impl Engine {
     /// The stores that can seek.
     pub const ORDERED: &[Self] = &[
         Self::Naydb,
+        Self::NaydbNone,
+        Self::NaydbLz4,
         Self::Earlier,
         Self::Rocksdb,
         Self::Fjall,
@@ -122,17 +156,37 @@ impl Engine {
     #[cfg(target_os = "linux")]
     pub const MAPPED: &[Self] = &[
         Self::Naydb,
+        Self::NaydbNone,
+        Self::NaydbLz4,
         Self::Earlier,
         Self::PlainTable,
         Self::Lmdb,
         Self::Lkv,
     ];
     /// Those of the ordered stores whose single puts go to a log, and so are equally durable.
-    pub const LSM: &[Self] = &[Self::Naydb, Self::Earlier, Self::Rocksdb, Self::Fjall];
-    /// This naydb and the earlier one.
-    pub const OURS: &[Self] = &[Self::Naydb, Self::Earlier];
+    pub const LSM: &[Self] = &[
+        Self::Naydb,
+        Self::NaydbNone,
+        Self::NaydbLz4,
+        Self::Earlier,
+        Self::Rocksdb,
+        Self::Fjall,
+    ];
+    /// This naydb under each compression, and the earlier one.
+    pub const OURS: &[Self] = &[Self::Naydb, Self::NaydbNone, Self::NaydbLz4, Self::Earlier];
     /// The stores with a batched get.
-    pub const BATCHING: &[Self] = &[Self::Naydb, Self::Earlier, Self::Rocksdb, Self::PlainTable];
+    pub const BATCHING: &[Self] = &[
+        Self::Naydb,
+        Self::NaydbNone,
+        Self::NaydbLz4,
+        Self::Earlier,
+        Self::Rocksdb,
+        Self::PlainTable,
+    ];
+
+    pub fn ours_and(peers: &[Self]) -> Vec<Self> {
+        [Self::OURS, peers].concat()
+    }
 
     /// Whether its feature, if it has one, is on.
     pub fn is_built(self) -> bool {
@@ -151,26 +205,20 @@ impl Engine {
     /// there by being read. The others are compacted by hand.
     pub fn create(self, dir: &Path, tuning: Tuning, data: &Dataset) -> Result<()> {
         std::fs::create_dir_all(dir)?;
-        let cache_bytes = tuning.cache_bytes(data);
+        let cache_bytes = tuning.setup(data).cache_bytes;
         match self {
             Self::Lmdb => lmdb::create(dir, cache_bytes, data),
             Self::Redb => redb::create(dir, cache_bytes, data),
             #[cfg(feature = "lkv")]
             Self::Lkv => lkv::create(dir, data),
             _ => {
-                let for_loading = match tuning {
-                    Tuning::AsLoaded => Tuning::Lookups,
-                    _ => tuning,
-                };
-                let store = self.open(dir, for_loading, cache_bytes)?;
+                let store = self.open(dir, Tuning::Lookups.setup(data))?;
                 store.load(data)?;
                 store.flush()?;
                 store.settle()?;
                 match tuning {
-                    Tuning::Lookups | Tuning::Lz4 if self.is_naydb() => {
-                        read_until_merged(self, &*store, data)
-                    }
-                    Tuning::Lookups | Tuning::Lz4 => store.compact(),
+                    Tuning::Lookups if self.is_naydb() => read_until_merged(self, &*store, data),
+                    Tuning::Lookups => store.compact(),
                     _ => Ok(()),
                 }
             }
@@ -178,18 +226,20 @@ impl Engine {
     }
 
     /// Opens the store in `dir`. An LSM store is created if there is none.
-    pub fn open(self, dir: &Path, tuning: Tuning, cache_bytes: usize) -> Result<Box<dyn Store>> {
+    pub fn open(self, dir: &Path, setup: Setup) -> Result<Box<dyn Store>> {
         match self {
-            Self::Naydb => current::naydb::open(dir, tuning, cache_bytes),
+            Self::Naydb => current::naydb::open(dir, setup, None),
+            Self::NaydbNone => current::naydb::open(dir, setup, Some(Compression::None)),
+            Self::NaydbLz4 => current::naydb::open(dir, setup, Some(Compression::Lz4)),
             #[cfg(feature = "earlier")]
-            Self::Earlier => earlier::naydb::open(dir, tuning, cache_bytes),
+            Self::Earlier => earlier::naydb::open(dir, setup, None),
             #[cfg(feature = "rocksdb")]
-            Self::Rocksdb => rocksdb::open(dir, tuning, cache_bytes),
+            Self::Rocksdb => rocksdb::open(dir, setup),
             #[cfg(feature = "rocksdb")]
             Self::PlainTable => rocksdb::open_plain_table(dir),
-            Self::Fjall => fjall::open(dir, tuning, cache_bytes),
+            Self::Fjall => fjall::open(dir, setup),
             Self::Lmdb => lmdb::open(dir),
-            Self::Redb => redb::open(dir, cache_bytes),
+            Self::Redb => redb::open(dir, setup.cache_bytes),
             #[cfg(feature = "lkv")]
             Self::Lkv => lkv::open(dir),
             #[allow(unreachable_patterns, reason = "every feature may be on")]
@@ -218,6 +268,12 @@ fn read_until_merged(engine: Engine, store: &dyn Store, data: &Dataset) -> Resul
     // Reads do not start the merge of a small store.
     eprintln!("{engine} has not merged its runs for reads, and is compacted by hand");
     store.compact()
+}
+
+/// Whether RocksDB is linked with io_uring, without which its `MultiGet` reads one block at a time.
+#[cfg(target_os = "linux")]
+pub fn rocksdb_overlaps_reads() -> bool {
+    std::fs::read_to_string("/proc/self/maps").is_ok_and(|maps| maps.contains("liburing"))
 }
 
 /// Every store's version, in a sentence.
@@ -260,6 +316,8 @@ impl fmt::Display for Engine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Naydb => "naydb",
+            Self::NaydbNone => "naydb-none",
+            Self::NaydbLz4 => "naydb-lz4",
             Self::Earlier => "earlier",
             Self::Rocksdb => "RocksDB",
             Self::PlainTable => "PlainTable",

@@ -3,9 +3,10 @@
 use indexmap::IndexSet;
 
 use crate::error::{Error, Result};
-use crate::keys::{KeyShape, Keys, fill_value, shuffled};
+use crate::keys::{KeyShape, Keys, shuffled};
 use crate::settings::{Experiment, KeySource, MAX_KEY_BYTES, Settings};
 use crate::text::escape_controls;
+use crate::values::Values;
 
 /// Bytes of keys and values in each store when no count is given.
 const DEFAULT_STORE_BYTES: u64 = 128 << 20;
@@ -41,13 +42,23 @@ pub struct Dataset {
     pub(crate) key_bytes: usize,
     /// The greatest length of a listed key, which may be far above the mean.
     pub(crate) longest_key_bytes: usize,
+    values: Values,
+    /// The mean length of a value.
     pub(crate) value_bytes: usize,
 }
 
 impl Dataset {
-    /// `count` keys of `shape` at its usual length, each with a value of `value_bytes`.
+    /// `count` keys of `shape` at its usual length, each with a compressible value of `value_bytes`.
     pub fn generated(shape: KeyShape, count: u64, value_bytes: usize, seed: u64) -> Self {
         Self::with_key_bytes(shape, count, usual_key_bytes(shape), value_bytes, seed)
+    }
+
+    /// The same keys with other `values`. A list's values keep their own lengths.
+    #[must_use]
+    pub fn with_values(mut self, values: Values) -> Self {
+        self.value_bytes = values.mean_bytes(self.value_bytes);
+        self.values = values;
+        self
     }
 
     fn with_key_bytes(
@@ -65,11 +76,16 @@ impl Dataset {
             accesses: Vec::new(),
             key_bytes,
             longest_key_bytes: key_bytes,
+            values: Values::Compressible,
             value_bytes,
         }
     }
 
     pub(crate) fn new(source: KeySource, settings: &Settings) -> Result<Self> {
+        Ok(Self::of_keys(source, settings)?.with_values(settings.values.clone()))
+    }
+
+    fn of_keys(source: KeySource, settings: &Settings) -> Result<Self> {
         source.check()?;
         match source {
             KeySource::Listed { name, keys } => Self::listed(&name, keys, settings),
@@ -87,7 +103,8 @@ impl Dataset {
                 } else {
                     1
                 };
-                let fitting = DEFAULT_STORE_BYTES / (key_bytes + settings.value_bytes) as u64;
+                let entry_bytes = key_bytes + settings.values.mean_bytes(settings.value_bytes);
+                let fitting = DEFAULT_STORE_BYTES / entry_bytes as u64;
                 let count = count.unwrap_or(fitting.clamp(100, 500_000) / divisor);
                 Ok(Self::with_key_bytes(
                     shape,
@@ -130,6 +147,7 @@ impl Dataset {
                 .div_ceil(distinct.len()),
             longest_key_bytes: distinct.iter().map(Vec::len).max().unwrap_or(0),
             source: Source::Listed(distinct),
+            values: Values::Compressible,
             value_bytes: settings.value_bytes,
         })
     }
@@ -137,6 +155,16 @@ impl Dataset {
     /// The key shape, or the name of the list of keys.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Where the values come from.
+    pub fn values(&self) -> &Values {
+        &self.values
+    }
+
+    /// The mean length of a value.
+    pub fn value_bytes(&self) -> usize {
+        self.value_bytes
     }
 
     /// The index of every entry, in a seeded random order.
@@ -162,8 +190,7 @@ impl Dataset {
     /// Replaces `key` and `value` with the entry at `index`.
     pub fn entry(&self, index: u64, key: &mut Vec<u8>, value: &mut Vec<u8>) {
         self.present(index, key);
-        value.resize(self.value_bytes, 0);
-        fill_value(key, value);
+        self.values.write(index, key, self.value_bytes, value);
     }
 
     /// Replaces `key` with the one at `index`. Indexes from `count` up give new keys to insert.

@@ -38,6 +38,9 @@ pub enum Error {
         /// How the answer was wrong.
         problem: &'static str,
     },
+    /// A store could not be held to a limit on its memory, or its process ended early.
+    #[error("{0}")]
+    Confinement(String),
     /// A script made a request that the store has no call for.
     #[error("this store has no {0}")]
     Unsupported(&'static str),

@@ -1,23 +1,20 @@
-//! Seeded keys and values that any store can be loaded with and checked against.
+//! Seeded keys that any store can be loaded with.
 //!
 //! Every key is a function of its index, so a workload needs no list of keys in memory.
 //!
 //! ```
-//! use naydb_bench::keys::{KeyShape, Keys, fill_value, value_matches};
+//! use naydb_bench::keys::{KeyShape, Keys};
 //!
-//! let keys = Keys::new(KeyShape::Url, 1_000, 42);
-//! let (mut key, mut value) = (Vec::new(), [0; 100]);
+//! let (keys, mut key) = (Keys::new(KeyShape::Url, 1_000, 42), Vec::new());
 //! for index in keys.load_order() {
 //!     keys.present(index, &mut key);
-//!     fill_value(&key, &mut value);
-//!     assert!(value_matches(&key, &value, 100));
+//!     assert!(key.starts_with(b"https://"));
 //! }
 //! ```
 
 use std::fmt;
 
 use serde::Serialize;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// The shortest generated key: eight bytes keep all random keys distinct.
 pub const MIN_KEY_BYTES: usize = 8;
@@ -162,30 +159,6 @@ fn write_url(unique: u64, key: &mut Vec<u8>) {
     key.extend(nibbles.map(|nibble| b"0123456789abcdef"[nibble]));
 }
 
-/// Fills `value` with the bytes that belong to `key`. About half of them compress away.
-pub fn fill_value(key: &[u8], value: &mut [u8]) {
-    for (chunk, bytes) in value.chunks_mut(VALUE_CHUNK_BYTES).zip(value_chunks(key)) {
-        chunk.copy_from_slice(&bytes[..chunk.len()]);
-    }
-}
-
-/// Whether `value` is what [`fill_value`] makes of `key` at a length of `value_bytes`.
-pub fn value_matches(key: &[u8], value: &[u8], value_bytes: usize) -> bool {
-    let mut pairs = value.chunks(VALUE_CHUNK_BYTES).zip(value_chunks(key));
-    value.len() == value_bytes && pairs.all(|(chunk, bytes)| chunk == &bytes[..chunk.len()])
-}
-
-const VALUE_CHUNK_BYTES: usize = 32;
-
-/// Each chunk is 16 random bytes, twice.
-fn value_chunks(key: &[u8]) -> impl Iterator<Item = [u8; VALUE_CHUNK_BYTES]> {
-    let hash = xxh3_64_with_seed(key, 1);
-    (0..).step_by(2).map(move |word: u64| {
-        let halves = [word, word + 1].map(|word| mix(hash.wrapping_add(word)).to_le_bytes());
-        std::array::from_fn(|at| halves[at / 8 % 2][at % 8])
-    })
-}
-
 /// The numbers `0..count` in a seeded random order.
 pub(crate) fn shuffled(count: u64, seed: u64) -> Vec<u64> {
     let mut order: Vec<u64> = (0..count).collect();
@@ -236,19 +209,5 @@ mod tests {
         assert!(urls.iter().all(|url| (60..=100).contains(&url.len())));
         let folder = |url: &Vec<u8>| url[..url.iter().rposition(|&b| b == b'/').unwrap()].to_vec();
         assert_eq!(urls.iter().map(folder).collect::<BTreeSet<_>>().len(), 4096);
-    }
-
-    #[test]
-    fn a_value_matches_only_its_own_key_length_and_bytes() {
-        let mut value = [0; 100];
-        fill_value(b"a", &mut value);
-        assert!(value_matches(b"a", &value, 100));
-        assert!(!value_matches(b"b", &value, 100));
-        assert!(!value_matches(b"a", &value[..99], 100));
-        for at in 0..100 {
-            let mut changed = value;
-            changed[at] ^= 1;
-            assert!(!value_matches(b"a", &changed, 100), "byte {at}");
-        }
     }
 }

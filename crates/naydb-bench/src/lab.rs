@@ -13,7 +13,7 @@ use crate::filter::Filter;
 use crate::layers::Layers;
 use crate::progress::Progress;
 use crate::results::Variant;
-use crate::rounds::turns;
+use crate::rounds::Rounds;
 use crate::scratch::Scratch;
 use crate::script::Script;
 use crate::settings::{Allocation, Experiment, Settings};
@@ -106,8 +106,10 @@ impl<'a> Lab<'a> {
     }
 
     pub(crate) fn max_script_steps(&self) -> u64 {
-        // A trace may ask for its longest key at every step.
-        let at_worst = 16 * MAX_SCRIPT_BYTES / self.data.longest_key_bytes.max(1) as u64;
+        // A trace may put its longest entry at every step.
+        let longest_value = self.data.values().longest_bytes(self.data.value_bytes);
+        let longest_entry = self.data.longest_key_bytes + longest_value;
+        let at_worst = 16 * MAX_SCRIPT_BYTES / longest_entry.max(1) as u64;
         let usually = MAX_SCRIPT_BYTES / self.data.entry_bytes();
         usually.min(at_worst).clamp(2, MAX_SCRIPT_STEPS)
     }
@@ -135,9 +137,14 @@ impl<'a> Lab<'a> {
             .max(2)
     }
 
-    /// The stores' indexes, in the order of this round.
-    pub(crate) fn turns(&self, round: u64) -> impl Iterator<Item = usize> + use<> {
-        turns(self.stores.len(), round)
+    /// The rounds of one measurement, in which each store is known by its index.
+    pub(crate) fn contest<T>(&self) -> Rounds<T> {
+        Rounds::new(self.stores.len())
+    }
+
+    pub(crate) fn index_of(&self, variant: Variant) -> usize {
+        let found = self.stores.iter().position(|it| it.variant == variant);
+        found.expect("each row has a store")
     }
 
     /// Fills every store with runs that span the whole key range, and part of a memtable.

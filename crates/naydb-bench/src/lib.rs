@@ -63,14 +63,17 @@
 //! | `filter_negatives`, `false_positives` | Totals |
 //! | `ended` | Shares of gets that ended at a value or tombstone in the `memtable` or each of `levels`, or `not_found` |
 
+pub mod confined;
 pub mod format;
 pub mod keys;
 pub mod ladder;
 pub mod rivals;
+pub mod rounds;
 pub mod script;
 pub mod system;
 pub mod table;
 pub mod text;
+pub mod values;
 pub mod ycsb;
 
 mod dataset;
@@ -85,7 +88,6 @@ mod meter;
 mod progress;
 mod report;
 mod results;
-mod rounds;
 mod scratch;
 mod settings;
 
@@ -94,5 +96,4 @@ pub use error::Error;
 pub use experiments::{run, run_ladder, run_lu, visit_stores};
 pub use filter::Filter;
 pub use report::Report;
-pub use rounds::turns;
 pub use settings::{Access, Allocation, Experiment, KeySource, Settings};

@@ -20,10 +20,12 @@ mod session;
 pub use digest::{Answers, digest};
 pub use session::{Session, Visit};
 
+use std::hint::black_box;
+
 use crate::dataset::Dataset;
 use crate::error::Error;
-use crate::keys::value_matches;
 use crate::text::escape;
+use crate::values::Values;
 
 /// A list of requests. Their keys and values lie in one buffer, which holds up to 4 GiB.
 #[derive(Default)]
@@ -68,6 +70,7 @@ enum Request {
 /// A scan whose rows are not known beforehand, because other clients insert keys meanwhile.
 struct OpenScan {
     rows: usize,
+    values: Values,
     value_bytes: usize,
     /// The scan may fall short only if it has reached this key.
     largest_key: Span,
@@ -148,12 +151,13 @@ impl Script {
         &mut self,
         start: &[u8],
         rows: usize,
-        value_bytes: usize,
+        data: &Dataset,
         largest_key: &[u8],
     ) {
         let scan = OpenScan {
             rows,
-            value_bytes,
+            values: data.values().clone(),
+            value_bytes: data.value_bytes,
             largest_key: self.keep(largest_key),
         };
         self.push(start, Request::OpenScan(Box::new(scan)));
@@ -219,6 +223,32 @@ impl Script {
         Ok(())
     }
 
+    /// Makes these `steps` so that no get can start before the last one has its answer, as when
+    /// each value names the next key. Otherwise a processor overlaps their waits for memory.
+    ///
+    /// # Errors
+    ///
+    /// If the store fails or gives a wrong answer.
+    pub fn perform_in_chain<S: Session + ?Sized>(
+        &self,
+        session: &mut S,
+        steps: &[Step],
+    ) -> Result<(), S::Error> {
+        let mut zero = 0;
+        for step in steps {
+            let Request::Get(expected) = step.request else {
+                self.perform(session, step)?;
+                continue;
+            };
+            let key = &self.bytes[step.key.start as usize + zero..step.key.end as usize];
+            let found = session.get(key)?;
+            // The processor must wait for the value to learn that this is 0.
+            zero = black_box(found.unwrap_or(0) ^ expected.unwrap_or(0)) as usize;
+            check_get(key, found, expected)?;
+        }
+        Ok(())
+    }
+
     fn perform_open_scan<S: Session + ?Sized>(
         &self,
         session: &mut S,
@@ -226,13 +256,14 @@ impl Script {
         scan: &OpenScan,
     ) -> Result<(), S::Error> {
         let (mut last, mut read, mut right) = (Vec::new(), 0, true);
+        let mut scratch = Vec::new();
         session.scan(start, scan.rows, &mut |key, value| {
             let in_order = if read == 0 {
                 key == start
             } else {
                 *last < *key
             };
-            right &= in_order && value_matches(key, value, scan.value_bytes);
+            right &= in_order && scan.values.fits(key, value, scan.value_bytes, &mut scratch);
             key.clone_into(&mut last);
             read += 1;
         })?;
@@ -285,7 +316,7 @@ fn wrong(key: &[u8], problem: &'static str) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::keys::fill_value;
+    use crate::keys::KeyShape;
 
     #[test]
     fn every_kind_of_wrong_answer_is_caught() {
@@ -297,23 +328,23 @@ mod tests {
             script.run(&mut &db).map_err(|error| error.to_string())
         };
         let problem = |add: &dyn Fn(&mut Script)| run(add).unwrap_err();
-        let mut value = [0; 20];
-        fill_value(b"c", &mut value);
+        let (data, mut value) = (&Dataset::generated(KeyShape::Random, 1, 20, 1), Vec::new());
+        data.values().write(0, b"c", 20, &mut value);
         let stored = Some(digest(&value));
         let mut row = Answers::default();
         row.push_row(b"c", digest(&value));
         db.put("a", "not its value").unwrap();
         run(&|s| s.get_then_put(b"c", None, &value)).unwrap();
         run(&|s| s.get(b"c", stored)).unwrap();
-        run(&|s| s.open_scan(b"c", 1, 20, b"z")).unwrap();
+        run(&|s| s.open_scan(b"c", 1, data, b"z")).unwrap();
         run(&|s| s.scan(b"b", 5, row)).unwrap();
 
         assert!(problem(&|s| s.get(b"b", stored)).ends_with("\"b\": it was stored but not found"));
         assert!(problem(&|s| s.get(b"c", None)).ends_with("found but never stored"));
         assert!(problem(&|s| s.get_then_put(b"a", stored, b"")).ends_with("not the one stored"));
-        assert!(problem(&|s| s.open_scan(b"a", 1, 20, b"z")).ends_with("a wrong row"));
-        assert!(problem(&|s| s.open_scan(b"b", 1, 20, b"z")).ends_with("a wrong row"));
-        assert!(problem(&|s| s.open_scan(b"c", 2, 20, b"z")).ends_with("ended early"));
+        assert!(problem(&|s| s.open_scan(b"a", 1, data, b"z")).ends_with("a wrong row"));
+        assert!(problem(&|s| s.open_scan(b"b", 1, data, b"z")).ends_with("a wrong row"));
+        assert!(problem(&|s| s.open_scan(b"c", 2, data, b"z")).ends_with("ended early"));
         assert!(problem(&|s| s.scan(b"a", 5, row)).ends_with("wrong rows"));
         run(&|s| s.delete(b"c")).unwrap();
         assert!(problem(&|s| s.get(b"c", stored)).ends_with("not found"));

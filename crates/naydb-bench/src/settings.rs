@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::filter::Filter;
 use crate::keys::{KeyShape, MIN_KEY_BYTES};
 use crate::system;
+use crate::values::Values;
 use crate::ycsb::{Mix, Workload};
 
 /// Leaves room, under the store's limit, for the suffix that some absent keys take.
@@ -124,7 +125,9 @@ pub struct Settings {
     /// Whether to recommend a filter and its size, as a sweep does.
     #[serde(skip)]
     pub with_advice: bool,
-    /// The length of every value.
+    /// Where the values come from.
+    pub values: Values,
+    /// The length of every generated value.
     pub value_bytes: usize,
     /// Operations in each timed measurement; by default as many as keep the run short.
     pub lookups: Option<u64>,
@@ -168,6 +171,7 @@ impl Settings {
             level_ratio: 10.0,
             counts: Vec::new(),
             with_advice: experiment == Experiment::Sweep,
+            values: Values::Compressible,
             value_bytes: 100,
             lookups: None,
             workloads: Vec::new(),

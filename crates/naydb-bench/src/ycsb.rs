@@ -313,7 +313,18 @@ impl Iterator for Operations {
     }
 }
 
-pub(crate) fn zipf(items: u64) -> Zipf<f64> {
+/// Endless ranks below `items`, drawn with YCSB's skew. Rank 0 is the most popular.
+///
+/// ```
+/// let firsts = naydb_bench::ycsb::zipfian_ranks(1_000, 42).take(100).filter(|&rank| rank == 0);
+/// assert!(firsts.count() > 5);
+/// ```
+pub fn zipfian_ranks(items: u64, seed: u64) -> impl Iterator<Item = u64> {
+    let (mut rng, popularity) = (SmallRng::seed_from_u64(seed), zipf(items.max(1)));
+    std::iter::repeat_with(move || rng.sample(popularity) as u64 - 1)
+}
+
+fn zipf(items: u64) -> Zipf<f64> {
     Zipf::new(items as f64, ZIPF_EXPONENT).expect("there is at least one item")
 }
 

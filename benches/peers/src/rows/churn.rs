@@ -7,14 +7,14 @@ use naydb_bench::Dataset;
 use naydb_bench::format::{count, size};
 use naydb_bench::keys::KeyShape;
 use naydb_bench::script::{Script, Visit, digest};
+use naydb_bench::values::Values;
 
 use super::Bench;
 use super::writing::{Cost, Meter, among_writers, check_sample, on_empty_stores, print_costs};
 use crate::contender::Contender;
-use crate::data::{VALUE_BYTES, dataset};
+use crate::data::quick_dataset;
 use crate::pages::disk_bytes;
 use crate::play::play;
-use crate::report::print_figures;
 use crate::store::Tuning;
 
 /// Enough to fill a few memtables, so that tombstones reach the tables.
@@ -35,12 +35,21 @@ const LARGE_VALUE_BYTES: usize = 100_000;
 const UPDATES: u64 = 1_000_000;
 const UPDATES_PER_FLUSH: u64 = 100_000;
 
+/// These rows set their own lengths, which a file's values do not take.
+fn sequential(bench: &Bench, count: u64, value_bytes: usize) -> Result<Dataset> {
+    let values = match bench.data.values() {
+        Values::Listed(_) => &Values::Compressible,
+        values => values,
+    };
+    quick_dataset(KeyShape::Sequential, count, values, value_bytes)
+}
+
 pub fn queue(bench: &Bench) -> Result<()> {
-    let data = &dataset(
-        KeyShape::Sequential,
+    let data = &sequential(
+        bench,
         bench.args.scaled(QUEUE_ITEMS),
-        VALUE_BYTES,
-    );
+        bench.args.value_bytes(),
+    )?;
     let limit = Duration::from_secs(bench.args.scaled(QUEUE_TURN_SECONDS));
     let turns = on_empty_stores(
         bench,
@@ -50,7 +59,7 @@ pub fn queue(bench: &Bench) -> Result<()> {
         |contender| queue_turn(contender, data, limit),
     )?;
     let label = format!("Queue of {} items", count(data.count()));
-    print_costs(&label, "an item", &turns, |cost| cost);
+    print_costs(bench, &label, "an item", &turns, |cost| cost);
     Ok(())
 }
 
@@ -95,7 +104,7 @@ fn queue_turn(contender: &Contender, data: &Dataset, limit: Duration) -> Result<
 
 pub fn retention(bench: &Bench) -> Result<()> {
     let window = bench.args.scaled(WINDOW_ENTRIES);
-    let data = &dataset(KeyShape::Sequential, WINDOWS * window, WINDOW_VALUE_BYTES);
+    let data = &sequential(bench, WINDOWS * window, WINDOW_VALUE_BYTES)?;
     let turns = on_empty_stores(
         bench,
         &among_writers(bench),
@@ -105,8 +114,8 @@ pub fn retention(bench: &Bench) -> Result<()> {
     )?;
     let window_bytes = window * data.entry_bytes();
     let label = format!("Retention window of {}", size(window_bytes));
-    print_costs(&label, "an append", &turns, |(cost, _)| cost);
-    print_figures(
+    print_costs(bench, &label, "an append", &turns, |(cost, _)| cost);
+    bench.print.figures(
         &format!("{label}: peak disk space over the window, logs included"),
         &turns.map(|&(_, peak)| peak as f64 / window_bytes as f64),
     );
@@ -143,8 +152,8 @@ fn retention_turn(contender: &Contender, data: &Dataset, window: u64) -> Result<
 pub fn mixed_sizes(bench: &Bench) -> Result<()> {
     let (records, updates) = (bench.args.scaled(RECORDS), bench.args.scaled(UPDATES));
     // The two sets have the same keys. Large values take the even indexes, and records the odd.
-    let [large, small] = &[LARGE_VALUE_BYTES, RECORD_BYTES]
-        .map(|bytes| dataset(KeyShape::Sequential, 2 * records, bytes));
+    let large = &sequential(bench, 2 * records, LARGE_VALUE_BYTES)?;
+    let small = &sequential(bench, 2 * records, RECORD_BYTES)?;
     let turns = on_empty_stores(
         bench,
         &among_writers(bench),
@@ -156,7 +165,7 @@ pub fn mixed_sizes(bench: &Bench) -> Result<()> {
         "{} records of {RECORD_BYTES} bytes between 100 KB values",
         count(records)
     );
-    print_costs(&label, "an update", &turns, |cost| cost);
+    print_costs(bench, &label, "an update", &turns, |cost| cost);
     Ok(())
 }
 

@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use naydb_bench::format::number;
+use naydb_bench::rounds::median;
 use naydb_bench::script::Script;
 use rustix::fs::{Mode, OFlags};
 
@@ -16,8 +17,7 @@ use crate::data::uniform;
 use crate::device::{Device, Reads};
 use crate::pages::evict;
 use crate::play::play;
-use crate::report::{print_figures, print_ratios, print_times};
-use crate::results::{Rival, median};
+use crate::results::Rival;
 use crate::rounds::Turn;
 use crate::store::{Engine, Tuning};
 
@@ -71,17 +71,24 @@ pub fn gets(bench: &Bench) -> Result<()> {
         },
     )?;
 
-    print_times("Present key, cold (µs)", &turns.map(|turn| turn.micros));
-    print_figures("Device reads a cold get", &turns.map(|it| it.reads.count));
-    print_figures("Bytes read a cold get", &turns.map(|it| it.reads.bytes));
-    let all_turns = turns.turns.iter().flat_map(|(_, turns)| turns);
-    let bare: Vec<_> = all_turns.map(|turn| turn.bare_micros).collect();
+    bench
+        .print
+        .times("Present key, cold (µs)", &turns.map(|turn| turn.micros));
+    bench
+        .print
+        .figures("Device reads a cold get", &turns.map(|it| it.reads.count));
+    bench
+        .print
+        .figures("Bytes read a cold get", &turns.map(|it| it.reads.bytes));
+    let bare: Vec<_> = turns.all().map(|turn| turn.bare_micros).collect();
     if !bare.is_empty() {
         let label = format!(
             "Cold get over a bare 4 KiB read of {} µs",
             number(median(&bare))
         );
-        print_ratios(&label, &turns.map(|turn| turn.micros / turn.bare_micros));
+        bench
+            .print
+            .ratios(&label, &turns.map(|turn| turn.micros / turn.bare_micros));
     }
     Ok(())
 }

@@ -9,9 +9,8 @@ use naydb_bench::script::{Script, digest};
 
 use super::Bench;
 use crate::contender::store_of;
-use crate::data::{Entries, VALUE_BYTES, dataset};
+use crate::data::Entries;
 use crate::play::{Played, play, play_together};
-use crate::report::print_times;
 use crate::results::Rival;
 use crate::store::{Engine, Store, Tuning};
 
@@ -24,7 +23,7 @@ const ACCOUNTS: u64 = 100_000;
 const TRANSACTION_NANOS: u64 = 10_000;
 
 pub fn synced_puts(bench: &Bench) -> Result<()> {
-    const RIVALS: &[Rival] = &[Rival::EARLIER, Rival::Store(Engine::Rocksdb)];
+    const RIVALS: &[Rival] = &[Rival::Store(Engine::Rocksdb)];
     let Bench {
         args, shelf, data, ..
     } = bench;
@@ -42,8 +41,8 @@ pub fn synced_puts(bench: &Bench) -> Result<()> {
             check_first(store, entries)?;
             Ok(played.nanos_each() / 1e3)
         })?;
-        let label = bench.label(&format!("Synced puts, {}", counted(writers, "thread")));
-        print_times(&format!("{label} (µs a put)"), &times);
+        let label = format!("Synced puts, {}", counted(writers, "thread"));
+        bench.print.times(&format!("{label} (µs a put)"), &times);
     }
     Ok(())
 }
@@ -81,10 +80,10 @@ struct Swaps {
 }
 
 pub fn transactions(bench: &Bench) -> Result<()> {
-    const ENGINES: &[Engine] = &[Engine::Naydb, Engine::Earlier, Engine::Fjall];
+    let engines = &Engine::ours_and(&[Engine::Fjall]);
     let Bench { args, shelf, .. } = bench;
-    let data = &dataset(bench.shape, ACCOUNTS.min(args.keys()), VALUE_BYTES);
-    let stores = bench.open(ENGINES, |engine| {
+    let data = &bench.at_most(ACCOUNTS, args.value_bytes());
+    let stores = bench.open(engines, |engine| {
         let contender = shelf.open_empty(engine, Tuning::Transactions, data)?;
         contender.store.load(data)?;
         Ok(contender)
@@ -92,7 +91,7 @@ pub fn transactions(bench: &Bench) -> Result<()> {
     let entries = Entries::new(data, 0..data.count());
     let mut digests: Vec<_> = entries.iter().map(|(_, value)| digest(value)).collect();
     let count = args.requests_per_turn(TRANSACTION_NANOS);
-    let contest = bench.contest(ENGINES, &[Rival::EARLIER, Rival::Store(Engine::Fjall)]);
+    let contest = bench.contest(engines, &[Rival::Store(Engine::Fjall)]);
     let times = contest.run_warm(
         || swaps(data, &mut digests, count),
         |entrant, Swaps { keys, check }| {
@@ -108,8 +107,9 @@ pub fn transactions(bench: &Bench) -> Result<()> {
             Ok(elapsed.as_nanos() as f64 / count as f64)
         },
     )?;
-    let label = bench.label("Transaction of two gets and two puts");
-    print_times(&format!("{label} (ns)"), &times);
+    bench
+        .print
+        .times("Transaction of two gets and two puts (ns)", &times);
     Ok(())
 }
 

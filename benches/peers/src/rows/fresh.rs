@@ -3,35 +3,28 @@
 use anyhow::Result;
 use naydb_bench::Dataset;
 use naydb_bench::format::{count, size};
-use naydb_bench::keys::KeyShape;
-use naydb_bench::script::{Script, digest};
+use naydb_bench::script::Script;
 
 use super::writing::check_sample;
 use super::{Bench, reads};
-use crate::data::{VALUE_BYTES, dataset};
-use crate::json;
 use crate::pages::file_bytes;
-use crate::play::play;
-use crate::report::{print_sizes, print_times};
 use crate::results::{Results, Rival};
 use crate::rounds::Contest;
-use crate::store::{Engine, Store, Tuning, ZSTD_LEVEL};
+use crate::store::{Engine, Tuning, ZSTD_LEVEL};
 
-/// As many as fit in every store's memtable, for every key shape.
+/// As many as fit in every store's memtable, for every key shape, with values of 100 bytes.
 const MEMTABLE_KEYS: u64 = 200_000;
-/// Value lengths, and the most keys to load at each.
-const SIZE_CASES: [(usize, u64); 4] = [
-    (8, 500_000),
-    (100, 500_000),
-    (2_100, 50_000),
-    (20_000, 5_000),
-];
-const JSON_VALUES: u64 = 200_000;
+const SIZE_VALUE_BYTES: [usize; 5] = [8, 100, 500, 2_100, 20_000];
+const ZSTD_VALUE_BYTES: [usize; 2] = [70, 500];
+/// A store whose size is taken has up to this many keys, and up to this many bytes of values.
+const SIZE_KEYS: u64 = 500_000;
+const SIZE_BYTES: u64 = 100_000_000;
 const ZSTD_BLOCK_BYTES: [u32; 2] = [4 << 10, 32 << 10];
 
 pub fn memtable(bench: &Bench) -> Result<()> {
-    let keys = MEMTABLE_KEYS.min(bench.data.count());
-    let data = &dataset(bench.shape, keys, VALUE_BYTES);
+    let value_bytes = bench.data.value_bytes();
+    let keys = MEMTABLE_KEYS.min(MEMTABLE_KEYS * 100 / value_bytes.max(1) as u64);
+    let data = &bench.at_most(keys, value_bytes);
     let stores = bench.open(Engine::LSM, |engine| {
         let contender = bench.shelf.open_empty(engine, Tuning::Lookups, data)?;
         contender.store.load(data)?;
@@ -40,25 +33,14 @@ pub fn memtable(bench: &Bench) -> Result<()> {
     let contest = bench.contest(Engine::LSM, Rival::USUAL);
     let script = || Script::present(data, reads::random_gets(bench, data));
     let times = reads::time(bench, &contest, &stores, script)?;
-    let label = bench.label(&format!("Present key, in a memtable of {}", count(keys)));
-    print_times(&format!("{label} (ns)"), &times);
+    let label = format!("Present key, in a memtable of {}", count(data.count()));
+    bench.print.times(&format!("{label} (ns)"), &times);
     Ok(())
 }
 
 pub fn sizes(bench: &Bench) -> Result<()> {
-    let engines = [Engine::Naydb, Engine::Earlier, Engine::Rocksdb];
-    for (value_bytes, most_keys) in SIZE_CASES {
-        let data = &dataset(bench.shape, most_keys.min(bench.args.keys()), value_bytes);
-        let sizes = bytes_per_entry(bench, &engines, Tuning::Writes, data, |store| {
-            store.load(data)?;
-            store.flush()?;
-            store.settle()?;
-            check_sample(store, data, 0..data.count())
-        })?;
-        let row = format!("On disk, {}-byte values", count(value_bytes as u64));
-        print_sizes(&(bench.label(&row) + " (bytes an entry)"), &sizes);
-    }
-    Ok(())
+    let setting = format!("RocksDB with zstd level {ZSTD_LEVEL}");
+    print_sizes(bench, &SIZE_VALUE_BYTES, Tuning::Size, &setting)
 }
 
 pub fn zstd_sizes(bench: &Bench) -> Result<()> {
@@ -66,55 +48,48 @@ pub fn zstd_sizes(bench: &Bench) -> Result<()> {
         eprintln!("skipped `zstd`: this build lacks the feature of that name");
         return Ok(());
     }
-    json_sizes(bench, json::event)?;
-    json_sizes(bench, json::brief_event)
-}
-
-fn json_sizes(bench: &Bench, event: fn(u64) -> Vec<u8>) -> Result<()> {
-    let data = &dataset(KeyShape::Sequential, JSON_VALUES.min(bench.args.keys()), 0);
-    let (mut script, mut check) = (Script::default(), Script::default());
-    let (mut key, mut json_bytes) = (Vec::new(), 0);
-    for index in 0..data.count() {
-        data.present(index, &mut key);
-        let value = event(index);
-        script.put(&key, &value);
-        check.get(&key, Some(digest(&value)));
-        json_bytes += value.len() as u64;
-    }
-    let engines = [Engine::Naydb, Engine::Earlier, Engine::Rocksdb];
     for block_bytes in ZSTD_BLOCK_BYTES {
-        let tuning = Tuning::Zstd { block_bytes };
-        let sizes = bytes_per_entry(bench, &engines, tuning, data, |store| {
-            play(&script, store)?;
-            store.flush()?;
-            store.compact()?;
-            play(&check, store).map(drop)
-        })?;
-        let label = format!(
-            "On disk, JSON values of {} bytes, zstd level {ZSTD_LEVEL}, blocks of {} (bytes an entry)",
-            json_bytes / data.count(),
-            size(block_bytes.into()),
-        );
-        print_sizes(&label, &sizes);
+        let blocks = size(block_bytes.into());
+        let setting = format!("all with zstd level {ZSTD_LEVEL} and blocks of {blocks}");
+        print_sizes(
+            bench,
+            &ZSTD_VALUE_BYTES,
+            Tuning::Zstd { block_bytes },
+            &setting,
+        )?;
     }
     Ok(())
 }
 
-/// The size of each store once it has been given the keys of `data` by `fill`, and closed.
-fn bytes_per_entry(
-    bench: &Bench,
-    engines: &[Engine],
-    tuning: Tuning,
-    data: &Dataset,
-    fill: impl Fn(&dyn Store) -> Result<()>,
-) -> Result<Results> {
-    const RIVALS: &[Rival] = &[Rival::EARLIER, Rival::Store(Engine::Rocksdb)];
+fn print_sizes(bench: &Bench, lengths: &[usize], tuning: Tuning, setting: &str) -> Result<()> {
+    for value_bytes in bench.args.value_lengths(bench.data.values(), lengths) {
+        let keys = SIZE_KEYS.min(SIZE_BYTES / value_bytes.max(1) as u64);
+        let sizes = bytes_per_entry(bench, tuning, &bench.at_most(keys, value_bytes))?;
+        let length = count(value_bytes as u64);
+        let label = format!("On disk, {length}-byte values, {setting} (bytes an entry)");
+        bench.print.sizes(&label, &sizes);
+    }
+    Ok(())
+}
+
+/// The size of each store once it has been loaded with `data`, fully compacted and closed.
+fn bytes_per_entry(bench: &Bench, tuning: Tuning, data: &Dataset) -> Result<Results> {
+    const RIVALS: &[Rival] = &[Rival::Store(Engine::Rocksdb)];
+    let engines = bench.args.engines(&match tuning {
+        Tuning::Zstd { .. } => vec![Engine::Naydb, Engine::Earlier, Engine::Rocksdb],
+        _ => Engine::ours_and(&[Engine::Rocksdb]),
+    });
     // A size has no noise to outlast.
-    Contest::new(&bench.args.engines(engines), RIVALS, 1..=1).run(
+    Contest::new(&engines, RIVALS, 1..=1).run(
         || (),
         |entrant, ()| {
-            let (engine, dir) = (entrant.engine(), bench.shelf.scratch()?);
-            fill(&*engine.open(dir.path(), tuning, tuning.cache_bytes(data))?)?;
+            let dir = bench.shelf.scratch()?;
+            let store = entrant.engine().open(dir.path(), tuning.setup(data))?;
+            store.load(data)?;
+            store.flush()?;
+            store.compact()?;
+            check_sample(&*store, data, 0..data.count())?;
+            drop(store);
             Ok(file_bytes(dir.path())? as f64 / data.count() as f64)
         },
     )

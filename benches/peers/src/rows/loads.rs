@@ -10,8 +10,7 @@ use naydb_bench::keys::KeyShape;
 
 use super::Bench;
 use super::writing::{Cost, Meter, among_writers, check_sample, on_empty_stores, print_costs};
-use crate::data::{Entries, dataset};
-use crate::report::{print_figures, print_times};
+use crate::data::{Entries, quick_dataset};
 use crate::results::{Results, Rival};
 use crate::rounds::{Contest, Turn};
 use crate::store::{Engine, MEMTABLE_BYTES, Store, Tuning};
@@ -19,8 +18,7 @@ use crate::store::{Engine, MEMTABLE_BYTES, Store, Tuning};
 /// The keys and values of the tail rows fill this many memtables, so each store flushes as often
 /// or more.
 const TAIL_MEMTABLES: u64 = 21;
-/// Larger than in other rows, or that many flushes at a steady rate would take many minutes.
-const TAIL_VALUE_BYTES: usize = 1_000;
+const TAIL_VALUE_BYTES: [usize; 2] = [100, 1_000];
 /// A paced writer sleeps once it is this far ahead.
 const PACE_STEP: Duration = Duration::from_millis(1);
 
@@ -70,15 +68,15 @@ fn single_puts(bench: &Bench, order: &str, entries: &Entries) -> Result<()> {
     let turns = on_empty_stores(bench, &contest, Tuning::Writes, data, |contender| {
         load(&*contender.store, data, entry, None)
     })?;
-    let label = bench.label(&format!("Single puts in {order} order until settled"));
-    print_loads(&label, &turns);
+    let label = format!("Single puts in {order} order until settled");
+    print_loads(bench, &label, &turns);
     Ok(())
 }
 
 pub fn ingest(bench: &Bench) -> Result<()> {
     let (data, entries) = (&bench.data, in_key_order(bench)?);
-    let engines = [Engine::Naydb, Engine::Earlier, Engine::Fjall];
-    let contest = bench.long_contest(&engines, &[Rival::EARLIER, Rival::Store(Engine::Fjall)]);
+    let engines = Engine::ours_and(&[Engine::Fjall]);
+    let contest = bench.long_contest(&engines, &[Rival::Store(Engine::Fjall)]);
     let turns = on_empty_stores(bench, &contest, Tuning::Writes, data, |contender| {
         let store = &*contender.store;
         let meter = Meter::start();
@@ -87,19 +85,23 @@ pub fn ingest(bench: &Bench) -> Result<()> {
         check_sample(store, data, 0..data.count())?;
         Ok(cost)
     })?;
-    print_costs(&bench.label("Ingestion"), "an entry", &turns, |cost| cost);
+    print_costs(bench, "Ingestion", "an entry", &turns, |cost| cost);
     Ok(())
 }
 
 pub fn flat_out_tail(bench: &Bench) -> Result<()> {
-    let (data, label) = tail_data(bench);
-    let turns = flat_out(bench, &among_writers(bench), &data)?;
-    print_loads(&format!("{label}, flat out"), &turns);
-    Ok(())
+    for_each_tail_data(bench, |data, label| {
+        let turns = flat_out(bench, &among_writers(bench), data)?;
+        print_loads(bench, &format!("{label}, flat out"), &turns);
+        Ok(())
+    })
 }
 
 pub fn steady_tail(bench: &Bench) -> Result<()> {
-    let (data, label) = &tail_data(bench);
+    for_each_tail_data(bench, |data, label| at_half_speed(bench, data, label))
+}
+
+fn at_half_speed(bench: &Bench, data: &Dataset, label: &str) -> Result<()> {
     let once = Contest::new(&bench.args.engines(Engine::LSM), &[], 1..=1);
     let sustained = flat_out(bench, &once, data)?;
     let contest = among_writers(bench);
@@ -108,32 +110,33 @@ pub fn steady_tail(bench: &Bench) -> Result<()> {
         let interval = Duration::from_secs_f64(2.0 * flat_out.cost.nanos_each / 1e9);
         load(&*contender.store, data, generated(data), Some(interval)).map(PacedLoad)
     })?;
-    print_figures(
+    bench.print.figures(
         &format!("{label}: puts a second that it sustains"),
         &sustained.map(|turn| 1e9 / turn.cost.nanos_each),
     );
     let label = format!("{label}, at half of that rate");
-    print_figures(
+    bench.print.figures(
         &format!("{label}: puts a second reached"),
         &turns.map(|turn| turn.0.puts_per_second),
     );
-    print_slowest(&label, &turns.map(Turn::figure));
+    print_slowest(bench, &label, &turns.map(Turn::figure));
     Ok(())
 }
 
-fn tail_data(bench: &Bench) -> (Dataset, String) {
+fn for_each_tail_data(bench: &Bench, measure: impl Fn(&Dataset, &str) -> Result<()>) -> Result<()> {
     let bytes = bench.args.scaled(TAIL_MEMTABLES * MEMTABLE_BYTES as u64);
-    let data = dataset(
-        KeyShape::Random,
-        bytes / TAIL_VALUE_BYTES as u64,
-        TAIL_VALUE_BYTES,
-    );
-    let label = format!(
-        "{} of {}-byte values",
-        size(bytes),
-        count(TAIL_VALUE_BYTES as u64)
-    );
-    (data, label)
+    let values = bench.data.values();
+    for value_bytes in bench.args.value_lengths(values, &TAIL_VALUE_BYTES) {
+        let keys = bytes.div_ceil(value_bytes.max(1) as u64);
+        let data = quick_dataset(KeyShape::Random, keys, values, value_bytes)?;
+        let label = format!(
+            "{} of {}-byte values",
+            size(bytes),
+            count(value_bytes as u64)
+        );
+        measure(&data, &label)?;
+    }
+    Ok(())
 }
 
 /// Makes each entry as it is needed, in random order: the tail rows' data may exceed memory.
@@ -183,12 +186,18 @@ fn load(
     })
 }
 
-fn print_loads(label: &str, turns: &Results<Load>) {
-    print_costs(label, "a put", turns, |turn| &turn.cost);
-    print_slowest(label, &turns.map(|turn| turn.slowest_put.as_secs_f64()));
+fn print_loads(bench: &Bench, label: &str, turns: &Results<Load>) {
+    print_costs(bench, label, "a put", turns, |turn| &turn.cost);
+    print_slowest(
+        bench,
+        label,
+        &turns.map(|turn| turn.slowest_put.as_secs_f64()),
+    );
 }
 
-fn print_slowest(label: &str, seconds: &Results) {
+fn print_slowest(bench: &Bench, label: &str, seconds: &Results) {
     let millis = seconds.map(|seconds| seconds * 1e3);
-    print_times(&format!("{label}: slowest put (ms)"), &millis);
+    bench
+        .print
+        .times(&format!("{label}: slowest put (ms)"), &millis);
 }

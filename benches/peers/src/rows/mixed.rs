@@ -13,7 +13,6 @@ use super::Bench;
 use crate::contender::{Contender, store_of, warm};
 use crate::data::{Model, uniform};
 use crate::play::play;
-use crate::report::{print_figures, print_times};
 use crate::results::Rival;
 use crate::rounds::Turn;
 use crate::store::{Engine, Store, Tuning};
@@ -64,8 +63,8 @@ pub fn gets_beside_writer(bench: &Bench) -> Result<()> {
         "p99 of gets beside {} puts a second (ns)",
         count(args.write_rate)
     );
-    print_times(&label, &turns.map(|turn| turn.p99_nanos));
-    print_figures(
+    bench.print.times(&label, &turns.map(|turn| turn.p99_nanos));
+    bench.print.figures(
         "Puts a second reached beside those gets",
         &turns.map(|turn| turn.puts_per_second),
     );
@@ -141,7 +140,9 @@ pub fn ycsb(bench: &Bench) -> Result<()> {
             Ok(elapsed.as_nanos() as f64 / per_round as f64)
         })?;
         records = operations.records();
-        print_times(&format!("YCSB {workload} (ns an operation)"), &times);
+        bench
+            .print
+            .times(&format!("YCSB {workload} (ns an operation)"), &times);
     }
     Ok(())
 }
@@ -166,6 +167,7 @@ fn ycsb_script(
             operation
         {
             // Each write differs, so that a stale read is a wrong answer.
+            value.resize(value.len().max(8), 0);
             fastrand::fill(&mut value[..8]);
             model.put(&key, &value);
             script.put(&key, &value);

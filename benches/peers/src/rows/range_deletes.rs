@@ -8,7 +8,6 @@ use super::Bench;
 use super::reads::random_gets;
 use crate::contender::{Contender, store_of, warm};
 use crate::play::{play, play_for};
-use crate::report::print_multiples;
 use crate::results::{Entrant, Rival};
 use crate::store::{Engine, Store, Tuning};
 
@@ -39,10 +38,7 @@ pub fn gets(bench: &Bench) -> Result<()> {
         Script::present(data, live)
     };
     let absent = || Script::absent(data, random_gets(bench, data));
-    let contest = bench.contest(
-        Engine::OURS,
-        &[Rival::Baseline("itself with none"), Rival::EARLIER],
-    );
+    let contest = bench.contest(Engine::OURS, &[Rival::Baseline("itself with none")]);
     for place in ["in the memtable", "flushed"] {
         for contender in with {
             check_deleted(bench, &*contender.store, &is_deleted)?;
@@ -56,7 +52,7 @@ pub fn gets(bench: &Bench) -> Result<()> {
                 Ok(play_for(script, store.session()?, args.turn())?.nanos_each())
             })?;
             let row = format!("{kind} key, {} range deletes {place}", count(deletes));
-            print_multiples(&(bench.label(&row) + " (ns)"), &times);
+            bench.print.multiples(&(row + " (ns)"), &times);
         }
         for contender in with {
             contender.store.flush()?;

@@ -9,8 +9,7 @@ use naydb_bench::script::{Script, digest};
 use super::{Bench, scans};
 use crate::contender::{Contender, store_of};
 use crate::data::uniform;
-use crate::play::{BATCH_KEYS, Batches, play_for, play_together};
-use crate::report::{print_ratios, print_times};
+use crate::play::{BATCH_KEYS, Batches, play_for, play_in_chain, play_together};
 use crate::results::{Entrant, Results, Rival};
 use crate::rounds::Contest;
 use crate::store::{Engine, Tuning};
@@ -18,12 +17,7 @@ use crate::store::{Engine, Tuning};
 /// Scripts are long enough to fill a turn at this speed. A faster store finishes early.
 const GET_NANOS: u64 = 200;
 
-const WITH_LKV: &[Rival] = &[
-    Rival::EARLIER,
-    Rival::BestLsm,
-    Rival::LMDB,
-    Rival::Store(Engine::Lkv),
-];
+const WITH_LKV: &[Rival] = &[Rival::BestLsm, Rival::LMDB, Rival::Store(Engine::Lkv)];
 
 pub fn random_gets(bench: &Bench, data: &Dataset) -> impl Iterator<Item = u64> + use<> {
     uniform(data.count(), bench.args.requests_per_turn(GET_NANOS))
@@ -51,7 +45,7 @@ pub fn time(
 }
 
 fn print_gets(bench: &Bench, row: &str, times: &Results) {
-    print_times(&format!("{} (ns)", bench.label(row)), times);
+    bench.print.times(&format!("{row} (ns)"), times);
 }
 
 pub fn absent(bench: &Bench, stores: &[Contender]) -> Result<()> {
@@ -65,6 +59,22 @@ pub fn present(bench: &Bench, stores: &[Contender]) -> Result<()> {
     let contest = bench.contest(Engine::ALL, WITH_LKV);
     let times = time(bench, &contest, stores, || present_keys(bench))?;
     print_gets(bench, "Present key, `get`", &times);
+    Ok(())
+}
+
+pub fn chained(bench: &Bench, stores: &[Contender]) -> Result<()> {
+    let times = bench.contest(Engine::ALL, WITH_LKV).run_warm(
+        || present_keys(bench),
+        |entrant, script| {
+            let session = store_of(stores, entrant).session()?;
+            Ok(play_in_chain(script, session, bench.args.turn())?.nanos_each())
+        },
+    )?;
+    print_gets(
+        bench,
+        "Present key, each `get` waiting for the last",
+        &times,
+    );
     Ok(())
 }
 
@@ -98,11 +108,7 @@ fn for_random_keys(
 }
 
 pub fn multi_get(bench: &Bench, stores: &[Contender]) -> Result<()> {
-    const RIVALS: &[Rival] = &[
-        Rival::Baseline("its own `get`"),
-        Rival::EARLIER,
-        Rival::BestLsm,
-    ];
+    const RIVALS: &[Rival] = &[Rival::Baseline("its own `get`"), Rival::BestLsm];
     let (contest, turn) = (bench.contest(Engine::BATCHING, RIVALS), bench.args.turn());
     for (kind, is_present) in [("absent", false), ("present", true)] {
         // The gets have keys of their own, or naydb's later turn would find the earlier one's in
@@ -121,8 +127,8 @@ pub fn multi_get(bench: &Bench, stores: &[Contender]) -> Result<()> {
             };
             Ok(played.nanos_each())
         })?;
-        let label = bench.label(&format!("`multi_get` of {BATCH_KEYS} {kind}"));
-        print_times(&format!("{label} (ns a key)"), &times);
+        let label = format!("`multi_get` of {BATCH_KEYS} {kind}");
+        bench.print.times(&format!("{label} (ns a key)"), &times);
     }
     Ok(())
 }
@@ -146,15 +152,19 @@ pub fn preloaded(bench: &Bench) -> Result<()> {
 /// Shows whether the stores that map their files were in the same `state`.
 #[cfg(target_os = "linux")]
 pub fn huge_pages(bench: &Bench, stores: &[Contender], state: &str) -> Result<()> {
-    let mut percentages = Results::new(&[], &[]);
+    let (mut entrants, mut shares) = (Vec::new(), Vec::new());
     for store in stores {
         if let Some(share) = crate::pages::huge_share(&store.dir)? {
-            let entrant = Entrant::Store(store.engine);
-            percentages.turns.push((entrant, vec![100.0 * share]));
+            entrants.push(Entrant::Store(store.engine));
+            shares.push(share);
         }
     }
-    let label = format!("{}: mapped in huge pages (%)", bench.label(state));
-    crate::report::print_figures(&label, &percentages);
+    let mut percentages = Results::new(&entrants, &[]);
+    percentages
+        .rounds
+        .play(|at| anyhow::Ok(100.0 * shares[at]))?;
+    let label = format!("{state}: mapped in huge pages (%)");
+    bench.print.figures(&label, &percentages);
     Ok(())
 }
 
@@ -171,11 +181,11 @@ pub fn as_loaded(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
-pub fn lz4(bench: &Bench) -> Result<()> {
-    let stores = bench.open_warm(Engine::LSM, Tuning::Lz4)?;
+pub fn small_cache(bench: &Bench) -> Result<()> {
+    let stores = bench.open_warm(Engine::LSM, Tuning::SmallCache)?;
     let contest = bench.contest(Engine::LSM, Rival::USUAL);
     let times = time(bench, &contest, &stores, || present_keys(bench))?;
-    print_gets(bench, "Present key, LZ4, cache of a tenth", &times);
+    print_gets(bench, "Present key, block cache of a tenth", &times);
     Ok(())
 }
 
@@ -206,7 +216,7 @@ pub fn two_threads(bench: &Bench, stores: &[Contender]) -> Result<()> {
             let (one, two) = scripts.split_at(1);
             Ok(play_together(one, play)?.nanos_each() / play_together(two, play)?.nanos_each())
         })?;
-        print_ratios(
+        bench.print.ratios(
             &format!("Throughput of two threads over one, {keys}"),
             &gains,
         );

@@ -9,13 +9,14 @@ use super::{Bench, reads};
 use crate::contender::{Contender, store_of};
 use crate::data::{Sorted, uniform};
 use crate::play::play_for;
-use crate::report::print_times;
 use crate::results::{Entrant, Rival};
 use crate::store::Engine;
 
 /// Scripts are long enough to fill a turn at this speed. A faster store finishes early.
 const SEEK_NANOS: u64 = 5_000;
 const SEEK_ROWS: usize = 50;
+/// A small store is scanned again and again, until a turn is long enough to time.
+const FEWEST_SCANNED_ROWS: u64 = 2_000_000;
 
 const REDB: Rival = Rival::Store(Engine::Redb);
 
@@ -33,26 +34,25 @@ pub fn seek(bench: &Bench, stores: &[Contender]) -> Result<()> {
     let Bench { args, data, .. } = bench;
     let sorted = bench.shelf.sorted(data)?;
     let script = || seeks(bench, &sorted);
-    let label = |way| bench.label(&format!("Seek and {SEEK_ROWS} rows, {way}")) + " (ns)";
+    let label = |way| format!("Seek and {SEEK_ROWS} rows, {way} (ns)");
 
     let contest = bench.contest(Engine::ORDERED, Rival::USUAL);
     let times = reads::time(bench, &contest, stores, script)?;
-    print_times(&label("iterator"), &times);
+    bench.print.times(&label("iterator"), &times);
 
     // The peers have one way to scan, so only the fastest take part again.
-    let engines = [Engine::Naydb, Engine::Earlier, Engine::Lmdb, Engine::Redb];
-    let contest = bench.contest(&engines, &[Rival::EARLIER, Rival::LMDB, REDB]);
+    let engines = Engine::ours_and(&[Engine::Lmdb, Engine::Redb]);
+    let contest = bench.contest(&engines, &[Rival::LMDB, REDB]);
     let times = contest.run_warm(script, |entrant, script| {
         let session = store_of(stores, entrant).lending_session()?;
         Ok(play_for(script, session, args.turn())?.nanos_each())
     })?;
-    print_times(&label("cursor"), &times);
+    bench.print.times(&label("cursor"), &times);
     Ok(())
 }
 
 pub fn full_scan(bench: &Bench, stores: &[Contender]) -> Result<()> {
     const RIVALS: &[Rival] = &[
-        Rival::EARLIER,
         REDB,
         Rival::LMDB,
         Rival::BestLsm,
@@ -60,7 +60,13 @@ pub fn full_scan(bench: &Bench, stores: &[Contender]) -> Result<()> {
     ];
     let mut script = Script::default();
     let rows = bench.shelf.sorted(&bench.data)?.scan(0, usize::MAX);
-    script.scan(&[], usize::MAX, rows);
+    for _ in 0..bench
+        .args
+        .scaled(FEWEST_SCANNED_ROWS)
+        .div_ceil(bench.data.count())
+    {
+        script.scan(&[], usize::MAX, rows);
+    }
     // Warming has scanned each store once already.
     let times = bench.long_contest(Engine::ORDERED, RIVALS).run(
         || (),
@@ -73,6 +79,6 @@ pub fn full_scan(bench: &Bench, stores: &[Contender]) -> Result<()> {
             Ok(played.nanos_each() / bench.data.count() as f64)
         },
     )?;
-    print_times(&(bench.label("Full scan, cursor") + " (ns a row)"), &times);
+    bench.print.times("Full scan, cursor (ns a row)", &times);
     Ok(())
 }

@@ -11,7 +11,6 @@ use naydb_bench::system::kernel_bytes_written;
 use super::Bench;
 use crate::contender::Contender;
 use crate::play::play;
-use crate::report::{print_figures, print_times};
 use crate::results::{Results, Rival};
 use crate::rounds::{Contest, Turn};
 use crate::store::{Engine, Store, Tuning};
@@ -19,7 +18,8 @@ use crate::store::{Engine, Store, Tuning};
 const CHECKED_KEYS: usize = 10_000;
 
 pub fn among_writers(bench: &Bench) -> Contest {
-    bench.long_contest(Engine::LSM, Rival::USUAL)
+    const RIVALS: &[Rival] = &[Rival::BestLsm, Rival::Store(Engine::Rocksdb)];
+    bench.long_contest(Engine::LSM, RIVALS)
 }
 
 /// Gives each turn of `contest` an empty store.
@@ -94,13 +94,22 @@ impl Meter {
 }
 
 /// Prints the time of each `unit` of work, as in "a put", and the bytes written.
-pub fn print_costs<T>(label: &str, unit: &str, turns: &Results<T>, cost: fn(&T) -> &Cost) {
-    print_times(
+pub fn print_costs<T>(
+    bench: &Bench,
+    label: &str,
+    unit: &str,
+    turns: &Results<T>,
+    cost: fn(&T) -> &Cost,
+) {
+    bench.print.times(
         &format!("{label} (ns {unit})"),
         &turns.map(|turn| cost(turn).nanos_each),
     );
-    let mut written = turns.map(|turn| cost(turn).amplification);
+    let written = turns.map(|turn| cost(turn).amplification);
     // The kernel counts nothing on a file system in memory, and other systems do not tell.
-    written.turns.retain(|(_, rounds)| !rounds.contains(&0.0));
-    print_figures(&format!("{label}: bytes written over data"), &written);
+    if written.all().any(|&it| it > 0.0) {
+        bench
+            .print
+            .figures(&format!("{label}: bytes written over data"), &written);
+    }
 }

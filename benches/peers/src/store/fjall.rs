@@ -15,7 +15,7 @@ use fjall::{
 };
 use naydb_bench::script::{Session, Visit, digest};
 
-use super::{AnySession, FILTER_BITS, MEMTABLE_BYTES, RESTART_INTERVAL, Store, Tuning};
+use super::{AnySession, FILTER_BITS, MEMTABLE_BYTES, RESTART_INTERVAL, Setup, Store, Tuning};
 use crate::data::Entries;
 
 /// fjall has no call that waits for compaction, so it counts as settled once seen idle this often
@@ -30,7 +30,8 @@ struct Fjall {
     is_synced: bool,
 }
 
-pub fn open(dir: &Path, tuning: Tuning, cache_bytes: usize) -> Result<Box<dyn Store>> {
+pub fn open(dir: &Path, setup: Setup) -> Result<Box<dyn Store>> {
+    let (tuning, cache_bytes) = (setup.tuning, setup.cache_bytes);
     let (db, transactional) = if tuning == Tuning::Transactions {
         let builder = OptimisticTxDatabase::builder(dir).cache_size(cache_bytes as u64);
         let db = builder.journal_compression(CompressionType::None).open()?;
@@ -41,18 +42,19 @@ pub fn open(dir: &Path, tuning: Tuning, cache_bytes: usize) -> Result<Box<dyn St
         (db, None)
     };
     Ok(Box::new(Fjall {
-        keyspace: db.keyspace("default", || keyspace_options(tuning))?,
+        keyspace: db.keyspace("default", || keyspace_options(setup))?,
         db,
         transactional,
         is_synced: tuning == Tuning::Synced,
     }))
 }
 
-fn keyspace_options(tuning: Tuning) -> KeyspaceCreateOptions {
+fn keyspace_options(setup: Setup) -> KeyspaceCreateOptions {
+    let tuning = setup.tuning;
     let bloom = FilterPolicyEntry::Bloom(BloomConstructionPolicy::BitsPerKey(FILTER_BITS));
-    let compression = match tuning {
-        Tuning::Lz4 => CompressionType::Lz4,
-        _ => CompressionType::None,
+    let compression = match setup.compresses {
+        true => CompressionType::Lz4,
+        false => CompressionType::None,
     };
     let mut options = KeyspaceCreateOptions::default()
         .max_memtable_size(MEMTABLE_BYTES as u64)

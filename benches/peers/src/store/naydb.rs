@@ -11,15 +11,21 @@ use super::library::{
     Compression, Cursor, Db, Durability, Keyspace, KeyspaceOptions, Options, ReadMode,
 };
 use crate::data::Entries;
-use crate::store::{AnySession, Store, Tuning, ZSTD_LEVEL};
+use crate::store::{AnySession, Setup, Store, Tuning, ZSTD_LEVEL};
 
-pub fn open(dir: &Path, tuning: Tuning, cache_bytes: usize) -> Result<Box<dyn Store>> {
-    let options = Options::new();
-    let options = match tuning {
-        Tuning::Pread => options.read_mode(ReadMode::Pread).cache_bytes(cache_bytes),
-        Tuning::Lz4 => options
-            .compression(Compression::Lz4)
-            .cache_bytes(cache_bytes),
+/// `compression` takes the place of the default.
+pub fn open(dir: &Path, setup: Setup, compression: Option<Compression>) -> Result<Box<dyn Store>> {
+    let options = match compression {
+        Some(compression) => Options::new().compression(compression),
+        None => Options::new(),
+    };
+    // Tables that are read in place leave the cache empty.
+    let options = options.cache_bytes(setup.cache_bytes);
+    let options = match setup.tuning {
+        Tuning::Pread => options.read_mode(ReadMode::Pread),
+        Tuning::Skewed { row_cache_bytes } => options
+            .read_mode(ReadMode::Pread)
+            .cache_bytes(row_cache_bytes),
         Tuning::AsLoaded => options.auto_compaction(false),
         Tuning::Synced => options.durability(Durability::Synced),
         Tuning::Zstd { block_bytes } => options.default_keyspace(

@@ -12,7 +12,9 @@ use rocksdb::{
     PlainTableFactoryOptions, ReadOptions, SliceTransform, WaitForCompactOptions, WriteOptions,
 };
 
-use super::{AnySession, FILTER_BITS, MEMTABLE_BYTES, RESTART_INTERVAL, Store, Tuning, ZSTD_LEVEL};
+use super::{
+    AnySession, FILTER_BITS, MEMTABLE_BYTES, RESTART_INTERVAL, Setup, Store, Tuning, ZSTD_LEVEL,
+};
 
 const BLOCK_BYTES: usize = 4096;
 /// Values from this size up go into blob files. It is fjall's default for the same choice.
@@ -23,7 +25,8 @@ struct Rocks {
     is_synced: bool,
 }
 
-pub fn open(dir: &Path, tuning: Tuning, cache_bytes: usize) -> Result<Box<dyn Store>> {
+pub fn open(dir: &Path, setup: Setup) -> Result<Box<dyn Store>> {
+    let (tuning, cache_bytes) = (setup.tuning, setup.cache_bytes);
     let mut table = BlockBasedOptions::default();
     table.set_bloom_filter(FILTER_BITS.into(), false);
     table.set_block_cache(&Cache::new_hyper_clock_cache(cache_bytes, BLOCK_BYTES));
@@ -31,23 +34,28 @@ pub fn open(dir: &Path, tuning: Tuning, cache_bytes: usize) -> Result<Box<dyn St
         table.set_block_size(block_bytes as usize);
     }
     let mut options = match tuning.is_for_lookups() {
-        true => for_lookups(table, tuning)?,
+        true => for_lookups(table, setup)?,
         false => for_writes(&table),
     };
-    options.set_compression_type(DBCompressionType::None);
+    let compression = match setup.compresses {
+        true => DBCompressionType::Lz4,
+        false => DBCompressionType::None,
+    };
+    options.set_compression_type(compression);
     match tuning {
-        Tuning::Lz4 => {
-            options.set_compression_type(DBCompressionType::Lz4);
-            // Most gets miss the cache, and this saves each of those a system call.
-            options.set_allow_mmap_reads(true);
+        // Most gets miss the cache, and this saves each of those a system call.
+        Tuning::SmallCache => options.set_allow_mmap_reads(true),
+        Tuning::Skewed { row_cache_bytes } => {
+            options.set_row_cache(&Cache::new_lru_cache(row_cache_bytes));
         }
-        Tuning::Zstd { .. } => {
+        Tuning::Size | Tuning::Zstd { .. } => {
             options.set_compression_type(DBCompressionType::Zstd);
             // All but the level are the defaults.
             options.set_compression_options(-14, ZSTD_LEVEL, 0, 0);
         }
         Tuning::LargeValues => {
             options.set_enable_blob_files(true);
+            options.set_blob_compression_type(compression);
             options.set_min_blob_size(MIN_BLOB_BYTES);
         }
         _ => {}
@@ -86,7 +94,7 @@ fn open_with(dir: &Path, mut options: Options, is_synced: bool) -> Result<Box<dy
     Ok(Box::new(Rocks { db, is_synced }))
 }
 
-fn for_lookups(mut table: BlockBasedOptions, tuning: Tuning) -> Result<Options> {
+fn for_lookups(mut table: BlockBasedOptions, setup: Setup) -> Result<Options> {
     table.set_data_block_index_type(DataBlockIndexType::BinaryAndHash);
     table.set_block_restart_interval(RESTART_INTERVAL.into());
     let mut options = Options::default();
@@ -95,9 +103,12 @@ fn for_lookups(mut table: BlockBasedOptions, tuning: Tuning) -> Result<Options> 
     options.set_memtable_prefix_bloom_ratio(0.02);
     // Aligned blocks make a cold get read one page, not two, but cannot be compressed. Without
     // read-ahead, an iterator over cached blocks leaves the device alone.
-    let aligned = tuning != Tuning::Lz4;
+    let aligned = !setup.compresses;
+    // Interpolation in the indexes whose keys are evenly spread. For random keys it saves a sixth of
+    // a hit, and forced on sequential ones it costs over half as much again.
+    let search = "index_block_search_type=kAuto;uniform_cv_threshold=0.2";
     Ok(options.get_options_from_string(format!(
-        "block_based_table_factory={{block_align={aligned};max_auto_readahead_size=0}}"
+        "block_based_table_factory={{block_align={aligned};max_auto_readahead_size=0;{search}}}"
     ))?)
 }
 

@@ -20,21 +20,23 @@ pub(super) fn add_to(rows: &mut [Row], lab: &Lab) -> Result<()> {
     }
     lab.progress
         .phase("Building filters", ROUNDS * lab.stores.len() as u64);
-    for round in 0..ROUNDS {
-        for at in lab.turns(round) {
+    let mut times = lab.contest();
+    for _ in 0..ROUNDS {
+        times.play(|at| -> Result<f64> {
             lab.progress.advance(1)?;
-            let variant = lab.stores[at].variant;
-            if variant.filter == Filter::NONE {
-                continue;
+            let (variant, start) = (lab.stores[at].variant, Instant::now());
+            if variant.filter != Filter::NONE {
+                variant.filter.build(&hashes, variant.bits_per_key)?;
             }
-            let start = Instant::now();
-            variant.filter.build(&hashes, variant.bits_per_key)?;
-            let ns = start.elapsed().as_nanos().max(1) as f64 / hashes.len() as f64;
-            for row in rows.iter_mut().filter(|row| row.variant == variant) {
-                row.build_rounds_ns.push(ns);
-                row.build_ns = Some(Interval::of_median(row.build_rounds_ns.clone()));
-            }
-        }
+            Ok(start.elapsed().as_nanos().max(1) as f64 / hashes.len() as f64)
+        })?;
+    }
+    for row in rows
+        .iter_mut()
+        .filter(|row| row.variant.filter != Filter::NONE)
+    {
+        row.build_rounds_ns = times.of(lab.index_of(row.variant)).to_vec();
+        row.build_ns = Some(Interval::of_median(row.build_rounds_ns.clone()));
     }
     Ok(())
 }

@@ -43,9 +43,10 @@ pub(super) fn add_to(
     let mut lookups = Lookups::new(lab.data, !lab.settings.seed);
     lookups.stored = stored;
     let mut meters = meters(lab, mixes.len());
-    for round in 0..ROUNDS {
+    let mut contests = vec![lab.contest(); mixes.len()];
+    for _ in 0..ROUNDS {
         for (mix, &miss_ratio) in mixes.iter().enumerate() {
-            for at in lab.turns(round) {
+            contests[mix].play(|at| {
                 let store = &lab.stores[at];
                 let each = reads_per_lookup(rows, store, miss_ratio);
                 let most = lab.script_steps(1).min(lab.max_script_steps());
@@ -55,8 +56,8 @@ pub(super) fn add_to(
                     let script = lookups.script(miss_ratio, steps);
                     meters[at][mix].measure(&open_cold(store)?, &[script])?;
                 }
-                lab.progress.advance(1)?;
-            }
+                lab.progress.advance(1)
+            })?;
         }
     }
 

@@ -19,7 +19,8 @@ pub(super) fn run(lab: &Lab) -> Result<Measured> {
     let mut rows = Vec::new();
     for &threads in &lab.settings.threads {
         let mut meters = meters(lab, mixes.len());
-        for round in 0..lab.rounds() {
+        let mut contests = vec![lab.contest(); mixes.len()];
+        for _ in 0..lab.rounds() {
             for (mix, &miss_ratio) in mixes.iter().enumerate() {
                 // The other stores have had the processor's caches since this one's last turn.
                 let warm_up = lookups.script(miss_ratio, lab.script_steps(1) / 3);
@@ -27,11 +28,11 @@ pub(super) fn run(lab: &Lab) -> Result<Measured> {
                 let scripts: Vec<_> = (0..threads)
                     .map(|_| lookups.script(miss_ratio, steps))
                     .collect();
-                for store in lab.turns(round) {
+                contests[mix].play(|store| {
                     warm_up.run(&mut &dbs[store])?;
                     meters[store][mix].measure(&dbs[store], &scripts)?;
-                    lab.progress.advance(1)?;
-                }
+                    lab.progress.advance(1)
+                })?;
             }
         }
         for ((store, db), meters) in lab.stores.iter().zip(&dbs).zip(&meters) {

@@ -1,9 +1,6 @@
 //! Absent keys that repeat. A filter gives one key the same answer every time, so a popular false
 //! positive wastes a read at every lookup, whatever the rate.
 
-use rand::rngs::SmallRng;
-use rand::{RngExt, SeedableRng};
-
 use super::meters;
 use crate::error::Result;
 use crate::lab::{Lab, Store};
@@ -11,7 +8,7 @@ use crate::lookups::Lookups;
 use crate::meter::Average;
 use crate::results::{Measured, Passes, Row, Tree};
 use crate::script::Script;
-use crate::ycsb::zipf;
+use crate::ycsb::zipfian_ranks;
 
 /// Each has popular keys of its own. It takes hundreds to meet a false positive among the first few.
 const ROUNDS: u64 = 400;
@@ -25,25 +22,21 @@ pub(super) fn run(lab: &Lab) -> Result<Measured> {
     lab.progress.phase("Repeating lookups", ROUNDS);
     let steps = lab.lookups().div_ceil(ROUNDS).min(lab.max_script_steps());
     let mut distinct = Lookups::new(lab.data, lab.settings.seed);
-    let (mut rng, popularity) = (
-        SmallRng::seed_from_u64(lab.settings.seed),
-        zipf(KEYS_A_ROUND),
-    );
+    let mut ranks = zipfian_ranks(KEYS_A_ROUND, lab.settings.seed);
+    let mut contest = lab.contest();
     let (mut meters, mut key) = (meters(lab, 2), Vec::new());
     for round in 0..ROUNDS {
         let mut repeating = Script::default();
-        for _ in 0..steps {
-            let rank = rng.sample(popularity) as u64;
+        for rank in ranks.by_ref().take(steps as usize) {
             lab.data
-                .absent(FIRST_INDEX + round * KEYS_A_ROUND + rank, &mut key);
+                .absent(FIRST_INDEX + round * KEYS_A_ROUND + rank + 1, &mut key);
             repeating.get(&key, None);
         }
         let scripts = [[distinct.script(1.0, steps)], [repeating]];
-        for store in lab.turns(round) {
-            for (meter, script) in meters[store].iter_mut().zip(&scripts) {
-                meter.measure(&dbs[store], script)?;
-            }
-        }
+        contest.play(|store| {
+            let mut passes = meters[store].iter_mut().zip(&scripts);
+            passes.try_for_each(|(meter, script)| meter.measure(&dbs[store], script))
+        })?;
         lab.progress.advance(1)?;
     }
     let mut rows = Vec::new();

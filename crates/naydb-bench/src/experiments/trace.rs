@@ -35,24 +35,23 @@ pub(super) fn run(lab: &Lab) -> Result<Measured> {
     lab.progress
         .phase("Replaying the trace", lab.data.accesses.len() as u64);
     let mut meters = meters(lab, 3);
-    let (mut round, mut flush_at) = (0, memtable_writes);
+    let (mut contest, mut flush_at) = (lab.contest(), memtable_writes);
     while !replay.is_done() {
         let scripts = replay.stretch(lab.max_script_steps() as usize, flush_at);
         let full = !replay.is_done() && replay.would_overfill(flush_at);
-        for store in lab.turns(round) {
+        contest.play(|store| -> Result<()> {
             for (meter, script) in meters[store].iter_mut().zip(&scripts) {
                 meter.measure(&dbs[store], std::slice::from_ref(script))?;
             }
             if full {
                 dbs[store].flush()?;
             }
-            dbs[store].wait_for_compaction()?;
-        }
+            Ok(dbs[store].wait_for_compaction()?)
+        })?;
         lab.progress.advance(scripts[1].steps().len() as u64)?;
         if full {
             flush_at += memtable_writes;
         }
-        round += 1;
     }
 
     let mut rows = Vec::new();

@@ -105,7 +105,8 @@ fn run_case(lab: &Lab, dbs: &[Db], case: Case, inserted: &mut u64) -> Result<Vec
         .map(|_| (Meter::default(), Writer::default()))
         .collect();
 
-    for round in 0..lab.rounds() {
+    let mut contest = lab.contest();
+    for _ in 0..lab.rounds() {
         let steps = lab.script_steps(threads) as usize;
         let next_script =
             |client: &mut Operations| script(data, client.take(steps), *inserted, &largest_key);
@@ -114,7 +115,7 @@ fn run_case(lab: &Lab, dbs: &[Db], case: Case, inserted: &mut u64) -> Result<Vec
             let indexes = (0..lab.script_steps(1)).map(|_| rng.u64(..data.count()));
             Script::puts(data, indexes)
         });
-        for store in lab.turns(round) {
+        contest.play(|store| {
             let (db, (meter, writer)) = (&dbs[store], &mut meters[store]);
             let mut measure = || meter.measure(db, &scripts);
             match &overwrites {
@@ -123,8 +124,8 @@ fn run_case(lab: &Lab, dbs: &[Db], case: Case, inserted: &mut u64) -> Result<Vec
             }
             // One store's background work must not run in another's turn.
             db.wait_for_compaction()?;
-            lab.progress.advance(1)?;
-        }
+            lab.progress.advance(1)
+        })?;
     }
     *inserted += clients
         .iter()
@@ -173,9 +174,7 @@ fn script(
             Operation::Read(_) => script.get(&key, Some(digest(&value))),
             Operation::ReadAbsent(_) => script.get(&key, None),
             Operation::Update(_) | Operation::Insert(_) => script.put(&key, &value),
-            Operation::Scan { rows, .. } => {
-                script.open_scan(&key, rows, data.value_bytes, largest_key)
-            }
+            Operation::Scan { rows, .. } => script.open_scan(&key, rows, data, largest_key),
             Operation::ReadModifyWrite(_) => {
                 script.get_then_put(&key, Some(digest(&value)), &value)
             }

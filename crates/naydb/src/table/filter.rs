@@ -57,7 +57,7 @@ pub(crate) fn build(
             hashes.iter().for_each(|&hash| filter.insert_hash(hash));
             BuiltFilter {
                 kind,
-                predicted_rate: Some(filter.predicted_rate()),
+                predicted_rate: Some(filter.predicted_rate(keys)),
                 probes: filter.probes,
                 bytes: filter.bits.into(),
                 witnesses: Vec::new(),

@@ -34,13 +34,16 @@ impl BloomFilter {
         }
     }
 
-    pub(super) fn predicted_rate(&self) -> f64 {
+    /// The chance that a stranger finds all its bits set, or else has the hash of one of the `keys`.
+    pub(super) fn predicted_rate(&self, keys: u64) -> f64 {
         let set: u64 = self
             .bits
             .iter()
             .map(|byte| u64::from(byte.count_ones()))
             .sum();
-        (set as f64 / (self.bits.len() * 8) as f64).powi(self.probes.into())
+        let all_set = (set as f64 / (self.bits.len() * 8) as f64).powi(self.probes.into());
+        let same_hash = keys as f64 / 2f64.powi(64);
+        all_set + (1.0 - all_set) * same_hash
     }
 }
 
@@ -98,6 +101,13 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_predicted_rate_counts_the_floor_that_colliding_hashes_set() {
+        let mut filter = BloomFilter::new(1_000, 64.0);
+        (1..=3).for_each(|key: u8| filter.insert_hash(ohbf::hash(&[key])));
+        assert_eq!(filter.predicted_rate(3), 3.0 / 2f64.powi(64));
+    }
+
+    #[test]
     fn small_filters_are_on_their_prediction() {
         let mut rng = fastrand::Rng::with_seed(1);
         for keys in [5, 10, 30, 100] {
@@ -106,7 +116,7 @@ mod tests {
                 let mut filter = BloomFilter::new(keys, 20.0);
                 (0..keys).for_each(|_| filter.insert_hash(rng.u64(..)));
                 let strangers = 0..20_000;
-                predicted += filter.predicted_rate() * strangers.len() as f64;
+                predicted += filter.predicted_rate(keys) * strangers.len() as f64;
                 measured += strangers
                     .filter(|_| filter.contains_hash(rng.u64(..)))
                     .count();

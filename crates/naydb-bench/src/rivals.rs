@@ -10,6 +10,7 @@
 mod blocked_bloom;
 mod fuse;
 mod mixing;
+mod ohbf_policy;
 mod ribbon;
 mod split_block;
 #[cfg(test)]
@@ -19,13 +20,20 @@ use naydb::FilterPolicy;
 
 pub use self::blocked_bloom::BlockedBloom;
 pub use self::fuse::BinaryFuse;
+pub use self::ohbf_policy::OhbfPolicy;
 pub use self::ribbon::Ribbon;
 pub use self::split_block::SplitBlock;
 
-/// Every rival.
-pub const ALL: [&dyn FilterPolicy; 4] = [&BlockedBloom, &SplitBlock, &BinaryFuse, &Ribbon];
+/// Every rival, and OHBF in the same form.
+pub const ALL: [&dyn FilterPolicy; 5] = [
+    &BlockedBloom,
+    &SplitBlock,
+    &BinaryFuse,
+    &Ribbon,
+    &OhbfPolicy,
+];
 
-/// The rival called `name`: `blocked-bloom`, `split-block`, `fuse` or `ribbon`.
+/// The rival called `name`: `blocked-bloom`, `split-block`, `fuse`, `ribbon` or `ohbf-policy`.
 #[must_use]
 pub fn named(name: &str) -> Option<&'static dyn FilterPolicy> {
     ALL.into_iter().find(|rival| rival.name() == name)

@@ -24,6 +24,7 @@ mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+use std::sync::LazyLock;
 use std::sync::atomic::AtomicUsize;
 
 use self::group::Group;
@@ -58,6 +59,16 @@ pub(crate) struct Prober {
 impl Prober {
     pub fn new(layout: Layout) -> Self {
         Self::on_path(layout, CodePath::current())
+    }
+
+    /// For the layout in which a key sets this many bits, if there is one. It comes from a table,
+    /// so that a caller who keeps only a filter's bytes can afford a new view for each lookup.
+    #[inline]
+    pub fn for_key_bits(key_bits: u8) -> Option<Self> {
+        static ALL: LazyLock<[Option<Prober>; 256]> = LazyLock::new(|| {
+            std::array::from_fn(|key_bits| Layout::new(key_bits as u8).map(Prober::new))
+        });
+        ALL[usize::from(key_bits)]
     }
 
     fn on_path(layout: Layout, path: CodePath) -> Self {

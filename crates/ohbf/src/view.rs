@@ -88,15 +88,18 @@ impl<B: Deref<Target = [u8]>> FilterView<B> {
     /// # Errors
     /// [`Error::Damaged`] unless there is a whole, positive number of 64-byte blocks and the
     /// count is one that a filter can have: 1 to 16, 18, or a multiple of 8 up to 64.
+    #[inline]
     pub fn new(blocks: B, partition_count: u8) -> Result<Self, Error> {
         if blocks.is_empty() || !blocks.len().is_multiple_of(BLOCK_BYTES) {
             return Err(damaged("its length is not a positive multiple of 64 bytes"));
         }
-        let layout =
-            Layout::new(partition_count).ok_or(damaged("no filter has its partition count"))?;
-        Ok(Self::with_prober(blocks, Prober::new(layout)))
+        match Prober::for_key_bits(partition_count) {
+            Some(prober) => Ok(Self::with_prober(blocks, prober)),
+            None => Err(damaged("no filter has its partition count")),
+        }
     }
 
+    #[inline]
     pub(crate) fn with_prober(bytes: B, prober: Prober) -> Self {
         Self { bytes, prober }
     }

@@ -93,12 +93,27 @@ fn contains(line: &Line, hash: u32, probes: u8) -> bool {
 
 /// As RocksDB's authors measured it: fewer than for a standard Bloom filter, since some lines are crowded.
 fn best_probes(bits_per_key: f64) -> u8 {
-    /// The most bits a key for 1 probe, for 2, and so on.
-    const LIMITS: [f64; 12] = [
-        2.08, 3.58, 5.1, 6.64, 8.3, 10.07, 11.72, 14.0, 16.05, 18.3, 22.0, 28.0,
+    /// The most thousandths of a bit a key for 1 probe, for 2, and so on.
+    const LIMITS: [u32; 12] = [
+        2_080, 3_580, 5_100, 6_640, 8_300, 10_070, 11_720, 14_001, 16_050, 18_300, 22_001, 25_501,
     ];
-    match LIMITS.iter().position(|&limit| bits_per_key <= limit) {
+    let millibits = (bits_per_key * 1e3).round() as u32;
+    match LIMITS.iter().position(|&limit| millibits <= limit) {
         Some(index) => index as u8 + 1,
-        None => ((bits_per_key / 2.0) as u8 - 1).min(24),
+        None => ((millibits - 1) / 2_000 - 1).min(24) as u8,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_probes_are_as_many_as_rocksdb_takes() {
+        let bits = [
+            1.0, 10.0, 12.0, 24.0, 28.0, 28.001, 30.0, 50.0, 50.001, 64.0,
+        ];
+        assert_eq!(
+            bits.map(super::best_probes),
+            [1, 6, 8, 12, 12, 13, 13, 23, 24, 24]
+        );
     }
 }

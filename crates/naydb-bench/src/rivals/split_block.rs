@@ -7,6 +7,12 @@ use sbbf_rs::{ALIGNMENT, BUCKET_SIZE, FilterFn};
 
 use super::mixing::scale;
 
+thread_local! {
+    /// The crate's code for this CPU. Choosing it takes about as long as a probe, so it is chosen
+    /// once. The type cannot be shared between threads.
+    static CODE: FilterFn = FilterFn::new();
+}
+
 /// Parquet's filter: a key sets one bit in each of the eight words of a 32-byte block.
 #[derive(Debug, Clone, Copy)]
 pub struct SplitBlock;
@@ -33,7 +39,7 @@ impl FilterPolicy for SplitBlock {
         let blocks = filter.len() / BUCKET_SIZE;
         assert!(blocks > 0 && filter.as_ptr().addr().is_multiple_of(ALIGNMENT));
         // SAFETY: that is all that the call asks for, and `filter` has `blocks` blocks.
-        unsafe { FilterFn::new().contains(filter.as_ptr(), blocks, hash) }
+        CODE.with(|code| unsafe { code.contains(filter.as_ptr(), blocks, hash) })
     }
 
     fn prefetch(&self, filter: &[u8], hash: u64) {

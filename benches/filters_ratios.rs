@@ -1,34 +1,47 @@
-//! `ohbf` against the peer crates in interleaved rounds, whose ratios hold on a noisy machine:
-//! `cargo bench --bench filters_ratios`. Add `-- large` for 100 million keys (a minute, 4 GiB),
-//! or `-- shared` for inserts from several threads.
+//! `ohbf` against other filters in interleaved rounds, whose ratios hold on a noisy machine:
+//! `cargo bench --bench filters_ratios`. One word after `--` chooses another comparison:
+//!
+//! - `large`: 100 million keys, which takes a minute and 4 GiB;
+//! - `shared`: inserts from several threads;
+//! - `rivals`: the filters of other stores, alone and in naydb, which takes a minute and 3 GB of disk.
 
 #[path = "filters/peers.rs"]
 mod peers;
+#[path = "filters/rivals.rs"]
+mod rivals;
 #[path = "filters/shared.rs"]
 mod shared;
 
 use std::hint::black_box;
 use std::time::Instant;
 
-use naydb_bench::ladder::{Contender, KeySet, LadderError, Quartiles, compare, interleave};
+use anyhow::{Result, bail};
+use naydb_bench::ladder::{KeySet, compare};
+use naydb_bench::rounds::{Ratio, Rounds};
 
 use self::peers::{Build, CACHED_KEYS, LARGE_KEYS, LARGE_PEERS, PEERS, STRICT_PEERS};
 
-fn main() -> Result<(), LadderError> {
-    if std::env::args().any(|argument| argument == "shared") {
-        println!("keys of 16 bytes, {} path", ohbf::CodePath::current());
-        return shared::inserts();
-    }
-    let large = std::env::args().any(|argument| argument == "large");
-    let keys = KeySet::new(if large { LARGE_KEYS } else { CACHED_KEYS }, 1);
+fn main() -> Result<()> {
     println!(
-        "{} keys of 16 bytes, {} path",
-        keys.count(),
+        "Keys of 16 bytes, {} path. Ratios have their 95% intervals.",
         ohbf::CodePath::current()
     );
-    if large {
-        return lookups(&LARGE_PEERS, &keys);
+    // Cargo adds `--bench`.
+    match std::env::args()
+        .skip(1)
+        .find(|it| it != "--bench")
+        .as_deref()
+    {
+        None => in_cache(),
+        Some("large") => lookups(&LARGE_PEERS, &KeySet::new(LARGE_KEYS, 1)),
+        Some("shared") => shared::inserts(),
+        Some("rivals") => rivals::compare(),
+        Some(other) => bail!("{other:?} is none of large, shared and rivals"),
     }
+}
+
+fn in_cache() -> Result<()> {
+    let keys = KeySet::new(CACHED_KEYS, 1);
     for peers in [&PEERS[..], &STRICT_PEERS] {
         lookups(peers, &keys)?;
         building(peers, &keys)?;
@@ -36,64 +49,55 @@ fn main() -> Result<(), LadderError> {
     Ok(())
 }
 
-fn lookups(peers: &[Build], keys: &KeySet) -> Result<(), LadderError> {
+fn lookups(peers: &[Build], keys: &KeySet) -> Result<()> {
     let contenders = peers::load(peers, keys);
     let rows = compare(&contenders, keys, 2_000_000, &mut |_, _| true)?;
-    let present = present_times(&contenders, keys)?;
     println!(
-        "\n{:22} bits/key    rate  present ns  absent ns  time over ohbf's: absent, present",
-        "lookup"
+        "\n{:22} bits/key    rate  absent ns  present ns  time over ohbf's: absent, present",
+        format!("lookup, {} keys", keys.count())
     );
-    for (row, own) in rows.iter().zip(&present) {
+    for row in &rows {
         let bits = if row.bits_per_key > 0.0 {
             format!("{:.1}", row.bits_per_key)
         } else {
             "?".into()
         };
-        let [high, median, low] = [row.speedup_low, row.speedup, row.speedup_high].map(f64::recip);
         println!(
-            "{:22} {bits:>8} {:6.2}% {:11.1} {:10.1}  {}, {}",
+            "{:22} {bits:>8} {:6.2}% {:10.1} {:11.1}  {}, {}",
             row.filter,
             row.measured_rate * 100.0,
-            row.present_ns,
             row.absent_ns,
-            spread(Quartiles { low, median, high }),
-            spread(Quartiles::of_ratios(own, &present[0])),
+            row.present_ns,
+            Ratio::of(&row.absent_rounds_ns, &rows[0].absent_rounds_ns),
+            Ratio::of(&row.present_rounds_ns, &rows[0].present_rounds_ns),
         );
     }
     Ok(())
 }
 
-/// Each contender's seconds for some present keys, round by round.
-fn present_times(contenders: &[Contender], keys: &KeySet) -> Result<Vec<Vec<f64>>, LadderError> {
-    interleave(contenders.len(), 201, &mut |_, _| true, |index| {
-        let [warm_up, asked] = [(); 2].map(|()| keys.present(10_000));
-        black_box(contenders[index].count_positives(&warm_up));
-        let start = Instant::now();
-        black_box(contenders[index].count_positives(&asked));
-        Ok(start.elapsed().as_secs_f64())
-    })
-}
-
-fn building(peers: &[Build], keys: &KeySet) -> Result<(), LadderError> {
+fn building(peers: &[Build], keys: &KeySet) -> Result<()> {
     let keys = keys.at(0..keys.count());
     let mut names = vec![""; peers.len()];
-    let times = interleave(peers.len(), 51, &mut |_, _| true, |peer| {
+    let times = Rounds::run(peers.len(), 51, |peer| {
         let build = || black_box(peers[peer](keys.len(), &|insert| insert(&keys))).name;
         // A first build leaves the allocator with touched pages, whatever the last peer freed.
         names[peer] = build();
         let start = Instant::now();
         build();
-        Ok(start.elapsed().as_nanos() as f64 / keys.len() as f64)
+        anyhow::Ok(start.elapsed().as_nanos() as f64 / keys.len() as f64)
     })?;
-    println!("\n{:22} ns a key  time over ohbf's", "building");
-    for (name, own) in names.iter().zip(&times) {
-        let ratio = spread(Quartiles::of_ratios(own, &times[0]));
-        println!("{name:22} {:8.1}  {ratio}", Quartiles::of(own).median);
-    }
+    print_times("building", names, &times);
     Ok(())
 }
 
-fn spread(Quartiles { low, median, high }: Quartiles) -> String {
-    format!("{median:.2} (quartiles {low:.2} to {high:.2})")
+/// Prints each filter's nanoseconds a key, and its time over the first filter's.
+fn print_times<'a>(title: &str, names: impl IntoIterator<Item = &'a str>, times: &Rounds) {
+    println!("\n{title}: ns a key, and time over the first row's");
+    for (at, name) in names.into_iter().enumerate() {
+        println!(
+            "  {name:26} {:6.1}  {}",
+            times.median(at),
+            times.ratio(at, 0)
+        );
+    }
 }

@@ -5,18 +5,20 @@ use std::sync::Barrier;
 use std::thread;
 use std::time::Instant;
 
+use anyhow::Result;
 use fastbloom::AtomicBloomFilter;
-use naydb_bench::ladder::{Key, KeySet, LadderError, Quartiles, interleave};
+use naydb_bench::ladder::{Key, KeySet};
+use naydb_bench::rounds::Rounds;
 use ohbf::AtomicFilter;
 
 use crate::peers::{BITS_PER_KEY, CACHED_KEYS, FASTBLOOM_HASHES, LARGE_KEYS};
-use crate::spread;
+use crate::print_times;
 
 const ROUNDS: u64 = 41;
 
 type Insert<'a> = &'a (dyn Fn(&[Key]) + Sync);
 
-pub fn inserts() -> Result<(), LadderError> {
+pub fn inserts() -> Result<()> {
     for capacity in [CACHED_KEYS, LARGE_KEYS] {
         for threads in [1, 2] {
             compare(capacity, threads)?;
@@ -27,19 +29,19 @@ pub fn inserts() -> Result<(), LadderError> {
 
 /// Each turn adds `CACHED_KEYS` new keys. That fills the small filter, which is cleared first. The
 /// large one stays nearly empty, where `ohbf` has the most words to write.
-fn compare(capacity: u64, threads: usize) -> Result<(), LadderError> {
+fn compare(capacity: u64, threads: usize) -> Result<()> {
     let ours = AtomicFilter::with_bits_per_key(capacity, BITS_PER_KEY as f64)?;
     let theirs =
         AtomicBloomFilter::with_num_bits(capacity as usize * BITS_PER_KEY).hashes(FASTBLOOM_HASHES);
     let entrants: [(_, Insert); 4] = [
-        ("fastbloom", &|keys| {
-            for key in keys {
-                theirs.insert_hash(ohbf::hash(key));
-            }
-        }),
         ("ohbf", &|keys| {
             for key in keys {
                 black_box(ours.insert(key));
+            }
+        }),
+        ("fastbloom", &|keys| {
+            for key in keys {
+                theirs.insert_hash(ohbf::hash(key));
             }
         }),
         ("ohbf, batches of 1,000", &|keys| {
@@ -51,7 +53,7 @@ fn compare(capacity: u64, threads: usize) -> Result<(), LadderError> {
     ];
 
     let (all_keys, mut first) = (KeySet::new(LARGE_KEYS, 1), 0);
-    let times = interleave(entrants.len(), ROUNDS, &mut |_, _| true, |entrant| {
+    let times = Rounds::run(entrants.len(), ROUNDS, |entrant| {
         let keys = all_keys.at(first..first + CACHED_KEYS);
         // The first clearing also makes the system hand over the pages.
         if first == 0 || capacity == CACHED_KEYS {
@@ -59,15 +61,11 @@ fn compare(capacity: u64, threads: usize) -> Result<(), LadderError> {
             theirs.clear();
         }
         first += CACHED_KEYS;
-        Ok(ns_a_key(entrants[entrant].1, &keys, threads))
+        anyhow::Ok(ns_a_key(entrants[entrant].1, &keys, threads))
     })?;
 
-    println!("\nroom for {capacity} keys, threads: {threads}");
-    println!("{:26} ns a key  times as fast as fastbloom", "insert");
-    for ((name, _), own) in entrants.iter().zip(&times) {
-        let ratio = spread(Quartiles::of_ratios(&times[0], own));
-        println!("{name:26} {:8.1}  {ratio}", Quartiles::of(own).median);
-    }
+    let title = format!("insert, room for {capacity} keys, threads: {threads}");
+    print_times(&title, entrants.map(|(name, _)| name), &times);
     Ok(())
 }
 

@@ -55,6 +55,9 @@ pub struct Args {
     /// The same for `scan`, `busy` and the rows that only write; up to three times as many
     #[arg(long, default_value_t = 3, value_parser = value_parser!(u64).range(1..=1_000))]
     long_rounds: u64,
+    /// Play only the fewest rounds, so that a run's length is known beforehand
+    #[arg(long)]
+    no_extra_rounds: bool,
     /// Length of a store's turn in a round; rows with fixed work scale with it
     #[arg(long, default_value_t = 200, value_parser = value_parser!(u64).range(1..=2_000))]
     turn_ms: u64,
@@ -185,11 +188,18 @@ impl Args {
     }
 
     pub fn rounds(&self) -> RangeInclusive<u64> {
-        self.rounds..=5 * self.rounds
+        self.up_to(5, self.rounds)
     }
 
     pub fn long_rounds(&self) -> RangeInclusive<u64> {
-        self.long_rounds..=3 * self.long_rounds
+        self.up_to(3, self.long_rounds)
+    }
+
+    fn up_to(&self, factor: u64, fewest: u64) -> RangeInclusive<u64> {
+        match self.no_extra_rounds {
+            true => fewest..=fewest,
+            false => fewest..=factor * fewest,
+        }
     }
 
     /// The chosen stores among those to which a row applies.

@@ -2,10 +2,10 @@
 
 use std::cell::RefCell;
 
-use naydb_bench::format::number;
 use naydb_bench::keys::KeyShape;
 use naydb_bench::rounds::{Ratio, median};
 use naydb_bench::system::Machine;
+use naydb_text::number;
 
 use crate::args::Args;
 use crate::results::{Comparison, FEWEST_ROUNDS, Results, Rival};

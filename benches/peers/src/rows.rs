@@ -16,9 +16,9 @@ mod writing;
 
 use anyhow::Result;
 use naydb_bench::Dataset;
-use naydb_bench::format::count;
 use naydb_bench::keys::KeyShape;
 use naydb_bench::values::Values;
+use naydb_text::count;
 
 use crate::args::{Args, Row};
 use crate::contender::{Contender, warm};

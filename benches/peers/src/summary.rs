@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use naydb_bench::format::number;
+use naydb_text::number;
 
 use crate::results::Rival;
 use crate::store::Engine;

@@ -5,8 +5,8 @@ use indexmap::IndexSet;
 use crate::error::{Error, Result};
 use crate::keys::{KeyShape, Keys, shuffled};
 use crate::settings::{Experiment, KeySource, MAX_KEY_BYTES, Settings};
-use crate::text::escape_controls;
 use crate::values::Values;
+use naydb_text::escape_controls;
 
 /// Bytes of keys and values in each store when no count is given.
 const DEFAULT_STORE_BYTES: u64 = 128 << 20;

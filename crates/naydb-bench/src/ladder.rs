@@ -24,9 +24,7 @@ mod sharing;
 use serde::Serialize;
 
 pub use self::chain::ChainRow;
-pub use self::contest::{
-    Contender, Key, KeySet, LadderError, LookupRow, Progress, Quartiles, compare, interleave,
-};
+pub use self::contest::{Contender, Key, KeySet, LadderError, LookupRow, Progress, compare};
 pub use self::rungs::rungs;
 pub use self::sharing::{Sharing, SharingRow};
 

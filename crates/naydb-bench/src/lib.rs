@@ -64,15 +64,12 @@
 //! | `ended` | Shares of gets that ended at a value or tombstone in the `memtable` or each of `levels`, or `not_found` |
 
 pub mod confined;
-pub mod format;
 pub mod keys;
 pub mod ladder;
 pub mod rivals;
 pub mod rounds;
 pub mod script;
 pub mod system;
-pub mod table;
-pub mod text;
 pub mod values;
 pub mod ycsb;
 
@@ -80,6 +77,7 @@ mod dataset;
 mod error;
 mod experiments;
 mod filter;
+mod format;
 mod interval;
 mod lab;
 mod layers;
@@ -90,6 +88,7 @@ mod report;
 mod results;
 mod scratch;
 mod settings;
+mod table;
 
 pub use dataset::Dataset;
 pub use error::Error;

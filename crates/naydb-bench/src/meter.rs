@@ -9,6 +9,7 @@ use naydb::{Db, Stats};
 use crate::error::Result;
 use crate::interval::Interval;
 use crate::results::{Ended, Latency, Pass};
+use crate::rounds::quartiles;
 use crate::script::Script;
 use crate::system::kernel_bytes_read;
 
@@ -131,17 +132,17 @@ impl Meter {
 
     /// `None` if nothing was run.
     pub(crate) fn pass(&self, average: Average) -> Option<Pass> {
-        let mut batches = self.batches.clone();
-        batches.sort_by(|a, b| a.mean_ns().total_cmp(&b.mean_ns()));
-        let last = batches.len().checked_sub(1)?;
-        let quartile = |quarters: usize| batches[(last * quarters + 2) / 4];
+        let [low, median, high] = quartiles(self.batches.clone(), Batch::mean_ns)?;
         let typical = match average {
-            Average::MedianRound => quartile(2),
-            Average::AllRounds => batches.iter().fold(Batch::default(), |sum, batch| Batch {
-                operations: sum.operations + batch.operations,
-                busy: sum.busy + batch.busy,
-                wall: sum.wall + batch.wall,
-            }),
+            Average::MedianRound => median,
+            Average::AllRounds => self
+                .batches
+                .iter()
+                .fold(Batch::default(), |sum, batch| Batch {
+                    operations: sum.operations + batch.operations,
+                    busy: sum.busy + batch.busy,
+                    wall: sum.wall + batch.wall,
+                }),
         };
         let mut calls = self.reads.clone();
         calls.add(&self.writes).expect("the histogram grows to fit");
@@ -151,11 +152,12 @@ impl Meter {
         let futile_reads = counts.wasted_reads();
         let mut rounds_wasted = self.rounds_wasted.clone();
         rounds_wasted.sort_by(f64::total_cmp);
+        let last = rounds_wasted.len() - 1;
         Some(Pass {
             operations: self.operations,
             mean_ns: typical.mean_ns(),
-            mean_low_ns: quartile(1).mean_ns(),
-            mean_high_ns: quartile(3).mean_ns(),
+            mean_low_ns: low.mean_ns(),
+            mean_high_ns: high.mean_ns(),
             p50_ns: slowest_one_in(&calls, 2),
             p99_ns: slowest_one_in(&calls, 100),
             p999_ns: slowest_one_in(&calls, 1_000),

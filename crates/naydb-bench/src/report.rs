@@ -11,9 +11,9 @@ mod lu;
 mod names;
 mod notes;
 mod plot;
-mod ratio;
 mod stores;
 mod tables;
+mod verdict;
 mod wins;
 
 use serde::Serialize;

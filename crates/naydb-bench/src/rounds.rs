@@ -30,6 +30,21 @@ impl<T> Rounds<T> {
         Self { results }
     }
 
+    /// Plays this many `rounds` among so many `rivals`.
+    ///
+    /// # Errors
+    ///
+    /// The first that a turn gives.
+    pub fn run<E>(
+        rivals: usize,
+        rounds: u64,
+        mut turn: impl FnMut(usize) -> Result<T, E>,
+    ) -> Result<Self, E> {
+        let mut all = Self::new(rivals);
+        (0..rounds).try_for_each(|_| all.play(&mut turn))?;
+        Ok(all)
+    }
+
     /// Gives every rival a `turn`. Each round starts with another rival, so none is always first.
     ///
     /// # Errors
@@ -76,6 +91,13 @@ impl Rounds {
 /// The middle of at least one figure.
 pub fn median(figures: &[f64]) -> f64 {
     Interval::of_median(figures.to_vec()).value
+}
+
+/// The rounds at the three quartiles of one `figure`, or `None` if there is no round.
+pub(crate) fn quartiles<T: Copy>(mut rounds: Vec<T>, figure: impl Fn(&T) -> f64) -> Option<[T; 3]> {
+    rounds.sort_by(|a, b| figure(a).total_cmp(&figure(b)));
+    let last = rounds.len().checked_sub(1)?;
+    Some([1, 2, 3].map(|quarters| rounds[(last * quarters + 2) / 4]))
 }
 
 /// The median of the rounds' own ratios, with its 95% interval by the sign test.

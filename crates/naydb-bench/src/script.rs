@@ -24,8 +24,8 @@ use std::hint::black_box;
 
 use crate::dataset::Dataset;
 use crate::error::Error;
-use crate::text::escape;
 use crate::values::Values;
+use naydb_text::escape;
 
 /// A list of requests. Their keys and values lie in one buffer, which holds up to 4 GiB.
 #[derive(Default)]

@@ -3,7 +3,6 @@
 mod flags;
 mod interrupt;
 mod listed;
-pub mod numbers;
 mod output;
 mod properties;
 
@@ -13,10 +12,10 @@ use clap::{Args, Subcommand};
 use naydb_bench::ycsb::Workload;
 use naydb_bench::{Experiment, Settings};
 
-pub use flags::one_of;
 use flags::{LadderFlags, StoreFlags};
-use numbers::amount;
 use output::Output;
+
+use crate::parse::{amount, one_of};
 
 /// Measure point lookups with no filter, a standard Bloom filter and OHBF
 ///

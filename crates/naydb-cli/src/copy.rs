@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clap::Args;
 use naydb::CopyProgress;
-use naydb_bench::text::escape_controls;
+use naydb_text::escape_controls;
 use serde::Serialize;
 
 use crate::output::{Out, Style, size, spinner, with_spinner};

@@ -6,7 +6,7 @@ use std::ops::RangeBounds;
 use anyhow::{Result, ensure};
 use clap::{ArgGroup, Args};
 use naydb::Keyspace;
-use naydb_bench::text::excerpt;
+use naydb_text::excerpt;
 
 use crate::output::Style;
 use crate::range::{Range, RangeFlags};

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use chrono::{DateTime, FixedOffset};
-use naydb_bench::text::excerpt;
+use naydb_text::excerpt;
 
 /// The JSON field or the column that holds a record's deadline. `import` heeds it unasked, so it
 /// is a name that nobody's own data has: a column of due dates must not make records vanish.

@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
-use naydb_bench::text::escape_controls;
+use naydb_text::escape_controls;
 use serde_json::json;
 
 use crate::expiry::parse_ttl;

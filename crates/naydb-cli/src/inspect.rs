@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use clap::Args;
 use naydb::{Compression, FilterKind, Keyspace, PartitionFill, TableInfo, TableLayout};
-use naydb_bench::text::escape_controls;
+use naydb_text::escape_controls;
 use serde::Serialize;
 use serde_json::json;
 

@@ -11,6 +11,7 @@ mod input;
 mod inspect;
 mod maintain;
 mod output;
+mod parse;
 mod range;
 mod read;
 mod record;

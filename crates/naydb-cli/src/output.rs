@@ -10,10 +10,9 @@ use anyhow::Result;
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use naydb::FilterKind;
-use naydb_bench::format;
-pub use naydb_bench::format::{count as number, counted, size};
-use naydb_bench::table::{Column, grid};
-use naydb_bench::text::{escape, escape_controls};
+use naydb_text::{Column, grid};
+pub use naydb_text::{count as number, counted, size};
+use naydb_text::{escape, escape_controls};
 use serde::Serialize;
 
 use crate::spelling::Spelling;
@@ -87,7 +86,7 @@ impl serde_json::ser::Formatter for TerminalSafe {
         text: &str,
     ) -> io::Result<()> {
         let mut written = 0;
-        for (at, found) in text.match_indices(naydb_bench::text::steers_terminal) {
+        for (at, found) in text.match_indices(naydb_text::steers_terminal) {
             out.write_all(&text.as_bytes()[written..at])?;
             found
                 .encode_utf16()
@@ -135,7 +134,7 @@ pub fn describe_torn_log(dropped_bytes: u64) -> Option<String> {
 
 /// A rate as a percentage, or `-` if there is none.
 pub fn percent(rate: Option<f64>) -> String {
-    rate.map_or_else(|| "-".to_owned(), format::percent)
+    rate.map_or_else(|| "-".to_owned(), naydb_text::percent)
 }
 
 /// Writes `rows` in columns. A heading that starts with `<` aligns its column left, not right.

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use naydb::{Damage, Loss, RepairReport};
-use naydb_bench::text::{escape_controls, excerpt};
+use naydb_text::{escape_controls, excerpt};
 use serde::Serialize;
 
 use crate::output::{

@@ -6,11 +6,11 @@ use std::ops::RangeInclusive;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use naydb::{Compression, Db, FilterBits, FilterKind, Keyspace, KeyspaceOptions};
-use naydb_bench::text::escape_controls;
+use naydb_text::escape_controls;
 use serde::Serialize;
 
-use crate::bench::{numbers, one_of};
 use crate::output::{Out, Style, filter_family, size, write_keyspace_heading};
+use crate::parse::{amount, one_of};
 use crate::store::{AnyKeyspace, Dir, OneKeyspace};
 
 /// Show a keyspace's filter and compression, or change them
@@ -77,7 +77,7 @@ fn bits(text: &str) -> Result<f64> {
 
 fn block_bytes(text: &str) -> Result<usize> {
     const ALLOWED: RangeInclusive<usize> = 1 << 10..=64 << 10;
-    let bytes = numbers::amount(text)?;
+    let bytes = amount(text)?;
     ensure!(ALLOWED.contains(&bytes), "expected 1KiB to 64KiB");
     Ok(bytes)
 }

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 
 use anyhow::{Result, anyhow};
 use clap::Args;
-use naydb_bench::text::excerpt;
+use naydb_text::excerpt;
 
 use crate::output::tell;
 

@@ -5,9 +5,9 @@ use std::thread;
 use anyhow::{Context, Result};
 use naydb_bench::Dataset;
 use naydb_bench::confined::{Cgroups, Confined, Gets, LEAST_MEMORY_BYTES};
-use naydb_bench::format::size;
 use naydb_bench::script::digest;
 use naydb_bench::ycsb::zipfian_ranks;
+use naydb_text::size;
 
 use super::Bench;
 use crate::args::Row;

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use naydb_bench::Dataset;
-use naydb_bench::format::{count, size};
 use naydb_bench::keys::KeyShape;
 use naydb_bench::script::{Script, Visit, digest};
 use naydb_bench::values::Values;
+use naydb_text::{count, size};
 
 use super::Bench;
 use super::writing::{Cost, Meter, among_writers, check_sample, on_empty_stores, print_costs};

@@ -6,9 +6,9 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::Result;
-use naydb_bench::format::number;
 use naydb_bench::rounds::median;
 use naydb_bench::script::Script;
+use naydb_text::number;
 use rustix::fs::{Mode, OFlags};
 
 use super::Bench;

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use naydb_bench::Dataset;
-use naydb_bench::format::counted;
 use naydb_bench::script::{Script, digest};
+use naydb_text::counted;
 
 use super::Bench;
 use crate::contender::store_of;

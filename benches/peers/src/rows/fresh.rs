@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use naydb_bench::Dataset;
-use naydb_bench::format::{count, size};
 use naydb_bench::script::Script;
+use naydb_text::{count, size};
 
 use super::writing::check_sample;
 use super::{Bench, reads};

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use naydb_bench::Dataset;
-use naydb_bench::format::{count, size};
 use naydb_bench::keys::KeyShape;
+use naydb_text::{count, size};
 
 use super::Bench;
 use super::writing::{Cost, Meter, among_writers, check_sample, on_empty_stores, print_costs};

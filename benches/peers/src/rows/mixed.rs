@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use naydb_bench::Dataset;
-use naydb_bench::format::count;
 use naydb_bench::script::Script;
 use naydb_bench::ycsb::{Operation, Operations, Workload};
+use naydb_text::count;
 
 use super::Bench;
 use crate::contender::{Contender, store_of, warm};

@@ -1,8 +1,8 @@
 //! Gets from a store with many live range deletes, against a copy with none.
 
 use anyhow::Result;
-use naydb_bench::format::count;
 use naydb_bench::script::Script;
+use naydb_text::count;
 
 use super::Bench;
 use super::reads::random_gets;

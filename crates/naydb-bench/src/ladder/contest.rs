@@ -7,6 +7,7 @@ use std::time::Instant;
 use serde::Serialize;
 
 use crate::keys::{KeyShape, Keys};
+use crate::rounds::Rounds;
 
 /// Few enough that a round's keys stay in cache, and only the filter misses it.
 const ROUND_LOOKUPS: u64 = 10_000;
@@ -184,56 +185,19 @@ impl<'a> Contender<'a> {
     }
 }
 
-/// The middle of many rounds' figures, and the range of the middle half.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Quartiles {
-    /// The lower quartile.
-    pub low: f64,
-    /// The median.
-    pub median: f64,
-    /// The upper quartile.
-    pub high: f64,
-}
-
-impl Quartiles {
-    /// Of at least one figure.
-    pub fn of(figures: &[f64]) -> Self {
-        let mut sorted = figures.to_vec();
-        sorted.sort_by(f64::total_cmp);
-        let [low, median, high] = [1, 2, 3].map(|q| sorted[((sorted.len() - 1) * q + 2) / 4]);
-        Self { low, median, high }
-    }
-
-    /// Of `above / below`, round by round.
-    pub fn of_ratios(above: &[f64], below: &[f64]) -> Self {
-        Self::of(
-            &above
-                .iter()
-                .zip(below)
-                .map(|(above, below)| above / below)
-                .collect::<Vec<_>>(),
-        )
-    }
-}
-
-/// Lets each of `entrants` take a turn in every round, and returns each one's figures.
-///
-/// # Errors
-/// Those of `turn`, and if `progress` says stop.
-pub fn interleave(
-    entrants: usize,
+/// Plays the `rounds`, and tells `progress` of every turn.
+pub(super) fn timed_rounds<T>(
+    rivals: usize,
     rounds: u64,
     progress: Progress,
-    mut turn: impl FnMut(usize) -> Result<f64, LadderError>,
-) -> Result<Vec<Vec<f64>>, LadderError> {
-    let mut figures = vec![Vec::new(); entrants];
-    for round in 0..rounds {
-        report(progress, "timing filters", round, rounds)?;
-        for (entrant, figures) in figures.iter_mut().enumerate() {
-            figures.push(turn(entrant)?);
-        }
-    }
-    Ok(figures)
+    mut turn: impl FnMut(usize) -> Result<T, LadderError>,
+) -> Result<Rounds<T>, LadderError> {
+    let mut turns = 0;
+    Rounds::run(rivals, rounds, |rival| {
+        report(progress, "timing filters", turns, rounds * rivals as u64)?;
+        turns += 1;
+        turn(rival)
+    })
 }
 
 /// One filter's lookups, hash included. Times are those of the median round.
@@ -256,12 +220,16 @@ pub struct LookupRow {
     pub present_ns: f64,
     /// How many times as fast as the first filter it is on absent keys, in the median round.
     pub speedup: f64,
-    /// The lower quartile of that.
+    /// The lower end of that ratio's 95% interval.
     pub speedup_low: f64,
-    /// The upper quartile of that.
+    /// The upper end of that interval.
     pub speedup_high: f64,
+    /// Nanoseconds for an absent key in each round.
     #[serde(skip)]
-    pub(crate) absent_rounds_ns: Vec<f64>,
+    pub absent_rounds_ns: Vec<f64>,
+    /// Nanoseconds for a present key in each round.
+    #[serde(skip)]
+    pub present_rounds_ns: Vec<f64>,
 }
 
 /// Times about `lookups` absent and as many present lookups in each filter, all of which hold
@@ -283,13 +251,13 @@ pub fn compare(
         &contenders[index]
     };
     let mut false_positives = vec![0; contenders.len()];
-    let absent = interleave(contenders.len(), rounds, progress, |index| {
+    let absent = timed_rounds(contenders.len(), rounds, progress, |index| {
         let asked = keys.absent(each);
         let (positives, ns) = warm(index).time(&asked);
         false_positives[index] += positives;
         Ok(ns)
     })?;
-    let present = interleave(contenders.len(), rounds, progress, |index| {
+    let present = timed_rounds(contenders.len(), rounds, progress, |index| {
         let asked = keys.present(each);
         let (positives, ns) = warm(index).time(&asked);
         (positives == each)
@@ -297,19 +265,20 @@ pub fn compare(
             .ok_or(LadderError::FalseNegative(contenders[index].name))
     })?;
     let row = |(index, contender): (usize, &Contender)| {
-        let speedup = Quartiles::of_ratios(&absent[0], &absent[index]);
+        let speedup = absent.ratio(0, index);
         LookupRow {
             filter: contender.name,
             keys: keys.count(),
             bits_per_key: contender.bytes as f64 * 8.0 / keys.count() as f64,
             lookups: rounds * each,
             measured_rate: false_positives[index] as f64 / (rounds * each) as f64,
-            absent_ns: Quartiles::of(&absent[index]).median,
-            present_ns: Quartiles::of(&present[index]).median,
+            absent_ns: absent.median(index),
+            present_ns: present.median(index),
             speedup: speedup.median,
             speedup_low: speedup.low,
             speedup_high: speedup.high,
-            absent_rounds_ns: absent[index].clone(),
+            absent_rounds_ns: absent.of(index).to_vec(),
+            present_rounds_ns: present.of(index).to_vec(),
         }
     };
     Ok(contenders.iter().enumerate().map(row).collect())

@@ -6,7 +6,7 @@ use std::time::Instant;
 use ohbf::{AtomicFilter, Filter};
 use serde::Serialize;
 
-use super::contest::{Key, KeySet, LadderError, Progress, Quartiles, interleave};
+use super::contest::{Key, KeySet, LadderError, Progress, timed_rounds};
 
 const ROUNDS: u64 = 21;
 /// Keeps a round short, and its keys small in memory.
@@ -130,18 +130,16 @@ pub(super) fn measure(
         .flat_map(|threads| Sharing::ALL.map(|sharing| (sharing, threads)))
         .collect();
 
-    let mut lookups = vec![Vec::new(); cases.len()];
-    let inserts = interleave(cases.len(), ROUNDS, progress, |case| {
+    let times = timed_rounds(cases.len(), ROUNDS, progress, |case| {
         let (sharing, threads) = cases[case];
-        let [insert_ns, lookup_ns] = sharing.time(empty.clone(), &keys, threads)?;
-        lookups[case].push(lookup_ns);
-        Ok(insert_ns)
+        sharing.time(empty.clone(), &keys, threads)
     })?;
+    let [inserts, lookups] = [0, 1].map(|phase| times.map(|ns| ns[phase]));
     let row = |(case, &(sharing, threads)): (usize, &(Sharing, usize))| SharingRow {
         sharing: sharing.name(),
         threads,
-        insert_ns: Quartiles::of(&inserts[case]).median,
-        lookup_ns: Quartiles::of(&lookups[case]).median,
+        insert_ns: inserts.median(case),
+        lookup_ns: lookups.median(case),
     };
     Ok(cases.iter().enumerate().map(row).collect())
 }

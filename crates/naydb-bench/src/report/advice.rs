@@ -10,11 +10,11 @@ use serde::Serialize;
 
 use super::curves::{between, families};
 use super::names;
-use super::ratio::by_round;
 use crate::filter::Filter;
 use crate::format::{duration, list, number, short, size};
 use crate::interval::Interval;
 use crate::results::{Pass, Passes, Row, Variant};
+use crate::rounds::by_round;
 use crate::settings::Allocation;
 
 const TOLERANCE: f64 = 0.02;

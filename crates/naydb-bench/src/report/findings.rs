@@ -2,8 +2,8 @@
 
 use indicatif::HumanBytes;
 
-use super::ratio::Ratio;
 use super::stores::Stores;
+use super::verdict::Verdict;
 use super::{names, wins};
 use crate::filter::Filter;
 use crate::format::{self, duration, high_percent, number};
@@ -86,7 +86,7 @@ fn latency(
     )];
     for rival in rivals.iter().rev() {
         let (theirs, name) = (pass(rival)?, rival.variant.family());
-        let ratio = Ratio::of(&theirs.rounds_ns, &ours.rounds_ns);
+        let ratio = Verdict::of(&theirs.rounds_ns, &ours.rounds_ns);
         let ratio = ratio.beside(theirs.mean_ns / ours.mean_ns);
         times.push(format!(
             "{} with {name} ({ratio})",
@@ -178,7 +178,7 @@ fn workloads(stores: &Stores, best: &Row, rival: &Row) -> Option<String> {
     };
     let (loads, mut ratios) = (rows(best.variant).count(), Vec::new());
     for (ours, theirs) in rows(best.variant).zip(rows(rival.variant)) {
-        let ratio = Ratio::among(
+        let ratio = Verdict::among(
             &theirs.warm.mixed.as_ref()?.rounds_ns,
             &ours.warm.mixed.as_ref()?.rounds_ns,
             loads,
@@ -193,7 +193,7 @@ fn workloads(stores: &Stores, best: &Row, rival: &Row) -> Option<String> {
     if loads > 1 {
         ratios.retain(|(ratio, _)| ratio.is_measurable());
     }
-    ratios.sort_by(|a, b| a.0.0.value.total_cmp(&b.0.0.value));
+    ratios.sort_by(|a, b| a.0.0.median.total_cmp(&b.0.0.median));
     let verdict = match &ratios[..] {
         [] if lacks_rounds => format!("too few rounds to judge {loads} loads"),
         [] => format!("no measurable difference in any of {loads} loads"),

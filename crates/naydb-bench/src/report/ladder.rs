@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::Section;
 use super::plot::{self, Chart, Key, Mark};
-use super::ratio::Ratio;
+use super::verdict::Verdict;
 use crate::format::{number, percent};
 use crate::interval::Interval;
 use crate::ladder::{LadderReport, LadderSettings, LookupRow};
@@ -85,7 +85,7 @@ impl Section for Ladder {
                 last.filter,
                 number(first.absent_ns),
                 first.filter,
-                Ratio::of(&first.absent_rounds_ns, &last.absent_rounds_ns),
+                Verdict::of(&first.absent_rounds_ns, &last.absent_rounds_ns),
             ))
         };
         self.climbs().filter_map(finding).collect()
@@ -100,7 +100,7 @@ impl Section for Ladder {
                 .figure("absent ns", |row| Some(number(row.absent_ns)))
                 .figure("present ns", |row| Some(number(row.present_ns)))
                 .figure("speed-up", |row| Some(format!("{}x", number(row.speedup))))
-                .figure("quartiles", |row| {
+                .figure("95% interval", |row| {
                     Some(format!(
                         "{}-{}",
                         number(row.speedup_low),

@@ -1,12 +1,11 @@
 //! Reasons to distrust or miss some of an experiment's figures.
 
 use super::names;
-use super::ratio::by_round;
 use super::stores::Stores;
 use crate::filter::Filter;
 use crate::format::whole;
-use crate::ladder::Quartiles;
 use crate::results::Row;
+use crate::rounds::{by_round, quartiles};
 use crate::settings::Experiment;
 
 const NOISY_SPREAD: f64 = 1.5;
@@ -47,7 +46,7 @@ fn spread(stores: &Stores) -> f64 {
                 .collect(),
         };
         for rounds in rounds {
-            let Quartiles { low, high, .. } = Quartiles::of(&rounds);
+            let [low, _, high] = quartiles(rounds, |&figure| figure).expect("a pass has a round");
             logs.push((high / low).ln());
         }
     }

@@ -4,8 +4,8 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::curves::least_rate_at;
 use super::names;
-use super::ratio::Ratio;
 use super::stores::Stores;
+use super::verdict::Verdict;
 use crate::filter::Filter;
 use crate::format;
 use crate::results::Row;
@@ -76,7 +76,7 @@ pub(super) fn of(stores: &Stores, rival: Filter) -> Option<String> {
             count += usize::from(match *contest {
                 Contest::Counted { won } => won,
                 Contest::Timed { ours, theirs } => {
-                    let ratio = Ratio::among(ours, theirs, contests.len());
+                    let ratio = Verdict::among(ours, theirs, contests.len());
                     if ratio.lacks_rounds() {
                         unjudged.extend(measure.split(',').next());
                     }

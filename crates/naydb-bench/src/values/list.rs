@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::{Error, Result};
-use crate::text::escape_controls;
+use naydb_text::escape_controls;
 
 /// At least one value, each short enough for the store.
 pub struct ValueList {

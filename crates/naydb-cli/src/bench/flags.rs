@@ -1,6 +1,5 @@
 //! The flags that say what to measure.
 
-use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -12,7 +11,7 @@ use naydb_bench::ladder::LadderSettings;
 use naydb_bench::{Allocation, Filter, KeySource, Settings};
 
 use super::listed::FileFlags;
-use super::numbers::{amount, share};
+use crate::parse::{amount, one_of, share};
 
 const ALLOCATIONS: &[Allocation] = &[
     Allocation::Uniform,
@@ -183,18 +182,5 @@ fn read_mode() -> impl TypedValueParser<Value = ReadMode> {
     PossibleValuesParser::new(["mmap", "pread"]).map(|name| match name.as_str() {
         "pread" => ReadMode::Pread,
         _ => ReadMode::Mmap,
-    })
-}
-
-/// Parses the name of one of `values`, which clap then lists in help, errors and completions.
-pub fn one_of<T>(values: &'static [T]) -> impl TypedValueParser<Value = T>
-where
-    T: Copy + Display + Send + Sync,
-{
-    PossibleValuesParser::new(values.iter().map(T::to_string)).try_map(|name| {
-        let named = values
-            .iter()
-            .find(|value| value.to_string().eq_ignore_ascii_case(&name));
-        named.copied().ok_or("unknown value")
     })
 }

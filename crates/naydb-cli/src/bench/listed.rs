@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use naydb_bench::text::excerpt;
 use naydb_bench::{Access, KeySource};
+use naydb_text::excerpt;
 
 use crate::input::KeyFile;
 use crate::spelling::Spelling;

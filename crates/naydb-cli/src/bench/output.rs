@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use clap::Args;
 use naydb_bench::Report;
-use naydb_bench::text::escape_controls;
+use naydb_text::escape_controls;
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]

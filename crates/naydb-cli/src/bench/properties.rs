@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use naydb_bench::Settings;
-use naydb_bench::text::excerpt;
 use naydb_bench::ycsb::{Distribution, Mix};
+use naydb_text::excerpt;
 
-use super::numbers::{amount, share};
 use crate::input::Layout;
 use crate::output::tell;
+use crate::parse::{amount, share};
 
 /// Far more than any workload has. The settings are held in memory.
 const MAX_FILE_BYTES: usize = 1 << 20;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
-use naydb_bench::text::excerpt;
+use naydb_text::excerpt;
 use serde_json::value::RawValue;
 
 use super::object::{Object, parse_object, text_of};

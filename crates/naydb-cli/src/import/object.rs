@@ -7,7 +7,7 @@ use std::fmt;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use naydb::MAX_VALUE_BYTES;
-use naydb_bench::text::excerpt;
+use naydb_text::excerpt;
 use serde::Deserializer;
 use serde::de::{Error, MapAccess, Visitor};
 use serde_json::value::RawValue;

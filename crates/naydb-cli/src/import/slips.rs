@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 
-use naydb_bench::text::excerpt;
+use naydb_text::excerpt;
 
 use crate::output::{counted, number};
 

@@ -3,7 +3,7 @@
 use std::mem;
 
 use anyhow::{Context, Result, bail};
-use naydb_bench::text::excerpt;
+use naydb_text::excerpt;
 
 use super::slips::Slips;
 use super::source::{Choice, Record, Source};

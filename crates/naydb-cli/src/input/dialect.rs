@@ -1,7 +1,7 @@
 //! Works out from a file's first rows whether it is JSON, and how a table's columns are separated.
 
 use anyhow::{Result, bail};
-use naydb_bench::text::excerpt;
+use naydb_text::excerpt;
 
 use super::layout::Layout;
 use super::rows::{Row, Rows};

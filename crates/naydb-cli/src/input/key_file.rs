@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use naydb_bench::text::excerpt;
+use naydb_text::excerpt;
 
 use super::dialect::looks_like_json;
 use super::header::is_named;

@@ -3,7 +3,7 @@
 use std::iter;
 
 use anyhow::{Result, bail};
-use naydb_bench::text::excerpt;
+use naydb_text::excerpt;
 
 use super::dialect::most_contain;
 use super::header::{ASK, how_to_skip, is_named, is_plainly_data, repeats_header};

@@ -6,8 +6,8 @@
 use std::iter;
 
 use anyhow::{Result, bail};
-use naydb_bench::format::size;
-use naydb_bench::text::excerpt;
+use naydb_text::excerpt;
+use naydb_text::size;
 
 use super::layout::Layout;
 use super::text::{MAX_RECORD_BYTES, Text};

@@ -3,8 +3,8 @@
 use std::fmt::Display;
 
 use anyhow::{Error, Result, bail};
-use naydb_bench::format::counted;
-use naydb_bench::text::excerpt;
+use naydb_text::counted;
+use naydb_text::excerpt;
 
 use super::dialect::{self, name_of};
 use super::header::{ASK, how_to_keep, how_to_skip, is_named, is_plainly_data, repeats_header};

@@ -9,7 +9,7 @@ use anyhow::{Context, Error, Result, anyhow, bail};
 use encoding_rs::{Decoder, DecoderResult, UTF_8};
 use memchr::{memchr_iter, memchr3, memmem};
 use naydb::{MAX_KEY_BYTES, MAX_VALUE_BYTES};
-use naydb_bench::format::size;
+use naydb_text::size;
 
 /// Room for the largest record that `export` writes: hexadecimal and escapes at most double it.
 pub const MAX_RECORD_BYTES: usize = 2 * (MAX_KEY_BYTES + MAX_VALUE_BYTES) + 4096;

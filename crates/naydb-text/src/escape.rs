@@ -8,7 +8,7 @@ use std::fmt::{self, Display, Formatter};
 /// `\n`, `\r` and `\\`. Other control characters, and bytes that are not UTF-8, become `\xNN`.
 ///
 /// ```
-/// use naydb_bench::text::escape;
+/// use naydb_text::escape;
 /// assert_eq!(escape(b"caf\xc3\xa9\x1b[0m\xff\\").to_string(), r"café\x1b[0m\xff\\");
 /// ```
 pub fn escape(bytes: &[u8]) -> impl Display + '_ {
@@ -24,7 +24,7 @@ pub fn escape(bytes: &[u8]) -> impl Display + '_ {
 /// Like [`escape`], but leaves backslashes alone: for paths and whole messages.
 ///
 /// ```
-/// use naydb_bench::text::escape_controls;
+/// use naydb_text::escape_controls;
 /// assert_eq!(escape_controls("C:\\data\x07").to_string(), r"C:\data\x07");
 /// ```
 pub fn escape_controls(text: &str) -> impl Display + '_ {
@@ -34,7 +34,7 @@ pub fn escape_controls(text: &str) -> impl Display + '_ {
 /// The start of `text` in quotes, short enough for a message.
 ///
 /// ```
-/// assert_eq!(naydb_bench::text::excerpt("a\tb"), r#""a\tb""#);
+/// assert_eq!(naydb_text::excerpt("a\tb"), r#""a\tb""#);
 /// ```
 pub fn excerpt(text: &str) -> String {
     const SHOWN_CHARS: usize = 40;

@@ -1,18 +1,21 @@
-//! Every filter at about the default's false-positive rate, alone and in a store, in interleaved
-//! rounds: `cargo bench --bench rivals`. It takes a minute, and 3 GB in the temporary directory.
+//! The filters of other stores at about the default's false-positive rate, alone and in a store.
 
 use std::hint::black_box;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use naydb::{DEFAULT_KEYSPACE, Db, FilterBits, FilterPolicy, KeyspaceOptions, Options};
-use naydb_bench::ladder::Quartiles;
-use naydb_bench::rivals::{BinaryFuse, BlockedBloom, Ribbon, SplitBlock};
-use naydb_bench::turns;
+use naydb::{
+    Compression, DEFAULT_KEYSPACE, Db, FilterBits, FilterPolicy, KeyspaceOptions, Options,
+};
+use naydb_bench::rivals::{BinaryFuse, BlockedBloom, OhbfPolicy, Ribbon, SplitBlock};
+use naydb_bench::rounds::Rounds;
 
-/// With the bits a key that bring each nearest to 0.4%. The second OHBF shows the noise.
+use crate::print_times;
+
+/// With the bits a key that bring each nearest to 0.4%. The first is OHBF called as the rivals are,
+/// and the second is the store's own.
 const FILTERS: [(Option<&dyn FilterPolicy>, f64); 6] = [
-    (None, 12.0),
+    (Some(&OhbfPolicy), 12.0),
     (None, 12.0),
     (Some(&BlockedBloom), 12.0),
     (Some(&SplitBlock), 12.7),
@@ -26,11 +29,7 @@ const ROUND_KEYS: u64 = 500_000;
 /// Keys from this number on are never stored.
 const ABSENT: u64 = 1 << 40;
 
-fn main() -> Result<()> {
-    println!(
-        "{} path; ns, and time over ohbf's",
-        ohbf::CodePath::current()
-    );
+pub fn compare() -> Result<()> {
     alone()?;
     in_stores(300_000)?;
     in_stores(5_000_000)
@@ -42,21 +41,13 @@ fn key(number: u64) -> [u8; 16] {
 }
 
 /// Times `work` on each filter in turn. It returns how many keys it handled.
-fn race(title: &str, rounds: u64, mut work: impl FnMut(usize, u64) -> Result<u64>) -> Result<()> {
-    let mut times = FILTERS.map(|_| Vec::new());
-    for round in 0..rounds {
-        for index in turns(FILTERS.len(), round) {
-            let start = Instant::now();
-            let keys = work(index, round)?;
-            times[index].push(start.elapsed().as_nanos() as f64 / keys as f64);
-        }
-    }
-    println!("\n{title}");
-    for ((policy, _), own) in FILTERS.iter().zip(&times) {
-        let Quartiles { low, median, high } = Quartiles::of_ratios(own, &times[0]);
-        let (name, time) = (name(*policy), Quartiles::of(own).median);
-        println!("  {name:14} {time:6.1}  {median:.2} ({low:.2}-{high:.2})");
-    }
+fn race(title: &str, rounds: u64, mut work: impl FnMut(usize) -> Result<u64>) -> Result<()> {
+    let times = Rounds::run(FILTERS.len(), rounds, |index| {
+        let start = Instant::now();
+        let keys = work(index)?;
+        anyhow::Ok(start.elapsed().as_nanos() as f64 / keys as f64)
+    })?;
+    print_times(title, FILTERS.map(|(policy, _)| name(policy)), &times);
     Ok(())
 }
 
@@ -73,7 +64,7 @@ fn alone() -> Result<()> {
         anyhow::Ok(filter)
     };
     let mut built = FILTERS.map(|_| Vec::new());
-    race("building one table's filter, a key", 21, |index, _| {
+    race("building one table's filter", 21, |index| {
         built[index] = match FILTERS[index] {
             (Some(policy), bits) => policy.build(&hashes, bits),
             (None, bits) => build_ohbf(bits)?.as_blocks().to_vec(),
@@ -89,7 +80,7 @@ fn alone() -> Result<()> {
         bytes.splice(..0, vec![0; skip]);
         &bytes[skip..]
     });
-    race("probing it with an absent hash", 41, |index, _| {
+    race("probing it with an absent hash", 41, |index| {
         let (filter, strangers) = (filters[index], strangers.iter());
         black_box(match black_box(FILTERS[index].0) {
             Some(policy) => strangers
@@ -119,6 +110,7 @@ fn in_stores(count: u64) -> Result<()> {
     let dir = tempfile::tempdir()?;
     // Short values load sooner, so tables are cut to the usual number of keys.
     let options = Options::new()
+        .compression(Compression::None)
         .auto_compaction(false)
         .memtable_bytes(512 << 20)
         .table_bytes(TABLE_KEYS as usize * 34);
@@ -141,7 +133,7 @@ fn in_stores(count: u64) -> Result<()> {
         );
         stores.push(db);
     }
-    let absent_gets = |index: usize, _| {
+    let absent_gets = |index: usize| {
         for number in 0..ROUND_KEYS {
             ensure!(stores[index].get(key(ABSENT + number))?.is_none());
         }
@@ -149,7 +141,7 @@ fn in_stores(count: u64) -> Result<()> {
     };
     // The first false positive in a block pays for a page fault.
     for index in 0..stores.len() {
-        absent_gets(index, 0)?;
+        absent_gets(index)?;
     }
     race(
         &format!("absent get, {count} keys in one run"),

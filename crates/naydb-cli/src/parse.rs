@@ -1,6 +1,9 @@
-//! Numbers as people type them: `1M`, `64MiB`, `90%`.
+//! The values of flags as people type them: `1M`, `64MiB`, `90%`, `lz4`.
+
+use std::fmt::Display;
 
 use anyhow::{Context, Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 const SUFFIXES: [(&str, u64); 9] = [
     ("kib", 1 << 10),
@@ -52,6 +55,19 @@ pub fn share(text: &str) -> Result<f64> {
     text.parse()
         .ok()
         .context("expected a share, such as 0.9 or 90%")
+}
+
+/// Parses the name of one of `values`, which clap then lists in help, errors and completions.
+pub fn one_of<T>(values: &'static [T]) -> impl TypedValueParser<Value = T>
+where
+    T: Copy + Display + Send + Sync,
+{
+    PossibleValuesParser::new(values.iter().map(T::to_string)).try_map(|name| {
+        let named = values
+            .iter()
+            .find(|value| value.to_string().eq_ignore_ascii_case(&name));
+        named.copied().ok_or("unknown value")
+    })
 }
 
 #[cfg(test)]

@@ -17,8 +17,6 @@ mod writing;
 use anyhow::Result;
 use naydb_bench::Dataset;
 use naydb_bench::keys::KeyShape;
-use naydb_bench::values::Values;
-use naydb_text::count;
 
 use crate::args::{Args, Row};
 use crate::contender::{Contender, warm};
@@ -107,19 +105,6 @@ fn cases(args: &Args) -> impl Iterator<Item = (KeyShape, Dataset, Row)> {
     })
 }
 
-fn describe(data: &Dataset) -> String {
-    let (keys, bytes) = (count(data.count()), count(data.value_bytes() as u64));
-    match data.values() {
-        Values::Listed(list) if list.count() < data.count() => format!(
-            "{keys} values of {bytes} bytes, repeating the {} of {}",
-            count(list.count()),
-            data.values()
-        ),
-        values @ Values::Listed(_) => format!("{keys} values of {bytes} bytes from {values}"),
-        values => format!("{keys} {values} values of {bytes} bytes"),
-    }
-}
-
 pub fn prepare(args: &Args, shelf: &Shelf) -> Result<()> {
     for (_, data, last_row) in cases(args) {
         let data = &data;
@@ -140,14 +125,14 @@ pub fn run(args: &Args, shelf: &Shelf, report: &Report) -> Result<()> {
     if !cfg!(target_os = "linux") {
         eprintln!("the rows `preloaded`, `cold`, `beyond-memory` and `skewed` need Linux");
     }
-    let bench = |(shape, data, last_row)| Bench {
+    let bench = |(shape, data, last_row): (_, Dataset, _)| Bench {
         args,
         shelf,
         shape,
         print: Printer {
             report,
             shape,
-            data: describe(&data),
+            data: data.describe_values(),
         },
         data,
         last_row,

@@ -19,6 +19,8 @@ use crate::system::kernel_bytes_read;
 
 /// A process needs a few MiB whatever its store holds.
 pub const LEAST_MEMORY_BYTES: u64 = 16 << 20;
+/// The keys and values, before any compression, are this many times the memory.
+pub const DATA_OVER_MEMORY: u64 = 8;
 /// Gets are sent this many at a time, so that they take little of the confined memory. It is a
 /// multiple of any likely batch.
 const GETS_A_MESSAGE: usize = 2_048;

@@ -2,9 +2,10 @@
 
 use indexmap::IndexSet;
 
+use crate::confined::DATA_OVER_MEMORY;
 use crate::error::{Error, Result};
 use crate::keys::{KeyShape, Keys, shuffled};
-use crate::settings::{Experiment, KeySource, MAX_KEY_BYTES, Settings};
+use crate::settings::{Experiment, KeySource, MAX_COUNT, MAX_KEY_BYTES, Settings};
 use crate::values::Values;
 use naydb_text::escape_controls;
 
@@ -98,14 +99,7 @@ impl Dataset {
                 key_bytes,
             } => {
                 let key_bytes = key_bytes.unwrap_or(usual_key_bytes(shape));
-                let divisor = if settings.experiment == Experiment::Sweep {
-                    2
-                } else {
-                    1
-                };
-                let entry_bytes = key_bytes + settings.values.mean_bytes(settings.value_bytes);
-                let fitting = DEFAULT_STORE_BYTES / entry_bytes as u64;
-                let count = count.unwrap_or(fitting.clamp(100, 500_000) / divisor);
+                let count = count.map_or_else(|| default_count(key_bytes, settings), Ok)?;
                 Ok(Self::with_key_bytes(
                     shape,
                     count,
@@ -167,6 +161,19 @@ impl Dataset {
         self.value_bytes
     }
 
+    /// The count, length and source of the values, in words.
+    pub fn describe_values(&self) -> String {
+        let [keys, bytes] = [self.count(), self.value_bytes as u64].map(naydb_text::count);
+        match &self.values {
+            values @ Values::Listed(list) if list.count() < self.count() => format!(
+                "{keys} values of {bytes} bytes, repeating the {} of {values}",
+                naydb_text::count(list.count()),
+            ),
+            values @ Values::Listed(_) => format!("{keys} values of {bytes} bytes from {values}"),
+            values => format!("{keys} {values} values of {bytes} bytes"),
+        }
+    }
+
     /// The index of every entry, in a seeded random order.
     pub fn load_order(&self) -> &[u64] {
         &self.order
@@ -212,6 +219,30 @@ impl Dataset {
             Source::Listed(keys) => neighbour(keys, index, '-', key),
         }
     }
+}
+
+fn default_count(key_bytes: usize, settings: &Settings) -> Result<u64> {
+    let entry_bytes = (key_bytes + settings.values.mean_bytes(settings.value_bytes)) as u64;
+    if let Some(memory_bytes) = settings.memory_bytes {
+        let count = memory_bytes.saturating_mul(DATA_OVER_MEMORY) / entry_bytes;
+        if count > MAX_COUNT {
+            return Err(Error::Settings(format!(
+                "data of {DATA_OVER_MEMORY} times that memory would take over {} keys; choose less \
+                 memory, longer values or a count of keys",
+                crate::format::count(MAX_COUNT)
+            )));
+        }
+        return Ok(count.max(KeySource::MIN_COUNT));
+    }
+    let mut count = (DEFAULT_STORE_BYTES / entry_bytes).min(500_000);
+    if settings.experiment == Experiment::Sweep {
+        count /= 2;
+    }
+    // Values that repeat would compress better than the user's own.
+    if let Values::Listed(list) = &settings.values {
+        count = count.min(list.count());
+    }
+    Ok(count.max(100))
 }
 
 /// For URLs, whose length varies, the mean.

@@ -1,6 +1,7 @@
 //! The experiments on stores. In each, the stores take turns at the same scripts, round by round,
 //! so that the machine's noise falls on all alike.
 
+mod beyond_memory;
 mod builds;
 mod cold;
 mod lookups;
@@ -13,6 +14,7 @@ use std::sync::atomic::AtomicBool;
 
 use naydb::Db;
 
+pub use self::beyond_memory::serve_store;
 use crate::dataset::Dataset;
 use crate::error::Error;
 use crate::lab::{Lab, Store};
@@ -32,10 +34,15 @@ use crate::settings::{Experiment, KeySource, MAX_LOOKUPS, Settings, within};
 /// Senseless settings, too little disk space, a failing store, a wrong answer, or `stop`.
 pub fn run(settings: Settings, keys: KeySource, stop: &AtomicBool) -> Result<Report, Error> {
     settings.check()?;
+    let settings = settings.completed();
     let progress = Progress::new(stop);
     let mut report = Report::new();
     if settings.experiment == Experiment::Monkey {
         report.stores = monkey::run(&settings, &keys, &progress)?;
+        return Ok(report);
+    }
+    if settings.experiment == Experiment::Memory {
+        report.beyond_memory = Some(beyond_memory::run(&settings, keys, &progress)?);
         return Ok(report);
     }
     let data = Dataset::new(keys, &settings)?;
@@ -50,27 +57,8 @@ pub fn run(settings: Settings, keys: KeySource, stop: &AtomicBool) -> Result<Rep
         builds::add_to(&mut measured.rows, &lab)?;
         measured.not_cold = cold::add_to(&mut measured.rows, measured.stored.as_deref(), &lab)?;
     }
-    if settings.with_ladder && settings.experiment != Experiment::Skew {
-        report.ladder = Some(climb_in_cache(&lab)?);
-    }
     report.stores = Some(Stores::new(&lab, measured));
     Ok(report)
-}
-
-/// Only the rungs that fit the cache, at no more than the experiment's own sizes.
-fn climb_in_cache(lab: &Lab) -> Result<Ladder, Error> {
-    let in_cache = LadderSettings {
-        cached_keys: lab.data.count().min(LadderSettings::default().cached_keys),
-        large_keys: 0,
-        chain_keys: 0,
-        lookups: lab.lookups().min(LadderSettings::default().lookups),
-        threads: 1,
-        seed: lab.settings.seed,
-        ..LadderSettings::default()
-    };
-    let mut ladder = climb(in_cache, lab.progress)?;
-    ladder.rows.sharing.clear();
-    Ok(ladder)
 }
 
 /// Runs the filter ladder, with progress and `stop` as for [`run`].
@@ -79,14 +67,17 @@ fn climb_in_cache(lab: &Lab) -> Result<Ladder, Error> {
 ///
 /// Senseless settings, a filter that cannot be made or misses a key, or `stop`.
 pub fn run_ladder(settings: LadderSettings, stop: &AtomicBool) -> Result<Report, Error> {
-    let ladder = climb(settings, &Progress::new(stop))?;
-    if ladder.rows.rungs.is_empty() && ladder.rows.chains.is_empty() {
+    let progress = Progress::new(stop);
+    let rows = ladder::run(&settings, &mut |phase, done| {
+        progress.show(phase, done).is_ok()
+    })?;
+    if rows.rungs.is_empty() && rows.chains.is_empty() {
         return Err(Error::Settings(
             "the counts are too small, so there is nothing to measure".into(),
         ));
     }
     let mut report = Report::new();
-    report.ladder = Some(ladder);
+    report.ladder = Some(Ladder { settings, rows });
     Ok(report)
 }
 
@@ -105,13 +96,6 @@ pub fn run_lu(lookups: u64, seed: u64, stop: &AtomicBool) -> Result<Report, Erro
     let mut report = Report::new();
     report.lu = Some(Lu { seed, rows });
     Ok(report)
-}
-
-fn climb(settings: LadderSettings, progress: &Progress) -> Result<Ladder, Error> {
-    let rows = ladder::run(&settings, &mut |phase, done| {
-        progress.show(phase, done).is_ok()
-    })?;
-    Ok(Ladder { settings, rows })
 }
 
 /// Builds and checks the stores that [`run`] would read, and lends each in turn to `visit`, with a

@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer};
 
 use crate::error::Result;
 use crate::ladder::LadderError;
-use crate::rivals::{BinaryFuse, BlockedBloom, Ribbon, SplitBlock};
+use crate::rivals::{BinaryFuse, BlockedBloom, OhbfPolicy, Ribbon, SplitBlock};
 
 /// A filter to compare: one of the store's, a rival or your own. It displays as its name.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,6 +28,8 @@ impl Filter {
     pub const BLOOM: Self = Self(Source::Store(FilterKind::Bloom));
     /// The store's default.
     pub const OHBF: Self = Self(Source::Store(FilterKind::Ohbf));
+    /// OHBF called as the rivals are. A run that has OHBF and a rival gets this too.
+    pub const OHBF_POLICY: Self = Self::custom(&OhbfPolicy);
     /// Those that the command knows by name.
     pub const ALL: &[Self] = &[
         Self::NONE,
@@ -37,6 +39,7 @@ impl Filter {
         Self::custom(&SplitBlock),
         Self::custom(&BinaryFuse),
         Self::custom(&Ribbon),
+        Self::OHBF_POLICY,
     ];
 
     /// A filter of your own, for [`Settings::filters`](crate::Settings::filters).

@@ -20,6 +20,8 @@ use crate::settings::{Allocation, Experiment, Settings};
 
 /// The sizes at which a comparison or a trace also runs OHBF.
 const CURVE_BITS: [f64; 5] = [4.0, 8.0, 12.0, 16.0, 20.0];
+/// The store's default, which the experiments that write make smaller.
+pub(crate) const USUAL_MEMTABLE_BYTES: u64 = 64 << 20;
 const LOAD_BATCH_KEYS: usize = 1_000;
 const MIN_ROUNDS: u64 = 11;
 /// Bounds the memory of a script, and the wait after Ctrl-C.
@@ -37,7 +39,7 @@ pub(crate) struct Lab<'a> {
 /// The same data under one filter setting.
 pub(crate) struct Store {
     pub(crate) variant: Variant,
-    dir: PathBuf,
+    pub(crate) dir: PathBuf,
     options: Options,
     compression: Compression,
 }
@@ -222,8 +224,7 @@ fn variants(settings: &Settings) -> Vec<Variant> {
             );
         }
     }
-    let with_curve = matches!(settings.experiment, Experiment::Compare | Experiment::Trace);
-    if with_curve && !settings.with_advice && settings.filters.contains(&Filter::OHBF) {
+    if settings.with_curve && settings.filters.contains(&Filter::OHBF) {
         wanted.extend(CURVE_BITS.map(|bits| (Filter::OHBF, bits, settings.allocations[0])));
     }
     let mut variants = Vec::new();

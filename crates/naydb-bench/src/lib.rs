@@ -19,8 +19,8 @@
 //!
 //! `docs/laboratory.md` has the outline.
 //!
-//! - **Ratios.** One says "in the median round" if the two means give a ratio outside its interval. A
-//!   filter beats OHBF on a row only beyond the margin of 10%, with the interval widened for the number
+//! - **Ratios.** One says "in the median round" if the two means give a ratio outside its interval. One
+//!   filter beats another on a row only beyond the margin of 10%, with the interval widened for the number
 //!   of rows in that measure (Bonferroni); six cold rounds can judge only one row.
 //! - **Warnings** follow if the rounds' quartiles lay over 1.5x apart, the stores left memory, the
 //!   writer reached under 90% of its rate, or tables are so small that whole blocks give OHBF extra bits.
@@ -41,8 +41,8 @@
 //! # JSON and CSV
 //!
 //! `--json` gives `command`, `machine`, `settings`, `keys`, `tree`, `results`, `advice`, `read_ns`,
-//! `cold_unavailable` (the reason), `ladder`, `lu`, `findings` and `notes`. `--csv` gives a line for
-//! each row of `results`, `ladder` and `lu`, with nested fields named as in `cold.absent.mean_ns`.
+//! `cold_unavailable` (the reason), `memtable_bytes`, `beyond_memory`, `ladder`, `lu`, `findings` and `notes`. `--csv` gives a line for
+//! each row of `results`, `beyond_memory`, `ladder` and `lu`, with nested fields named as in `cold.absent.mean_ns`.
 //! Rates and shares are fractions, and what was not measured is null.
 //!
 //! | Field of a row | Meaning |
@@ -62,6 +62,12 @@
 //! | `blocks_read`, `wasted_reads`, `range_skips`, `bytes_read`, `kernel_bytes_read` | For one operation. `wasted_reads_median` and `wasted_reads_max` are over the rounds |
 //! | `filter_negatives`, `false_positives` | Totals |
 //! | `ended` | Shares of gets that ended at a value or tombstone in the `memtable` or each of `levels`, or `not_found` |
+//!
+//! | Field of a row in `beyond_memory.rows` | Meaning |
+//! |---|---|
+//! | `filter`, `bits_per_key`, `allocation`, `filter_bytes`, `table_bytes` | The store |
+//! | `miss_ratio`, `operations` | The load |
+//! | `mean_ns`, `device_pages` | A lookup's time in the median round, and the 4 KiB pages that it read |
 
 pub mod confined;
 pub mod keys;
@@ -92,7 +98,7 @@ mod table;
 
 pub use dataset::Dataset;
 pub use error::Error;
-pub use experiments::{run, run_ladder, run_lu, visit_stores};
+pub use experiments::{run, run_ladder, run_lu, serve_store, visit_stores};
 pub use filter::Filter;
 pub use report::Report;
 pub use settings::{Access, Allocation, Experiment, KeySource, Settings};

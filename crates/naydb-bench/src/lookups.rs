@@ -1,5 +1,6 @@
 //! Scripts of point lookups at a given miss ratio.
 
+use crate::confined::Gets;
 use crate::dataset::Dataset;
 use crate::script::{Script, digest};
 
@@ -24,21 +25,36 @@ impl<'a> Lookups<'a> {
     }
 
     pub(crate) fn script(&mut self, miss_ratio: f64, steps: u64) -> Script {
-        let (mut script, mut key, mut value) = (Script::default(), Vec::new(), Vec::new());
+        let mut script = Script::default();
+        self.draw(miss_ratio, steps, |key, expected| script.get(key, expected));
+        script
+    }
+
+    /// The same for a store in another process.
+    pub(crate) fn gets(&mut self, miss_ratio: f64, steps: u64) -> Gets {
+        let mut gets = Gets::default();
+        self.draw(miss_ratio, steps, |key, expected| {
+            gets.each.push((key.into(), expected))
+        });
+        gets
+    }
+
+    /// Hands `add` each key, with the digest of its value if it is present.
+    fn draw(&mut self, miss_ratio: f64, steps: u64, mut add: impl FnMut(&[u8], Option<u64>)) {
+        let (mut key, mut value) = (Vec::new(), Vec::new());
         for _ in 0..steps {
             if self.rng.f64() < miss_ratio {
                 self.data.absent(self.absent_drawn, &mut key);
                 self.absent_drawn += 1;
-                script.get(&key, None);
+                add(&key, None);
             } else {
                 let index = match self.stored {
                     Some(stored) => stored[self.rng.usize(..stored.len())],
                     None => self.rng.u64(..self.data.count()),
                 };
                 self.data.entry(index, &mut key, &mut value);
-                script.get(&key, Some(digest(&value)));
+                add(&key, Some(digest(&value)));
             }
         }
-        script
     }
 }

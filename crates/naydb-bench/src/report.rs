@@ -1,6 +1,7 @@
 //! A run's results, and their forms: text, JSON, CSV and a web page.
 
 mod advice;
+mod beyond_memory;
 mod charts;
 mod curves;
 mod findings;
@@ -11,6 +12,7 @@ mod lu;
 mod names;
 mod notes;
 mod plot;
+mod setup;
 mod stores;
 mod tables;
 mod verdict;
@@ -22,6 +24,7 @@ use crate::system::Machine;
 use crate::table::Table;
 
 use advice::Advice;
+pub(crate) use beyond_memory::BeyondMemory;
 pub(crate) use ladder::Ladder;
 pub(crate) use lu::Lu;
 use plot::Chart;
@@ -34,6 +37,7 @@ pub struct Report {
     machine: Machine,
     #[serde(flatten)]
     pub(crate) stores: Option<Stores>,
+    pub(crate) beyond_memory: Option<BeyondMemory>,
     pub(crate) ladder: Option<Ladder>,
     pub(crate) lu: Option<Lu>,
 }
@@ -42,6 +46,10 @@ pub struct Report {
 trait Section {
     fn facts(&self) -> Vec<(&'static str, String)>;
     fn findings(&self) -> Vec<String>;
+    /// Reasons to distrust or miss some of the figures.
+    fn notes(&self) -> Vec<String> {
+        Vec::new()
+    }
     fn tables(&self) -> Vec<Table>;
     fn charts(&self) -> Vec<Chart>;
 }
@@ -55,39 +63,48 @@ impl Report {
             command: None,
             machine: Machine::this(),
             stores: None,
+            beyond_memory: None,
             ladder: None,
             lu: None,
         }
     }
 
-    /// Records the command line that made the report, with which the page then starts.
+    /// Records the command line that made the report, which the page and the JSON then show.
     #[must_use]
     pub fn with_command(mut self, command: String) -> Self {
         self.command = Some(command);
         self
     }
 
-    /// The settings, tables and findings, for a terminal.
+    /// For a terminal: the [`summary`](Self::summary), and then every table.
     pub fn text(&self) -> String {
-        let fact = |(name, value): &(_, String)| format!("{name:9}{value}\n");
-        let mut text: String = self.facts().iter().map(fact).collect();
-        for table in self.tables() {
-            text += &format!("\n{table}\n");
-        }
-        text.push('\n');
-        for sentence in self.findings().iter().chain(&self.notes()) {
-            text += &format!("{sentence}\n");
-        }
+        let tables = self
+            .tables()
+            .into_iter()
+            .map(|table| format!("\n{table}\n"));
+        self.summary() + &tables.collect::<String>()
+    }
+
+    /// The advice with the rows that support it, then the findings, warnings and settings.
+    pub fn summary(&self) -> String {
+        let lines = |lines: Vec<String>| lines.join("\n");
+        let mut paragraphs = Vec::new();
         for advice in self.advice() {
             let Advice {
-                reason,
+                headline,
                 rust,
                 command,
                 ..
             } = advice;
-            text += &format!("\n{reason}\n  {rust}\n  {command}\n");
+            paragraphs.push(format!("{headline}\n  {rust}\n  {command}"));
         }
-        text
+        paragraphs.extend(self.support().as_ref().map(Table::to_string));
+        paragraphs.extend(self.advice().iter().map(|it| it.grounds.clone()));
+        paragraphs.extend([lines(self.findings()), lines(self.notes())]);
+        let fact = |(name, value)| format!("{name:9}{value}");
+        paragraphs.push(lines(self.facts().into_iter().map(fact).collect()));
+        paragraphs.retain(|paragraph| !paragraph.is_empty());
+        paragraphs.join("\n\n") + "\n"
     }
 
     /// One JSON object, whose `results` list has an entry for each row.
@@ -103,6 +120,9 @@ impl Report {
         let mut rows = Vec::new();
         if let Some(stores) = &self.stores {
             rows.extend(flat::rows("results", &stores.results));
+        }
+        if let Some(beyond_memory) = &self.beyond_memory {
+            rows.extend(flat::rows("beyond_memory", &beyond_memory.rows));
         }
         if let Some(ladder) = &self.ladder {
             rows.extend(flat::rows("rungs", &ladder.rows.rungs));
@@ -145,9 +165,13 @@ impl Report {
         self.stores.as_ref().map_or(&[], |stores| &stores.advice)
     }
 
-    /// Reasons to distrust or miss some of the figures.
+    /// The rows that the advice rests on.
+    fn support(&self) -> Option<Table> {
+        tables::support(self.stores.as_ref()?)
+    }
+
     fn notes(&self) -> Vec<String> {
-        let mut notes = self.stores.as_ref().map(notes::of).unwrap_or_default();
+        let mut notes = self.gather(|section| section.notes());
         if self.machine.debug_build {
             notes.push(
                 "This is a debug build, so its times mean little: build with --release.".into(),
@@ -167,6 +191,7 @@ impl Report {
     fn gather<T>(&self, part: impl Fn(&dyn Section) -> Vec<T>) -> Vec<T> {
         let mut parts = Vec::new();
         parts.extend(self.stores.iter().flat_map(|stores| part(stores)));
+        parts.extend(self.beyond_memory.iter().flat_map(|it| part(it)));
         parts.extend(self.ladder.iter().flat_map(|ladder| part(ladder)));
         parts.extend(self.lu.iter().flat_map(|lu| part(lu)));
         parts
@@ -180,6 +205,10 @@ impl Section for Stores {
 
     fn findings(&self) -> Vec<String> {
         findings::of(self)
+    }
+
+    fn notes(&self) -> Vec<String> {
+        notes::of(self)
     }
 
     fn tables(&self) -> Vec<Table> {

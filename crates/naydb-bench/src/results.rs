@@ -93,6 +93,23 @@ impl Row {
     }
 }
 
+/// One store at one miss ratio, with less memory than it has data.
+#[derive(Debug, Serialize)]
+pub(crate) struct ConfinedRow {
+    #[serde(flatten)]
+    pub(crate) variant: Variant,
+    pub(crate) miss_ratio: f64,
+    pub(crate) filter_bytes: u64,
+    pub(crate) table_bytes: u64,
+    pub(crate) operations: u64,
+    /// Of a lookup in the median round.
+    pub(crate) mean_ns: f64,
+    /// What the kernel read from the device for a lookup, over all rounds.
+    pub(crate) device_pages: f64,
+    #[serde(skip)]
+    pub(crate) rounds_ns: Vec<f64>,
+}
+
 /// What the filters did for keys that their tables lack.
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct Rates {
@@ -255,4 +272,6 @@ pub(crate) struct Measured {
     pub(crate) not_cold: Option<&'static str>,
     /// The indexes of the keys that the stores hold at the end, if not all.
     pub(crate) stored: Option<Vec<u64>>,
+    /// The size at which the memtable was flushed, in an experiment that writes.
+    pub(crate) memtable_bytes: Option<u64>,
 }

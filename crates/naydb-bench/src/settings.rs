@@ -1,5 +1,6 @@
 //! What to measure, with the defaults and limits of each experiment.
 
+use std::ffi::OsString;
 use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -7,8 +8,10 @@ use std::path::PathBuf;
 use naydb::{Compression, Options, ReadMode};
 use serde::{Serialize, Serializer};
 
+use crate::confined::LEAST_MEMORY_BYTES;
 use crate::error::{Error, Result};
 use crate::filter::Filter;
+use crate::format::size;
 use crate::keys::{KeyShape, MIN_KEY_BYTES};
 use crate::system;
 use crate::values::Values;
@@ -16,7 +19,7 @@ use crate::ycsb::{Mix, Workload};
 
 /// Leaves room, under the store's limit, for the suffix that some absent keys take.
 pub(crate) const MAX_KEY_BYTES: usize = 65_000;
-const MAX_COUNT: u64 = 200_000_000;
+pub(crate) const MAX_COUNT: u64 = 200_000_000;
 pub(crate) const MAX_LOOKUPS: u64 = 10_000_000_000;
 const MAX_THREADS: usize = 256;
 const MAX_WRITE_RATE: u64 = 10_000_000;
@@ -40,6 +43,8 @@ pub enum Experiment {
     Monkey,
     /// Absent keys that repeat, a few of them very often.
     Skew,
+    /// Lookups in stores that are larger than the memory which each may use.
+    Memory,
 }
 
 /// How a budget of filter bits is shared among the levels.
@@ -125,6 +130,9 @@ pub struct Settings {
     /// Whether to recommend a filter and its size, as a sweep does.
     #[serde(skip)]
     pub with_advice: bool,
+    /// Whether to add stores with OHBF at 4 to 20 bits a key.
+    #[serde(skip)]
+    pub with_curve: bool,
     /// Where the values come from.
     pub values: Values,
     /// The length of every generated value.
@@ -138,20 +146,23 @@ pub struct Settings {
     /// What [`Experiment::Trace`] does with each listed key. If empty: get, and put if absent.
     #[serde(skip)]
     pub accesses: Vec<Access>,
-    /// How the tables' blocks are compressed.
+    /// How the values are compressed.
     pub compression: Compression,
     /// How the tables are read.
     #[serde(serialize_with = "serialize_read_mode")]
     pub read_mode: ReadMode,
-    /// Each store's block cache, if not of the default size.
+    /// Each store's cache, if not of the default size.
     pub cache_bytes: Option<usize>,
     /// Puts a second by the writer of [`Experiment::Ycsb`]; 0 leaves that part out.
     pub write_rate: u64,
     /// Decides keys and their order.
     pub seed: u64,
-    /// Whether to climb the in-cache part of the filter ladder too.
+    /// What [`Experiment::Memory`] limits each store to: its heap and page cache together.
+    pub memory_bytes: Option<u64>,
+    /// For [`Experiment::Memory`], a program and its first arguments. It must hand all further
+    /// arguments to [`serve_store`](crate::serve_store).
     #[serde(skip)]
-    pub with_ladder: bool,
+    pub server: Vec<OsString>,
     /// Where to make the scratch directory.
     #[serde(skip)]
     pub dir: PathBuf,
@@ -171,22 +182,26 @@ impl Settings {
             level_ratio: 10.0,
             counts: Vec::new(),
             with_advice: experiment == Experiment::Sweep,
+            with_curve: matches!(experiment, Experiment::Compare | Experiment::Trace),
             values: Values::Compressible,
             value_bytes: 100,
             lookups: None,
             workloads: Vec::new(),
             mix: None,
             accesses: Vec::new(),
-            compression: Compression::None,
+            compression: Compression::default(),
             read_mode: ReadMode::Mmap,
             cache_bytes: None,
             write_rate: 0,
             seed: 1,
-            with_ladder: false,
+            memory_bytes: None,
+            server: Vec::new(),
             dir: system::temp_dir(),
         };
         match experiment {
             Experiment::Compare => {}
+            // A lookup that goes to the device takes hundreds of times as long as a warm one.
+            Experiment::Memory => settings.lookups = Some(11_000),
             Experiment::Trace => settings.miss_ratios.clear(),
             Experiment::Sweep => {
                 settings.bits_per_key = vec![4.0, 6.0, 8.0, 10.0, 12.0, 16.0, 20.0];
@@ -220,6 +235,19 @@ impl Settings {
         settings
     }
 
+    /// Adds what the settings imply.
+    pub(crate) fn completed(mut self) -> Self {
+        let has = |filter| self.filters.contains(&filter);
+        let has_rival = self.filters.iter().any(|filter| filter.kind().is_none());
+        if has_rival && has(Filter::OHBF) && !has(Filter::OHBF_POLICY) {
+            self.filters.push(Filter::OHBF_POLICY);
+        }
+        // The default cache might not fit.
+        let quarter = self.memory_bytes.map(|bytes| (bytes / 4) as usize);
+        self.cache_bytes = self.cache_bytes.or(quarter);
+        self
+    }
+
     /// The options that all the stores share.
     pub(crate) fn options(&self) -> Options {
         let options = Options::new().read_mode(self.read_mode);
@@ -238,6 +266,7 @@ impl Settings {
             all_within("miss ratio", &self.miss_ratios, 0.0..=1.0)?;
         }
         self.check_tree()?;
+        self.check_memory()?;
         if self.experiment == Experiment::Skew && (self.threads != [1] || self.miss_ratios != [1.0])
         {
             return Err(Error::Settings(
@@ -271,6 +300,24 @@ impl Settings {
         )?;
         within("lookups", self.lookups, 1..=MAX_LOOKUPS)?;
         within("write rate", Some(self.write_rate), 0..=MAX_WRITE_RATE)
+    }
+
+    fn check_memory(&self) -> Result<()> {
+        let is_known = |filter| Filter::ALL.contains(filter);
+        let refusal = match (self.experiment, self.memory_bytes) {
+            (Experiment::Memory, Some(..LEAST_MEMORY_BYTES) | None) => {
+                format!("the memory must be at least {}", size(LEAST_MEMORY_BYTES))
+            }
+            (Experiment::Memory, _) if self.threads != [1] => {
+                "lookups beyond memory run on one thread".into()
+            }
+            (Experiment::Memory, _) if !self.filters.iter().all(is_known) => {
+                "a store in a process of its own cannot be given a filter of your own".into()
+            }
+            (Experiment::Memory, _) | (_, None) => return Ok(()),
+            (_, Some(_)) => "only the experiment beyond memory limits the memory".into(),
+        };
+        Err(Error::Settings(refusal))
     }
 
     fn check_tree(&self) -> Result<()> {

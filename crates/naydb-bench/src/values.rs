@@ -35,6 +35,19 @@ pub enum Values {
 }
 
 impl Values {
+    /// `compressible`, `random`, or else the values of the file at this path.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`ValueList::read`].
+    pub fn from_source(source: &Path) -> Result<Self, Error> {
+        Ok(match source.to_str() {
+            Some("compressible") => Self::Compressible,
+            Some("random") => Self::Random,
+            _ => Self::Listed(Arc::new(ValueList::read(source)?)),
+        })
+    }
+
     /// Replaces `value` with the one for the entry at `index`, whose key is `key`.
     pub fn write(&self, index: u64, key: &[u8], value_bytes: usize, value: &mut Vec<u8>) {
         let mut rng = Rng::with_seed(xxh3_64_with_seed(key, 1));
@@ -85,11 +98,7 @@ impl FromStr for Values {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        Ok(match text {
-            "compressible" => Self::Compressible,
-            "random" => Self::Random,
-            path => Self::Listed(Arc::new(ValueList::read(Path::new(path))?)),
-        })
+        Self::from_source(Path::new(text))
     }
 }
 

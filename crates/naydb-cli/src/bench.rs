@@ -6,6 +6,7 @@ mod listed;
 mod output;
 mod properties;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
@@ -29,10 +30,14 @@ as a list of keys, or with --key-column as a table. A list needs --whole-lines i
 lines have a comma, semicolon, tab, | or space, since it could be a table. An --op-column holds get,
 set and delete, the like from memcached and YCSB, or the codes that --op-map explains.
 
+A file for --values may have 4 GiB. If its name ends in .bin, each value follows its length as four
+little-endian bytes.
+
 Examples:
   naydb bench
   naydb bench --key-shape url --bits-per-key 10 --json
   naydb bench --filter ohbf,bloom,blocked-bloom,split-block,fuse,ribbon
+  naydb bench --memory 64MiB --values events.jsonl
   naydb bench --keys /usr/share/dict/words
   xz -dc accesses.txt.xz | naydb bench --trace -
   naydb bench --trace cache.csv --key-column key --op-column op
@@ -44,6 +49,9 @@ pub struct Bench {
     command: Option<Command>,
     #[command(flatten)]
     trace: Trace,
+    /// Limit each store to this much memory, load eight times as much data, and count device reads (Linux)
+    #[arg(long, value_name = "SIZE", value_parser = amount::<u64>, conflicts_with_all = ["trace", "threads"])]
+    memory: Option<u64>,
     #[command(flatten)]
     stores: StoreFlags,
     #[command(flatten)]
@@ -65,6 +73,9 @@ enum Command {
   naydb bench sweep --report sweep.html
   naydb bench sweep --filter ohbf --bits-per-key 8,10,12 --miss-ratio 0.5,0.99 --csv")]
     Sweep {
+        /// Print every table after the advice; the report, JSON and CSV always have every row
+        #[arg(long)]
+        details: bool,
         #[command(flatten)]
         trace: Trace,
         #[command(flatten)]
@@ -142,6 +153,12 @@ Examples:
         #[command(flatten)]
         output: Output,
     },
+    /// The process of one store under --memory
+    #[command(hide = true)]
+    ConfinedStore {
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
 }
 
 impl Bench {
@@ -149,18 +166,21 @@ impl Bench {
         match self.command {
             None => {
                 let trace = self.trace.trace.as_deref();
-                let experiment = if trace.is_some() {
-                    Experiment::Trace
-                } else {
-                    Experiment::Compare
+                let settings = match (trace, self.memory) {
+                    (Some(_), _) => Settings::new(Experiment::Trace),
+                    (None, Some(bytes)) => beyond_memory(bytes)?,
+                    (None, None) => Settings::new(Experiment::Compare),
                 };
-                on_stores(Settings::new(experiment), trace, self.stores, &self.output)
+                on_stores(settings, trace, self.stores, &self.output)
             }
+            Some(Command::ConfinedStore { arguments }) => Ok(naydb_bench::serve_store(&arguments)?),
             Some(Command::Sweep {
+                details,
                 trace: Trace { trace },
                 stores,
-                output,
+                mut output,
             }) => {
+                output.omits_tables = !details;
                 let mut settings = Settings::new(Experiment::Sweep);
                 if trace.is_some() {
                     settings.experiment = Experiment::Trace;
@@ -213,6 +233,14 @@ impl Bench {
     }
 }
 
+fn beyond_memory(bytes: u64) -> anyhow::Result<Settings> {
+    let mut settings = Settings::new(Experiment::Memory);
+    settings.memory_bytes = Some(bytes);
+    let program = std::env::current_exe()?;
+    settings.server = vec![program.into(), "bench".into(), "confined-store".into()];
+    Ok(settings)
+}
+
 fn on_stores(
     settings: Settings,
     trace: Option<&Path>,
@@ -220,8 +248,7 @@ fn on_stores(
     output: &Output,
 ) -> anyhow::Result<()> {
     output.check()?;
-    let (mut settings, keys) = flags.apply(settings, trace)?;
-    settings.with_ladder = output.report.is_some();
+    let (settings, keys) = flags.apply(settings, trace)?;
     output.write(interrupt::after_cleanup(|stop| {
         naydb_bench::run(settings, keys, stop)
     })?)

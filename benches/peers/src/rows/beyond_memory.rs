@@ -4,7 +4,7 @@ use std::thread;
 
 use anyhow::{Context, Result};
 use naydb_bench::Dataset;
-use naydb_bench::confined::{Cgroups, Confined, Gets, LEAST_MEMORY_BYTES};
+use naydb_bench::confined::{Cgroups, Confined, DATA_OVER_MEMORY, Gets, LEAST_MEMORY_BYTES};
 use naydb_bench::script::digest;
 use naydb_bench::ycsb::zipfian_ranks;
 use naydb_text::size;
@@ -19,8 +19,6 @@ use crate::results::{Entrant, Results, Rival};
 use crate::rounds::{Contest, Turn};
 use crate::store::{Engine, Tuning, rocksdb_overlaps_reads};
 
-/// The data is the keys and values, before any compression.
-const DATA_OVER_MEMORY: u64 = 8;
 const PAGE_BYTES: u64 = 4096;
 /// A turn has as many uniform gets of present keys as would fill it at this speed.
 const DEVICE_READ_NANOS: u64 = 50_000;

@@ -37,7 +37,8 @@ pub(super) fn add_to(
         "Cold lookups",
         ROUNDS * (mixes.len() * lab.stores.len()) as u64,
     );
-    let blocks = keys.min(keys * lab.data.entry_bytes() / PAGE_BYTES);
+    let table_bytes = lab.stores[0].open_to_read()?.stats().total().bytes;
+    let blocks = keys.min(table_bytes / PAGE_BYTES);
     let reads = (blocks / BLOCKS_PER_READ).clamp(MIN_READS, MAX_READS);
 
     let mut lookups = Lookups::new(lab.data, !lab.settings.seed);

@@ -58,5 +58,6 @@ pub(super) fn run(lab: &Lab) -> Result<Measured> {
         rows,
         not_cold: None,
         stored: None,
+        memtable_bytes: None,
     })
 }

@@ -22,9 +22,9 @@ pub(super) fn run(lab: &Lab) -> Result<Measured> {
         ));
     }
     let memtable_writes = replay.writes_in_all().div_ceil(MEMTABLES);
+    let memtable_bytes = memtable_writes * lab.data.memtable_entry_bytes();
     // Flushing by hand, a little ahead of the budget, keeps flushes outside the clock.
-    let budget = 2 * memtable_writes * lab.data.memtable_entry_bytes();
-    let budget = budget.clamp(16 << 10, 1 << 30) as usize;
+    let budget = (2 * memtable_bytes).clamp(16 << 10, 1 << 30) as usize;
     let mut dbs = Vec::new();
     for store in &lab.stores {
         dbs.push(
@@ -77,6 +77,7 @@ pub(super) fn run(lab: &Lab) -> Result<Measured> {
         rows,
         not_cold: None,
         stored: Some(stored.collect()),
+        memtable_bytes: Some(memtable_bytes),
     })
 }
 

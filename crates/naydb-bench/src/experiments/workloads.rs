@@ -6,7 +6,7 @@ use naydb::Db;
 
 use crate::dataset::Dataset;
 use crate::error::Result;
-use crate::lab::Lab;
+use crate::lab::{Lab, USUAL_MEMTABLE_BYTES};
 use crate::meter::{Average, Meter, join};
 use crate::results::{Measured, Passes, Row, Tree};
 use crate::script::{Script, digest};
@@ -27,7 +27,7 @@ struct Case {
 pub(super) fn run(lab: &Lab) -> Result<Measured> {
     lab.load()?;
     let budget = lab.data.count() * lab.data.memtable_entry_bytes() / MEMTABLES;
-    let budget = budget.clamp(64 << 10, 64 << 20) as usize;
+    let budget = budget.clamp(64 << 10, USUAL_MEMTABLE_BYTES) as usize;
     let dbs = lab.open_checked(|store| {
         let db = store.open(|options| options.memtable_bytes(budget).table_bytes(budget))?;
         db.wait_for_compaction()?;
@@ -49,6 +49,7 @@ pub(super) fn run(lab: &Lab) -> Result<Measured> {
         rows,
         not_cold: None,
         stored: None,
+        memtable_bytes: Some(budget as u64),
     })
 }
 

@@ -5,7 +5,7 @@
 //! filter can save more than that share of the time. So counts decide, which one seed repeats
 //! exactly. The measured cost, which no two runs share, says what the choice is worth in time.
 
-use naydb::FilterKind;
+use naydb::{DEFAULT_KEYSPACE, FilterKind};
 use serde::Serialize;
 
 use super::curves::{between, families};
@@ -22,6 +22,8 @@ const TOLERANCE: f64 = 0.02;
 const MIN_NEEDED_READS: f64 = 0.01;
 /// OHBF probes one cache line, so another filter must do with this share of its memory.
 const RIVAL_MEMORY: f64 = 0.8;
+/// Two allocations whose needs differ by fewer bits a key than this count as level.
+const NOTABLE_BITS: f64 = 0.1;
 
 /// The nanoseconds that a block read adds to a lookup.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -70,12 +72,19 @@ fn read_ns(passes: &Passes) -> Option<Interval> {
 
 #[derive(Debug, Serialize)]
 pub(super) struct Advice {
-    miss_ratio: f64,
+    pub(super) miss_ratio: f64,
     #[serde(flatten)]
-    variant: Variant,
+    pub(super) variant: Variant,
     wasted_reads: Interval,
-    limit: f64,
-    pub(super) reason: String,
+    pub(super) limit: f64,
+    /// What to use, in one sentence.
+    #[serde(skip)]
+    pub(super) headline: String,
+    /// Why, in several.
+    #[serde(skip)]
+    pub(super) grounds: String,
+    /// Both together.
+    reason: String,
     pub(super) rust: String,
     pub(super) command: String,
 }
@@ -127,18 +136,23 @@ impl<'a> Pick<'a> {
         pick
     }
 
-    /// The family and the bits that it needs, in words.
-    fn need(&self) -> String {
-        let (variant, bits) = (self.row.variant, self.bits_needed);
+    /// The bits that it needs, in words.
+    fn bits(&self) -> String {
+        let bits = self.bits_needed;
         // With no count on each side of the limit, there is nothing to interpolate.
         let is_bound = self.smaller.is_none() || self.wasted.value == 0.0;
-        let bits = if bits.is_infinite() {
+        if bits.is_infinite() {
             format!("over {:.1}", self.row.actual_bits_per_key)
         } else if is_bound && bits > 0.0 {
             format!("at most {bits:.1}")
         } else {
             format!("{bits:.1}")
-        };
+        }
+    }
+
+    /// The same after the name of the family.
+    fn need(&self) -> String {
+        let (variant, bits) = (self.row.variant, self.bits());
         match variant.filter.kind() {
             Some(_) => format!("{} {bits}", variant.family()),
             None => format!("{} {bits} (not in the store)", variant.family()),
@@ -186,6 +200,8 @@ fn advise(rows: &[&Row], cost: Option<ReadCost>) -> Option<Advice> {
     let limit = limit(rows[0].warm.mixed.as_ref()?);
     let mut picks: Vec<_> = families(rows)
         .iter()
+        // It is OHBF again.
+        .filter(|family| family[0].variant.filter != Filter::OHBF_POLICY)
         .filter_map(|family| Pick::new(family, limit))
         .collect();
     picks.sort_by(|a, b| a.rank().partial_cmp(&b.rank()).expect("no figure is NaN"));
@@ -195,23 +211,39 @@ fn advise(rows: &[&Row], cost: Option<ReadCost>) -> Option<Advice> {
         return None;
     }
     let (rust, command) = instructions(pick.row.variant.filter.kind()?, pick.row.variant);
+    let headline = format!(
+        "For {}, use {} ({}).",
+        load(pick.row),
+        pick.row.variant,
+        size(pick.row.filter_bytes)
+    );
+    let grounds = grounds(&pick, &picks, limit, cost);
     Some(Advice {
         miss_ratio: pick.row.miss_ratio,
         variant: pick.row.variant,
         wasted_reads: pick.wasted,
         limit,
-        reason: reason(&pick, &picks, limit, cost),
+        reason: format!("{headline} {grounds}"),
+        headline,
+        grounds,
         rust,
         command,
     })
 }
 
-fn reason(pick: &Pick, others: &[Pick], limit: f64, cost: Option<ReadCost>) -> String {
+fn load(row: &Row) -> String {
+    match row.workload {
+        Some(_) => "this trace".into(),
+        None => names::mix(row),
+    }
+}
+
+fn grounds(pick: &Pick, others: &[Pick], limit: f64, cost: Option<ReadCost>) -> String {
     let Pick { row, wasted, .. } = *pick;
     // A trace's figures are over its sets and deletes too.
-    let (load, each) = match row.workload {
-        Some(_) => ("this trace".into(), "an access"),
-        None => (names::mix(row), "a lookup"),
+    let each = match row.workload {
+        Some(_) => "an access",
+        None => "a lookup",
     };
     let waste = |reads: f64| {
         let counted = format!("{} reads {each}", number(reads));
@@ -221,9 +253,8 @@ fn reason(pick: &Pick, others: &[Pick], limit: f64, cost: Option<ReadCost>) -> S
         }
     };
     let mut sentences = vec![format!(
-        "For {load}, use {} ({}). It wastes {}.",
-        row.variant,
-        size(row.filter_bytes),
+        "With {}, the advised filter wastes {}.",
+        load(row),
         waste(wasted.value),
     )];
     let tolerance = short(100.0 * TOLERANCE);
@@ -253,13 +284,50 @@ fn reason(pick: &Pick, others: &[Pick], limit: f64, cost: Option<ReadCost>) -> S
         let needs = list(&Vec::from_iter(listed.into_iter().map(Pick::need)));
         sentences.push(format!("Real bits a key to reach the limit: {needs}."));
     }
+    sentences.extend(default_allocation_loses(pick, others, each));
     sentences.join(" ")
+}
+
+/// Says so if the store's default allocation needs more bits than the uniform one that was picked,
+/// and gives the counts that show why.
+fn default_allocation_loses(uniform: &Pick, others: &[Pick], each: &str) -> Option<String> {
+    let variant = Variant {
+        allocation: Allocation::PerLevel,
+        ..uniform.row.variant
+    };
+    let is_default = |other: &&Pick| other.row.variant.family() == variant.family();
+    let default = others
+        .iter()
+        .find(is_default)
+        .filter(|_| variant.filter != Filter::NONE)?;
+    if default.bits_needed < uniform.bits_needed + NOTABLE_BITS || uniform.bits_needed.is_infinite()
+    {
+        return None;
+    }
+    let mut sentence = format!(
+        "The store's default allocation, per-level, needs more bits here than uniform ({} against {}).",
+        default.bits(),
+        uniform.bits(),
+    );
+    let probes = |pick: &Pick| {
+        let pass = pick.row.warm.mixed.as_ref()?;
+        Some((pass.filter_negatives + pass.false_positives) as f64 / pass.operations as f64)
+    };
+    let (default_probes, uniform_probes) = (probes(default)?, probes(uniform)?);
+    if default_probes > 1.1 * uniform_probes {
+        sentence += &format!(
+            " It led to another tree, in which {each} asked {} tables that lack its key, and not {}.",
+            number(default_probes),
+            number(uniform_probes),
+        );
+    }
+    Some(sentence)
 }
 
 /// The Rust and the command that give a store this filter.
 fn instructions(kind: FilterKind, variant: Variant) -> (String, String) {
     let mut rust = format!("naydb::Options::new().filter(naydb::FilterKind::{kind:?})");
-    let mut command = format!("naydb settings DIR --filter {kind}");
+    let mut command = format!("naydb settings DIR --keyspace {DEFAULT_KEYSPACE} --filter {kind}");
     if kind != FilterKind::None {
         let bits = variant.bits_per_key;
         let (rule, flag) = match variant.allocation {

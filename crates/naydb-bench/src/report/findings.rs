@@ -159,7 +159,12 @@ fn prediction(stores: &Stores) -> Option<String> {
     let agrees = |row: &&Row| {
         Some((row.rates.rate_low?..=row.rates.rate_high?).contains(&row.rates.predicted_rate?))
     };
-    let verdicts: Vec<_> = stores.each_store().iter().filter_map(agrees).collect();
+    let mut asked = stores.each_store();
+    // The second has the very bits of OHBF.
+    asked.retain(|row| {
+        stores.was_asked_for(row.variant) && row.variant.filter != Filter::OHBF_POLICY
+    });
+    let verdicts: Vec<_> = asked.iter().filter_map(agrees).collect();
     let agreed = verdicts.iter().filter(|&&agrees| agrees).count();
     (!verdicts.is_empty()).then(|| {
         let filters = verdicts.len();

@@ -19,19 +19,20 @@ pub(super) fn page(report: &Report) -> String {
             }
             body {
                 h1 { "naydb read-path report" }
-                dl {
-                    @if let Some(command) = &report.command { dt { "Command" } dd { code { (command) } } }
-                    @for (name, value) in report.facts() { dt { (name) } dd { (value) } }
-                }
                 @if !report.advice().is_empty() { h2 { "Advice" } }
                 @for advice in report.advice() {
-                    p { (advice.reason) }
-                    pre { (advice.rust) }
-                    pre { (advice.command) }
+                    p { strong { (advice.headline) } }
+                    pre { (advice.rust.replace(").", ")\n  .")) }
+                    (command_line(&advice.command))
                 }
+                @if let Some(table) = report.support() { (grid(&table)) }
+                @for advice in report.advice() { p { (advice.grounds) } }
                 @if !report.findings().is_empty() { h2 { "Findings" } }
                 ul { @for finding in report.findings() { li { (finding) } } }
                 @for note in report.notes() { p.note { (note) } }
+                h2 { "Setup" }
+                @if let Some(command) = &report.command { (command_line(command)) }
+                dl { @for (name, value) in report.facts() { dt { (name) } dd { (value) } } }
                 div.charts { @for chart in report.charts() { (figure(&chart)) } }
                 h2 { "Figures" }
                 @for table in report.tables() { (grid(&table)) }
@@ -39,6 +40,11 @@ pub(super) fn page(report: &Report) -> String {
         }
     };
     page.into_string()
+}
+
+/// A narrow page breaks it between its words, and never inside one.
+fn command_line(command: &str) -> Markup {
+    html! { pre.command { @for word in command.split_inclusive(' ') { span { (word) } } } }
 }
 
 fn figure(chart: &Chart) -> Markup {

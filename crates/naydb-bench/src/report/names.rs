@@ -2,10 +2,14 @@
 
 use crate::results::{Pass, Passes, Row};
 
+/// With all its digits: tables tell passes apart by name, and 99.99% is not 100%.
+pub(super) fn absent_share(miss_ratio: f64) -> String {
+    format!("{}% absent", (miss_ratio * 1e14).round() / 1e12)
+}
+
 /// What the keys of a row's mixed pass were.
 pub(super) fn mix(row: &Row) -> String {
-    // With all its digits: tables tell passes apart by name, and 99.99% is not 100%.
-    let absent = format!("{}% absent", (row.miss_ratio * 1e14).round() / 1e12);
+    let absent = absent_share(row.miss_ratio);
     match row.workload.as_deref() {
         None => absent,
         // The first two bring their own misses, and workload E only scans.

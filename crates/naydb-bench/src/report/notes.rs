@@ -3,7 +3,8 @@
 use super::names;
 use super::stores::Stores;
 use crate::filter::Filter;
-use crate::format::whole;
+use crate::format::{size, whole};
+use crate::lab::USUAL_MEMTABLE_BYTES;
 use crate::results::Row;
 use crate::rounds::{by_round, quartiles};
 use crate::settings::Experiment;
@@ -55,6 +56,17 @@ fn spread(stores: &Stores) -> f64 {
 
 pub(super) fn of(stores: &Stores) -> Vec<String> {
     let mut notes = Vec::new();
+    if let Some(bytes) = stores
+        .memtable_bytes
+        .filter(|&bytes| bytes < USUAL_MEMTABLE_BYTES)
+    {
+        notes.push(format!(
+            "The memtable was shrunk from the store's {} to {}, to force flushes. With the usual one, \
+             more lookups would end in the memtable, and filters would matter less.",
+            size(USUAL_MEMTABLE_BYTES),
+            size(bytes),
+        ));
+    }
     if let Some(reason) = stores.cold_unavailable {
         notes.push(format!("No cold figures: {reason}."));
     }
@@ -86,7 +98,7 @@ pub(super) fn of(stores: &Stores) -> Vec<String> {
     let differs = |row: &Row| row.shape != stores.results[0].shape;
     if stores.settings.experiment == Experiment::Trace && stores.results.iter().any(differs) {
         notes.push(
-            "The stores ended with different trees, and the first is described above. A store merges its runs when \
+            "The stores ended with different trees, and only the first is described. A store merges its runs when \
              reads waste much on them, so a weak filter saves some reads by writing more."
                 .into(),
         );

@@ -20,6 +20,7 @@ const X_LABEL_HEIGHT: u32 = 46;
 const TICKS: usize = 7;
 /// Fewer figures say nothing that their table does not.
 const MIN_POINTS: usize = 3;
+const MARKER_RADIUS: i32 = 4;
 const FONT: (&str, u32) = ("sans-serif", 16);
 const GRID: RGBColor = RGBColor(228, 228, 228);
 /// Okabe and Ito's colours, which colour-blind readers can tell apart, with a dark violet in place
@@ -201,10 +202,12 @@ where
         .x_label_formatter(&|&at| x.tick_label(at))
         .y_label_formatter(&|&at| y.tick_label(at))
         .draw()?;
-    // A lone point is drawn large and first, so that it shows behind a line through the same place.
-    let (lone, others): (Vec<_>, Vec<_>) =
-        series.iter().partition(|series| series.points.len() == 1);
-    for Series { key, points } in lone.into_iter().chain(others) {
+    // Markers on a line keep their places. Others come last, and step aside if they would cover one.
+    let (loose, lined): (Vec<_>, Vec<_>) = series
+        .iter()
+        .partition(|series| series.key.mark == Mark::Dots);
+    let mut taken = Vec::new();
+    for Series { key, points } in lined.into_iter().chain(loose) {
         let (stroke, fill) = (key.rgb().stroke_width(2), key.rgb().filled());
         let places = points.iter().map(|point| (point.x, point.y.value));
         if key.mark == Mark::Dashed {
@@ -212,24 +215,38 @@ where
             continue;
         }
         if key.mark == Mark::Solid {
-            chart.draw_series(LineSeries::new(places.clone(), stroke))?;
+            chart.draw_series(LineSeries::new(places, stroke))?;
         }
         for &Point { x, y } in points {
-            let ends = [y.low, y.high].map(|end| (x, end.clamp(shown.start, shown.end)));
-            chart.draw_series([PathElement::new(ends, key.rgb())])?;
-            let cap = |end| EmptyElement::at(end) + PathElement::new([(-5, 0), (5, 0)], key.rgb());
-            chart.draw_series(ends.map(cap))?;
-        }
-        let size = if points.len() == 1 { 5 } else { 3 };
-        match key.shape {
-            Shape::Circle => chart.draw_series(places.map(|at| Circle::new(at, size, fill)))?,
-            Shape::Triangle => {
-                chart.draw_series(places.map(|at| TriangleMarker::new(at, size + 3, fill)))?
+            let [low, mut at, high] = [y.low, y.value, y.high]
+                .map(|y| chart.backend_coord(&(x, y.clamp(shown.start, shown.end))));
+            if key.mark == Mark::Dots {
+                at = free_place(at, &taken);
             }
-            Shape::Cross => chart.draw_series(places.map(|at| Cross::new(at, size + 1, stroke)))?,
-        };
+            taken.push(at);
+            let ends = [low.1, high.1].map(|y| (at.0, y));
+            area.draw(&PathElement::new(ends, key.rgb()))?;
+            for (x, y) in ends {
+                area.draw(&PathElement::new([(x - 4, y), (x + 4, y)], key.rgb()))?;
+            }
+            match key.shape {
+                Shape::Circle => area.draw(&Circle::new(at, MARKER_RADIUS, fill))?,
+                Shape::Triangle => area.draw(&TriangleMarker::new(at, MARKER_RADIUS + 2, fill))?,
+                Shape::Cross => area.draw(&Cross::new(at, MARKER_RADIUS, stroke))?,
+            }
+        }
     }
     Ok(())
+}
+
+/// The nearest pixel in the row of `(x, y)` at which a marker covers none of those `taken`.
+fn free_place((x, y): (i32, i32), taken: &[(i32, i32)]) -> (i32, i32) {
+    let covers = |x: i32, other: &(i32, i32)| {
+        (x - other.0).abs().max((y - other.1).abs()) <= 2 * MARKER_RADIUS
+    };
+    let mut places = (0..).flat_map(|step| [x - step, x + step]);
+    let free = places.find(|&x| !taken.iter().any(|other| covers(x, other)));
+    (free.expect("the places never end"), y)
 }
 
 /// Horizontal bars, each under its label and made of one part for each entry of `legend`. A
@@ -390,6 +407,15 @@ fn tick_label(value: f64) -> String {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn a_marker_steps_aside_only_if_it_would_cover_another() {
+        let mut taken = Vec::new();
+        for at in [(100, 50), (100, 52), (100, 50), (100, 70)] {
+            taken.push(super::free_place(at, &taken));
+        }
+        assert_eq!(taken, [(100, 50), (91, 52), (109, 50), (100, 70)]);
+    }
+
     #[test]
     fn close_ticks_get_different_labels() {
         let labels = [99.68, 99.7, 0.1 + 0.2, 15_000.0, 0.000_15].map(super::tick_label);

@@ -4,29 +4,24 @@ use indicatif::HumanCount;
 use serde::Serialize;
 
 use super::advice::{self, Advice, ReadCost};
+use super::setup::{self, KeysUsed};
 use crate::filter::Filter;
-use crate::format::{counted, list, short, size};
+use crate::format::{counted, list, short};
 use crate::lab::Lab;
 use crate::results::{Measured, Row, Tree, Variant};
-use crate::settings::{Allocation, Experiment, Settings, read_mode_name};
+use crate::settings::{Allocation, Experiment, Settings};
 use crate::ycsb::Mix;
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Stores {
     pub(super) settings: Settings,
     keys: KeysUsed,
+    pub(super) memtable_bytes: Option<u64>,
     pub(super) tree: Tree,
     pub(super) results: Vec<Row>,
     pub(super) cold_unavailable: Option<&'static str>,
     pub(super) read_ns: Option<ReadCost>,
     pub(super) advice: Vec<Advice>,
-}
-
-#[derive(Debug, Serialize)]
-struct KeysUsed {
-    source: String,
-    count: u64,
-    mean_bytes: usize,
 }
 
 impl Stores {
@@ -39,11 +34,8 @@ impl Stores {
         });
         let mut stores = Self {
             settings,
-            keys: KeysUsed {
-                source: data.name.clone(),
-                count: data.count(),
-                mean_bytes: data.key_bytes,
-            },
+            keys: KeysUsed::new(data),
+            memtable_bytes: measured.memtable_bytes,
             tree: measured.tree,
             results: measured.rows,
             cold_unavailable: measured.not_cold,
@@ -92,6 +84,11 @@ impl Stores {
         variant.filter == Filter::NONE || self.settings.bits_per_key.contains(&variant.bits_per_key)
     }
 
+    /// Whether each filter was tried at one size only.
+    pub(super) fn has_one_size(&self) -> bool {
+        self.settings.bits_per_key.len() == 1 && !self.settings.with_curve
+    }
+
     /// One store for each filter kind, at the size asked for that is nearest the store's default.
     pub(super) fn headline(&self) -> Vec<&Row> {
         let distance = |bits: f64| (bits - 12.0).abs();
@@ -117,20 +114,9 @@ impl Stores {
     pub(super) fn describe(&self) -> Vec<(&'static str, String)> {
         let Settings {
             experiment,
-            value_bytes,
-            seed,
             threads,
             ..
         } = &self.settings;
-        let KeysUsed {
-            source,
-            count,
-            mean_bytes,
-        } = &self.keys;
-        let keys = format!(
-            "{} distinct ({source}), {mean_bytes} bytes on average; {value_bytes}-byte values; seed {seed}",
-            HumanCount(*count)
-        );
         let mut tree = format!(
             "keys in memtable: {}",
             HumanCount(self.tree.memtable_entries)
@@ -152,7 +138,8 @@ impl Stores {
                 list(threads)
             ),
         };
-        let mut facts = vec![("Keys", keys), ("Tree", tree), ("Work", work)];
+        let mut facts = setup::facts(&self.keys, &self.settings);
+        facts.extend([("Tree", tree), ("Work", work)]);
         if *experiment == Experiment::Monkey {
             let trees = counted(
                 (self.results.len() / self.each_store().len()) as u64,
@@ -168,20 +155,6 @@ impl Stores {
             );
         }
         facts.extend(self.settings.mix.map(|mix| ("Custom", describe(mix))));
-        let Settings {
-            compression,
-            read_mode,
-            cache_bytes,
-            ..
-        } = self.settings;
-        if (compression, read_mode, cache_bytes) != Default::default() {
-            let cache = cache_bytes.map_or("the default size".into(), |bytes| size(bytes as u64));
-            let read_mode = read_mode_name(read_mode);
-            facts.push((
-                "Stores",
-                format!("compression {compression}, read by {read_mode}, a cache of {cache}"),
-            ));
-        }
         facts
     }
 }

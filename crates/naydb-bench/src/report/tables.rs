@@ -2,6 +2,7 @@
 
 use indicatif::HumanBytes;
 
+use super::curves::families;
 use super::names;
 use super::stores::Stores;
 use crate::filter::Filter;
@@ -25,6 +26,7 @@ pub(super) fn of(stores: &Stores) -> Vec<Table> {
             curve(stores),
         ],
         Experiment::Ycsb => vec![workloads(stores), reads_and_writes(stores)],
+        Experiment::Memory => unreachable!("it has a report of its own"),
         Experiment::Monkey => vec![growth(stores)],
         Experiment::Skew => vec![rates(stores), repeats(stores)],
         Experiment::Sweep => vec![
@@ -40,6 +42,43 @@ pub(super) fn of(stores: &Stores) -> Vec<Table> {
         ],
     };
     tables.into_iter().flatten().collect()
+}
+
+/// For each piece of advice: no filter, and the advised size between its two neighbours.
+pub(super) fn support(stores: &Stores) -> Option<Table> {
+    let mut lines = Vec::new();
+    for (load, advice) in stores.loads().iter().filter_map(|load| {
+        let mut all = stores.advice.iter();
+        Some((load, all.find(|it| it.miss_ratio == load[0].miss_ratio)?))
+    }) {
+        for family in families(load) {
+            let shown = match family.iter().position(|row| row.variant == advice.variant) {
+                Some(at) => &family[at.saturating_sub(1)..family.len().min(at + 2)],
+                None if family[0].variant.filter == Filter::NONE => &family,
+                None => continue,
+            };
+            lines.extend(shown.iter().map(|&row| (row, advice)));
+        }
+    }
+    let mean = |pass: &Option<Pass>, unit_ns: f64| Some(number(pass.as_ref()?.mean_ns / unit_ns));
+    TableOf::new(lines)
+        .label("keys", |(row, _)| names::mix(row))
+        .label("filter", |(row, advice)| {
+            match row.variant == advice.variant {
+                true => format!("{} *", row.variant),
+                false => row.variant.to_string(),
+            }
+        })
+        .figure("wasted reads", |(row, _)| {
+            Some(number(row.warm.mixed.as_ref()?.wasted_reads))
+        })
+        .figure("limit", |(_, advice)| Some(number(advice.limit)))
+        .figure("size", |(row, _)| {
+            Some(HumanBytes(row.filter_bytes).to_string())
+        })
+        .figure("warm ns", |(row, _)| mean(&row.warm.mixed, NS))
+        .figure("cold µs", |(row, _)| mean(&row.cold.as_ref()?.mixed, US))
+        .titled("The advised size (*) beside its neighbours")
 }
 
 /// One pass of a row.
@@ -231,7 +270,11 @@ fn cold(stores: &Stores) -> Option<Table> {
 
 fn curve(stores: &Stores) -> Option<Table> {
     let mean = |pass: &Option<Pass>, unit_ns: f64| Some(number(pass.as_ref()?.mean_ns / unit_ns));
-    TableOf::stores(stores.curve(Filter::OHBF, stores.settings.allocations[0]))
+    let sizes = stores.curve(Filter::OHBF, stores.settings.allocations[0]);
+    if sizes.len() < 2 {
+        return None;
+    }
+    TableOf::stores(sizes)
         .rates()
         .figure("absent ns", |row| mean(&row.warm.absent, NS))
         .figure("present ns", |row| mean(&row.warm.present, NS))

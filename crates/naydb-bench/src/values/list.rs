@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 use std::fmt;
-use std::fs;
+use std::fs::File;
+use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::OnceLock;
@@ -10,7 +11,11 @@ use std::sync::OnceLock;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::{Error, Result};
+use crate::format::size;
 use naydb_text::escape_controls;
+
+/// The whole file is held in memory.
+const MAX_FILE_BYTES: u64 = 4 << 30;
 
 /// At least one value, each short enough for the store.
 pub struct ValueList {
@@ -26,14 +31,18 @@ impl ValueList {
     ///
     /// # Errors
     ///
-    /// If the file cannot be read, ends within a record, has no value or has one that is too long.
+    /// If the file cannot be read, exceeds 4 GiB, ends within a record, has no value or has one that
+    /// is too long, or if its lines are not text.
     pub fn read(path: &Path) -> Result<Self> {
-        let bytes = fs::read(path).map_err(Error::io("read values from", path))?;
+        let is_binary = path
+            .extension()
+            .is_some_and(|it| it.eq_ignore_ascii_case("bin"));
+        let bytes = read_file(path, is_binary).map_err(Error::io("read values from", path))?;
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let name = escape_controls(&name).to_string();
-        let places = match path.extension() {
-            Some(extension) if extension == "bin" => records(&bytes, &name)?,
-            _ => lines(&bytes),
+        let places = match is_binary {
+            true => records(&bytes, &name)?,
+            false => lines(&bytes),
         };
         Self::checked(name, bytes, places)
     }
@@ -105,12 +114,37 @@ impl fmt::Debug for ValueList {
     }
 }
 
+/// Reads a piece at a time, so that an endless or mistaken source is refused early.
+fn read_file(path: &Path, is_binary: bool) -> io::Result<Vec<u8>> {
+    const PIECE_BYTES: u64 = 1 << 20;
+    let (file, mut bytes) = (File::open(path)?, Vec::new());
+    let stated_bytes = file.metadata()?.len();
+    loop {
+        if stated_bytes.max(bytes.len() as u64) > MAX_FILE_BYTES {
+            let limit = size(MAX_FILE_BYTES);
+            return Err(io::Error::other(format!(
+                "it is larger than {limit}; use a sample of it"
+            )));
+        }
+        let start = bytes.len();
+        if (&file).take(PIECE_BYTES).read_to_end(&mut bytes)? == 0 {
+            return Ok(bytes);
+        }
+        if !is_binary && bytes[start..].contains(&0) {
+            return Err(io::Error::other(
+                "it has a NUL byte, as a file in UTF-16 or compressed does; convert or unpack it, \
+                 or give binary values as the records of a .bin file",
+            ));
+        }
+    }
+}
+
 fn lines(bytes: &[u8]) -> Vec<Range<usize>> {
-    let (mut places, mut start) = (Vec::new(), 0);
-    for line in bytes.split(|&byte| byte == b'\n') {
-        let value = line.strip_suffix(b"\r").unwrap_or(line);
-        if !value.is_empty() {
-            places.push(start..start + value.len());
+    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let (mut places, mut start) = (Vec::new(), bytes.len() - text.len());
+    for line in text.split(|byte| b"\r\n".contains(byte)) {
+        if !line.is_empty() {
+            places.push(start..start + line.len());
         }
         start += line.len() + 1;
     }
@@ -139,6 +173,8 @@ fn records(bytes: &[u8], name: &str) -> Result<Vec<Range<usize>>> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     fn read(name: &str, bytes: &[u8]) -> Result<Vec<Vec<u8>>> {
@@ -154,6 +190,28 @@ mod tests {
         assert_eq!(lines, [&b"one"[..], b" two", b"six", b"one"]);
         let records = read("a.bin", b"\x02\0\0\0a\n\0\0\0\0\x01\0\0\0b").unwrap();
         assert_eq!(records, [&b"a\n"[..], b"", b"b", b"a\n"]);
+    }
+
+    #[test]
+    fn a_byte_order_mark_and_any_line_end_give_the_same_values() {
+        for saved in [&b"\xef\xbb\xbfa\r\nb\r\n"[..], b"a\rb\r", b"a\nb"] {
+            assert_eq!(read("a.txt", saved).unwrap(), [b"a", b"b", b"a"]);
+        }
+    }
+
+    #[test]
+    fn a_file_that_is_not_text_or_is_too_large_is_refused() {
+        for saved in [&b"\xff\xfea\0\n\0"[..], b"\x1f\x8b\x08\0\n"] {
+            let refusal = read("a.txt", saved).unwrap_err().to_string();
+            assert!(refusal.contains("UTF-16 or compressed"), "{refusal}");
+        }
+        // Elsewhere the file might take that much disk.
+        if cfg!(target_os = "linux") {
+            let sparse = tempfile::NamedTempFile::new().unwrap();
+            sparse.as_file().set_len(MAX_FILE_BYTES + 1).unwrap();
+            let refusal = ValueList::read(sparse.path()).unwrap_err().to_string();
+            assert!(refusal.contains("larger than 4.00 GiB"), "{refusal}");
+        }
     }
 
     #[test]

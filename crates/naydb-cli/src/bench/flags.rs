@@ -8,6 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use naydb::{Compression, ReadMode};
 use naydb_bench::keys::KeyShape;
 use naydb_bench::ladder::LadderSettings;
+use naydb_bench::values::Values;
 use naydb_bench::{Allocation, Filter, KeySource, Settings};
 
 use super::listed::FileFlags;
@@ -39,7 +40,10 @@ pub struct StoreFlags {
     /// Length of a random or sequential key [default: 16]
     #[arg(long, value_name = "N", value_parser = amount::<usize>)]
     key_bytes: Option<usize>,
-    /// Length of a value [default: 100]
+    /// `compressible` (JSON events), `random`, or a file with one value a line [default: compressible]
+    #[arg(long, value_name = "KIND|FILE")]
+    values: Option<PathBuf>,
+    /// Length of a generated value [default: 100]
     #[arg(long, value_name = "N", value_parser = amount::<usize>)]
     value_bytes: Option<usize>,
     /// Filters to compare [default: none,bloom,ohbf; monkey ohbf; skew bloom,ohbf]
@@ -66,13 +70,13 @@ pub struct StoreFlags {
     /// Where to make the scratch directory; cold figures need a disk [default: the temporary one]
     #[arg(long, value_name = "DIR")]
     dir: Option<PathBuf>,
-    /// How the tables' blocks are compressed
-    #[arg(long, value_name = "KIND", default_value = "none", value_parser = one_of(&[Compression::None, Compression::Lz4, Compression::Zstd]))]
+    /// How the values are compressed
+    #[arg(long, value_name = "KIND", default_value_t = Compression::default(), value_parser = one_of(&[Compression::Tokens, Compression::None, Compression::Lz4, Compression::Zstd]))]
     compression: Compression,
     /// How the tables are read
     #[arg(long, value_name = "MODE", default_value = "mmap", value_parser = read_mode())]
     read_mode: ReadMode,
-    /// Each store's block cache, which pread and compressed blocks use [default: 64MiB]
+    /// Each store's cache, which pread, lz4 and zstd use [default: 64MiB, or a quarter of --memory]
     #[arg(long, value_name = "N", value_parser = amount::<usize>)]
     cache_bytes: Option<usize>,
     #[command(flatten)]
@@ -121,6 +125,15 @@ impl StoreFlags {
                 key_bytes: self.key_bytes,
             };
         }
+        if let Some(source) = &self.values {
+            settings.values = Values::from_source(source)?;
+            ensure!(
+                self.value_bytes.is_none() || !matches!(settings.values, Values::Listed(_)),
+                "the values of a file keep their own lengths, so leave out --value-bytes"
+            );
+        }
+        // Whoever names the filters or their sizes gets no others.
+        settings.with_curve &= self.filter.is_none() && self.bits_per_key.is_none();
         settings.value_bytes = self.value_bytes.unwrap_or(settings.value_bytes);
         settings.filters = self.filter.unwrap_or(settings.filters);
         settings.bits_per_key = self.bits_per_key.unwrap_or(settings.bits_per_key);

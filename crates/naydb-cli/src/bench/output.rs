@@ -20,7 +20,10 @@ pub struct Output {
     csv: bool,
     /// Also write a self-contained page with charts; only an earlier report is ever replaced
     #[arg(long, value_name = "FILE.html")]
-    pub report: Option<PathBuf>,
+    report: Option<PathBuf>,
+    /// Whether the text ends after its summary.
+    #[arg(skip)]
+    pub omits_tables: bool,
 }
 
 impl Output {
@@ -45,6 +48,7 @@ impl Output {
         let text = match (self.json, self.csv) {
             (true, _) => report.json(),
             (_, true) => report.csv(),
+            _ if self.omits_tables => report.summary() + "\nFor every row, add --details.\n",
             _ => report.text(),
         };
         let printed = io::stdout().write_all(text.as_bytes());

@@ -96,15 +96,62 @@ fn a_trace_whose_reads_cause_merges_gives_the_same_counts_in_every_run() {
 }
 
 #[test]
+fn the_advice_says_when_the_default_allocation_needs_more_bits_than_uniform() {
+    let args = "sweep -n 4k --lookups 6k --value-bytes 10 --filter ohbf --miss-ratio 10%";
+    let said = |args: &str, input: &str| json(args, input)["advice"][0]["reason"].to_string();
+    let loses = "default allocation, per-level, needs more bits";
+    assert!(!said(args, "").contains(loses));
+
+    // Keys that count upwards as text, with a return to an early one after each.
+    let trace: String = (0..20_484)
+        .map(|key| format!("{key}\n{}\n", key / 7))
+        .collect();
+    let reason = said(
+        "sweep --trace - --filter ohbf --bits-per-key 4,6,8,10,12",
+        &trace,
+    );
+    assert_eq!(
+        reason.contains(loses),
+        reason.contains("use ohbf, "),
+        "{reason}"
+    );
+}
+
+#[test]
 fn miss_ratios_near_one_keep_their_own_names_and_columns() {
     let args = "sweep -n 100 --lookups 50 --filter ohbf --bits-per-key 9 \
-        --miss-ratio 7%,99.99%,0.99999";
+        --miss-ratio 7%,99.99%,0.99999 --details";
     let text = printed(folder().path(), args, "");
     let headings = text.split("Wasted reads a lookup\n").nth(1).unwrap();
     for name in ["7% absent", "99.99% absent", "99.999% absent"] {
         assert!(headings.lines().next().unwrap().contains(name), "{text}");
         assert!(text.contains(&format!("For {name}, use")), "{text}");
     }
+}
+
+#[test]
+fn the_advice_comes_first_with_its_rows_and_the_other_tables_only_on_request() {
+    let args = format!("{SWEEP} --miss-ratio 10%");
+    let text = printed(folder().path(), &args, "");
+    let lines: Vec<_> = text.lines().collect();
+    assert!(
+        lines[0].starts_with("For 10% absent, use ohbf per-level, 9 bits"),
+        "{text}"
+    );
+    assert!(
+        lines[2].contains("naydb settings DIR --keyspace default"),
+        "{text}"
+    );
+    for (line, store) in lines[6..10]
+        .iter()
+        .zip(["no filter", " 4 bits", " 9 bits *", " 14 bits"])
+    {
+        assert!(line.contains(store), "{text}");
+    }
+    assert!(
+        lines.len() < 40 && text.ends_with("add --details.\n"),
+        "{text}"
+    );
 }
 
 #[test]

@@ -102,6 +102,8 @@ fn a_trace_reaches_the_tables() {
     }
     assert!(number(&rows(&report)[2], "skipped_share") > 0.98);
     assert_rate_as_predicted(&rows(&report)[2]);
+    let note = report["notes"][0].as_str().unwrap();
+    assert!(note.starts_with("The memtable was shrunk"), "{note}");
 }
 
 #[test]
@@ -143,7 +145,7 @@ fn the_ladder_has_its_three_tables_in_every_form() {
 #[test]
 fn the_stores_take_compression_read_mode_and_cache_size() {
     let args = "-n 2k --lookups 200 --miss-ratio 90% --filter bloom";
-    let plain = json(args, "");
+    let plain = json(&format!("{args} --compression none"), "");
     let tuned = json(
         &format!("{args} --compression lz4 --read-mode pread --cache-bytes 1MiB"),
         "",
@@ -154,6 +156,11 @@ fn the_stores_take_compression_read_mode_and_cache_size() {
     assert_eq!(tuned["settings"]["read_mode"], "pread");
     let bytes = |report| number(report, "tree.levels.2.bytes");
     assert!(bytes(&tuned) < 0.9 * bytes(&plain));
+    let default = json(args, "");
+    assert_eq!(default["settings"]["compression"], "tokens");
+    assert!(bytes(&default) < 0.9 * bytes(&plain));
+    let random = json(&format!("{args} --values random"), "");
+    assert!(bytes(&random) > 0.97 * bytes(&plain));
     let zstd = json(&format!("{args} --compression zstd"), "");
     assert!(bytes(&zstd) < 0.9 * bytes(&plain));
 }
@@ -217,23 +224,61 @@ fn a_popular_false_positive_wastes_far_more_than_the_rate() {
 }
 
 #[test]
-fn every_rival_runs_and_one_that_beats_ohbf_is_named() {
+fn every_rival_runs_beside_ohbf_called_alike_and_the_wins_of_both_are_named() {
     let rivals = "ohbf,bloom,blocked-bloom,split-block,fuse,ribbon";
     let args = format!(
         "sweep -n 10k --levels 1 --lookups 20k --value-bytes 0 --miss-ratio 1 \
         --allocation uniform --bits-per-key 9 --filter {rivals}"
     );
     let report = json(&args, "");
-    assert_eq!(rows(&report).len(), 6);
-    for (row, name) in rows(&report).iter().zip(rivals.split(',')) {
+    assert_eq!(rows(&report).len(), 7);
+    for (row, name) in rows(&report)
+        .iter()
+        .zip(rivals.split(',').chain(["ohbf-policy"]))
+    {
         assert_eq!(row["filter"], name);
         assert!(number(row, "skipped_share") > 0.95, "{row}");
         assert!(number(row, "build_ns.value") > 0.0, "{row}");
     }
     let findings = report["findings"].to_string();
-    let win = |rival| format!("Where {rival} beat ohbf: false-positive rate");
+    let beat =
+        |one, other| findings.contains(&format!("Where {one} beat {other}: false-positive rate"));
+    for (winner, loser) in [("ribbon", "ohbf-policy"), ("ohbf-policy", "split-block")] {
+        assert!(beat(winner, loser) && !beat(loser, winner), "{findings}");
+    }
+}
+
+#[test]
+fn a_comparison_has_only_the_filters_that_were_asked_for_and_starts_with_its_findings() {
+    let dir = folder();
+    let args = "-n 2k --lookups 200 --filter ohbf,bloom,fuse --report page.html";
+    let text = printed(dir.path(), args, "");
     assert!(
-        findings.contains(&win("ribbon")) && !findings.contains(&win("split-block")),
-        "{findings}"
+        text.starts_with("At 12 bits a key") && text.contains(" of 3 filters."),
+        "{text}"
     );
+    assert!(
+        !text.contains("ladder") && !text.contains(", 20 bits"),
+        "{text}"
+    );
+}
+
+#[test]
+fn values_come_from_a_file_with_one_key_for_each() {
+    let dir = folder();
+    let values: String = (0..700).map(|at| format!("{at:040}\r\n")).collect();
+    fs::write(dir.path().join("v.txt"), values).unwrap();
+    let args = "--values v.txt --lookups 200 --filter ohbf";
+    for (args, said) in [
+        (args.to_owned(), "700 values of 40 bytes from v.txt"),
+        (
+            format!("ycsb {args} -n 900 --workload a,e"),
+            "repeating the 700 of v.txt",
+        ),
+    ] {
+        let text = printed(dir.path(), &args, "");
+        assert!(text.contains(said), "{text}");
+    }
+    let message = refusal(dir.path(), &format!("{args} --value-bytes 9"), "");
+    assert!(message.contains("keep their own lengths"), "{message}");
 }

@@ -1,6 +1,7 @@
 //! `naydb bench` from end to end, at small sizes. These tests check counts, never times.
 
 mod advice;
+mod beyond_memory;
 mod experiments;
 mod inputs;
 mod outputs;

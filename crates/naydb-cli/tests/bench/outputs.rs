@@ -39,8 +39,8 @@ fn the_page_is_self_contained_and_keeps_a_file_name_as_text() {
         .find(|line| line.contains("ohbf skipped"))
         .unwrap();
     assert!(page.find(finding).unwrap() < page.find("<svg").unwrap());
-    let command = "naydb bench --keys '&lt;script&gt;.txt' --lookups 2000";
-    assert!(page.find(command).unwrap() < page.find(finding).unwrap());
+    let command = "<span>--keys </span><span>'&lt;script&gt;.txt' </span>";
+    assert!(page.find(finding).unwrap() < page.find(command).unwrap());
     assert_eq!(
         page.matches("<svg").count(),
         page.matches("class=\"caption\"").count()
@@ -51,7 +51,6 @@ fn the_page_is_self_contained_and_keeps_a_file_name_as_text() {
         "Warm read latency against false-positive rate",
         "Warm latency percentiles",
         "Where lookups ended, by level",
-        "The filter ladder",
     ] {
         assert!(page.contains(&format!("<figcaption>{chart}")), "{chart}");
     }

@@ -114,6 +114,9 @@ pub(super) fn rate_by_bits(stores: &Stores) -> Option<Chart> {
     rows.retain(|Row { variant, .. }| {
         variant.filter != Filter::NONE && variant.allocation == stores.settings.allocations[0]
     });
+    if stores.has_one_size() {
+        return rate_by_filter(stores, &rows);
+    }
     let computed =
         |row: &Row, rate: Option<f64>| Some(Point::exact(row.actual_bits_per_key, 100.0 * rate?));
     let mut series = vec![Series {
@@ -127,14 +130,9 @@ pub(super) fn rate_by_bits(stores: &Stores) -> Option<Chart> {
     }];
     let predicted = by_family(stores, &rows, |row| computed(row, row.rates.predicted_rate));
     let measured = by_family(stores, &rows, |row| {
-        let y = Interval {
-            value: row.rates.measured_rate?,
-            low: row.rates.rate_low?,
-            high: row.rates.rate_high?,
-        };
         Some(Point {
             x: row.actual_bits_per_key,
-            y: y.times(100.0),
+            y: measured_percent(row)?,
         })
     });
     for (mut predicted, mut measured) in predicted.into_iter().zip(measured) {
@@ -144,14 +142,49 @@ pub(super) fn rate_by_bits(stores: &Stores) -> Option<Chart> {
     }
     plot::lines(
         "False-positive rate against bits a key",
-        "How often a filter let an absent key through. Points are measured, and the dashed line of their colour is the prediction. Bars are 95% intervals.",
+        "How often a filter let an absent key through. Points are measured, and the dashed line of their colour is the prediction. A point that would cover another is moved sideways. Bars are 95% intervals.",
         BITS,
         Scale::Log(RATE),
         series,
     )
 }
 
+fn measured_percent(row: &Row) -> Option<Interval> {
+    let rate = Interval {
+        value: row.rates.measured_rate?,
+        low: row.rates.rate_low?,
+        high: row.rates.rate_high?,
+    };
+    Some(rate.times(100.0))
+}
+
+/// For filters of one size, whose points would all lie above each other.
+fn rate_by_filter(stores: &Stores, rows: &[&Row]) -> Option<Chart> {
+    let bar = |(place, row): (usize, &&Row)| {
+        let mut parts = vec![Interval::exact(0.0); rows.len()];
+        parts[place] = measured_percent(row)?;
+        let label = format!(
+            "{}: {:.1} bits a key",
+            row.variant.family(),
+            row.actual_bits_per_key
+        );
+        Some((label, parts))
+    };
+    // The labels name the filters, so the legend does not.
+    let colour = |row: &&Row| key(stores, row.variant, String::new(), Mark::Dots);
+    plot::bars(
+        "False-positive rate by filter",
+        "How often a filter let an absent key through. Each label gives its real size. Black bars are 95% intervals.",
+        "false-positive rate (%)",
+        rows.iter().map(colour).collect(),
+        &Vec::from_iter(rows.iter().enumerate().filter_map(bar)),
+    )
+}
+
 pub(super) fn wasted_reads_by_memory(stores: &Stores) -> Option<Chart> {
+    if stores.has_one_size() {
+        return None;
+    }
     let series = by_family(stores, &stores.each_store(), |row| {
         let pass = warm_absent(row).filter(|_| row.variant.filter != Filter::NONE)?;
         Some(Point {

@@ -257,7 +257,10 @@ impl<'a> Block<&'a [u8]> {
             let start = self.start(index).ok_or(BAD_HEADER)?;
             let record = Record::decode(bytes, start, self.first_key(bytes), self.context)?;
             if !record.has_key(query.key) {
-                record.verify(&mut Vec::new(), self.context)?;
+                ensure(
+                    record.is_sound(record.key_hash(), self.context),
+                    record::BAD_RECORD.0,
+                )?;
                 continue;
             }
             ensure(

@@ -206,6 +206,18 @@ impl<'a> Record<'a> {
             .is_lt()
     }
 
+    /// It allocates only for a long key.
+    pub(super) fn key_hash(&self) -> u64 {
+        let mut room = [0; SHORT_KEY_LIMIT];
+        let Some(key) = room.get_mut(..self.head.len() + self.suffix.len()) else {
+            return ohbf::hash(&[self.head, self.suffix].concat());
+        };
+        let (head, suffix) = key.split_at_mut(self.head.len());
+        head.copy_from_slice(self.head);
+        suffix.copy_from_slice(self.suffix);
+        ohbf::hash(key)
+    }
+
     /// Whether it passes its checksum, if its key has `hash`.
     #[inline(always)]
     pub(super) fn is_sound(&self, hash: u64, context: Context) -> bool {

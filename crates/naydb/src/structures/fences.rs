@@ -193,7 +193,9 @@ impl Fences {
             let ((shift, size), (first, last)) = (unpair(sizes), unpair(places));
             let bucket = (word.saturating_sub(lowest) >> shift).min(last as u64);
             (cells, start, window) = (rest, self.buckets[first + bucket as usize] as usize, size);
-            guess(start + window / 2);
+            // How far into its bucket the word lies, in 256ths.
+            let within = word.wrapping_sub(lowest) << (63 - shift) << 1 >> 56;
+            guess(start + within as usize * window / 256);
         }
         let (words, rest) = cells.split_at(count);
         let passed = words[start..start + window].partition_point(|&other| other <= word);

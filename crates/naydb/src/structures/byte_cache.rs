@@ -6,12 +6,12 @@
 //! it was appended is appended again, which is the CLOCK policy.
 //!
 //! A full cache takes an item only at its second recent miss. So a job that reads everything once
-//! evicts nothing.
+//! evicts nothing. It also declines items while most of those that it passes over are in use.
 
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU16, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicIsize, AtomicU16, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
@@ -20,8 +20,11 @@ use parking_lot::Mutex;
 /// An item's id, then its length with [`USED`].
 const HEADER_BYTES: usize = 12;
 const USED: u32 = 1 << 31;
-/// About what an item takes in the index, which is between half and seven eighths full.
-const INDEX_BYTES: usize = 8;
+/// An index that takes more than this for each item was made for many small ones, and is shrunk.
+const MAX_INDEX_BYTES: usize = 40;
+/// For each byte that is offered, at most this many bytes in use get their second chance. With no limit,
+/// one miss could copy a whole cache that is in use, and would leave no mark to tell its hot items by.
+const SPARED_PER_BYTE: usize = 3;
 /// A place has 16 bits for the offset in a segment. A larger item has a segment to itself.
 const MAX_SEGMENT_BYTES: usize = 1 << 16;
 /// The other 16 bits are the low ones of the segment's number.
@@ -43,6 +46,8 @@ pub(crate) struct ByteCache {
     shards: Box<[Mutex<Shard>]>,
     /// Counts the turns that the shards have taken to evict.
     turn: AtomicUsize,
+    /// How many more bytes may get a second chance. A segment is passed whole, so it can fall below 0.
+    credit: AtomicIsize,
     /// Randomly seeded, so that no choice of keys can crowd the index.
     hasher: RandomState,
     /// By an item's hash: more of that hash, plus the epoch in which it was last missed.
@@ -85,6 +90,7 @@ impl ByteCache {
             segment_bytes: MAX_SEGMENT_BYTES.min(capacity / shards / MIN_SEGMENTS),
             shards: (0..shards).map(|_| Mutex::default()).collect(),
             turn: AtomicUsize::new(0),
+            credit: AtomicIsize::new(0),
             hasher: RandomState::default(),
             misses: OnceLock::new(),
             missed_bytes: AtomicU64::new(0),
@@ -117,22 +123,34 @@ impl ByteCache {
             self.hasher.hash_one(id),
             parts.iter().map(|it| it.len()).sum::<usize>(),
         );
-        let cost = HEADER_BYTES + len + INDEX_BYTES;
-        if cost > (self.budget / MAX_ITEM_PART).min(USED as usize) {
+        let cost = HEADER_BYTES + len;
+        if cost > (self.budget / MAX_ITEM_PART).min(USED as usize / 4) {
             return;
         }
         // The item may have to start a segment.
-        let limit = self.budget - cost.max(self.segment_bytes + INDEX_BYTES);
-        if self.used.load(Relaxed) > limit && !self.was_missed_lately(hash, cost) {
-            return;
+        let limit = self.budget - cost.max(self.segment_bytes);
+        // The cache still counts as full after an eviction, which frees a segment for many items.
+        let is_full = self.used.load(Relaxed) + 2 * self.segment_bytes > limit;
+        if !is_full || self.was_missed_lately(hash, cost) && self.make_room(limit, cost) {
+            self.insert(hash, id, len, parts);
         }
-        // Readers could mark items as fast as they are passed over, so the second chances are limited.
-        let mut chances = 2 * self.budget / self.segment_bytes.max(1);
-        while self.used.load(Relaxed) > limit {
-            let turn = self.turn.fetch_add(1, Relaxed) % self.shards.len();
-            self.evict_oldest(&mut self.shards[turn].lock(), chances > 0);
-            chances = chances.saturating_sub(1);
+        // The index may have grown, and spared items may have started a segment.
+        while self.used.load(Relaxed) > self.budget {
+            self.evict_oldest(false);
         }
+    }
+
+    /// Says whether it got down to `limit` with the credit that an item of `cost` earns.
+    fn make_room(&self, limit: usize, cost: usize) -> bool {
+        let mut credit = self.credit.load(Relaxed).min(0) + (SPARED_PER_BYTE * cost) as isize;
+        while self.used.load(Relaxed) > limit && credit > 0 {
+            credit -= self.evict_oldest(true) as isize;
+        }
+        self.credit.store(credit, Relaxed);
+        self.used.load(Relaxed) <= limit
+    }
+
+    fn insert(&self, hash: u64, id: u64, len: usize, parts: &[&[u8]]) {
         let shard = &mut *self.shard_of(hash).lock();
         let is_same = |&place: &Place| shard.segments.id_at(place) == id;
         // Another reader may have missed at the same moment.
@@ -157,6 +175,10 @@ impl ByteCache {
     }
 
     fn append(&self, shard: &mut Shard, id: u64, len: usize, parts: &[&[u8]]) {
+        // The index would double by itself even if only the traces of evicted items had filled it.
+        if shard.index.len() == shard.index.capacity() {
+            self.rebuild_index(shard, 1);
+        }
         let Shard { index, segments } = shard;
         let needed = HEADER_BYTES + len;
         let fits = |last: &Vec<u8>| last.len() + needed <= last.capacity().min(MAX_SEGMENT_BYTES);
@@ -187,17 +209,31 @@ impl ByteCache {
             .for_each(|part| segment.extend_from_slice(part));
         let hash_at = |&place: &Place| self.hasher.hash_one(segments.id_at(place));
         index.insert_unique(self.hasher.hash_one(id), place, hash_at);
-        self.used.fetch_add(INDEX_BYTES, Relaxed);
     }
 
-    fn evict_oldest(&self, shard: &mut Shard, spares_used: bool) {
+    /// Gives the index room for a quarter more items than it has, and `extra`.
+    fn rebuild_index(&self, Shard { index, segments }: &mut Shard, extra: usize) {
+        let hash_at = |&place: &Place| self.hasher.hash_one(segments.id_at(place));
+        let mut fresh = HashTable::with_capacity(index.len() + index.len() / 4 + extra);
+        for place in index.iter() {
+            fresh.insert_unique(hash_at(place), *place, hash_at);
+        }
+        self.used.fetch_add(fresh.allocation_size(), Relaxed);
+        self.used.fetch_sub(index.allocation_size(), Relaxed);
+        *index = fresh;
+    }
+
+    /// Takes the oldest segment of the shard whose turn it is. Returns the bytes that it spared.
+    fn evict_oldest(&self, spares_used: bool) -> usize {
+        let turn = self.turn.fetch_add(1, Relaxed) % self.shards.len();
+        let shard = &mut *self.shards[turn].lock();
         let Some(oldest) = shard.segments.queue.pop_front() else {
-            return;
+            return 0;
         };
         let (segment, mut rest) = (shard.segments.first_number, &oldest[..]);
         shard.segments.first_number = segment.wrapping_add(1);
         // All leave the index first, since an index that grows reads the id of every item in it.
-        let (mut spared, mut freed) = (Vec::new(), oldest.capacity());
+        let mut spared = Vec::new();
         while let Some((header, after)) = rest.split_first_chunk() {
             let place = Place {
                 segment,
@@ -209,12 +245,16 @@ impl ByteCache {
                 .find_entry(self.hasher.hash_one(id), |it| *it == place);
             entry.expect("every item is in the index").remove();
             spared.extend((spares_used && length_word(header) & USED != 0).then_some((id, bytes)));
-            (freed, rest) = (freed + INDEX_BYTES, &after[bytes.len()..]);
+            rest = &after[bytes.len()..];
         }
-        for (id, bytes) in spared {
+        for &(id, bytes) in &spared {
             self.append(shard, id, bytes.len(), &[bytes]);
         }
-        self.used.fetch_sub(freed, Relaxed);
+        if shard.index.allocation_size() > MAX_INDEX_BYTES * shard.index.len() {
+            self.rebuild_index(shard, 0);
+        }
+        self.used.fetch_sub(oldest.capacity(), Relaxed);
+        spared.iter().map(|it| HEADER_BYTES + it.1.len()).sum()
     }
 
     /// The index uses the lowest and the highest bits of a hash, so the shard takes those between.
@@ -283,7 +323,7 @@ mod tests {
                 let id = rng.u64(..2000) >> rng.u8(..8);
                 let len = [0, 40, 700, 70_000][id as usize % 64 / 21];
                 hits += usize::from(read(&cache, id, len));
-                assert!(cache.used_bytes() <= capacity + capacity / 100);
+                assert!(cache.used_bytes() <= capacity + 2);
             }
             assert_eq!(hits > 2000, capacity >= 1000);
         }
@@ -297,6 +337,42 @@ mod tests {
             (0..2).for_each(|_| _ = read(&cache, 100 + id, 100));
         }
         assert!(!read(&cache, 100, 100) && read(&cache, 100 + 19_990, 100));
+    }
+
+    #[test]
+    fn the_count_of_used_bytes_is_true_as_the_items_change_their_size() {
+        let cache = ByteCache::new(CAPACITY);
+        for (first, len) in [(0, 4), (100_000, 2000), (200_000, 4)] {
+            for id in first..first + 30_000 / (1 + len as u64 / 100) {
+                (0..2).for_each(|_| _ = read(&cache, id, len));
+            }
+            let Shard { index, segments } = &*cache.shards[0].lock();
+            let segment_bytes: usize = segments.queue.iter().map(Vec::capacity).sum();
+            let heap = segment_bytes + index.allocation_size();
+            assert!(heap == cache.used.load(Relaxed) && heap <= CAPACITY);
+            assert!(index.len() * (len + 30) > CAPACITY * 9 / 10);
+        }
+    }
+
+    #[test]
+    fn one_miss_passes_over_little_of_a_cache_that_is_all_in_use() {
+        let cache = ByteCache::new(CAPACITY);
+        for id in 0..5000 {
+            let before = cache.turn.load(Relaxed);
+            (0..3).for_each(|_| _ = read(&cache, id, 100));
+            assert!(cache.turn.load(Relaxed) - before <= 3);
+        }
+    }
+
+    #[test]
+    fn the_room_that_an_eviction_makes_is_not_given_to_items_that_are_read_once() {
+        let cache = ByteCache::new(CAPACITY);
+        for id in 0..20_000 {
+            (0..1 + u8::from(id % 10 == 0)).for_each(|_| _ = read(&cache, id, 100));
+        }
+        let kept = (10_000..20_000).filter(|&id| cache.get(id, |_| ()).is_some());
+        let (twice, once): (Vec<_>, Vec<_>) = kept.partition(|id| id % 10 == 0);
+        assert!(twice.len() > 700 && once.len() < 10, "{}", once.len());
     }
 
     #[test]

@@ -19,6 +19,8 @@ use crate::table::tokens::{Dictionary, MAX_VALUE_BYTES};
 const PLACES: usize = 128;
 /// At each place, it gives up after passing this many entries that it cannot use.
 const MAX_PASSED: usize = 64;
+/// A shorter value counts as this long, or a sample of one-byte values would have a million of them.
+const MIN_VALUE_COST: usize = 16;
 
 /// Of `tables`, which are newest first: the dictionary that most of their bytes have, and the newest.
 pub(crate) fn in_use<'a>(
@@ -89,7 +91,7 @@ pub(crate) fn sample(
                 && let Some(stored) = entries.entry()?.and_then(|it| it.kind.stored(it.value))
                 && (1..=MAX_VALUE_BYTES).contains(&stored.value.len())
             {
-                drawn += stored.value.len() as u64;
+                drawn += stored.value.len().max(MIN_VALUE_COST) as u64;
                 values.push(stored.value.to_vec());
             } else {
                 passed += 1;

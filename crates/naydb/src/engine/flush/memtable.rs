@@ -70,7 +70,7 @@ impl<'a> Flush<'a> {
                 dictionaries::in_use(keyspace.tree.tables().filter(|_| reuses_dictionaries));
             let job_bytes = sampled.bytes_in(&KeyRange::default());
             codec = Codec::choose((job_bytes, sizes.table_bytes), known, |bytes| {
-                Ok(sample_values(&entries, job_bytes, bytes))
+                Ok(self.sample_values(&entries, job_bytes / bytes, now))
             })?;
         }
         for part in split(&sampled, runs, sizes) {
@@ -111,22 +111,28 @@ impl<'a> Flush<'a> {
             .rewrite(&self.tombstones, place, self.snapshots, false, output)
             .map(Some)
     }
-}
 
-/// About `bytes` of the values, from all over `entries`, which have `job_bytes`.
-fn sample_values(entries: &SortedEntries<'_>, job_bytes: u64, bytes: u64) -> Vec<Vec<u8>> {
-    let step = (job_bytes / bytes).max(1) as usize;
-    // Even steps could fall in with a pattern, such as two kinds of record that alternate.
-    let rank = |start: usize| start + ohbf::hash(&start.to_le_bytes()) as usize % step;
-    let ranks = (0..entries.len()).step_by(step).map(rank);
-    let drawn = ranks
-        .filter(|&rank| rank < entries.len())
-        .map(|rank| entries.nth(rank));
-    let values = drawn.filter_map(|entry| Some(entry.kind.stored(entry.value)?.value));
-    values
-        .filter(|it| it.len() <= MAX_VALUE_BYTES)
-        .map(<[u8]>::to_vec)
-        .collect()
+    /// About one in `step` of the live values, from all over `entries`.
+    fn sample_values(
+        &self,
+        entries: &SortedEntries<'_>,
+        step: u64,
+        now: Timestamp,
+    ) -> Vec<Vec<u8>> {
+        let step = step.max(1) as usize;
+        // Even steps could fall in with a pattern, such as two kinds of record that alternate.
+        let rank = |start: usize| start + ohbf::hash(&start.to_le_bytes()) as usize % step;
+        let ranks = (0..entries.len()).step_by(step).map(rank);
+        ranks
+            .filter(|&rank| rank < entries.len())
+            .map(|rank| entries.nth(rank))
+            .filter(|it| !self.tombstones.hides(it.key, it.seq, SeqNo::MAX))
+            .filter(|it| it.deadline().is_none_or(|deadline| deadline > now))
+            .filter_map(|it| Some(it.kind.stored(it.value)?.value))
+            .filter(|value| value.len() <= MAX_VALUE_BYTES)
+            .map(<[u8]>::to_vec)
+            .collect()
+    }
 }
 
 /// Evenly spaced keys of a memtable, each with the bytes that it stands for.

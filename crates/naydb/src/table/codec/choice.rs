@@ -43,6 +43,10 @@ impl Codec {
         for (nth, value) in draw(trial_bytes + trial_bytes / 2)?.into_iter().enumerate() {
             [&mut trial, &mut judges][usize::from(nth % 3 == 1)].push(value);
         }
+        // The job may still have a few short values that the sample missed.
+        if judges.is_empty() {
+            return Ok(Self::unsampled(None));
+        }
         let size = |dictionary: Option<&Arc<Dictionary>>, tries_lz4| {
             let dictionary = dictionary.cloned();
             Self {

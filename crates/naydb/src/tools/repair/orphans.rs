@@ -61,7 +61,7 @@ impl Salvaged {
         store: &NewStore,
         report: &mut RepairReport,
     ) -> Result<()> {
-        // A table of range tombstones is never compressed, and says nothing of the keyspace's setting.
+        // A table of range tombstones is never compressed, so that says nothing of the keyspace's setting.
         if let Some(footer) = table
             .footer
             .as_ref()

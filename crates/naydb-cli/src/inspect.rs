@@ -12,8 +12,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::output::{
-    Out, Style, counted, file_name, filter_family, number, percent, show_start, size,
-    write_keyspace_heading, write_table,
+    Out, Style, counted, file_name, filter_family, number, percent, prefixes_note, saving,
+    show_start, size, write_keyspace_heading, write_table,
 };
 use crate::record::KeySpan;
 use crate::spelling::Spelling;
@@ -24,12 +24,12 @@ use crate::store::{AnyKeyspace, Dir};
 #[command(
     after_help = "JSON fields of a table: `keyspace`, `table`, `file`, `level`, `run`, `bytes`, `entries`,
 `tombstones`, `smallest_key`, `largest_key`, `filter`, `filter_name`, `filter_is_unknown`,
-`filter_bytes`, `predicted_rate`, `prefix_len`.
+`filter_bytes`, `predicted_rate`, `prefix_len`, `prefix_delimiter`, `compression`, `saved_bytes`.
 
 Without TABLE, they come in a list called `tables`.
 
-With TABLE, there are also `format_version`, `compression`, `blocks`, `sections` (each `name`,
-`offset`, `bytes`) and `partitions` (each `size` in bits, `fill`).
+With TABLE, there are also `format_version`, `blocks`, `dictionary_bytes`, `sections` (each
+`name`, `offset`, `bytes`) and `partitions` (each `size` in bits, `fill`).
 
 A table of range tombstones has only keyspace, table and range_tombstones.
 
@@ -78,6 +78,9 @@ struct Table<'a> {
     filter_bytes: u64,
     predicted_rate: Option<f64>,
     prefix_len: usize,
+    prefix_delimiter: Option<u8>,
+    compression: Compression,
+    saved_bytes: u64,
 }
 
 #[derive(Serialize)]
@@ -90,9 +93,9 @@ struct Layout<'a> {
     #[serde(flatten)]
     table: Table<'a>,
     format_version: u32,
-    compression: Compression,
     blocks: u64,
-    sections: [Section; 4],
+    dictionary_bytes: u64,
+    sections: Vec<Section>,
     partitions: &'a [PartitionFill],
 }
 
@@ -163,6 +166,7 @@ impl Inspect {
                 table.number.to_string(),
                 number(table.entries),
                 size(table.bytes),
+                size(table.saved_bytes),
                 filter_name(table),
                 percent(table.predicted_rate),
                 self.key_range(table),
@@ -174,6 +178,7 @@ impl Inspect {
             "table",
             "entries",
             "size",
+            "saved",
             "<filter",
             "predicted rate",
             "<keys",
@@ -197,22 +202,29 @@ impl Inspect {
 
     fn print_layout(&self, keyspace: &str, layout: &TableLayout) -> Result<()> {
         let info = &layout.info;
+        let dictionary = layout.fences.end - layout.dictionary_bytes..layout.fences.end;
         let sections = [
-            ("data", &layout.data),
-            ("filter", &layout.filter),
-            ("fences", &layout.fences),
-            ("footer", &layout.footer),
+            ("spare dictionary", 0..layout.data.start),
+            ("data", layout.data.clone()),
+            ("filter", layout.filter.clone()),
+            ("fences", layout.fences.start..dictionary.start),
+            ("dictionary", dictionary),
+            ("footer", layout.footer.clone()),
         ];
-        let report = Layout {
-            table: self.table(keyspace, info),
-            format_version: layout.format_version,
-            compression: layout.compression,
-            blocks: layout.blocks as u64,
-            sections: sections.map(|(name, range)| Section {
+        let sections = sections
+            .into_iter()
+            .filter(|(name, _)| layout.dictionary_bytes > 0 || !name.ends_with("dictionary"))
+            .map(|(name, range)| Section {
                 name,
                 offset: range.start,
                 bytes: range.end - range.start,
-            }),
+            });
+        let report = Layout {
+            table: self.table(keyspace, info),
+            format_version: layout.format_version,
+            blocks: layout.blocks as u64,
+            dictionary_bytes: layout.dictionary_bytes,
+            sections: sections.collect(),
             partitions: &layout.partitions,
         };
         self.style.print(&report, |out| {
@@ -224,6 +236,13 @@ impl Inspect {
                 layout.format_version,
                 layout.compression
             )?;
+            if info.saved_bytes > 0 {
+                writeln!(
+                    out,
+                    "size     compression {}",
+                    saving(info.bytes, info.saved_bytes)
+                )?;
+            }
             writeln!(
                 out,
                 "place    keyspace {keyspace}, level {}, run {}",
@@ -275,6 +294,9 @@ impl Inspect {
             filter_bytes: info.filter_bytes,
             predicted_rate: info.predicted_rate,
             prefix_len: info.prefix_len,
+            prefix_delimiter: info.prefix_delimiter,
+            compression: info.compression,
+            saved_bytes: info.saved_bytes,
         }
     }
 }
@@ -294,10 +316,7 @@ fn describe_filter(table: &TableInfo) -> String {
     }
     let bits = 8.0 * table.filter_bytes as f64 / table.entries as f64;
     let rate = percent(table.predicted_rate);
-    let prefixes = match table.prefix_len {
-        0 => String::new(),
-        length => format!(", holds {length}-byte prefixes too"),
-    };
+    let prefixes = prefixes_note(table.prefix_len, table.prefix_delimiter);
     format!(
         "{}, {bits:.1} bits a key, predicted false-positive rate {rate}{prefixes}",
         filter_name(table)

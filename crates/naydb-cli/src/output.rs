@@ -187,3 +187,28 @@ pub fn with_spinner<T>(activity: &'static str, work: impl FnOnce() -> Result<T>)
     let _spinner = spinner(activity);
     work()
 }
+
+/// What follows the description of a filter that holds prefixes as well as keys.
+pub fn prefixes_note(len: usize, delimiter: Option<u8>) -> String {
+    let fixed = (len > 0).then(|| format!("{len}-byte prefixes"));
+    let delimited = delimiter.map(|byte| match byte.is_ascii_graphic() {
+        true => format!("prefixes that end with '{}'", char::from(byte)),
+        false => format!("prefixes that end with {byte:#04x}"),
+    });
+    let kinds: Vec<_> = fixed.into_iter().chain(delimited).collect();
+    match kinds.is_empty() {
+        true => String::new(),
+        false => format!(", holds {} too", kinds.join(" and ")),
+    }
+}
+
+/// What compression has done for files of `bytes`.
+pub fn saving(bytes: u64, saved_bytes: u64) -> String {
+    let plain = bytes + saved_bytes;
+    let ratio = plain as f64 / bytes as f64;
+    format!(
+        "saves {} of {}, a ratio of {ratio:.2}",
+        size(saved_bytes),
+        size(plain)
+    )
+}

@@ -5,11 +5,11 @@ use std::ops::RangeInclusive;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use naydb::{Compression, Db, FilterBits, FilterKind, Keyspace, KeyspaceOptions};
+use naydb::{Compression, Db, FilterBits, FilterKind, Keyspace, KeyspaceOptions, MAX_KEY_BYTES};
 use naydb_text::escape_controls;
 use serde::Serialize;
 
-use crate::output::{Out, Style, filter_family, size, write_keyspace_heading};
+use crate::output::{Out, Style, filter_family, prefixes_note, size, write_keyspace_heading};
 use crate::parse::{amount, one_of};
 use crate::store::{AnyKeyspace, Dir, OneKeyspace};
 
@@ -21,12 +21,14 @@ after it; `naydb compact` rewrites the others, and takes these options too. It r
 unless you pass --all-keyspaces. New keyspaces start with the settings of `default`.
 
 JSON fields: `keyspace`, `filter`, `custom_filter`, `filter_bits` (`average`, uniform or per_level),
-`filter_last_level`, `prefix_len`, `compression`, `compression_level`, `block_bytes`,
-`unchanged_keyspaces` (those that a change left alone). Each keyspace has a line.
+`filter_last_level`, `prefix_len`, `prefix_delimiter` (a byte's number), `compression`,
+`compression_level`, `block_bytes`, `unchanged_keyspaces` (those that a change left alone).
+Each keyspace has a line.
 
 Examples:
   naydb settings data
   naydb settings data --all-keyspaces --bits-per-key 16
+  naydb settings data --keyspace posts --prefix-delimiter /
   naydb settings data --keyspace events --compression zstd --compression-level 9 --block-bytes 16KiB"
 )]
 pub struct Settings {
@@ -57,9 +59,16 @@ pub struct Changes {
     /// Give every table exactly --bits-per-key
     #[arg(long, requires = "bits_per_key")]
     uniform: bool,
-    /// How data blocks are compressed; only a program built with the `zstd` feature reads zstd
+    /// Put the first N bytes of each key into the filters, for scans of a prefix; 0 for none
+    #[arg(long, value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u32).range(..=MAX_KEY_BYTES as i64))]
+    prefix_len: Option<u32>,
+    /// Put each prefix that ends with this byte into the filters: a character, a byte such as 0x1f, or `none`
+    #[arg(long, value_name = "BYTE", value_parser = delimiter)]
+    prefix_delimiter: Option<Delimiter>,
+    /// How tables are compressed; only a program built with the `zstd` feature reads zstd
     #[arg(long, value_name = "KIND")]
-    #[arg(value_parser = one_of(&[Compression::None, Compression::Lz4, Compression::Zstd]))]
+    #[arg(value_parser = one_of(&[Compression::Tokens, Compression::None, Compression::Lz4, Compression::Zstd]))]
     compression: Option<Compression>,
     /// The level of zstd, from -7 to 22
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
@@ -68,6 +77,22 @@ pub struct Changes {
     /// The size of a data block before compression, from 1KiB to 64KiB
     #[arg(long, value_name = "BYTES", value_parser = block_bytes)]
     block_bytes: Option<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Delimiter(Option<u8>);
+
+fn delimiter(text: &str) -> Result<Delimiter> {
+    let byte = match text.as_bytes() {
+        b"none" => return Ok(Delimiter(None)),
+        &[byte] => Some(byte),
+        [b'0', b'x', high, _] if high.is_ascii_hexdigit() => {
+            u8::from_str_radix(&text[2..], 16).ok()
+        }
+        _ => None,
+    };
+    let byte = byte.context("expected one ASCII character, a byte such as 0x1f, or `none`")?;
+    Ok(Delimiter(Some(byte)))
 }
 
 fn bits(text: &str) -> Result<f64> {
@@ -94,6 +119,10 @@ impl Changes {
             Some(bits) => options.filter_bits = FilterBits::Average(bits),
             None => {}
         }
+        options.prefix_len = self.prefix_len.map_or(options.prefix_len, |it| it as usize);
+        options.prefix_delimiter = self
+            .prefix_delimiter
+            .map_or(options.prefix_delimiter, |it| it.0);
         options.compression = self.compression.unwrap_or(options.compression);
         options.compression_level = self.compression_level.unwrap_or(options.compression_level);
         options.block_bytes = self.block_bytes.unwrap_or(options.block_bytes);
@@ -110,6 +139,7 @@ struct Report<'a> {
     filter_bits: &'a FilterBits,
     filter_last_level: bool,
     prefix_len: usize,
+    prefix_delimiter: Option<u8>,
     compression: Compression,
     compression_level: i32,
     block_bytes: usize,
@@ -159,6 +189,7 @@ impl Settings {
             filter_bits: &options.filter_bits,
             filter_last_level: options.filter_last_level,
             prefix_len: options.prefix_len,
+            prefix_delimiter: options.prefix_delimiter,
             compression: options.compression,
             compression_level: options.compression_level,
             block_bytes: options.block_bytes,
@@ -200,9 +231,11 @@ fn write_options(out: &mut Out, options: &KeyspaceOptions) -> io::Result<()> {
         if !options.filter_last_level {
             write!(out, ", none on the last level")?;
         }
-        if options.prefix_len > 0 {
-            write!(out, ", holds {}-byte prefixes too", options.prefix_len)?;
-        }
+        write!(
+            out,
+            "{}",
+            prefixes_note(options.prefix_len, options.prefix_delimiter)
+        )?;
     }
     write!(out, "\n  compression  {}", options.compression)?;
     if options.compression == Compression::Zstd {

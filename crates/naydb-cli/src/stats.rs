@@ -11,7 +11,8 @@ use serde_json::Value;
 
 use crate::input::KeyFile;
 use crate::output::{
-    Out, Style, counted, number, percent, size, spinner, write_keyspace_heading, write_table,
+    Out, Style, counted, number, percent, saving, size, spinner, write_keyspace_heading,
+    write_table,
 };
 use crate::spelling::Spelling;
 use crate::store::{AnyKeyspace, Dir};
@@ -45,8 +46,8 @@ JSON fields: `bytes`, `stall_micros`, `keyspaces`.
   The memtable and a level: `entries` (versions of keys, and tombstones), `bytes`, `filter_bytes`,
     `filter_probes`, `filter_negatives`, `false_positives`, `hits`
   Only the memtable: `memtables`, `filter_layers`
-  Only a level: `level`, `runs`, `tables`, `bits_per_key`, `predicted_rate`, `measured_rate`,
-    `range_skips`, `true_positives`, `blocks_read`, `bytes_read`
+  Only a level: `level`, `runs`, `tables`, `saved_bytes` (by compression), `bits_per_key`,
+    `predicted_rate`, `measured_rate`, `range_skips`, `true_positives`, `blocks_read`, `bytes_read`
 
 Examples:
   naydb stats data
@@ -257,6 +258,11 @@ fn write_sizes(out: &mut Out, report: &KeyspaceReport) -> io::Result<()> {
     ];
     write_table(out, headings, std::iter::once(in_memory).chain(on_disk))?;
     writeln!(out, "  about {}", counted(report.approximate_len, "key"))?;
+    let sum = |of: fn(&LevelStats) -> u64| report.levels.iter().map(|it| of(&it.stats)).sum();
+    let (bytes, saved_bytes) = (sum(|it| it.bytes), sum(|it| it.saved_bytes));
+    if saved_bytes > 0 {
+        writeln!(out, "  compression {}", saving(bytes, saved_bytes))?;
+    }
     if report.pending_compaction_bytes > 0 {
         let bytes = size(report.pending_compaction_bytes);
         writeln!(out, "  awaiting compaction: {bytes}")?;
@@ -327,7 +333,7 @@ fn write_lookups(out: &mut Out, report: &KeyspaceReport) -> io::Result<()> {
     write_table(out, headings, std::iter::once(in_memory).chain(on_disk))?;
     if report.cache_hits + report.cache_misses > 0 {
         let (hits, misses) = (number(report.cache_hits), number(report.cache_misses));
-        writeln!(out, "  block cache: {hits} hit, {misses} missed")?;
+        writeln!(out, "  cache: {hits} hit, {misses} missed")?;
     }
     Ok(())
 }

@@ -84,6 +84,7 @@ fn a_keyspace_can_be_emptied_on_purpose() {
 #[test]
 fn size_follows_the_range() {
     let sandbox = Sandbox::new();
+    sandbox.ok("settings db --compression none");
     let pairs = (0..4000).map(|index| (format!("{index:04}"), [0; 200]));
     sandbox.open("db").ingest(pairs).unwrap();
     let bytes = |range| {

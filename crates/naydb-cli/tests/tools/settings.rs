@@ -68,6 +68,57 @@ fn a_change_names_the_keyspaces_that_it_left_alone_or_reaches_them_all() {
 }
 
 #[test]
+fn prefixes_are_set_shown_and_cleared() {
+    let sandbox = Sandbox::with_tree();
+    sandbox.ok("compact db --prefix-len 3 --prefix-delimiter /");
+    let note = "holds 3-byte prefixes and prefixes that end with '/' too";
+    let table = &sandbox.json("inspect db")["tables"][0]["table"];
+    assert!(sandbox.ok(&format!("inspect db {table}")).contains(note));
+    assert!(sandbox.ok("settings db --filter bloom").contains(note));
+    let text = sandbox.ok("settings db --prefix-len 0 --prefix-delimiter 0x1b");
+    assert!(
+        text.contains("holds prefixes that end with 0x1b too"),
+        "{text}"
+    );
+    assert_eq!(sandbox.json("settings db")["prefix_delimiter"], 27);
+    assert!(
+        !sandbox
+            .ok("settings db --prefix-delimiter none")
+            .contains("prefixes")
+    );
+}
+
+#[test]
+fn stats_and_inspect_show_what_tokens_save() {
+    let sandbox = Sandbox::new();
+    let row = |id| format!("{id},customer {id} has ordered a parcel to be left at the door\n");
+    sandbox.write("in.csv", (0..10_000).map(row).collect::<String>());
+    sandbox.ok("settings db --compression none");
+    sandbox.ok("import db in.csv --no-header");
+    assert!(!sandbox.ok("stats db").contains("compression"));
+
+    sandbox.ok("compact db --compression tokens");
+    let table = &sandbox.json("inspect db")["tables"][0];
+    let saved = &sandbox.json("stats db")["keyspaces"][0]["levels"][0]["saved_bytes"];
+    assert!(*saved == table["saved_bytes"] && saved.as_u64() > table["bytes"].as_u64());
+    let inspect = format!("inspect db {}", table["table"]);
+    for command in ["stats db", &inspect] {
+        assert!(
+            sandbox.ok(command).contains("compression saves"),
+            "{command}"
+        );
+    }
+    let layout = sandbox.json(&inspect);
+    let sections = layout["sections"].as_array().unwrap();
+    let bytes: u64 = sections
+        .iter()
+        .map(|it| it["bytes"].as_u64().unwrap())
+        .sum();
+    assert!(sections.len() == 6 && table["bytes"] == bytes, "{layout}");
+    assert_eq!(sections[4]["bytes"], layout["dictionary_bytes"]);
+}
+
+#[test]
 fn a_bad_setting_is_named_and_creates_nothing() {
     let sandbox = Sandbox::new();
     for (change, cause) in [
@@ -77,6 +128,10 @@ fn a_bad_setting_is_named_and_creates_nothing() {
         ("--bits-per-key NaN", "1 to 64"),
         ("--uniform", "--bits-per-key"),
         ("--compression-level 23", "-7..=22"),
+        ("--prefix-delimiter ::", "one ASCII character"),
+        ("--prefix-delimiter é", "one ASCII character"),
+        ("--prefix-delimiter 0x+1", "one ASCII character"),
+        ("--prefix-len 70000", "65536"),
         ("--block-bytes 1MiB", "1KiB to 64KiB"),
     ] {
         sandbox.fails(&format!("settings db {change}"), &[cause]);

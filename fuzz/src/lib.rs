@@ -8,6 +8,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use naydb::unstable::repair_with;
 use naydb::{Compression, Db, FilterKind, Keyspace, KeyspaceOptions, Options, ReadMode, Result};
 use naydb_tests::sim::SimDisk;
+use naydb_tests::values::words;
 
 const DIR: &str = "/store";
 const KEYS: [&str; 5] = ["", "apple", "apricot", "banana", "cherry"];
@@ -39,7 +40,12 @@ fn fill(disk: &SimDisk) -> Result<Db> {
         db.keyspace("default")?,
         db.keyspace_with("packed", packed.prefix_len(2))?,
         db.keyspace_with("dense", dense)?,
+        db.keyspace_with("worded", KeyspaceOptions::new().prefix_delimiter(b'p'))?,
     ];
+    // Just enough for the compaction to train a dictionary.
+    for row in 0..40 {
+        keyspaces[3].put(format!("b{row}"), words(row, 3500))?;
+    }
     let write = |value: &str| {
         let mut batch = db.batch();
         for keyspace in &keyspaces {

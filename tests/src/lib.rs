@@ -1,6 +1,7 @@
 //! What the tests across crates share.
 
 pub mod sim;
+pub mod values;
 
 use std::env;
 use std::process::Command;

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use naydb::{Db, Error, Options, ReadMode};
 use naydb_tests::sim::SimDisk;
+use naydb_tests::values::filler;
 use parking_lot::Mutex;
 
 use crate::run::{Context, Run, STORE};
@@ -136,7 +137,7 @@ fn a_follower_refuses_to_hold_more_descriptors_than_allowed() {
     let pread = options.clone().read_mode(ReadMode::Pread);
     db.put("first", "").unwrap();
     let follower = disk.open_store(&pread, STORE).unwrap();
-    (0..5).for_each(|key| db.put([key], [0; 2000]).unwrap());
+    (0..5).for_each(|key| db.put([key], filler::<2000>()).unwrap());
     db.flush().unwrap();
 
     for error in [

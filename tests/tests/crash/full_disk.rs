@@ -9,11 +9,11 @@ use std::time::{Duration, UNIX_EPOCH};
 use naydb::unstable::{FileSystem, ManualClock, with_clock};
 use naydb::{Db, Keyspace, Options};
 use naydb_tests::sim::SimDisk;
+use naydb_tests::values::filler;
 
 use crate::run::{Context, STORE};
 
 const DISK_BYTES: u64 = 12 << 20;
-const VALUE: [u8; 300] = [7; _];
 
 fn small_disk() -> SimDisk {
     let disk = SimDisk::default();
@@ -27,7 +27,7 @@ fn random(number: u64) -> [u8; 8] {
 
 /// Puts keys from `first` on until the disk is full, and returns the next.
 fn fill(keyspace: &Keyspace, first: u64, key: fn(u64) -> [u8; 8]) -> u64 {
-    let refused = |number| Some((number, keyspace.put(key(number), VALUE).err()?));
+    let refused = |number| Some((number, keyspace.put(key(number), filler::<300>()).err()?));
     let (number, error) = (first..).find_map(refused).unwrap();
     assert_eq!(io::Error::from(error).kind(), ErrorKind::StorageFull);
     assert!(!keyspace.contains_key(key(number)).unwrap());
@@ -89,7 +89,7 @@ fn with_no_byte_free_a_store_opens_and_dropping_or_clearing_frees_space() {
             let (disk, options) = (small_disk(), Options::new().memtable_bytes(memtable_bytes));
             let db = disk.open_store(&options, STORE).unwrap();
             let data = db.keyspace("data").unwrap();
-            (0..12_000).for_each(|number| data.put(random(number), VALUE).unwrap());
+            (0..12_000).for_each(|number| data.put(random(number), filler::<300>()).unwrap());
             let other = disk
                 .open_dir(Path::new("/"))
                 .unwrap()
@@ -115,7 +115,7 @@ fn compacting_needs_room_for_a_few_tables_only() {
         .memtable_bytes(2 << 20)
         .table_bytes(TABLE_BYTES as usize);
     let db = disk.open_store(&options, STORE).unwrap();
-    (0..23_000).for_each(|number| db.put(random(number), VALUE).unwrap());
+    (0..23_000).for_each(|number| db.put(random(number), filler::<300>()).unwrap());
     db.flush().unwrap();
     let (before, runs) = (disk.used_bytes(), db.stats().total().runs);
     assert!(before > DISK_BYTES * 55 / 100 && runs > 3);
@@ -144,7 +144,7 @@ fn keyspaces_that_take_turns_at_compaction_do_not_use_up_each_others_room() {
         let of = |number: u64| &keyspaces[(number / 2 % count) as usize];
         let fill = |first| {
             (first..)
-                .find(|&number| of(number).put(random(number), VALUE).is_err())
+                .find(|&number| of(number).put(random(number), filler::<300>()).is_err())
                 .unwrap()
         };
         let full = fill(0);
@@ -160,7 +160,7 @@ fn keyspaces_that_take_turns_at_compaction_do_not_use_up_each_others_room() {
 fn deleting_a_few_large_values_lets_puts_in_again() {
     let disk = small_disk();
     let db = disk.open_store(&Options::new(), STORE).unwrap();
-    let put = |number: u64| db.put(random(number), vec![0; 100_000]);
+    let put = |number: u64| db.put(random(number), filler::<100_000>());
     let full = (0..).find(|&number| put(number).is_err()).unwrap();
     (0..full / 8).for_each(|number| db.delete(random(number)).unwrap());
     (full..full + full / 16).for_each(|number| put(number).unwrap());
@@ -197,7 +197,10 @@ fn expiry_makes_room_on_a_full_disk() {
         let (disk, clock) = (small_disk(), ManualClock::default());
         let options = with_clock(Options::new().memtable_bytes(memtable_bytes), &clock);
         let db = disk.open_store(&options, STORE).unwrap();
-        let is_refused = |&number: &u64| db.put_with_ttl(random(number), VALUE, TTL).is_err();
+        let is_refused = |&number: &u64| {
+            db.put_with_ttl(random(number), filler::<300>(), TTL)
+                .is_err()
+        };
         let full = (0..).find(is_refused).unwrap();
         clock.set(UNIX_EPOCH + TTL);
         let added = fill(&db, full, random) - full;
@@ -214,7 +217,7 @@ fn an_ingestion_that_does_not_fit_gives_back_all_that_it_took() {
         let (disk, options) = (small_disk(), Options::new().table_bytes(table_bytes));
         let db = disk.open_store(&options, STORE).unwrap();
         db.put("before", "").unwrap();
-        let pairs = |count: u64| (0..count).map(|number| (number.to_be_bytes(), VALUE));
+        let pairs = |count: u64| (0..count).map(|number| (number.to_be_bytes(), filler::<300>()));
         let used = disk.used_bytes();
         let error = db.ingest(pairs(u64::MAX)).unwrap_err();
         assert_eq!(io::Error::from(error).kind(), ErrorKind::StorageFull);

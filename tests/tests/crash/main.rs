@@ -28,6 +28,8 @@ mod workload;
 use std::collections::HashSet;
 use std::mem::discriminant;
 
+use naydb::ReadMode;
+
 use crate::run::{Context, Run};
 use crate::workload::{Action, Workload};
 
@@ -134,6 +136,27 @@ fn a_crash_or_a_failure_around_a_mapped_log_loses_nothing() {
         mapped_appends += run.disk.mapped_appends();
     }
     assert!(mapped_appends >= 100, "{mapped_appends}");
+}
+
+#[test]
+fn a_crash_or_a_failure_around_tables_with_dictionaries_loses_nothing() {
+    for (read_mode, search) in [(ReadMode::Mmap, CRASHES), (ReadMode::Pread, FAULTS)] {
+        let workload = Workload::with_dictionaries(read_mode);
+        assert!((search.check)(&workload) > 0);
+        let mut run = Run::new(&workload.options);
+        for action in &workload.actions {
+            run.take_all([action]);
+            for table in run.db().tables() {
+                assert!(
+                    run.db()
+                        .inspect_table(table.number)
+                        .unwrap()
+                        .dictionary_bytes
+                        > 0
+                );
+            }
+        }
+    }
 }
 
 #[test]

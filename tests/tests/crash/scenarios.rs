@@ -7,6 +7,7 @@ use std::sync::Arc;
 use naydb::unstable::repair_with;
 use naydb::{Db, Durability, Error, Keyspace, Options};
 use naydb_tests::sim::{Fault, Op, SimDisk};
+use naydb_tests::values::filler;
 
 use crate::crashes::{crash_in_recovery, crashes_of};
 use crate::run::{Context, Run, STORE};
@@ -290,7 +291,7 @@ fn a_cut_log_is_damage_if_a_later_one_was_synced() {
     let options = Options::new().memtable_bytes(1 << 10);
     let disk = SimDisk::default();
     let db = disk.open_store(&options, STORE).unwrap();
-    (0..3).for_each(|key| db.put([key], [0; 600]).unwrap());
+    (0..3).for_each(|key| db.put([key], filler::<600>()).unwrap());
     db.sync().unwrap();
     let mut files = disk.files(STORE);
     let (name, first_log) = files

@@ -11,6 +11,7 @@ use std::time::Duration;
 use naydb::unstable::decoders::EMPTY_LOG_BYTES;
 use naydb::{Db, Durability, Error, Options};
 use naydb_tests::sim::{FAULT_MESSAGE, Fault, Op, SimDisk};
+use naydb_tests::values::filler;
 use parking_lot::Mutex;
 
 use crate::run::{Context, STORE};
@@ -308,7 +309,7 @@ fn a_writer_neither_syncs_nor_writes_a_manifest_while_the_threads_keep_up() {
                 .eq([false, true])
         };
         for key in 0..320u32 {
-            db.put(key.to_be_bytes(), [0; 1000]).unwrap();
+            db.put(key.to_be_bytes(), filler::<1000>()).unwrap();
             if key % 16 == 8 {
                 wait_until(|| has_spare_log() && db.stats().levels[0].runs < 8);
             }

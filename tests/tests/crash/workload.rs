@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use fastrand::Rng;
 use naydb::{Compression, DEFAULT_KEYSPACE, Db, Durability, FilterKind, Options, ReadMode};
+use naydb_tests::values::{echo, words};
 
 /// Each keyspace's keys and values.
 pub type Contents = BTreeMap<String, BTreeMap<Vec<u8>, Vec<u8>>>;
@@ -253,7 +254,12 @@ impl Workload {
             ))
             .compression(pick(
                 rng,
-                &[Compression::None, Compression::Lz4, Compression::Zstd],
+                &[
+                    Compression::None,
+                    Compression::Lz4,
+                    Compression::Zstd,
+                    Compression::Tokens,
+                ],
             ));
         let mut live = vec![DEFAULT_KEYSPACE];
         let (mut actions, extras_rng) = (vec![Action::Open], &mut Rng::with_seed(!seed));
@@ -285,6 +291,39 @@ impl Workload {
             }
         }
         workload
+    }
+
+    /// Its flushes train a dictionary and reuse it, and its compaction trains another.
+    pub fn with_dictionaries(read_mode: ReadMode) -> Self {
+        let round = |seed: u64| {
+            let write = |index: u8| {
+                let seed = seed * u64::from(KEYS) + u64::from(index);
+                let change = match seed % 15 {
+                    0 => Change::Put(echo(seed, 200)),
+                    5 => Change::Delete,
+                    10 => Change::PutExpiring([&words(seed, 200), DEADLINE_MARK].concat()),
+                    _ => Change::Put(words(seed, 12_000)),
+                };
+                Write {
+                    keyspace: DEFAULT_KEYSPACE,
+                    key: key(index),
+                    change,
+                }
+            };
+            let commit = Action::Commit((0..KEYS).map(write).collect(), Durability::Buffered);
+            [commit, Action::Flush(DEFAULT_KEYSPACE), Action::Read]
+        };
+        let actions = [
+            &[Action::Open][..],
+            &round(0),
+            &round(1),
+            &[Action::Compact, Action::Read],
+        ];
+        Self {
+            seed: 0,
+            options: Options::new().memtable_bytes(1 << 20).read_mode(read_mode),
+            actions: actions.concat(),
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use naydb::unstable::decoders::{EMPTY_LOG_BYTES, append_log_record, write_checksum};
 use naydb::{Error, Outcome, Result};
+use naydb_tests::values::{filler, noise};
 
 use crate::check::repaired;
 use crate::repair::{first_table, store};
@@ -143,7 +144,7 @@ fn another_stores_table_under_our_id_is_neither_merged_out_of_order_nor_salvaged
     let [ours, theirs] = ['a', 'z'].map(|letter| {
         store(&options().table_bytes(1 << 10), |db| {
             for keys in [0..3, 1..2] {
-                keys.for_each(|key| db.put(format!("{letter}{key}"), [0; 1024]).unwrap());
+                keys.for_each(|key| db.put(format!("{letter}{key}"), filler::<1024>()).unwrap());
                 db.flush().unwrap();
             }
         })
@@ -176,7 +177,7 @@ fn another_stores_table_under_our_id_is_neither_merged_out_of_order_nor_salvaged
 #[test]
 fn a_filter_or_a_section_of_an_unknown_kind_is_done_without() {
     let files = store(&options(), |db| {
-        db.put("a", [1; 20_000])
+        db.put("a", noise(1, 20_000))
             .and_then(|()| db.put("z", ""))
             .unwrap();
         db.flush().unwrap();
@@ -200,6 +201,6 @@ fn a_filter_or_a_section_of_an_unknown_kind_is_done_without() {
     });
     let db = disk_with(&files).open_store(&options(), DIR).unwrap();
     assert_eq!(db.explain("m").unwrap().steps[0].outcome, Outcome::Missing);
-    assert_eq!(db.first_key_value().unwrap().unwrap().1, [1; 20_000]);
+    assert_eq!(db.first_key_value().unwrap().unwrap().1, noise(1, 20_000));
     assert_eq!(db.verify().unwrap().entries, 2);
 }

@@ -1,6 +1,7 @@
 //! Damages the files of a small store in every place, and checks each read and each repair.
 
 mod check;
+mod dictionary;
 mod forged;
 mod log;
 mod refusal;

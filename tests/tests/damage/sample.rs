@@ -69,18 +69,26 @@ impl Sample {
         };
         let every = |step| (0..KEYS).step_by(step).filter(|number| number % 8 != 7);
 
-        configure(&db, [FilterKind::Ohbf, FilterKind::Bloom]);
+        configure(
+            &db,
+            [FilterKind::Ohbf, FilterKind::Bloom],
+            Compression::None,
+        );
         sample.write(&db, every(1), Put(&"first ".repeat(14)));
         db.compact().unwrap();
         sample.ingest(&db, 41..45);
 
-        configure(&db, [FilterKind::Bloom, FilterKind::Ohbf]);
+        configure(
+            &db,
+            [FilterKind::Bloom, FilterKind::Ohbf],
+            Compression::Tokens,
+        );
         sample.write(&db, every(10), Put("second"));
         let keeps_old_versions = db.snapshot();
-        sample.write(&db, every(5), Put("third"));
+        sample.write(&db, every(5), Put(&"third ".repeat(10)));
         sample.write(&db, every(6), Delete);
         sample.write(&db, [26, 43], DeleteRange(3));
-        sample.write(&db, [13, 27], Expiring("expiring"));
+        sample.write(&db, [13, 27], Expiring(&"expiring ".repeat(8)));
         sample.write(&db, [14], Expired);
         db.flush().unwrap();
         drop(keeps_old_versions);
@@ -192,8 +200,11 @@ impl Sample {
     }
 }
 
-fn configure(db: &Db, [default, packed]: [FilterKind; 2]) {
-    let options = KeyspaceOptions::new().prefix_len(2);
+/// The default keyspace gets `compression`. Its tables are too small for a dictionary.
+fn configure(db: &Db, [default, packed]: [FilterKind; 2], compression: Compression) {
+    let options = KeyspaceOptions::new()
+        .prefix_len(2)
+        .compression(compression);
     db.keyspace_with(KEYSPACES[0], options.clone().filter(default))
         .unwrap();
     db.keyspace_with(
@@ -256,7 +267,7 @@ fn the_sample_has_every_kind_of_table() {
         .iter()
         .map(|table| (table.info.filter, table.compression, table.blocks));
     let expected = [
-        (FilterKind::Bloom, Compression::None, 1),
+        (FilterKind::Bloom, Compression::Tokens, 1),
         (FilterKind::Ohbf, Compression::None, 2),
         (FilterKind::Ohbf, Compression::Lz4, 1),
         (FilterKind::Bloom, Compression::Lz4, 2),
@@ -264,5 +275,6 @@ fn the_sample_has_every_kind_of_table() {
         (FilterKind::Bloom, Compression::Lz4, 1),
     ];
     assert_eq!(SAMPLE.range_tables.len(), 2);
+    assert!(SAMPLE.tables[0].info.saved_bytes > 0);
     assert_eq!(kinds.collect::<Vec<_>>(), expected);
 }

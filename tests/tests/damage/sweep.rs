@@ -119,6 +119,14 @@ fn a_flip_in_any_byte_of_a_plain_table_gives_no_wrong_answer() {
 }
 
 #[test]
+fn a_flip_in_any_byte_of_a_table_of_compressed_values_gives_no_wrong_answer() {
+    flip_each_byte(
+        |name| compression_of(name) == Some(Compression::Tokens),
+        one_bit,
+    );
+}
+
+#[test]
 fn a_flip_in_any_byte_of_a_compressed_table_gives_no_wrong_answer() {
     flip_each_byte(
         |name| compression_of(name) == Some(Compression::Lz4),
@@ -137,7 +145,7 @@ fn a_flip_in_any_byte_of_the_manifest_or_the_log_gives_no_wrong_answer() {
 }
 
 #[test]
-#[ignore = "takes nine times as long as the four tests above"]
+#[ignore = "takes nine times as long as the five tests above"]
 fn a_flip_of_any_bit_or_whole_byte_gives_no_wrong_answer() {
     flip_each_byte(
         |_| true,

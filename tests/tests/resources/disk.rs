@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use naydb::Options;
+use naydb_tests::values::filler;
 use tempfile::TempDir;
 
 use crate::key;
@@ -30,10 +31,10 @@ fn endless_overwrites_take_bounded_space_and_settle_within_twice_the_live_data()
             .unwrap();
         let (live, log) = (keys * ENTRY_BYTES, MEMTABLE_BYTES as u64);
         let mut rng = fastrand::Rng::with_seed(keys);
-        (0..keys).for_each(|number| db.put(key(number), [0; 500]).unwrap());
+        (0..keys).for_each(|number| db.put(key(number), filler::<500>()).unwrap());
         for round in 0..12 {
             for write in 0..keys.max(1000) * 2 / 3 {
-                db.put(key(rng.u64(..keys)), [round; 500]).unwrap();
+                db.put(key(rng.u64(..keys)), filler::<500>()).unwrap();
                 if write % 100 == 0 {
                     // Level 0 may back up, and a compaction's inputs stay until it ends.
                     let used = bytes_in(dir.path());

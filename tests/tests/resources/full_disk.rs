@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Write};
 use std::process::Command;
 
 use naydb::{Db, Keyspace};
+use naydb_tests::values::filler;
 use tempfile::TempDir;
 
 use crate::key;
@@ -70,7 +71,7 @@ fn run(command: &mut Command) {
 
 /// Puts keys from `first` on until the disk is full, and returns the next.
 fn fill(keyspace: &Keyspace, first: u64) -> u64 {
-    let refused = |number| Some((number, keyspace.put(key(number), [7; 200]).err()?));
+    let refused = |number| Some((number, keyspace.put(key(number), filler::<200>()).err()?));
     let (number, error) = (first..).find_map(refused).unwrap();
     assert_eq!(io::Error::from(error).kind(), ErrorKind::StorageFull);
     number
@@ -117,7 +118,7 @@ fn a_disk_that_another_program_has_filled_to_the_last_byte_is_freed_by_a_drop() 
 fn compact_works_on_a_disk_that_is_well_over_half_full() {
     let disk = SmallDisk::mount(500);
     let db = disk.open();
-    (0..1_400_000).for_each(|number| db.put(key(number), [7; 200]).unwrap());
+    (0..1_400_000).for_each(|number| db.put(key(number), filler::<200>()).unwrap());
     db.compact().unwrap();
     assert!(db.stats().total().runs == 1 && db.total_disk_bytes() > 300 << 20);
 }
@@ -129,7 +130,7 @@ fn a_disk_that_fills_under_a_mapped_log_gives_an_error_and_no_signal() {
     for mount in [SmallDisk::mount, SmallDisk::in_memory] {
         let disk = mount(100);
         let db = disk.open();
-        (0..PUTS).for_each(|number| db.put(key(number), [7; 200]).unwrap());
+        (0..PUTS).for_each(|number| db.put(key(number), filler::<200>()).unwrap());
         assert!(mapped_bytes(disk.dir.path(), ".wal") > 0);
         disk.fill_from_outside();
         // A page that has been written back faults again on its next use.

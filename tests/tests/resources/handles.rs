@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use naydb::{Options, ReadMode};
+use naydb_tests::values::filler;
 use rustix::process::{Resource, getrlimit, setrlimit};
 use rusty_fork::rusty_fork_test;
 use tempfile::TempDir;
@@ -72,7 +73,7 @@ fn use_thousands_of_tables(mode: ReadMode) {
         .cache_bytes(0);
 
     let db = options.clone().open(path).unwrap();
-    (0..KEYS).for_each(|number| db.put(key(number), [0; 1100]).unwrap());
+    (0..KEYS).for_each(|number| db.put(key(number), filler::<1100>()).unwrap());
     settle(&db);
     assert_eq!(db.stats().total().tables, KEYS);
     drop(db);

@@ -7,6 +7,7 @@ use std::{iter, thread};
 
 use naydb::{Db, Error, Options};
 use naydb_tests::sim::SimDisk;
+use naydb_tests::values::filler;
 use rustix::process::{Pid, Resource, Rlimit, WaitOptions, getrlimit, setrlimit, waitpid};
 use rusty_fork::rusty_fork_test;
 use tempfile::TempDir;
@@ -33,11 +34,11 @@ rusty_fork_test! {
         let dir = TempDir::new().unwrap();
         let db = Options::new().memtable_bytes(16 << 10).open(&dir).unwrap();
         let taken: Vec<_> = iter::from_fn(|| File::open("/dev/null").ok()).collect();
-        let refused = |number| Some((number, db.put(key(number), [0; 100]).err()?));
+        let refused = |number| Some((number, db.put(key(number), filler::<100>()).err()?));
         let (written, error) = (0..).find_map(refused).unwrap();
         assert!(error.to_string().contains("Too many open files"), "{error}");
         drop(taken);
-        (written..5000).for_each(|number| db.put(key(number), [0; 100]).unwrap());
+        (written..5000).for_each(|number| db.put(key(number), filler::<100>()).unwrap());
         assert_eq!(db.iter().count(), 5000);
     }
 

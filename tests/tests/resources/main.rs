@@ -3,6 +3,7 @@
 
 #[cfg(target_os = "linux")]
 mod address_limit;
+mod dictionaries;
 #[cfg(target_os = "linux")]
 mod directory;
 mod disk;

@@ -6,6 +6,7 @@ use std::thread;
 
 use naydb::unstable::{OsFileSystem, open_with};
 use naydb::{FilterBits, Options, ReadMode};
+use naydb_tests::values::filler;
 use rusty_fork::rusty_fork_test;
 use tempfile::TempDir;
 
@@ -102,7 +103,7 @@ fn fill_the_cache() {
         .cache_bytes(CACHE_BYTES)
         .open(&dir)
         .unwrap();
-    (0..10_000).for_each(|number| db.put(key(number), [0; 1000]).unwrap());
+    (0..10_000).for_each(|number| db.put(key(number), filler::<1000>()).unwrap());
     settle(&db);
     let before = HEAP.current_usage();
     (0..10_000).for_each(|number| assert!(db.contains_key(key(number)).unwrap()));
@@ -165,7 +166,7 @@ fn ingest_beside_a_writer() {
                 if number % PAIRS_FOR_A_PUT == 0 {
                     sender.send(number).unwrap();
                 }
-                (u128::from(number).to_be_bytes(), [0; 100])
+                (u128::from(number).to_be_bytes(), filler::<100>())
             });
             db.ingest(pairs).unwrap();
         });

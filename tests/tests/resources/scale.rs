@@ -16,7 +16,9 @@ use crate::{HEAP, key, peak_heap_of, settle};
 const SAMPLED_KEYS: u64 = 100_000;
 
 fn value(number: u64) -> [u8; 100] {
-    [number as u8; 100]
+    let mut bytes = [0; 100];
+    fastrand::Rng::with_seed(number).fill(&mut bytes);
+    bytes
 }
 
 #[test]

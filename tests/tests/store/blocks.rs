@@ -2,7 +2,7 @@
 
 use naydb::{Compression, KeyspaceOptions, Options, TableLayout};
 
-use crate::support::scratch;
+use crate::support::{noise, scratch};
 
 /// The one table of `count` records with values of `value(number)`, all read back.
 fn table(options: KeyspaceOptions, count: u32, value: impl Fn(u32) -> Vec<u8>) -> TableLayout {
@@ -34,7 +34,7 @@ fn blocks_have_the_size_that_was_asked_for() {
 
 #[test]
 fn a_large_value_is_alone_even_in_a_block_that_has_room() {
-    let value = |number| vec![1; if number % 2 == 0 { 10 } else { 16 << 10 }];
+    let value = |number: u32| noise(number.into(), if number % 2 == 0 { 10 } else { 16 << 10 });
     let options = KeyspaceOptions::new().block_bytes(64 << 10);
     assert_eq!(table(options, 9, value).blocks, 9);
 }

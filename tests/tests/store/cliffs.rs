@@ -15,6 +15,7 @@ use std::time::Duration;
 use naydb::unstable::{compaction_step, flush_step};
 use naydb::{Compression, Db, Options, ReadMode};
 use naydb_tests::sim::SimDisk;
+use naydb_tests::values::{filler, noise};
 use tempfile::TempDir;
 
 use crate::support::{Unsynced, bytes_in, eventually, open_stepped, open_unsynced, scratch, sized};
@@ -43,7 +44,7 @@ fn load_of_puts(extra: &[&[u8]], key: fn(u64) -> [u8; 16]) -> f64 {
     const KEYS: u64 = 94_000;
     amplification(sized(2 << 20), |db, keep_up| {
         for number in 0..KEYS {
-            db.put(key(number + 1), [0; 100]).unwrap();
+            db.put(key(number + 1), filler::<100>()).unwrap();
             if number % 1000 == 0 {
                 extra
                     .iter()
@@ -76,7 +77,7 @@ fn a_long_ascending_load_with_small_tables_is_not_rewritten() {
             .table_bytes(256 << 10),
         |db, keep_up| {
             for number in 0..200_000 {
-                db.put(ascending(number), [0; 100]).unwrap();
+                db.put(ascending(number), filler::<100>()).unwrap();
                 if number % 1000 == 0 {
                     keep_up();
                 }
@@ -93,13 +94,14 @@ fn updates_of_small_records_leave_the_large_ones_beside_them_alone() {
     let (_dir, db) = scratch(Options::new());
     let key = |item: u64, kind: &str| format!("{item:08}/{kind}");
     for item in 0..400 {
-        db.put(key(item, "blob"), vec![0; 100_000]).unwrap();
-        db.put(key(item, "meta"), [0; 32]).unwrap();
+        db.put(key(item, "blob"), filler::<100_000>()).unwrap();
+        db.put(key(item, "meta"), filler::<32>()).unwrap();
     }
     db.flush().unwrap();
     let before = db.stats();
     for update in 0..200_000 {
-        db.put(key(update * 7 % 400, "meta"), [1; 32]).unwrap();
+        db.put(key(update * 7 % 400, "meta"), filler::<32>())
+            .unwrap();
         if update % 10_000 == 0 {
             db.flush().and_then(|()| db.wait_for_compaction()).unwrap();
         }
@@ -127,7 +129,7 @@ fn a_queue_costs_the_same_for_every_item_at_either_end_and_under_a_prefix() {
         };
         for item in 0..backlog + ITEMS / queues {
             for queue in 0..queues {
-                db.put(key(queue, item), [0; 50]).unwrap();
+                db.put(key(queue, item), filler::<50>()).unwrap();
                 let Some(oldest) = item.checked_sub(backlog) else {
                     continue;
                 };
@@ -236,12 +238,12 @@ fn an_idle_settled_store_does_no_io_even_after_a_reopen() {
             .open_threaded_store(&sized(256 << 10), "/store")
             .unwrap();
         if keys > 0 {
-            (0..keys).for_each(|number| db.put(random(number), [0; 50]).unwrap());
+            (0..keys).for_each(|number| db.put(random(number), filler::<50>()).unwrap());
             let settle = || db.flush().and_then(|()| db.wait_for_compaction()).unwrap();
             settle();
             // A late compaction merges everything, and the test needs runs that could be merged.
             if db.stats().total().runs == 1 {
-                db.put(random(keys), [0; 50]).unwrap();
+                db.put(random(keys), filler::<50>()).unwrap();
                 settle();
             }
             // The threads may still be making a log.
@@ -260,7 +262,7 @@ fn a_retention_window_takes_little_more_than_itself() {
     let dir = TempDir::new().unwrap();
     let db = open_stepped(sized(2 << 20), &dir);
     for number in 0..10 * WINDOW {
-        db.put(ascending(number), [0; 1000]).unwrap();
+        db.put(ascending(number), filler::<1000>()).unwrap();
         if let Some(oldest) = number.checked_sub(WINDOW) {
             db.delete(ascending(oldest)).unwrap();
         }
@@ -290,7 +292,7 @@ fn writers_go_on_while_compact_is_in_the_middle_of_a_step() {
     };
     let db = Unsynced(Arc::new(hook)).open_store(Options::new().memtable_bytes(64 << 10), &dir);
     let (large, other) = (db.keyspace("large").unwrap(), db.keyspace("other").unwrap());
-    (0..10_000).for_each(|number| large.put(random(number), [0; 100]).unwrap());
+    (0..10_000).for_each(|number| large.put(random(number), filler::<100>()).unwrap());
     db.flush().and_then(|()| db.wait_for_compaction()).unwrap();
 
     thread::scope(|scope| {
@@ -299,7 +301,8 @@ fn writers_go_on_while_compact_is_in_the_middle_of_a_step() {
         // The background thread may take the only step itself.
         while inside.recv_timeout(Duration::from_millis(10)).is_err() && !compact.is_finished() {}
         for keyspace in [&other, &large] {
-            (10_000..20_000).for_each(|number| keyspace.put(random(number), [0; 100]).unwrap());
+            (10_000..20_000)
+                .for_each(|number| keyspace.put(random(number), filler::<100>()).unwrap());
         }
         may_go_on.store(true, SeqCst);
         compact.join().unwrap().unwrap();
@@ -333,7 +336,7 @@ fn a_scan_reads_no_large_value_that_it_does_not_return() {
     ] {
         let (_dir, db) = scratch(options);
         for key in ["b", "d"] {
-            db.put(key, vec![1; 10 << 20]).unwrap();
+            db.put(key, noise(0, 10 << 20)).unwrap();
         }
         db.flush().unwrap();
         db.delete("d").unwrap();
@@ -361,7 +364,7 @@ fn a_thousand_keyspaces_share_their_commits_and_are_rewritten_no_more_than_one()
             .collect();
         let before = disk.bytes_written();
         for (number, keyspace) in (0..125_000).zip(keyspaces.iter().cycle()) {
-            keyspace.put(random(number), [0; 100]).unwrap();
+            keyspace.put(random(number), filler::<100>()).unwrap();
             if number % 5000 == 0 {
                 db.wait_for_compaction().unwrap();
             }
@@ -376,8 +379,10 @@ fn cache_hits_and_misses_are_counted() {
     let (_dir, db) = scratch(Options::new().read_mode(ReadMode::Pread));
     db.put("k", "v").and_then(|()| db.flush()).unwrap();
     db.multi_get(["k"]).and_then(|_| db.get("k")).unwrap();
-    db.first_key_value().unwrap();
-    assert_eq!((db.stats().cache_hits, db.stats().cache_misses), (2, 1));
+    assert_eq!((db.stats().cache_hits, db.stats().cache_misses), (1, 1));
+    // Lookups cache the record, and scans the block.
+    (0..3).for_each(|_| drop(db.first_key_value().unwrap()));
+    assert_eq!((db.stats().cache_hits, db.stats().cache_misses), (3, 2));
 }
 
 #[test]
@@ -406,7 +411,7 @@ fn a_queue_costs_the_same_for_a_reader_that_is_behind() {
 #[test]
 fn calls_of_compact_that_overlap_each_return() {
     let (_dir, db) = scratch(sized(64 << 10));
-    (0..20_000).for_each(|number| db.put(random(number), [0; 100]).unwrap());
+    (0..20_000).for_each(|number| db.put(random(number), filler::<100>()).unwrap());
     let mut calls = 0;
     thread::scope(|scope| {
         let patient = scope.spawn(|| db.compact().unwrap());

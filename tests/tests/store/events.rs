@@ -8,6 +8,7 @@ use log::{Level, LevelFilter, Log, Metadata, Record};
 use tempfile::TempDir;
 
 use crate::support::{open_stepped, sized};
+use naydb_tests::values::filler;
 
 thread_local! {
     static EVENTS: RefCell<Vec<(Level, String)>> = const { RefCell::new(Vec::new()) };
@@ -60,7 +61,7 @@ fn flushes_compactions_stalls_and_recovery_are_logged() {
     assert_reported(&[(Level::Info, "flushed")]);
     db.compact().unwrap();
     assert_reported(&[(Level::Info, "compacted")]);
-    (0..5).for_each(|key| db.put([key], [0; 1000]).unwrap());
+    (0..5).for_each(|key| db.put([key], filler::<1000>()).unwrap());
     assert_reported(&[(Level::Warn, "stalled")]);
 
     db.flush().unwrap();

@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use naydb::unstable::{ManualClock, stack_level, with_clock};
 use naydb::{Db, Options, Outcome};
+use naydb_tests::values::filler;
 use tempfile::TempDir;
 
 use crate::support::{bytes_in, eventually, key, open_unsynced, scratch};
@@ -93,8 +94,10 @@ fn space_comes_back(lasting: u64, is_in_tables: bool) {
     let mut db = open();
     for number in 1..=ROWS {
         match number % lasting {
-            0 => db.put(key(number), [0; 1000]).unwrap(),
-            _ => db.put_with_ttl(key(number), [0; 1000], MINUTE).unwrap(),
+            0 => db.put(key(number), filler::<1000>()).unwrap(),
+            _ => db
+                .put_with_ttl(key(number), filler::<1000>(), MINUTE)
+                .unwrap(),
         }
     }
     if is_in_tables {

@@ -4,6 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use naydb::unstable::{ManualClock, with_clock};
 use naydb::{Db, Error, Options};
+use naydb_tests::values::filler;
 use tempfile::TempDir;
 
 use crate::support::{bytes_in, key, noise, open_stepped, sized};
@@ -185,7 +186,7 @@ fn range_tombstones_go_with_what_they_hid_beside_an_older_snapshot() {
     let dir = TempDir::new().unwrap();
     let db = open_stepped(Options::new(), &dir);
     let _of_nothing = db.snapshot();
-    (0..20_000).for_each(|number| db.put(key(2 * number), [0; 100]).unwrap());
+    (0..20_000).for_each(|number| db.put(key(2 * number), filler::<100>()).unwrap());
     db.flush().unwrap();
     for number in (0..20_000).filter(|number| number % 10 != 0) {
         db.delete_prefix(key(2 * number)).unwrap();

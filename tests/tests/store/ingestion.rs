@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{fs, thread};
 
 use naydb::{Db, Error, MAX_KEY_BYTES, Options};
+use naydb_tests::values::filler;
 use tempfile::TempDir;
 
 use crate::support::{bytes_in, contents, key, keys_of, scratch, sized};
@@ -73,7 +74,9 @@ fn a_bad_key_at_any_place_leaves_no_file() {
             vec![9; MAX_KEY_BYTES + 1],
         ] {
             let keys = (0..good).map(|it| key(it).to_vec()).chain([bad]);
-            let error = db.ingest(keys.map(|key| (key, [0; 500]))).unwrap_err();
+            let error = db
+                .ingest(keys.map(|key| (key, filler::<500>())))
+                .unwrap_err();
             let is_refusal = matches!(
                 error,
                 Error::InvalidArgument { .. } | Error::TooLarge { .. }
@@ -103,7 +106,7 @@ fn parts_from_many_threads_make_one_run_if_they_do_not_overlap() {
             let (keyspaces, ingestion) = ([&*db, &other], &ingestion);
             scope.spawn(move || {
                 for part in (first..40).step_by(4) {
-                    let pairs = || (0..10).map(|it| (key(10 * part + it), [0; 200]));
+                    let pairs = || (0..10).map(|it| (key(10 * part + it), filler::<200>()));
                     for keyspace in keyspaces {
                         ingestion.ingest(keyspace, pairs()).unwrap();
                     }

@@ -5,6 +5,7 @@ use std::fs;
 use naydb::{
     Compression, DEFAULT_KEYSPACE, Db, FilterBits, FilterKind, KeyspaceOptions, Options, ReadMode,
 };
+use naydb_tests::values::filler;
 use tempfile::TempDir;
 
 use crate::support::{contents, keys_of, open_unsynced, scratch, sized};
@@ -43,7 +44,7 @@ fn settings_are_remembered_until_they_are_replaced() {
 fn count_and_size_follow_the_data() {
     let (dir, db) = scratch(sized(64 << 10));
     let other = db.keyspace("other").unwrap();
-    (0..3000_u32).for_each(|key| db.put(key.to_be_bytes(), [7; 100]).unwrap());
+    (0..3000_u32).for_each(|key| db.put(key.to_be_bytes(), filler::<100>()).unwrap());
     assert_eq!((db.approximate_len(), other.approximate_len()), (3000, 0));
     (0..1000_u32).for_each(|key| db.delete(key.to_be_bytes()).unwrap());
     db.compact().unwrap();

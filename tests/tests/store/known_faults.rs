@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use naydb::{Db, KeyspaceOptions, Options};
+use naydb_tests::values::filler;
 
 use crate::support::{contents, keys_of, open_unsynced, scratch, sized};
 
@@ -47,7 +48,9 @@ fn a_prefix_scan_gives_exactly_the_keys_with_the_prefix() {
     keys.sort();
     let stored: Vec<_> = keys.iter().step_by(2).cloned().collect();
     let (_dir, db) = scratch(sized(1 << 10).default_keyspace(KeyspaceOptions::new().prefix_len(2)));
-    stored.iter().for_each(|key| db.put(key, [0; 100]).unwrap());
+    stored
+        .iter()
+        .for_each(|key| db.put(key, filler::<100>()).unwrap());
     keys.iter()
         .for_each(|prefix| assert_prefix_scans(&db, &stored, prefix));
 }
@@ -56,7 +59,7 @@ fn a_prefix_scan_gives_exactly_the_keys_with_the_prefix() {
 fn a_tombstone_outlives_the_value_that_it_hides() {
     let (dir, db) = scratch(sized(4 << 10));
     let key = |number: u32, kind: &str| format!("{number:05}{kind}");
-    (0..2000).for_each(|number| db.put(key(number, "old"), [0; 100]).unwrap());
+    (0..2000).for_each(|number| db.put(key(number, "old"), filler::<100>()).unwrap());
     db.compact().unwrap();
     let (mut rng, mut remaining) = (fastrand::Rng::with_seed(1), (0..2000).collect::<Vec<_>>());
     rng.shuffle(&mut remaining);
@@ -76,7 +79,8 @@ fn a_tombstone_outlives_the_value_that_it_hides() {
     for _ in 0..100 {
         for number in remaining.split_off(remaining.len() - 10) {
             db.delete(key(number, "old")).unwrap();
-            db.put(key(rng.u32(..2000), "new"), [0; 100]).unwrap();
+            db.put(key(rng.u32(..2000), "new"), filler::<100>())
+                .unwrap();
         }
         db.flush().unwrap();
         assert_left(&db, &remaining);
@@ -130,7 +134,7 @@ fn an_idle_keyspace_does_not_keep_logs_alive() {
     let (dir, db) = scratch(sized(MEMTABLE_BYTES));
     db.keyspace("idle").unwrap().put("key", "value").unwrap();
     for key in 0..100 * MEMTABLE_BYTES / 1000 {
-        db.put(key.to_be_bytes(), [0; 1000]).unwrap();
+        db.put(key.to_be_bytes(), filler::<1000>()).unwrap();
     }
     drop(db);
     let logs = contents(&dir)
@@ -164,7 +168,7 @@ fn a_seek_among_deleted_keys_reads_no_more_than_before_once_compaction_settles()
         );
         db.stats().since(&before).scan_blocks_read
     };
-    (0..150_000_u32).for_each(|key| db.put(key.to_be_bytes(), [0; 20]).unwrap());
+    (0..150_000_u32).for_each(|key| db.put(key.to_be_bytes(), filler::<20>()).unwrap());
     let before = blocks_for_a_seek(10_000);
     (10_000..110_000_u32).for_each(|key| db.delete(key.to_be_bytes()).unwrap());
     let after = blocks_for_a_seek(110_000);

@@ -30,6 +30,7 @@ struct Setup {
     keyspaces: Vec<KeyspaceOptions>,
     /// The committed store to start from, if not from an empty one.
     fixture: Option<&'static str>,
+    has_long_values: bool,
 }
 
 impl Setup {
@@ -57,6 +58,7 @@ fn matches_the_model(store: Options, keyspaces: impl Into<Vec<KeyspaceOptions>>)
         store,
         keyspaces: keyspaces.into(),
         fixture: None,
+        has_long_values: false,
     });
 }
 
@@ -75,7 +77,9 @@ fn play(setup: &Setup) {
         play_all(
             &mut player,
             seed,
-            history::generate(seed, CALLS).iter().chain(&ending),
+            history::generate(seed, CALLS, setup.has_long_values)
+                .iter()
+                .chain(&ending),
         );
         player.assert_was_eventful();
     }
@@ -99,6 +103,35 @@ fn plain() -> KeyspaceOptions {
 #[test]
 fn with_the_defaults() {
     matches_the_model(Options::new(), [plain()]);
+}
+
+fn matches_the_model_with_dictionaries(store: Options, keyspaces: impl Into<Vec<KeyspaceOptions>>) {
+    play(&Setup {
+        store,
+        keyspaces: keyspaces.into(),
+        fixture: None,
+        has_long_values: true,
+    });
+}
+
+#[test]
+fn with_dictionaries_in_mapped_tables() {
+    matches_the_model_with_dictionaries(Options::new().table_bytes(128 << 10), [plain()]);
+}
+
+#[test]
+fn with_dictionaries_behind_a_small_cache_and_filters_that_mostly_say_maybe() {
+    let store = Options::new()
+        .read_mode(ReadMode::Pread)
+        .cache_bytes(128 << 10);
+    let keyspace = plain().filter_bits(FilterBits::Uniform(1.0));
+    matches_the_model_with_dictionaries(store, [keyspace.prefix_delimiter(b'/')]);
+}
+
+#[test]
+fn with_no_compression_and_delimited_prefixes() {
+    let keyspace = plain().compression(Compression::None);
+    matches_the_model(sized(16 << 10), [keyspace.prefix_delimiter(0xFF)]);
 }
 
 #[test]
@@ -187,8 +220,11 @@ fn with_settings_that_change_at_every_open() {
             .prefix_len(8)
             .filter(FilterKind::Bloom)
             .compression(Compression::Lz4),
-        plain().filter(FilterKind::None),
         plain()
+            .filter(FilterKind::None)
+            .compression(Compression::None),
+        plain()
+            .prefix_delimiter(0)
             .prefix_len(1)
             .filter_bits(FilterBits::PerLevel(vec![64.0, 2.5, 9.0])),
         plain().compression(Compression::Lz4),
@@ -203,6 +239,7 @@ fn on_top_of_tables_in_format_1() {
             store,
             keyspaces: vec![plain()],
             fixture: Some("store-v1"),
+            has_long_values: false,
         });
     }
 }
@@ -213,6 +250,7 @@ fn on_top_of_tables_in_format_2() {
         store: sized(16 << 10),
         keyspaces: vec![plain()],
         fixture: Some("store-v2"),
+        has_long_values: false,
     });
 }
 
@@ -223,6 +261,7 @@ fn idle_garbage_stays_within_its_bound_beside_snapshots_of_several_ages() {
             store,
             keyspaces: vec![plain()],
             fixture: None,
+            has_long_values: false,
         };
         for seed in seeds() {
             play_all(

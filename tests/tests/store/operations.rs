@@ -7,6 +7,7 @@ use std::time::Duration;
 use std::{fs, io, thread};
 
 use naydb::{Db, Error, Options, ReadMode};
+use naydb_tests::values::filler;
 use tempfile::TempDir;
 
 use crate::support::{contents, open_stepped, scratch, sized};
@@ -212,7 +213,7 @@ fn a_damaged_table_holds_up_only_its_own_keyspace_which_can_be_cleared_or_droppe
         let (_dir, db) = scratch(sized(16 << 10).read_mode(ReadMode::Pread).cache_bytes(0));
         let bad = db.keyspace("bad").unwrap();
         let key = |number: u32| (number % 200).to_le_bytes();
-        (0..100).for_each(|number| bad.put(key(number), [1; 50]).unwrap());
+        (0..100).for_each(|number| bad.put(key(number), filler::<50>()).unwrap());
         bad.flush().unwrap();
         let path = &bad.tables()[0].path;
         let mut bytes = fs::read(path).unwrap();
@@ -220,20 +221,20 @@ fn a_damaged_table_holds_up_only_its_own_keyspace_which_can_be_cleared_or_droppe
         fs::write(path, bytes).unwrap();
 
         let error = (0..)
-            .find_map(|number| bad.put(key(number), [2; 50]).err())
+            .find_map(|number| bad.put(key(number), filler::<50>()).err())
             .unwrap();
         assert!(
             matches!(&error, Error::Damaged { path: named, .. } if named == path),
             "{error}"
         );
-        (0..5000).for_each(|number| db.put(key(number), [3; 50]).unwrap());
+        (0..5000).for_each(|number| db.put(key(number), filler::<50>()).unwrap());
         let upkeep = db.stats().upkeep;
         assert!(!upkeep.halted && upkeep.compaction_bytes > 0);
         assert_eq!(upkeep.last_failure, Some(error.to_string()));
 
         remove(&db).unwrap();
         let bad = db.keyspace("bad").unwrap();
-        (0..5000).for_each(|number| bad.put(key(number), [4; 50]).unwrap());
+        (0..5000).for_each(|number| bad.put(key(number), filler::<50>()).unwrap());
         db.wait_for_compaction().and_then(|()| db.verify()).unwrap();
     }
 }

@@ -3,7 +3,7 @@
 use naydb::{Db, Options};
 use tempfile::TempDir;
 
-use crate::support::{bytes_in, key, open_stepped, sized};
+use crate::support::{bytes_in, key, noise, open_stepped, sized};
 
 #[derive(Debug)]
 struct Purge {
@@ -18,20 +18,20 @@ struct Purge {
 fn purge(options: Options, rows: u64, value_len: usize, is_random: bool) -> Purge {
     let dir = TempDir::new().unwrap();
     let db = open_stepped(options, &dir);
-    let (mut numbers, value): (Vec<_>, _) = ((0..rows).collect(), vec![0; value_len]);
+    let (mut numbers, value): (Vec<_>, _) = ((0..rows).collect(), |seed| noise(seed, value_len));
     if is_random {
         fastrand::Rng::with_seed(1).shuffle(&mut numbers);
     }
     for numbers in numbers.chunks(rows as usize / 100) {
         numbers
             .iter()
-            .for_each(|&it| db.put(key(it), &value).unwrap());
+            .for_each(|&it| db.put(key(it), value(it)).unwrap());
         db.wait_for_compaction().unwrap();
     }
     let (purged, row_bytes) = (rows / 10 * 9, 16.0 + value_len as f64);
     let (before, at_first) = (db.stats(), skipped_to(&db, 0));
     db.delete_range(..key(purged)).unwrap();
-    db.put(key(rows - 1), &value).unwrap();
+    db.put(key(rows - 1), value(rows)).unwrap();
     let at_once = skipped_to(&db, purged);
     db.wait_for_compaction().unwrap();
     let upkeep = db.stats().since(&before).upkeep;

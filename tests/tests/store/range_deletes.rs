@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use naydb::unstable::compaction_step;
 use naydb::{Db, KeyspaceOptions, Options, Outcome};
 use naydb_tests::sim::{Op, SimDisk};
+use naydb_tests::values::filler;
 use tempfile::TempDir;
 
 use crate::support::{eventually, key, keys_of, open_stepped, scratch, sized};
@@ -17,7 +18,8 @@ fn an_idle_store_drops_covered_tables_without_reading_them() {
     let db = disk
         .open_store(&Options::new().table_bytes(3 << 20), "/store")
         .unwrap();
-    db.ingest((0..ROWS).map(|it| (key(it), [0; 1000]))).unwrap();
+    db.ingest((0..ROWS).map(|it| (key(it), filler::<1000>())))
+        .unwrap();
     let mut tables = db.tables();
     tables.sort_by_key(|table| table.number);
     let kept = tables.pop().unwrap().entries;
@@ -74,7 +76,7 @@ fn a_scan_jumps_over_a_covered_stretch() {
     for third in 0..3 {
         db.flush().unwrap();
         for number in (third..ROWS).step_by(3) {
-            db.put(key(number), [0; 100]).unwrap();
+            db.put(key(number), filler::<100>()).unwrap();
         }
     }
     db.delete_range(key(10)..key(ROWS - 10)).unwrap();
@@ -248,7 +250,7 @@ fn a_log_that_is_cut_from_the_front_stays_level() {
         let written = quarters(&disk, &db, |number| {
             let first = number.saturating_sub(KEPT);
             db.delete_range(..key(first)).unwrap();
-            db.put(key(number), [0; 300]).unwrap();
+            db.put(key(number), filler::<300>()).unwrap();
             if number % 20 == 0 {
                 let before = db.stats();
                 assert_eq!(db.first_key_value().unwrap().unwrap().0, key(first));

@@ -2,9 +2,10 @@
 
 use naydb::{Options, ReadMode};
 use naydb_tests::sim::SimDisk;
+use naydb_tests::values::filler;
 use tempfile::TempDir;
 
-use crate::support::{key, open_stepped};
+use crate::support::{key, noise, open_stepped};
 
 #[test]
 fn multi_get_reads_each_block_once_with_or_without_a_cache() {
@@ -18,7 +19,8 @@ fn multi_get_reads_each_block_once_with_or_without_a_cache() {
             .unwrap();
         let keys: Vec<_> = (0..20u8).map(|number| [number]).collect();
         // Each value fills a block of its own.
-        keys.iter().for_each(|key| db.put(key, [0; 5000]).unwrap());
+        keys.iter()
+            .for_each(|key| db.put(key, filler::<5000>()).unwrap());
         db.flush().unwrap();
         assert!(db.contains_key(keys[0]).unwrap());
 
@@ -44,7 +46,7 @@ fn a_scan_of_keys_reads_no_large_value() {
     let options = Options::new().read_mode(ReadMode::Pread).cache_bytes(0);
     let db = disk.open_store(&options, "/store").unwrap();
     for number in 0..50 {
-        db.put(key(number), [1; VALUE_BYTES]).unwrap();
+        db.put(key(number), filler::<VALUE_BYTES>()).unwrap();
     }
     db.flush().unwrap();
     db.get(key(0)).unwrap();
@@ -67,7 +69,8 @@ fn get_with_and_a_cursor_allocate_nothing_for_a_row() {
     for third in 0..3 {
         db.flush().unwrap();
         for number in (third..ROWS).step_by(3) {
-            db.put(long_key(number).as_flattened(), [0; 200]).unwrap();
+            db.put(long_key(number).as_flattened(), filler::<200>())
+                .unwrap();
         }
     }
     let mut cursor = db.cursor();
@@ -108,7 +111,8 @@ fn approximate_bytes_is_near_the_truth() {
         assert_eq!(db.approximate_bytes(key(9)..key(5)).unwrap(), 0, "{stage}");
     };
     for number in (0..ROWS).map(|it| it * 7919 % ROWS) {
-        db.put(key(number), vec![0; value_len(number)]).unwrap();
+        db.put(key(number), noise(number, value_len(number)))
+            .unwrap();
     }
     check("in the memtable");
     db.flush().unwrap();

@@ -3,6 +3,7 @@
 use std::thread;
 
 use naydb::Options;
+use naydb_tests::values::filler;
 
 use crate::support::{contents, scratch, sized};
 
@@ -12,8 +13,8 @@ fn what_was_kept_for_a_snapshot_goes_after_it() {
         let (_dir, db) = scratch(sized(64 << 10));
         let keys = || (0..1000u32).map(u32::to_be_bytes);
         let mut snapshots = Vec::new();
-        for round in 0..4 {
-            keys().for_each(|key| db.put(key, [round; 100]).unwrap());
+        for _ in 0..4 {
+            keys().for_each(|key| db.put(key, filler::<100>()).unwrap());
             snapshots.push(db.snapshot());
         }
         if deletes {
@@ -68,7 +69,7 @@ fn a_bulk_load_keeps_a_bounded_number_of_runs() {
     let (_dir, db) = scratch(sized(1 << 10).auto_compaction(false));
     let mut most_runs = 0;
     for number in 0..600u32 {
-        db.put(number.to_le_bytes(), [0; 1000]).unwrap();
+        db.put(number.to_le_bytes(), filler::<1000>()).unwrap();
         most_runs = most_runs.max(db.stats().total().runs);
     }
     assert!((250..=262).contains(&most_runs), "{most_runs}");

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
 use naydb::{Error, Options};
+use naydb_tests::values::filler;
 
 use crate::support::{contents, key, keys_of, scratch, sized};
 
@@ -83,7 +84,7 @@ fn one_that_is_refused_or_dropped_leaves_no_file() {
             .filter(|it| it.to_string_lossy().ends_with(".table"))
             .count()
     };
-    let pairs = || (0..10).map(|it| (key(it), [0; 500]));
+    let pairs = || (0..10).map(|it| (key(it), filler::<500>()));
     for commits in [false, true] {
         let doomed = db.keyspace("doomed").unwrap();
         let mut replacement = db.replacement();

@@ -11,6 +11,7 @@ use std::{fs, io, thread};
 use naydb::unstable::{self, FileLock, FileSystem, OpenDir, OsFileSystem, ReadFile, WriteFile};
 use naydb::{Db, Key, Options, ReadMode, Value};
 use naydb_tests::sim::SimDisk;
+pub use naydb_tests::values::noise;
 use tempfile::TempDir;
 
 /// Real files on which a sync only calls a hook. No test here cuts the power, and stores with
@@ -203,11 +204,4 @@ pub fn assert_level(what: &str, size: u64, trifle: u64, cost: impl Fn(u64) -> u6
         large <= trifle.max(2 * small),
         "{what}: {small} at a size of {size}, and {large} at ten times that"
     );
-}
-
-/// Bytes that no compression shrinks, so that a table is as large as its rows.
-pub fn noise(seed: u64, len: usize) -> Vec<u8> {
-    let mut bytes = vec![0; len];
-    fastrand::Rng::with_seed(seed).fill(&mut bytes);
-    bytes
 }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use fastrand::Rng;
 use naydb::{DEFAULT_KEYSPACE, Durability, MAX_KEY_BYTES};
+use naydb_tests::values::{echo, event, noise, words};
 
 pub type Bytes = Rc<[u8]>;
 pub type Name = &'static str;
@@ -183,7 +184,8 @@ impl Span {
     }
 }
 
-pub fn generate(seed: u64, calls: usize) -> Vec<Call> {
+/// With `has_long_values`, flushes and merges are often large enough to have a dictionary.
+pub fn generate(seed: u64, calls: usize, has_long_values: bool) -> Vec<Call> {
     let mut rng = Rng::with_seed(seed);
     let mut keys: Vec<Bytes> = (0..rng.usize(200..1500))
         .map(|_| awkward_key(&mut rng).into())
@@ -199,7 +201,12 @@ pub fn generate(seed: u64, calls: usize) -> Vec<Call> {
     let mut sorted = keys.clone();
     sorted.sort();
     sorted.dedup();
-    let mut dice = Dice { rng, keys, sorted };
+    let mut dice = Dice {
+        rng,
+        keys,
+        sorted,
+        has_long_values,
+    };
     (0..calls).map(|_| dice.call()).collect()
 }
 
@@ -230,6 +237,7 @@ struct Dice {
     rng: Rng,
     keys: Vec<Bytes>,
     sorted: Vec<Bytes>,
+    has_long_values: bool,
 }
 
 impl Dice {
@@ -414,6 +422,15 @@ impl Dice {
             985..998 => self.rng.usize(3900..4200),
             _ => self.rng.usize(60_000..70_000),
         };
+        if self.has_long_values {
+            let (seed, len) = (self.rng.u64(..), if len < 60 { 60 * len } else { len });
+            return Some(match self.rng.u8(..10) {
+                0 => noise(seed, len).into(),
+                1 => echo(seed, len).into(),
+                2 => event(seed).into(),
+                _ => words(seed, len).into(),
+            });
+        }
         let mut value = vec![self.rng.u8(..); len];
         if self.rng.bool() {
             self.rng.fill(&mut value);

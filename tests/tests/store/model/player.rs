@@ -1,5 +1,6 @@
 //! Plays a history against a store and against ordered maps.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -29,6 +30,8 @@ pub struct Player<'a> {
     commits: usize,
     conflicts: usize,
     most_rows: usize,
+    /// The tables that were seen to have a dictionary.
+    with_dictionary: BTreeSet<u64>,
     dir: TempDir,
     /// The latest one. It is read only when the next is taken, after the store has moved on.
     checkpoint: Option<(TempDir, Models)>,
@@ -54,6 +57,7 @@ impl<'a> Player<'a> {
             commits: 0,
             conflicts: 0,
             most_rows: 0,
+            with_dictionary: BTreeSet::new(),
             dir: TempDir::new().unwrap(),
             checkpoint: None,
             shelf: TempDir::new().unwrap(),
@@ -93,6 +97,8 @@ impl<'a> Player<'a> {
     pub fn assert_was_eventful(&self) {
         let counts = (self.commits, self.conflicts, self.most_rows);
         assert!(counts.0 > 10 && counts.1 > 3 && counts.2 > 50, "{counts:?}");
+        let tables = self.with_dictionary.len();
+        assert!(tables >= 5 || !self.setup.has_long_values, "{tables}");
     }
 
     pub fn play(&mut self, call: &Call) {
@@ -224,6 +230,12 @@ impl<'a> Player<'a> {
                 let keyspace = self.keyspace(name);
                 keyspace.flush().unwrap();
                 assert_eq!(keyspace.stats().memtable.entries, 0);
+                let numbers = keyspace.tables().into_iter().map(|table| table.number);
+                // A compaction may have taken a table meanwhile.
+                let layouts = numbers.flat_map(|number| keyspace.inspect_table(number));
+                let layouts = layouts.filter(|it| it.dictionary_bytes > 0);
+                self.with_dictionary
+                    .extend(layouts.map(|it| it.info.number));
             }
             Call::Compact(name) => {
                 let keyspace = self.keyspace(name);

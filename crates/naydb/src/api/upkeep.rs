@@ -30,7 +30,7 @@ impl Keyspace {
     /// device. Linux takes in huge pages what was not cached yet, which makes lookups faster still.
     ///
     /// It is for a keyspace that fits in memory, just after opening. Nothing is locked in, and the
-    /// block cache is not filled, so compressed blocks are still decompressed on first use.
+    /// store's own cache is not filled, so blocks with LZ4 or zstd are still decompressed on first use.
     ///
     /// ```
     /// # let dir = tempfile::tempdir()?;
@@ -80,8 +80,9 @@ impl Keyspace {
     }
 
     /// Flushes, then merges this keyspace into one run. That frees the space of all overwritten
-    /// and deleted entries that no snapshot needs. It frees its input as it goes, so it needs room
-    /// for only a table or so of each run, and writers go on meanwhile.
+    /// and deleted entries that no snapshot needs. It trains its dictionaries afresh, so no piece
+    /// of those values stays in one. It frees its input as it goes, so it needs room for only a table
+    /// or so of each run, and writers go on meanwhile.
     ///
     /// ```
     /// # let dir = tempfile::tempdir()?;
@@ -129,9 +130,9 @@ impl Keyspace {
         self.store().and_then(estimate).unwrap_or(0)
     }
 
-    /// An estimate of the space that the keys in `range` take, in tables and memtables. It reads no
-    /// data, is right to a block or two in each run, and counts what is overwritten or deleted until
-    /// compaction has removed that.
+    /// An estimate of the space that the keys in `range` take, in tables and memtables. In tables that
+    /// is their compressed size. It reads no data, is right to a block or two in each run, and counts what
+    /// is overwritten or deleted until compaction has removed that.
     ///
     /// ```
     /// # let dir = tempfile::tempdir()?;

@@ -23,7 +23,7 @@ pub enum ReadMode {
     /// or a sixteenth of `ulimit -v`, and so are all on a 32-bit system.
     #[default]
     Mmap,
-    /// By system call into a bounded block cache, and nothing is mapped. Device errors are [`Error::Io`].
+    /// By system call into a bounded cache, and nothing is mapped. Device errors are [`Error::Io`].
     Pread,
 }
 
@@ -115,8 +115,9 @@ impl Options {
         self
     }
 
-    /// The size of the block cache, 64 MiB by default; 0 turns it off. Only [`ReadMode::Pread`]
-    /// and compressed tables use it. Once full, it takes a block only at its second recent miss.
+    /// The size of the cache, 64 MiB by default; 0 turns it off. It holds the records that lookups find
+    /// and the blocks that scans read, but only with [`ReadMode::Pread`], [`Compression::Lz4`] or
+    /// [`Compression::Zstd`]. Once full, it takes an item only at its second recent miss.
     pub fn cache_bytes(mut self, bytes: usize) -> Self {
         self.cache_bytes = bytes;
         self

@@ -11,6 +11,7 @@ use std::{env, thread};
 
 use naydb::{Db, Error, Keyspace, Options};
 use naydb_tests::this_binary;
+use naydb_tests::values::noise;
 
 /// Set in the child, to the store's directory.
 const CHILD_STORE: &str = "NAYDB_TEST_CHILD_STORE";
@@ -29,7 +30,7 @@ fn key(batch: u64) -> Vec<u8> {
 }
 
 fn value(batch: u64) -> Vec<u8> {
-    batch.to_be_bytes().repeat(25)
+    noise(batch, 200)
 }
 
 fn commit(db: &Db, data: &Keyspace, number: u64) -> naydb::Result<()> {

@@ -50,7 +50,7 @@ pub fn noise(seed: u64, len: usize) -> Vec<u8> {
 
 /// The same for a test that never reads the value back. Each thread gets one fixed sequence of them.
 pub fn filler<const LEN: usize>() -> [u8; LEN] {
-    thread_local!(static RNG: RefCell<Rng> = RefCell::new(Rng::with_seed(0)));
+    thread_local!(static RNG: RefCell<Rng> = const { RefCell::new(Rng::with_seed(0)) });
     let mut bytes = [0; LEN];
     RNG.with_borrow_mut(|rng| rng.fill(&mut bytes));
     bytes

@@ -10,6 +10,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use std::{env, io};
 
 use naydb::{Compression, Db, FilterKind, KeyspaceOptions, Options, ReadMode};
+use naydb_tests::values::event;
 use ohbf::{AtomicScalableFilter, CodePath, Filter, ScalableFilter, ScalableOptions};
 
 const KEYS: u32 = 10_000;
@@ -83,6 +84,17 @@ fn write_store(path: &Path) -> naydb::Result<()> {
         let keyspace = db.keyspace_with(name, options)?;
         keyspace.ingest(numbers().step_by(2).map(|it| (key(it), it.to_string())))?;
     }
+    let events = db.keyspace_with("events", plain().prefix_delimiter(0))?;
+    for number in numbers().step_by(2) {
+        events.put(key(number), event(number.into()))?;
+    }
+    events.flush()?;
+    assert!(
+        events
+            .inspect_table(events.tables()[0].number)?
+            .dictionary_bytes
+            > 0
+    );
     let far = UNIX_EPOCH + Duration::from_secs(200_000_000_000);
     for round in 1..=3 {
         db.flush()?;

@@ -189,6 +189,10 @@ fn codes_that_name_no_token_are_damage_even_under_the_blocks_checksum() {
             bytes[offset..(offset + 3).min(frame.end)].fill(0xFF);
             write_checksum(number, frame.start as u64, &mut bytes[frame.clone()]);
         });
+        // LZ4 has such bytes in a long length.
+        if files == STORE.files {
+            continue;
+        }
         let db = open(&files, ReadMode::Mmap);
         let scan = db.iter().collect::<Result<Vec<_>>>();
         undecodable += usize::from(

@@ -30,7 +30,7 @@ rusty_fork_test! {
     }
 
     #[test]
-    fn the_block_cache_keeps_to_its_size() {
+    fn the_cache_keeps_to_its_size() {
         fill_the_cache();
     }
 

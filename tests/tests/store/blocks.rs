@@ -34,7 +34,16 @@ fn blocks_have_the_size_that_was_asked_for() {
 
 #[test]
 fn a_large_value_is_alone_even_in_a_block_that_has_room() {
-    let value = |number: u32| noise(number.into(), if number % 2 == 0 { 10 } else { 16 << 10 });
+    let value = |number: u32| {
+        noise(
+            number.into(),
+            if number.is_multiple_of(2) {
+                10
+            } else {
+                16 << 10
+            },
+        )
+    };
     let options = KeyspaceOptions::new().block_bytes(64 << 10);
     assert_eq!(table(options, 9, value).blocks, 9);
 }

@@ -21,7 +21,7 @@ rusty_fork_test! {
     }
 
     #[test]
-    #[ignore = "takes a minute"]
+    #[ignore = "writes 200 MB"]
     fn dictionaries_and_training_take_under_32_mib_for_a_thousand_small_keyspaces() {
         let (held, compacting) = heap_of(1000);
         assert!(held + compacting < 32 << 20);

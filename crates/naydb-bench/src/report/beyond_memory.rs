@@ -64,8 +64,12 @@ fn finding(load: &[ConfinedRow]) -> Option<String> {
         let verdict = verdict.beside(none.mean_ns / ours.mean_ns);
         costs.push(format!("and {} ({verdict})", cost(none)));
     }
-    let keys = names::absent_share(ours.miss_ratio);
-    Some(format!("With {keys}, a lookup took {}.", list(&costs)))
+    let lookup = match ours.miss_ratio {
+        1.0 => "An absent key".into(),
+        0.0 => "A present key".into(),
+        ratio => format!("With {}, a lookup", names::absent_share(ratio)),
+    };
+    Some(format!("{lookup} took {}.", list(&costs)))
 }
 
 impl Section for BeyondMemory {

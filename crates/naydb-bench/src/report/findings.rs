@@ -45,6 +45,8 @@ pub(super) fn of(stores: &Stores) -> Vec<String> {
                 .map(|cost| format!("A block read took {}.", cost.of_reads(1.0))),
         ],
     };
+    // Its sentence says what it is, and the others refer to it.
+    rivals.sort_by_key(|row| row.variant.filter != Filter::OHBF_POLICY);
     for rival in rivals
         .iter()
         .filter(|row| row.variant.filter != Filter::NONE)

@@ -22,7 +22,7 @@ pub(super) fn page(report: &Report) -> String {
                 @if !report.advice().is_empty() { h2 { "Advice" } }
                 @for advice in report.advice() {
                     p { strong { (advice.headline) } }
-                    pre { (advice.rust.replace(").", ")\n  .")) }
+                    (rust_lines(&advice.rust))
                     (command_line(&advice.command))
                 }
                 @if let Some(table) = report.support() { (grid(&table)) }
@@ -40,6 +40,12 @@ pub(super) fn page(report: &Report) -> String {
         }
     };
     page.into_string()
+}
+
+/// One call a line. A narrow page breaks a line only after an opening bracket.
+fn rust_lines(calls: &str) -> Markup {
+    let lines = calls.replace(").", ")\n.");
+    html! { pre { @for part in lines.split_inclusive('(') { (part) wbr; } } }
 }
 
 /// A narrow page breaks it between its words, and never inside one.

@@ -1,5 +1,6 @@
 //! Line and bar charts as inline SVG. Titles and legends are left to the page, where they wrap.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use plotters::coord::Shift;
@@ -43,7 +44,7 @@ type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
 pub(super) struct Chart {
     pub(super) title: String,
     /// How to read it.
-    pub(super) caption: &'static str,
+    pub(super) caption: String,
     pub(super) legend: Vec<Key>,
     pub(super) svg: String,
 }
@@ -148,6 +149,11 @@ pub(super) fn lines(
     let ends = points().flat_map(|Point { y, .. }| [y.low, y.value, y.high]);
     let ys = y.fit(ends.filter(|&end| y.can_show(end)))?;
     let scales = [x, y];
+    let mut caption = caption.to_owned();
+    let is_loose = |series: &Series| series.key.mark == Mark::Dots;
+    if series.iter().any(is_loose) {
+        caption += " A point that would cover another is moved sideways.";
+    }
     // Each kind of axis is a type of its own in plotters.
     let svg = svg(LINES_HEIGHT, |area| match (x, y) {
         (Scale::Log(_), Scale::Log(_)) => draw_lines(area, log(xs), log(ys), scales, &series),
@@ -203,9 +209,11 @@ where
         .y_label_formatter(&|&at| y.tick_label(at))
         .draw()?;
     // Markers on a line keep their places. Others come last, and step aside if they would cover one.
-    let (loose, lined): (Vec<_>, Vec<_>) = series
+    let (loose, mut lined): (Vec<_>, Vec<_>) = series
         .iter()
         .partition(|series| series.key.mark == Mark::Dots);
+    // OHBF has the first colour, and its line belongs on top.
+    lined.sort_by_key(|series| Reverse(series.key.colour));
     let mut taken = Vec::new();
     for Series { key, points } in lined.into_iter().chain(loose) {
         let (stroke, fill) = (key.rgb().stroke_width(2), key.rgb().filled());
@@ -317,7 +325,7 @@ pub(super) fn bars(
     );
     Some(Chart {
         title: title.into(),
-        caption,
+        caption: caption.into(),
         legend,
         svg,
     })

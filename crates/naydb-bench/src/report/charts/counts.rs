@@ -12,6 +12,11 @@ use crate::results::{Pass, Row};
 const BITS: Scale = Scale::Linear("real bits a key");
 const WASTED: Scale = Scale::Log("wasted reads (log scale)");
 
+/// OHBF through `FilterPolicy` has the very counts of OHBF, and would only cover it.
+fn has_own_counts(row: &Row) -> bool {
+    row.variant.filter != Filter::OHBF_POLICY
+}
+
 /// What the advice for one load rests on.
 pub(super) fn cost_by_bits(stores: &Stores, rows: &[&Row]) -> Option<Chart> {
     let cost = stores.read_ns?;
@@ -20,7 +25,8 @@ pub(super) fn cost_by_bits(stores: &Stores, rows: &[&Row]) -> Option<Chart> {
         None => ("warm", cost.warm?),
     };
     let mut series = by_family(stores, rows, |row| {
-        let y = row.warm.mixed.as_ref()?.wasted().times(read_ns.value);
+        let pass = row.warm.mixed.as_ref().filter(|_| has_own_counts(row))?;
+        let y = pass.wasted().times(read_ns.value);
         Some(Point {
             x: row.actual_bits_per_key,
             y,
@@ -114,6 +120,7 @@ pub(super) fn rate_by_bits(stores: &Stores) -> Option<Chart> {
     rows.retain(|Row { variant, .. }| {
         variant.filter != Filter::NONE && variant.allocation == stores.settings.allocations[0]
     });
+    rows.retain(|row| has_own_counts(row));
     if stores.has_one_size() {
         return rate_by_filter(stores, &rows);
     }
@@ -142,7 +149,7 @@ pub(super) fn rate_by_bits(stores: &Stores) -> Option<Chart> {
     }
     plot::lines(
         "False-positive rate against bits a key",
-        "How often a filter let an absent key through. Points are measured, and the dashed line of their colour is the prediction. A point that would cover another is moved sideways. Bars are 95% intervals.",
+        "How often a filter let an absent key through. Points are measured, and the dashed line of their colour is the prediction. Bars are 95% intervals.",
         BITS,
         Scale::Log(RATE),
         series,
@@ -186,7 +193,8 @@ pub(super) fn wasted_reads_by_memory(stores: &Stores) -> Option<Chart> {
         return None;
     }
     let series = by_family(stores, &stores.each_store(), |row| {
-        let pass = warm_absent(row).filter(|_| row.variant.filter != Filter::NONE)?;
+        let pass = warm_absent(row)
+            .filter(|_| row.variant.filter != Filter::NONE && has_own_counts(row))?;
         Some(Point {
             x: row.filter_bytes as f64 / 1024.0,
             y: pass.wasted(),

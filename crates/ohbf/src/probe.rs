@@ -64,11 +64,11 @@ impl Prober {
     /// For the layout in which a key sets this many bits, if there is one. It comes from a table,
     /// so that a caller who keeps only a filter's bytes can afford a new view for each lookup.
     #[inline]
-    pub fn for_key_bits(key_bits: u8) -> Option<Self> {
+    pub fn for_key_bits(key_bits: u8) -> Option<&'static Self> {
         static ALL: LazyLock<[Option<Prober>; 256]> = LazyLock::new(|| {
             std::array::from_fn(|key_bits| Layout::new(key_bits as u8).map(Prober::new))
         });
-        ALL[usize::from(key_bits)]
+        ALL[usize::from(key_bits)].as_ref()
     }
 
     fn on_path(layout: Layout, path: CodePath) -> Self {
@@ -109,7 +109,8 @@ impl Prober {
                 return self.on(path).line_passes(block, hash);
             }
         }
-        self.all_lines_pass(blocks, hash)
+        // Only this copy needs an address, so a view that is made for one lookup stays in registers.
+        self.on(self.path).all_lines_pass(blocks, hash)
     }
 
     /// Cold where vectors are the rule, so that callers do not carry its code. `#[inline]` lets the
@@ -208,7 +209,8 @@ impl Prober {
     }
 
     /// An atomic write costs more than all the rest, so only the words that lack a bit are written:
-    /// for a key that is there, none are, and its cache line stays shared with readers.
+    /// for a key that is there, none are, and its cache line stays shared with readers. Fetching
+    /// the line for writing first would save new keys a twentieth, and cost repeated ones far more.
     #[inline(always)]
     fn insert_atomic_line(&self, shared: &AtomicBlock, hash: u64, waits_for_memory: bool) -> bool {
         static EMPTY: AtomicBlock = [const { AtomicUsize::new(0) }; _];

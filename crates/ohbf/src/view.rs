@@ -94,7 +94,7 @@ impl<B: Deref<Target = [u8]>> FilterView<B> {
             return Err(damaged("its length is not a positive multiple of 64 bytes"));
         }
         match Prober::for_key_bits(partition_count) {
-            Some(prober) => Ok(Self::with_prober(blocks, prober)),
+            Some(&prober) => Ok(Self::with_prober(blocks, prober)),
             None => Err(damaged("no filter has its partition count")),
         }
     }

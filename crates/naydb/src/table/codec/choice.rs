@@ -79,7 +79,7 @@ impl Codec {
     }
 
     /// The size of `job_bytes` of values like `sample`, with each table's two copies of the dictionary.
-    fn estimate(self, (job_bytes, table_bytes): (u64, u64), sample: &[Vec<u8>]) -> f64 {
+    pub fn estimate(self, (job_bytes, table_bytes): (u64, u64), sample: &[Vec<u8>]) -> f64 {
         let copies = 2 * self.dictionary.as_ref().map_or(0, |it| it.save().len());
         let (mut encoder, mut raw, mut encoded) = (ValueEncoder::new(self), 1, 1);
         for value in sample {

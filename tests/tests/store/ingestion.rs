@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{fs, thread};
 
-use naydb::{Db, Error, MAX_KEY_BYTES, Options};
+use naydb::{Compression, Db, Error, MAX_KEY_BYTES, Options};
 use naydb_tests::values::filler;
 use tempfile::TempDir;
 
@@ -59,7 +59,8 @@ fn a_scan_finds_what_is_ingested_where_an_earlier_scan_found_all_deleted() {
 
 #[test]
 fn a_bad_key_at_any_place_leaves_no_file() {
-    let (dir, db) = scratch(sized(1 << 10));
+    // With tokens, so few entries would all be held back.
+    let (dir, db) = scratch(sized(1 << 10).compression(Compression::None));
     let tables = || {
         let names = contents(&dir).into_keys();
         names

@@ -19,6 +19,7 @@ mod filters;
 mod garbage;
 mod gauges;
 mod huge_bounds;
+mod ingested_tokens;
 mod ingestion;
 mod keyspaces;
 mod known_faults;

@@ -44,13 +44,13 @@ pub struct Ingestion {
 impl Db {
     /// Starts an [`Ingestion`], with no part yet.
     pub fn ingestion(&self) -> Ingestion {
-        Ingestion::new(self.engine.clone())
+        Ingestion::new(self.engine.clone(), Parts::default())
     }
 }
 
 impl Ingestion {
-    pub(super) fn new(engine: Arc<Engine>) -> Self {
-        let parts = Mutex::default();
+    pub(super) fn new(engine: Arc<Engine>, parts: Parts) -> Self {
+        let parts = Mutex::new(parts);
         Self { parts, engine }
     }
 
@@ -74,7 +74,8 @@ impl Ingestion {
         entries: impl IntoIterator<Item = Result<impl AsEntry, E>>,
     ) -> Result<(), E> {
         let (store, identity) = (self.engine.store()?, keyspace.identity_in(&self.engine)?);
-        let mut part = PartWriter::start(store, identity)?;
+        let dictionaries = self.parts.lock().dictionaries_for(identity);
+        let mut part = PartWriter::start(store, &dictionaries)?;
         for entry in entries {
             part.add(put_of(&entry?)?)?;
         }
@@ -87,7 +88,7 @@ impl Ingestion {
     /// # Errors
     /// No error changes anything, unless it halts the store: a reopen then finds all parts or none.
     pub fn commit(mut self) -> Result<()> {
-        self.parts.get_mut().add(self.engine.store()?)
+        self.parts.get_mut().commit(self.engine.store()?)
     }
 
     pub(super) fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::{AsEntry, Db, Ingestion, Keyspace};
 use crate::base::error::{Error, Result};
+use crate::engine::write::ingest::Parts;
 
 /// New contents for some keyspaces of one store, [ingested](Keyspace::ingest) aside while the old
 /// ones are still in use. [`commit`](Self::commit) swaps them all in at once: readers see the old
@@ -30,7 +31,7 @@ pub struct Replacement(Ingestion);
 impl Db {
     /// Starts a [`Replacement`], of no keyspace yet.
     pub fn replacement(&self) -> Replacement {
-        Replacement(self.ingestion())
+        Replacement(Ingestion::new(self.engine.clone(), Parts::replacing()))
     }
 }
 
@@ -70,8 +71,8 @@ impl Replacement {
     /// # Errors
     /// No error changes anything, unless it halts the store: a reopen then finds all the old
     /// contents or all the new.
-    pub fn commit(mut self) -> Result<()> {
-        self.0.parts.get_mut().replace(self.0.engine.store()?)
+    pub fn commit(self) -> Result<()> {
+        self.0.commit()
     }
 }
 

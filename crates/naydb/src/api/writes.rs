@@ -143,7 +143,7 @@ impl Keyspace {
         &self,
         entries: impl IntoIterator<Item = Result<impl AsEntry, E>>,
     ) -> Result<(), E> {
-        let ingestion = Ingestion::new(self.engine.clone());
+        let ingestion = Ingestion::new(self.engine.clone(), ingest::Parts::default());
         ingestion.try_ingest(self, entries)?;
         Ok(ingestion.commit()?)
     }

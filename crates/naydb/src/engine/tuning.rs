@@ -4,6 +4,8 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use crate::table::codec::MAX_SAMPLE_BYTES;
+
 // Write buffers and logs.
 
 /// Writers wait rather than start a write buffer while this many are unflushed. One is being flushed,
@@ -151,6 +153,21 @@ pub(super) const GARBAGE_SHARE_FOR_DELETES: f64 = 1.0 / 256.0;
 /// is this small or it has tried this often.
 pub(super) const LAST_FLUSH_BYTES: usize = 1 << 20;
 pub(super) const MAX_EARLY_FLUSHES: usize = 4;
+/// A part holds back this much to choose a codec from, so that even a full sample is spread out.
+pub(super) const WINDOW_BYTES: u64 = 4 * MAX_SAMPLE_BYTES;
+/// A window with less than this in short values says too little to change the codec for.
+pub(super) const MIN_WINDOW_VALUE_BYTES: u64 = 32 << 10;
+/// A sample has about this many values even if they are long, so that no single one decides.
+pub(super) const MIN_SAMPLED_VALUES: u64 = 24;
+/// The gap before the next window is this part of what the codec has served for, which bounds the share
+/// of the data that a codec can fit badly. At the longest gap, the windows cost under 1% of the time.
+pub(super) const GAP_PART: u64 = 16;
+pub(super) const MAX_GAP_BYTES: u64 = 64 << 20;
+/// A part tries so many of the codecs that its ingestion has chosen last.
+pub(super) const SHARED_CODECS: usize = 4;
+/// A dictionary that small parts share is sized for this many of them. Each table holds its own copies,
+/// so a larger one would cost more than it saves.
+pub(super) const PARTS_IN_JOB: u64 = 4;
 /// Past this much, a transaction counts as having read all of each keyspace that it reads.
 pub(super) const MAX_READ_SET_BYTES: usize = 64 << 20;
 /// What a set takes for each key or range beyond its bytes.

@@ -4,30 +4,40 @@
 //! The tables' entries store no sequence number, so the one that the commit gives a table in the manifest
 //! holds for all of them.
 
+mod dictionaries;
 mod part;
+mod window;
 
 use std::collections::BTreeMap;
 use std::mem;
 use std::sync::Arc;
 
+use self::dictionaries::Dictionaries;
 pub(crate) use self::part::PartWriter;
 use super::admission::{self, Load};
 use super::keyspaces;
 use crate::base::entry::KeyspaceId;
 use crate::base::error::{Error, Result};
+use crate::base::range::KeyRange;
+use crate::base::write::Write;
 use crate::engine::store::{Store, Writer};
 use crate::engine::tuning::{LAST_FLUSH_BYTES, MAX_EARLY_FLUSHES, MAX_UNMERGED_RUNS};
 use crate::engine::{flush, logs};
 use crate::fs::FileName;
-use crate::table::TableMeta;
+use crate::structures::cursor::Entries;
+use crate::table::{Table, TableFile, TableMeta};
 use crate::tree::keyspace::Identity;
+use crate::tree::run::{Run, RunCursor};
 use crate::tree::shape::Tree;
 
 /// The durable tables of an ingestion, which no manifest lists yet. A commit takes them out once it is up
 /// to the store to list or remove their files. The owner must [discard](Self::discard) any that are left.
 #[derive(Default)]
 pub(crate) struct Parts {
+    /// Whether they are to be all that their keyspaces hold, and not just the newest runs.
+    replaces: bool,
     keyspaces: BTreeMap<KeyspaceId, NewRuns>,
+    dictionaries: BTreeMap<KeyspaceId, Arc<Dictionaries>>,
 }
 
 struct NewRuns {
@@ -37,6 +47,20 @@ struct NewRuns {
 }
 
 impl Parts {
+    pub fn replacing() -> Self {
+        Self {
+            replaces: true,
+            ..Self::default()
+        }
+    }
+
+    /// What a [`PartWriter`] for a keyspace shares with the others.
+    pub fn dictionaries_for(&mut self, identity: &Arc<Identity>) -> Arc<Dictionaries> {
+        let new = || Dictionaries::new(identity, !self.replaces).into();
+        let shared = self.dictionaries.entry(identity.id).or_insert_with(new);
+        shared.clone()
+    }
+
     pub fn identities(&self) -> impl Iterator<Item = &Arc<Identity>> {
         self.keyspaces.values().map(|it| &it.identity)
     }
@@ -83,8 +107,15 @@ impl Parts {
         }
     }
 
+    pub fn commit(&mut self, store: &Store) -> Result<()> {
+        match self.replaces {
+            true => self.replace(store),
+            false => self.add(store),
+        }
+    }
+
     /// Makes them the newest runs of their keyspaces.
-    pub fn add(&mut self, store: &Store) -> Result<()> {
+    fn add(&mut self, store: &Store) -> Result<()> {
         self.keyspaces.retain(|_, new| !new.runs.is_empty());
         let identities: Vec<_> = self.identities().cloned().collect();
         if identities.is_empty() {
@@ -113,19 +144,45 @@ impl Parts {
         logs::sync(store)?;
         let flusher = store.flusher.lock();
         let mut writer = store.writer.lock();
+        let mut dictionaries = self.dictionaries.values();
+        if dictionaries.any(|it| it.may_hold_erased_values(store)) {
+            drop((writer, flusher));
+            self.give_up_borrowed_dictionaries(store)?;
+            return self.add(store);
+        }
         if has_unflushed() {
             flush::flush_all_locked(store, &flusher, &mut writer)?;
         }
-        let committed = self.commit(store, &writer, false);
+        let committed = self.list_in_manifest(store, &writer);
         drop((writer, flusher));
         store.delete_obsolete();
         committed
     }
 
+    /// Writes each table with a borrowed dictionary afresh, without that.
+    fn give_up_borrowed_dictionaries(&mut self, store: &Store) -> Result<()> {
+        let shared = mem::take(&mut self.dictionaries);
+        for (id, new) in &mut self.keyspaces {
+            let own = Dictionaries::new(&new.identity, false);
+            for run in &mut new.runs {
+                // Backward, since one table can become several.
+                for place in (0..run.len()).rev() {
+                    if shared[id].has_borrowed(run[place].dictionary_id) {
+                        let old = Table::new(run[place].clone(), &store.files.cache);
+                        run.splice(place..=place, rewrite(store, &old, &own)?);
+                        let file = Arc::into_inner(old).and_then(|it| Arc::into_inner(it.file));
+                        file.into_iter().for_each(TableFile::delete);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Makes them all that their keyspaces hold. The logs still have the older writes, and recovery
     /// skips those.
-    pub fn replace(&mut self, store: &Store) -> Result<()> {
-        let committed = self.commit(store, &store.writer.lock(), true);
+    fn replace(&mut self, store: &Store) -> Result<()> {
+        let committed = self.list_in_manifest(store, &store.writer.lock());
         match committed {
             Ok(()) => keyspaces::free_space(store),
             Err(_) => store.delete_obsolete(),
@@ -135,7 +192,7 @@ impl Parts {
 
     /// A keyspace's runs take rising sequence numbers. Readers are shown the last along with the new
     /// views, so they see all runs or none.
-    fn commit(&mut self, store: &Store, writer: &Writer, clears: bool) -> Result<()> {
+    fn list_in_manifest(&mut self, store: &Store, writer: &Writer) -> Result<()> {
         store.health.check_writable()?;
         for identity in self.identities() {
             store.timeline.views().get(identity)?;
@@ -154,7 +211,7 @@ impl Parts {
             manifest.last_seq = last_seq;
             for (id, runs) in keyspaces {
                 if let Some(keyspace) = manifest.keyspaces.get_mut(&id) {
-                    if clears {
+                    if self.replaces {
                         (keyspace.tree, keyspace.cleared_at) = (Tree::empty(), first_seq);
                     }
                     runs.into_iter().for_each(|run| keyspace.add_run(run));
@@ -166,9 +223,20 @@ impl Parts {
 
 /// A clear is a replacement by nothing.
 pub(crate) fn clear(store: &Store, identity: &Arc<Identity>) -> Result<()> {
-    let mut parts = Parts::default();
+    let mut parts = Parts::replacing();
     parts.push(store, identity, Vec::new())?;
-    parts.replace(store)
+    parts.commit(store)
+}
+
+fn rewrite(store: &Store, table: &Arc<Table>, own: &Dictionaries) -> Result<Vec<TableMeta>> {
+    let run = Run::new(0, vec![table.clone()]);
+    let mut entries = RunCursor::merge(&[run], &KeyRange::default())?;
+    let mut part = PartWriter::start(store, own)?;
+    while let Some(entry) = entries.entry()? {
+        part.add(Write::of(entry))?;
+        entries.advance()?;
+    }
+    part.finish()
 }
 
 /// How many tables of `run` lie wholly before `table`.

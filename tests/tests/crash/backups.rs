@@ -10,8 +10,8 @@ use crate::faults;
 use crate::run::{Run, SHELF};
 use crate::workload::{Action, Workload};
 
-/// The later backups have tables and a log to link, and others to copy.
-fn three_backups() -> Workload {
+/// The later backups have tables and a log to link, others to copy, and once the tail of the active log.
+fn four_backups() -> Workload {
     let actions = vec![
         Action::Open,
         Action::ingest(0..8, "first"),
@@ -19,6 +19,8 @@ fn three_backups() -> Workload {
         Action::Backup,
         Action::Close,
         Action::Open,
+        Action::put(9, &"long".repeat(100), Durability::Buffered),
+        Action::Backup,
         Action::delete_range(0..2),
         Action::Backup,
         Action::ingest(6..12, "second"),
@@ -36,7 +38,7 @@ fn three_backups() -> Workload {
 fn a_backup_or_a_pruning_that_is_killed_leaves_the_others_whole_and_the_next_succeeds() {
     let Workload {
         options, actions, ..
-    } = three_backups();
+    } = four_backups();
     let mut at_shelf = 0;
     for moment in moments_of(Run::new(&options), &actions) {
         if moment.promise.lock().shelf.was_used {
@@ -56,14 +58,14 @@ fn a_backup_or_a_pruning_that_is_killed_leaves_the_others_whole_and_the_next_suc
 
 #[test]
 fn a_backup_or_a_pruning_that_fails_at_any_step_names_the_cause_and_harms_no_other() {
-    assert!(faults::fail(&three_backups()) > 500);
+    assert!(faults::fail(&four_backups()) > 500);
 }
 
 #[test]
 fn a_power_loss_after_a_killed_pruning_brings_back_no_backup_in_part() {
     let Workload {
         options, actions, ..
-    } = three_backups();
+    } = four_backups();
     let (pruning, before) = actions.split_last().unwrap();
     let mut run = Run::new(&options);
     run.take_all(before);
@@ -78,7 +80,7 @@ fn a_power_loss_after_a_killed_pruning_brings_back_no_backup_in_part() {
 
 #[test]
 fn where_there_are_no_hard_links_each_backup_is_copied_whole() {
-    let workload = three_backups();
+    let workload = four_backups();
     let mut run = Run::new(&workload.options);
     let no_links = Fault::Refused(ErrorKind::Unsupported);
     let disk = run.disk.clone();

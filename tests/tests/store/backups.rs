@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use naydb::{CopyProgress, Db, Error, Options};
 use tempfile::TempDir;
@@ -93,6 +94,64 @@ fn later_backups_copy_only_what_is_new_and_each_outlasts_the_others() {
         site.assert_equals_the_store(&made);
         previous = made;
     }
+}
+
+#[test]
+fn backups_share_the_active_log_and_copy_only_its_tail_even_from_another_process() {
+    for follows in [false, true] {
+        let site = Site::new();
+        let (doomed, mut puts) = (site.db.keyspace("doomed").unwrap(), 0..);
+        let mut backup_after = |count| {
+            for number in puts.by_ref().take(count) {
+                site.db.put(key(number), noise(number, 1000)).unwrap();
+            }
+            doomed.put("k", "v").and_then(|()| doomed.clear()).unwrap();
+            let mut batch = site.db.batch();
+            batch.delete_range(&site.db, key(5)..key(8));
+            batch.put_with_ttl(&site.db, "lease", "", Duration::from_secs(3600));
+            batch.commit().unwrap();
+
+            let follower = Options::new().follow(true).open(site.db.path()).unwrap();
+            let (source, mut last) = (if follows { &follower } else { &site.db }, None);
+            let made = source.backup_with_progress(&site.shelf, |now| last = Some(now));
+            let (made, last) = (made.unwrap(), last.unwrap());
+            assert_eq!(last.copied_bytes + last.linked_bytes, last.total_bytes);
+            site.assert_equals_the_store(&made);
+            (made, last.copied_bytes / 1000)
+        };
+        backup_after(1000);
+        assert_eq!([backup_after(10).1, backup_after(10).1], [10, 20]);
+        // A long tail would be copied again by each later backup.
+        assert!(backup_after(300).1 > 1300);
+        let (made, copied) = backup_after(10);
+        assert_eq!(copied, 10);
+
+        site.db.prune_backups(&site.shelf, 1).unwrap();
+        let restored = Db::open(&made).unwrap();
+        assert!(restored.deadline("lease").unwrap().is_some());
+        assert_eq!(restored.keyspace("doomed").unwrap().iter().count(), 0);
+        restored.compact().and_then(|()| restored.close()).unwrap();
+        site.assert_equals_the_store(&made);
+    }
+}
+
+#[test]
+fn damage_to_the_tail_of_the_active_log_is_named() {
+    let site = Site::new();
+    site.db.put("first", noise(1, 1000)).unwrap();
+    site.backup();
+    site.db.put("second", noise(2, 100)).unwrap();
+    let mut logs = names(site.db.path()).into_iter();
+    let log = site
+        .db
+        .path()
+        .join(logs.rfind(|it| it.ends_with(".wal")).unwrap());
+    edit(&log, |bytes| bytes[1100] ^= 1);
+    match site.db.backup(&site.shelf) {
+        Err(Error::Damaged { path, .. }) => assert_eq!(path, log),
+        other => panic!("{other:?}"),
+    }
+    assert_eq!(names(&site.shelf), [".naydb-shelf.lock", "backup-000001"]);
 }
 
 #[test]

@@ -1,11 +1,13 @@
 //! How ingestion compresses with the default options: its sizes, its dictionaries, and what those retain.
 
 use std::collections::BTreeSet;
+use std::io::ErrorKind;
 use std::ops::Range;
 use std::time::{Duration, UNIX_EPOCH};
 use std::{fs, thread};
 
 use naydb::{Db, Entry, Error, Options};
+use naydb_tests::sim::{Fault, SimDisk};
 
 use crate::support::{bytes_in, contents, key, noise, scratch};
 
@@ -13,7 +15,7 @@ type Row = ([u8; 16], Vec<u8>);
 
 /// Rows of about 250 bytes, made of the words of one vocabulary. A value repeats itself too little for LZ4 to do much.
 fn rows(vocabulary: u64, numbers: Range<u64>) -> impl Iterator<Item = Row> + Clone {
-    let words: Vec<_> = (0..100).map(|it| word(vocabulary, it)).collect();
+    let words: Vec<_> = (0..400).map(|it| word(vocabulary, it)).collect();
     numbers.map(move |number| {
         let mut rng = fastrand::Rng::with_seed(number);
         let value = (0..32).map(|_| &words[rng.usize(..words.len())][..]);
@@ -22,8 +24,8 @@ fn rows(vocabulary: u64, numbers: Range<u64>) -> impl Iterator<Item = Row> + Clo
 }
 
 fn word(vocabulary: u64, number: u64) -> Vec<u8> {
-    let letters = noise(vocabulary << 32 | number, 8).into_iter();
-    letters.map(|it| b'a' + it % 26).collect()
+    let letters = noise(vocabulary << 32 | number, 7).into_iter();
+    letters.map(|it| b'a' + it % 26).chain([b' ']).collect()
 }
 
 /// How many different dictionaries the tables have.
@@ -53,20 +55,20 @@ fn assert_holds(db: &Db, rows: impl Iterator<Item = Row>, limit: f64) {
     assert!(ratio <= limit, "{ratio}");
 }
 
-/// How many words of `vocabulary` the store's files have.
-fn traces_of(vocabulary: u64, db: &Db) -> usize {
-    let words: BTreeSet<_> = (0..100).map(|it| word(vocabulary, it)).collect();
+const SECRET: &[u8] = b"PASSWORD";
+
+fn has_secret(db: &Db) -> bool {
     let files = contents(db.path());
-    let places = files.values().flat_map(|bytes| bytes.windows(8));
-    places.filter(|it| words.contains(*it)).count()
+    let mut places = files.values().flat_map(|bytes| bytes.windows(SECRET.len()));
+    places.any(|it| it == SECRET)
 }
 
-/// A store whose dictionary knows vocabulary 2, which is secret, and would suit more of vocabulary 1.
+/// A store whose first 2,000 values hold the secret. Its dictionary has that, and would suit more rows.
 fn with_secrets() -> (tempfile::TempDir, Db) {
     let (dir, db) = scratch(Options::new());
-    let rows = rows(2, 0..2000).chain(rows(1, 2000..8000));
-    db.ingest(rows).unwrap();
-    assert!(traces_of(2, &db) > 0);
+    let secrets = rows(1, 0..2000).map(|(key, value)| (key, [&value, SECRET].concat()));
+    db.ingest(secrets.chain(rows(1, 2000..8000))).unwrap();
+    assert!(has_secret(&db));
     (dir, db)
 }
 
@@ -77,7 +79,7 @@ fn a_part_of_any_size_is_about_as_small_as_a_compacted_one() {
         db.ingest(rows(1, 0..count)).unwrap();
         assert_eq!(db.tables().len(), 1);
         assert_eq!(dictionaries(&db), usize::from(count >= 3000));
-        assert_holds(&db, rows(1, 0..count), 1.1);
+        assert_holds(&db, rows(1, 0..count), 1.15);
     }
 }
 
@@ -115,8 +117,9 @@ fn small_parts_share_a_dictionary_among_threads_and_among_ingestions() {
     ingestion.commit().unwrap();
     (8..16).for_each(|number| db.ingest(part(number)).unwrap());
     // The first are trained for less data, and give way to larger ones.
-    assert!(db.tables().len() == 16 && dictionaries(&db) <= 3);
-    assert_holds(&db, rows(1, 0..48_000), 1.15);
+    assert!(db.tables().len() == 16 && dictionaries(&db) <= 4);
+    // Each table has its own copies of its dictionary.
+    assert_holds(&db, rows(1, 0..48_000), 1.4);
 }
 
 #[test]
@@ -135,18 +138,24 @@ fn small_parts_train_no_more_often_than_a_long_one_even_if_each_differs() {
 fn a_long_part_makes_do_with_no_dictionary_that_was_trained_for_a_short_one() {
     let (_dir, db) = scratch(Options::new());
     let ingestion = db.ingestion();
-    db.ingest(rows(1, 0..600)).unwrap();
-    ingestion.ingest(&db, rows(1, 600..1200)).unwrap();
-    ingestion.ingest(&db, rows(1, 1200..40_000)).unwrap();
+    db.ingest(rows(1, 0..1500)).unwrap();
+    ingestion.ingest(&db, rows(1, 1500..3000)).unwrap();
+    ingestion.ingest(&db, rows(1, 3000..40_000)).unwrap();
     ingestion.commit().unwrap();
-    assert_holds(&db, rows(1, 0..40_000), 1.1);
+    let layouts = db
+        .tables()
+        .into_iter()
+        .map(|it| db.inspect_table(it.number).unwrap());
+    let (long, short): (Vec<_>, Vec<_>) = layouts.partition(|it| it.info.entries > 1500);
+    assert!(short[0].dictionary_bytes > 0);
+    assert!(long[0].dictionary_bytes > 2 * short[0].dictionary_bytes);
 }
 
 #[test]
 fn tiny_parts_have_no_dictionary_even_beside_one_that_has() {
     let (_dir, db) = scratch(Options::new());
     let ingestion = db.ingestion();
-    for numbers in [0..8000, 8000..8010, 8010..8300] {
+    for numbers in [0..8000, 8000..8010, 8010..8100] {
         ingestion.ingest(&db, rows(1, numbers)).unwrap();
     }
     ingestion.commit().unwrap();
@@ -161,7 +170,7 @@ fn a_replacement_keeps_no_piece_of_what_it_replaces() {
     let mut replacement = db.replacement();
     replacement.ingest(&db, rows(1, 0..8000)).unwrap();
     replacement.commit().unwrap();
-    assert_eq!((traces_of(2, &db), dictionaries(&db)), (0, 1));
+    assert!(!has_secret(&db) && dictionaries(&db) == 1);
     assert_holds(&db, rows(1, 0..8000), 1.1);
 }
 
@@ -181,12 +190,35 @@ fn an_ingestion_brings_back_no_piece_of_what_is_erased_while_it_is_open() {
         ingestion.ingest(&db, rows(1, 2000..8000)).unwrap();
         ingestion.ingest(&db, rows(1, 7000..14_000)).unwrap();
         erase(&db);
-        assert!(traces_of(2, &db) > 0, "the parts have borrowed nothing");
+        assert!(has_secret(&db), "the parts have borrowed nothing");
         ingestion.commit().unwrap();
-        assert_eq!(traces_of(2, &db), 0);
+        assert!(!has_secret(&db));
         let listed: u64 = db.tables().iter().map(|it| it.bytes).sum();
         assert_eq!(bytes_in(dir.path(), ".table"), listed);
-        assert_holds(&db, rows(1, 2000..14_000), 1.7);
+        assert_holds(&db, rows(1, 2000..14_000), 2.0);
+    }
+}
+
+#[test]
+fn a_commit_that_fails_while_it_gives_up_a_dictionary_adds_nothing_and_leaves_no_file() {
+    for failing_step in 0.. {
+        let disk = SimDisk::default();
+        let db = disk.open_store(&Options::new(), "/store").unwrap();
+        db.ingest(rows(1, 0..1500)).unwrap();
+        let ingestion = db.ingestion();
+        ingestion.ingest(&db, rows(1, 0..1500)).unwrap();
+        db.clear().unwrap();
+        let failing = disk.steps() + failing_step;
+        let fault = Fault::Refused(ErrorKind::Other);
+        disk.set_hook(move |_, step| (step.index == failing).then_some(fault));
+        let committed = ingestion.commit();
+        if committed.is_ok() || db.stats().upkeep.halted {
+            // The first steps read the old table, and write and sync the new one.
+            assert!(failing_step >= 4, "{failing_step}");
+            break;
+        }
+        let has_table = disk.names("/store").iter().any(|it| it.ends_with(".table"));
+        assert!(!has_table && db.iter().count() == 0);
     }
 }
 

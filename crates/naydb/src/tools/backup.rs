@@ -18,6 +18,7 @@ use crate::engine::store::Store;
 use crate::fs::{Directory, FileName};
 use crate::table::{TableCache, TableFile};
 use crate::tree::manifest::Manifest;
+use crate::wal::LogMeta;
 
 pub(crate) fn backup(
     store: &Store,
@@ -71,6 +72,12 @@ impl Method for Backup<'_> {
         let checked = self.verify(original, dir, false);
         let warn = |error: &Error| log::warn!("a file of the last backup is not reused: {error}");
         checked.inspect_err(warn).is_ok().then_some(dir)
+    }
+
+    fn copied_len(&self, log: LogMeta) -> Option<u64> {
+        let mut files = self.last.as_ref()?.files.iter();
+        let copy = files.find(|it| (it.0, it.1) == (FileName::Log(log.number), log.id))?;
+        Some(copy.2)
     }
 
     fn check(&self, original: &Original<'_>, to: &Directory) -> Result<()> {

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::copy::{CopyProgress, Method, Original, copy_store};
 use crate::base::error::Result;
+use crate::engine::flush;
 use crate::engine::store::Store;
 use crate::fs::Directory;
 
@@ -12,6 +13,10 @@ pub(crate) fn checkpoint(
     to: &Path,
     observe: &mut dyn FnMut(CopyProgress),
 ) -> Result<()> {
+    // An active log cannot be linked, but tables can. If the flush fails, the logs are copied instead.
+    if flush::spares_copying_logs(store) {
+        let _ = flush::flush_all(store);
+    }
     copy_store(store, to, &Checkpoint(&store.dir), observe)
 }
 

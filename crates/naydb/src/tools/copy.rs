@@ -1,16 +1,18 @@
 //! Copies a live store: links the files that it can, copies the others, and writes a manifest last.
 //! A checkpoint and a backup differ only in their [`Method`].
 
+mod log_tail;
+
 use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use self::log_tail::LogTail;
 use super::destination;
 use crate::base::error::{Error, Result};
 use crate::base::options::ReadMode;
 use crate::engine::capture::{Capture, capture};
-use crate::engine::flush;
 use crate::engine::store::Store;
 use crate::fs::{Directory, FileName, InFile};
 use crate::table::Table;
@@ -67,6 +69,11 @@ pub(super) trait Method {
     /// The directory from which `original` may be linked, if there is one.
     fn link_from(&self, original: &Original<'_>) -> Option<&Directory>;
 
+    /// The length of an earlier copy of `log` that may be linked, if there is one.
+    fn copied_len(&self, _log: LogMeta) -> Option<u64> {
+        None
+    }
+
     /// Checks the copy of `original` that has just been written in `to`.
     fn check(&self, original: &Original<'_>, to: &Directory) -> Result<()>;
 }
@@ -79,10 +86,6 @@ pub(super) fn copy_store(
     observe: &mut dyn FnMut(CopyProgress),
 ) -> Result<()> {
     let (to, _lock) = destination::claim(&store.dir, to)?;
-    // If the flush fails, the logs are copied instead.
-    if flush::spares_copying_logs(store) {
-        let _ = flush::flush_all(store);
-    }
     let mut copier = Copier {
         store,
         to: &to,
@@ -108,7 +111,9 @@ struct Copier<'a> {
 
 impl Copier<'_> {
     fn fill(&mut self, method: &dyn Method) -> Result<()> {
-        let Capture { mut manifest, logs } = capture(self.store)?;
+        let mut captured = capture(self.store)?;
+        let tail = LogTail::split_off(&mut captured, |log| method.copied_len(log));
+        let Capture { mut manifest, logs } = captured;
         let logs = manifest.logs.iter().zip(logs);
         let logs = logs.map(|(&meta, (file, may_change))| Original::Log {
             meta,
@@ -117,7 +122,8 @@ impl Copier<'_> {
         });
         let tables = manifest.tables().map(|table| Original::Table(table));
         let mut originals: Vec<_> = tables.chain(logs).collect();
-        self.progress.total_bytes = originals.iter().map(Original::size).sum();
+        let sizes = originals.iter().map(Original::size);
+        self.progress.total_bytes = sizes.chain(tail.iter().map(LogTail::bytes)).sum();
 
         originals.retain(|original| !self.link(original, method));
         (self.observe)(self.progress);
@@ -125,6 +131,14 @@ impl Copier<'_> {
         for original in originals {
             self.copy(&original)?;
             method.check(&original, self.to)?;
+        }
+        if let Some(tail) = tail {
+            let number = manifest.next_file_after(manifest.files());
+            self.made.push(FileName::Log(number));
+            let log = tail.write(self.to, number, &self.store.options)?;
+            manifest.logs.push(log);
+            self.progress.copied_bytes += tail.bytes();
+            (self.observe)(self.progress);
         }
 
         self.to.sync()?;

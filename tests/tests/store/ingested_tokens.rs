@@ -201,24 +201,30 @@ fn an_ingestion_brings_back_no_piece_of_what_is_erased_while_it_is_open() {
 
 #[test]
 fn a_commit_that_fails_while_it_gives_up_a_dictionary_adds_nothing_and_leaves_no_file() {
+    let tables = |disk: &SimDisk| {
+        let names = disk.names("/store").into_iter();
+        Vec::from_iter(names.filter(|it| it.ends_with(".table")))
+    };
     for failing_step in 0.. {
         let disk = SimDisk::default();
         let db = disk.open_store(&Options::new(), "/store").unwrap();
-        db.ingest(rows(1, 0..1500)).unwrap();
+        db.ingest(rows(1, 0..3000)).unwrap();
         let ingestion = db.ingestion();
-        ingestion.ingest(&db, rows(1, 0..1500)).unwrap();
+        ingestion.ingest(&db, rows(1, 0..3000)).unwrap();
         db.clear().unwrap();
-        let failing = disk.steps() + failing_step;
+        let (borrowers, failing) = (tables(&disk), disk.steps() + failing_step);
         let fault = Fault::Refused(ErrorKind::Other);
         disk.set_hook(move |_, step| (step.index == failing).then_some(fault));
-        let committed = ingestion.commit();
-        if committed.is_ok() || db.stats().upkeep.halted {
-            // The first steps read the old table, and write and sync the new one.
-            assert!(failing_step >= 4, "{failing_step}");
+        if ingestion.commit().is_ok() {
+            disk.clear_hook();
+            assert_eq!(db.iter().map(Result::unwrap).count(), 3000);
+        } else if !db.stats().upkeep.halted {
+            assert_eq!((tables(&disk).len(), db.iter().count()), (0, 0));
+        }
+        if disk.faults() == 0 {
+            assert!(tables(&disk).len() == 1 && tables(&disk) != borrowers);
             break;
         }
-        let has_table = disk.names("/store").iter().any(|it| it.ends_with(".table"));
-        assert!(!has_table && db.iter().count() == 0);
     }
 }
 

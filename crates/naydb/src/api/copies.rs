@@ -50,8 +50,9 @@ impl Db {
     /// so on. Each is an ordinary store, appears whole or not at all, and can be removed by itself.
     ///
     /// A backup shares no file with this store. It hard-links the files that the shelf's last backup has
-    /// already, where the disk has links. It copies the others, and verifies them. The data blocks of a
-    /// linked table are not read again, so [`verify`](Self::verify) a backup now and then.
+    /// already, where the disk has links. It copies the others, and verifies them. Of a log that has grown
+    /// a little, it copies only the new end. The data blocks of a linked table are not read again, so
+    /// [`verify`](Self::verify) a backup now and then.
     ///
     /// ```
     /// # let dir = tempfile::tempdir()?;

@@ -17,7 +17,8 @@ use crate::engine::write::ingest::{PartWriter, Parts};
 ///
 /// Parts for one keyspace may overlap. For a key that several have, the part whose call ended last wins.
 /// Overlapping parts become runs that compaction must merge, and with a dozen of those, later writes to
-/// the keyspace wait for it. So if you can, give each thread its own range of keys.
+/// the keyspace wait for it. So if you can, give each thread its own range of keys. Each part makes at least
+/// one file, and compresses best if it has several megabytes.
 ///
 /// ```
 /// # let dir = tempfile::tempdir()?;

@@ -155,12 +155,16 @@ pub(super) const LAST_FLUSH_BYTES: usize = 1 << 20;
 pub(super) const MAX_EARLY_FLUSHES: usize = 4;
 /// A part holds back this much to choose a codec from, so that even a full sample is spread out.
 pub(super) const WINDOW_BYTES: u64 = 4 * MAX_SAMPLE_BYTES;
+/// Holding an entry back costs a quarter as much as writing it raw. So after a window that has found no use
+/// for a dictionary, the next is only this large, and at least this far on.
+pub(super) const PROBE_BYTES: u64 = MAX_SAMPLE_BYTES / 2;
+pub(super) const MIN_PROBE_GAP_BYTES: u64 = WINDOW_BYTES / 2;
 /// A window with less than this in short values says too little to change the codec for.
 pub(super) const MIN_WINDOW_VALUE_BYTES: u64 = 32 << 10;
 /// A sample has about this many values even if they are long, so that no single one decides.
 pub(super) const MIN_SAMPLED_VALUES: u64 = 24;
 /// The gap before the next window is this part of what the codec has served for, which bounds the share
-/// of the data that a codec can fit badly. At the longest gap, the windows cost under 1% of the time.
+/// of the data that a codec can fit badly. It is at most a default table, for which a merge chooses once.
 pub(super) const GAP_PART: u64 = 16;
 pub(super) const MAX_GAP_BYTES: u64 = 64 << 20;
 /// A part tries so many of the codecs that its ingestion has chosen last.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::admission::{self, Load};
 use super::retry::retry;
-use super::write_one;
+use super::{prefetch, write_one};
 use crate::base::entry::SeqNo;
 use crate::base::error::{Error, Result};
 use crate::base::value::Value;
@@ -56,6 +56,8 @@ pub(crate) fn update<V: AsRef<[u8]>>(
     key: &[u8],
     mut change: impl FnMut(Option<&[u8]>) -> Option<V>,
 ) -> Result<Option<V>> {
+    // The write needs the memtable's index in any case, so that cache miss can overlap with the filter's.
+    prefetch(store, [(identity.id, key)]);
     let attempt = || {
         let seq = store.timeline.published();
         let found = store.timeline.read_key(identity, None, |reader| {

@@ -101,7 +101,7 @@ impl<'a> PartWriter<'a> {
             }
         }
         window.puts().try_for_each(|put| self.write(put))?;
-        window.start_gap(has_changed);
+        window.start_gap(&self.settings.codec, has_changed);
         self.window = window;
         Ok(())
     }

@@ -9,7 +9,10 @@ use std::collections::TryReserveError;
 
 use crate::base::entry::{Entry, Kind};
 use crate::base::write::Write;
-use crate::engine::tuning::{GAP_PART, MAX_GAP_BYTES, MIN_SAMPLED_VALUES, WINDOW_BYTES};
+use crate::engine::tuning::{
+    GAP_PART, MAX_GAP_BYTES, MIN_PROBE_GAP_BYTES, MIN_SAMPLED_VALUES, PROBE_BYTES, WINDOW_BYTES,
+};
+use crate::table::codec::Codec;
 use crate::table::tokens::MAX_VALUE_BYTES;
 
 #[derive(Default)]
@@ -19,6 +22,8 @@ pub(super) struct Window {
     entries: Vec<Held>,
     /// The size of the held values that are short enough for tokens.
     pub value_bytes: u64,
+    /// Whether it is a short one, since the part has no dictionary and will most likely need none.
+    is_probe: bool,
     /// How much is still to pass before it holds entries again.
     gap: u64,
     /// How much the codec has served for, and how many windows in a row have each changed the codec.
@@ -52,7 +57,12 @@ impl Window {
 
     #[inline]
     pub fn has_room_for(&self, bytes: u64) -> bool {
-        (self.bytes.len() + size_of_val(&self.entries[..])) as u64 + bytes <= WINDOW_BYTES
+        let limit = if self.is_probe {
+            PROBE_BYTES
+        } else {
+            WINDOW_BYTES
+        };
+        (self.bytes.len() + size_of_val(&self.entries[..])) as u64 + bytes <= limit
     }
 
     /// It must [have room](Self::has_room_for).
@@ -106,7 +116,7 @@ impl Window {
     /// The gaps grow while the codec serves, so that the windows soon cost next to nothing. They also grow
     /// if one window after another changes it. The values then drift, as timestamps do, and following them
     /// would give each few megabytes a table and a dictionary of their own.
-    pub fn start_gap(&mut self, has_changed_codec: bool) {
+    pub fn start_gap(&mut self, codec: &Codec, has_changed_codec: bool) {
         (self.steady_bytes, self.changes) = match has_changed_codec {
             true => (0, self.changes + 1),
             false => (self.steady_bytes + self.bytes.len() as u64, 0),
@@ -114,6 +124,10 @@ impl Window {
         // One change of nature can take two windows: the one in which it falls, and the next.
         let for_drift = WINDOW_BYTES * self.changes.saturating_sub(2).pow(2);
         self.gap = MAX_GAP_BYTES.min(for_drift.max(self.steady_bytes / GAP_PART));
+        self.is_probe = codec.dictionary.is_none();
+        if self.is_probe {
+            self.gap = self.gap.max(MIN_PROBE_GAP_BYTES);
+        }
         self.steady_bytes += self.gap;
         self.bytes.clear();
         self.entries.clear();

@@ -139,7 +139,7 @@ impl TableBuilder {
             let dictionary = self.settings.codec.dictionary.as_deref();
             let len = codec::decoded_len(dictionary, (entry.kind, encoding), entry.value);
             self.meta.saved_bytes += len.unwrap_or(0).saturating_sub(entry.value.len()) as u64;
-        } else if let Some(mut values) = self.values.take() {
+        } else if let Some(mut values) = self.values.take_if(|it| it.may_encode(entry.value)) {
             let (encoding, value) = values.encode(entry.kind, entry.value);
             self.meta.saved_bytes += (entry.value.len() - value.len()) as u64;
             let added = self.add_stored(Entry { value, ..entry }, encoding);

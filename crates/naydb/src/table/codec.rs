@@ -69,6 +69,14 @@ impl ValueEncoder {
         }
     }
 
+    /// If not, [`encode`](Self::encode) would leave `value` raw, and a table can spare itself the call.
+    #[inline]
+    pub fn may_encode(&self, value: &[u8]) -> bool {
+        self.codec.dictionary.is_some()
+            || self.codec.tries_lz4
+            || value.len() > tokens::MAX_VALUE_BYTES
+    }
+
     /// The smallest form of an entry's value.
     #[inline]
     pub fn encode<'a>(&'a mut self, kind: Kind, value: &'a [u8]) -> (Encoding, &'a [u8]) {

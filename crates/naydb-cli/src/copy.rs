@@ -65,10 +65,15 @@ pub struct Backup {
     #[arg(value_hint = clap::ValueHint::DirPath)]
     shelf: PathBuf,
     /// Once the backup is made, remove all but the newest N [default: keep all]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = count_to_keep)]
     keep: Option<NonZeroUsize>,
     #[command(flatten)]
     style: Style,
+}
+
+fn count_to_keep(text: &str) -> Result<NonZeroUsize> {
+    let count = text.parse().ok();
+    count.context("expected 1 or more, since the new backup counts too")
 }
 
 #[derive(Serialize)]

@@ -297,6 +297,19 @@ fn pruning_leaves_open_backups_and_other_files_alone() {
 }
 
 #[test]
+#[cfg(unix)]
+fn pruning_removes_a_link_to_a_moved_backup_and_not_the_backup() {
+    let site = Site::new();
+    let (first, moved) = (site.backup().0, site.dir.path().join("archived"));
+    fs::rename(&first, &moved).unwrap();
+    std::os::unix::fs::symlink(&moved, &first).unwrap();
+    site.backup();
+    assert_eq!(site.db.prune_backups(&site.shelf, 1).unwrap(), [first]);
+    assert_eq!(names(&site.shelf), [".naydb-shelf.lock", "backup-000002"]);
+    site.assert_equals_the_store(&moved);
+}
+
+#[test]
 fn another_stores_shelf_or_directory_is_refused_and_left_as_it_was() {
     let (site, other) = (Site::new(), Site::new());
     let [first, _] = [(); 2].map(|()| other.backup().0);

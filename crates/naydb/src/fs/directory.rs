@@ -115,6 +115,10 @@ impl Directory {
         Ok(path.starts_with(self.resolve(&self.path)))
     }
 
+    pub fn is_symbolic_link(&self, name: ShelfName) -> bool {
+        self.resolve(&self.path_of(name)) != self.resolve(&self.path).join(name.to_string())
+    }
+
     /// Where `path` leads, or would lead if its missing directories were created.
     fn resolve(&self, path: &Path) -> PathBuf {
         let mut resolved = PathBuf::new();
@@ -242,7 +246,7 @@ impl Directory {
         self.with(name, "remove", |name| self.dir.remove_dir(name))
     }
 
-    pub fn remove(&self, name: FileName) -> Result<()> {
+    pub fn remove(&self, name: impl Display) -> Result<()> {
         self.with(name, "remove", |name| self.dir.remove(name))
     }
 

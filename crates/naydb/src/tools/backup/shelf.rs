@@ -130,12 +130,19 @@ impl Shelf {
         self.dir.sync()?;
         let names = self.dir.list()?.shelved.into_iter();
         for name in names.filter(|it| matches!(it, ShelfName::Partial(_))) {
-            let dir = self.open_dir(name)?;
-            for file in dir.list()?.files {
-                dir.remove(file)?;
-            }
-            drop(dir);
-            if let Err(error) = self.dir.remove_dir(name) {
+            // A backup that was moved elsewhere is no longer the shelf's, even if a link still leads to it.
+            let removed = if self.dir.is_symbolic_link(name) {
+                // Windows counts a link to a directory as a directory.
+                self.dir.remove(name).or_else(|_| self.dir.remove_dir(name))
+            } else {
+                let dir = self.open_dir(name)?;
+                for file in dir.list()?.files {
+                    dir.remove(file)?;
+                }
+                drop(dir);
+                self.dir.remove_dir(name)
+            };
+            if let Err(error) = removed {
                 log::warn!("{error}");
             }
         }

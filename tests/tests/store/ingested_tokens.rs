@@ -8,8 +8,9 @@ use std::{fs, thread};
 
 use naydb::{Db, Entry, Error, Options};
 use naydb_tests::sim::{Fault, SimDisk};
+use tempfile::TempDir;
 
-use crate::support::{bytes_in, contents, key, noise, scratch};
+use crate::support::{bytes_in, contents, key, noise, open_stepped, scratch};
 
 type Row = ([u8; 16], Vec<u8>);
 
@@ -64,8 +65,10 @@ fn has_secret(db: &Db) -> bool {
 }
 
 /// A store whose first 2,000 values hold the secret. Its dictionary has that, and would suit more rows.
-fn with_secrets() -> (tempfile::TempDir, Db) {
-    let (dir, db) = scratch(Options::new());
+fn with_secrets() -> (TempDir, Db) {
+    let dir = TempDir::new().unwrap();
+    // Without threads, no merge changes the files while they are searched.
+    let db = open_stepped(Options::new(), &dir);
     let secrets = rows(1, 0..2000).map(|(key, value)| (key, [&value, SECRET].concat()));
     db.ingest(secrets.chain(rows(1, 2000..8000))).unwrap();
     assert!(has_secret(&db));

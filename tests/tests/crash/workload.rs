@@ -9,7 +9,8 @@ use naydb::{Compression, DEFAULT_KEYSPACE, Db, Durability, FilterKind, Options, 
 use naydb_tests::values::{echo, words};
 
 /// Each keyspace's keys and values.
-pub type Contents = BTreeMap<String, BTreeMap<Vec<u8>, Vec<u8>>>;
+pub type Contents = BTreeMap<String, Rows>;
+pub type Rows = BTreeMap<Vec<u8>, Vec<u8>>;
 
 const KEYSPACES: [&str; 3] = [DEFAULT_KEYSPACE, "orders", "users"];
 /// Few enough that most writes replace or delete something.
@@ -88,10 +89,10 @@ pub enum Action {
     Unchecked(Vec<Write>),
     /// Puts this before the key's value, or with none, deletes the key.
     Update(&'static str, Vec<u8>, Option<Vec<u8>>),
-    Ingest(&'static str, BTreeMap<Vec<u8>, Vec<u8>>),
+    Ingest(&'static str, Rows),
     /// One ingestion of these parts, of which later ones win.
-    IngestParts(Vec<(&'static str, BTreeMap<Vec<u8>, Vec<u8>>)>),
-    Replace(BTreeMap<&'static str, BTreeMap<Vec<u8>, Vec<u8>>>),
+    IngestParts(Vec<(&'static str, Rows)>),
+    Replace(BTreeMap<&'static str, Rows>),
     CreateKeyspace(&'static str),
     DropKeyspace(&'static str),
     Clear(&'static str),

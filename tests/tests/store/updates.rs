@@ -39,7 +39,7 @@ fn a_slow_update_gets_through_a_stream_of_quick_ones() {
     thread::scope(|scope| {
         let quick = scope.spawn(|| {
             let counts = (0..).take_while(|_| !is_done.load(Relaxed));
-            counts.map(|_| increment(&db)).count() as u64
+            Vec::from_iter(counts.map(|_| increment(&db))).len() as u64
         });
         let slow = db.update("count", |old| {
             thread::sleep(Duration::from_millis(5));
@@ -99,7 +99,8 @@ fn a_closure_that_keeps_changing_its_own_key_gets_an_error() {
 
 #[test]
 fn it_sees_a_clear_or_an_ingestion_that_comes_while_its_closure_runs() {
-    let changes: [(fn(&Db) -> _, u64); 2] = [
+    type Change = fn(&Db) -> naydb::Result<()>;
+    let changes: [(Change, u64); 2] = [
         (|db| db.clear(), 1),
         (|db| db.ingest([("count", 40u64.to_be_bytes())]), 41),
     ];

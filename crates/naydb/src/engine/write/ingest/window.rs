@@ -68,9 +68,11 @@ impl Window {
     /// It must [have room](Self::has_room_for).
     #[inline]
     pub fn hold(&mut self, put: Write<'_>) -> Result<(), TryReserveError> {
-        self.bytes.try_reserve(put.key.len() + put.stored_len())?;
-        self.entries.try_reserve(1)?;
         let start = self.bytes.len();
+        // Doubling from any other size could take twice the memory of a full window.
+        let capacity = (start + put.key.len() + put.stored_len()).next_power_of_two();
+        self.bytes.try_reserve_exact(capacity - start)?;
+        self.entries.try_reserve(1)?;
         self.bytes.extend_from_slice(put.key);
         put.store_in(&mut self.bytes);
         self.entries.push(Held {
@@ -125,13 +127,15 @@ impl Window {
         let for_drift = WINDOW_BYTES * self.changes.saturating_sub(2).pow(2);
         self.gap = MAX_GAP_BYTES.min(for_drift.max(self.steady_bytes / GAP_PART));
         self.is_probe = codec.dictionary.is_none();
-        if self.is_probe {
-            self.gap = self.gap.max(MIN_PROBE_GAP_BYTES);
-        }
-        self.steady_bytes += self.gap;
         self.bytes.clear();
         self.entries.clear();
         self.value_bytes = 0;
+        if self.is_probe {
+            self.gap = self.gap.max(MIN_PROBE_GAP_BYTES);
+            self.bytes.shrink_to(PROBE_BYTES as usize);
+            self.entries.shrink_to_fit();
+        }
+        self.steady_bytes += self.gap;
     }
 
     #[inline]

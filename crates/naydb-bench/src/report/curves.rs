@@ -21,17 +21,12 @@ pub(super) fn between((x0, y0): (f64, f64), (x1, y1): (f64, f64), x: f64) -> f64
     y0 + (y1 - y0) * (x - x0) / (x1 - x0)
 }
 
-/// The least that a family's rate could be at `bits` real bits a key. The logarithm of a rate falls
-/// about evenly with the bits. Beyond the sizes measured, a rate is at least that of a larger one.
+/// The least that a family's rate could be at `bits` real bits a key. A smaller filter errs at least
+/// as often as a measured one, and no filter does better than to halve its rate with each further bit.
 pub(super) fn least_rate_at(family: &[&Row], bits: f64) -> Option<f64> {
-    // Rounding to whole blocks or words makes equal sizes differ a little.
-    let at = family
-        .iter()
-        .position(|row| row.actual_bits_per_key >= bits * 0.995)?;
-    let point = |row: &Row| Some((row.actual_bits_per_key, row.rates.rate_low?.ln()));
-    let larger = point(family[at])?;
-    if at == 0 || larger.1.is_infinite() {
-        return Some(larger.1.exp());
-    }
-    Some(between(point(family[at - 1])?, larger, bits).exp())
+    let bound = |row: &&Row| {
+        let further_bits = (bits - row.actual_bits_per_key).max(0.0);
+        Some(row.rates.rate_low? / further_bits.exp2())
+    };
+    family.iter().filter_map(bound).reduce(f64::max)
 }

@@ -44,7 +44,7 @@ fn contests(stores: &Stores, rival: Filter, ohbf: Filter) -> Contests<'_> {
         };
         let timed = |ours, theirs| Contest::Timed { ours, theirs };
         if theirs.threads == stores.results[0].threads {
-            let won = has_lower_rate(stores, theirs, Filter::OHBF);
+            let won = has_lower_rate(stores, theirs, ohbf);
             let lost = has_lower_rate(stores, ours, rival);
             let measure = "false-positive rate at its real size";
             enter(measure.into(), 1, Contest::Counted { won, lost });

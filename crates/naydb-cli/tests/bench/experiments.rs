@@ -282,3 +282,18 @@ fn values_come_from_a_file_with_one_key_for_each() {
     let message = refusal(dir.path(), &format!("{args} --value-bytes 9"), "");
     assert!(message.contains("keep their own lengths"), "{message}");
 }
+
+#[test]
+fn a_rivals_lower_rate_is_named_though_it_is_a_little_larger_than_ohbf() {
+    for ohbf in ["ohbf", "ohbf-policy"] {
+        let report = json(
+            &format!("-n 20k --value-bytes 0 --filter {ohbf},ribbon"),
+            "",
+        );
+        let bits = |at: usize| number(&rows(&report)[at], "actual_bits_per_key");
+        assert!(bits(1) > 1.005 * bits(0), "{report}");
+        let findings = report["findings"].to_string();
+        let win = "Where ribbon beat ohbf-policy: false-positive rate";
+        assert!(findings.contains(win), "{findings}");
+    }
+}

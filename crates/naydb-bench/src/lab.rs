@@ -118,11 +118,12 @@ impl<'a> Lab<'a> {
 
     /// The operations in each timed measurement.
     pub(crate) fn lookups(&self) -> u64 {
-        let default = self
-            .data
-            .count()
-            .clamp(20_000, 400_000)
-            .min(MIN_ROUNDS * self.max_script_steps());
+        let usual = match self.settings.experiment {
+            // A lookup that goes to the device takes hundreds of times as long as a warm one.
+            Experiment::Memory => 11_000,
+            _ => self.data.count().clamp(20_000, 400_000),
+        };
+        let default = usual.min(MIN_ROUNDS * self.max_script_steps());
         self.settings.lookups.unwrap_or(default)
     }
 
@@ -286,6 +287,17 @@ mod tests {
         let progress = Progress::new(&never);
         let lab = Lab::new(&settings, &data, &progress).unwrap();
         assert!(lab.max_script_steps() * 64_000 <= 256 << 20);
+    }
+
+    #[test]
+    fn long_values_mean_fewer_lookups_beyond_memory() {
+        let (settings, never) = (Settings::new(Experiment::Memory), AtomicBool::new(false));
+        let progress = Progress::new(&never);
+        let lookups = |value_bytes| {
+            let data = Dataset::generated(KeyShape::Random, 4, value_bytes, 1);
+            Lab::new(&settings, &data, &progress).unwrap().lookups()
+        };
+        assert_eq!([100, 1 << 20].map(lookups), [11_000, 165]);
     }
 
     #[test]

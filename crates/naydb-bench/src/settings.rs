@@ -199,9 +199,7 @@ impl Settings {
             dir: system::temp_dir(),
         };
         match experiment {
-            Experiment::Compare => {}
-            // A lookup that goes to the device takes hundreds of times as long as a warm one.
-            Experiment::Memory => settings.lookups = Some(11_000),
+            Experiment::Compare | Experiment::Memory => {}
             Experiment::Trace => settings.miss_ratios.clear(),
             Experiment::Sweep => {
                 settings.bits_per_key = vec![4.0, 6.0, 8.0, 10.0, 12.0, 16.0, 20.0];

@@ -20,7 +20,7 @@ use crate::rounds::Rounds;
 use crate::settings::{KeySource, Settings, read_mode_name};
 use crate::system;
 
-/// Warming gets are made this many at a time, between looks at the stop flag.
+/// At most this many warming gets are made between looks at the stop flag.
 const WARMING_GETS: u64 = 2_000;
 
 pub(super) fn run(
@@ -57,12 +57,8 @@ pub(super) fn run(
         )?);
     }
     let mut lookups = Lookups::new(&data, settings.seed);
-    warm(
-        &lab,
-        &mut stores,
-        &mut lookups,
-        memory_bytes.min(tables[0].bytes),
-    )?;
+    let gets = warming_gets(memory_bytes, tables[0].bytes, data.count());
+    warm(&lab, &mut stores, &mut lookups, gets)?;
 
     let (mixes, steps) = (mixes(&lab), lab.script_steps(1));
     progress.phase(
@@ -95,14 +91,20 @@ pub(super) fn run(
     Ok(BeyondMemory::new(&lab, memory_bytes, rows))
 }
 
-/// Gets twice as many present keys as `bytes` have pages, so that each store's memory is full and
-/// every page that it then reads evicts another.
-fn warm(lab: &Lab, stores: &mut [Confined], lookups: &mut Lookups, bytes: u64) -> Result<()> {
-    let turns = (2 * bytes).div_ceil(PAGE_BYTES * WARMING_GETS);
+/// As many gets as read twice what the memory can hold of the tables, so that it is full and every
+/// page that a store then reads evicts another. A get reads a page, or an entry if that is longer.
+fn warming_gets(memory_bytes: u64, table_bytes: u64, entries: u64) -> u64 {
+    let bytes_a_get = (table_bytes / entries).max(PAGE_BYTES);
+    (2 * memory_bytes.min(table_bytes)).div_ceil(bytes_a_get)
+}
+
+fn warm(lab: &Lab, stores: &mut [Confined], lookups: &mut Lookups, gets: u64) -> Result<()> {
+    let gets_a_turn = WARMING_GETS.min(lab.max_script_steps());
+    let turns = gets.div_ceil(gets_a_turn);
     lab.progress
         .phase("Filling the memory", turns * stores.len() as u64);
     for _ in 0..turns {
-        let gets = lookups.gets(0.0, WARMING_GETS);
+        let gets = lookups.gets(0.0, gets_a_turn);
         for store in &mut *stores {
             store.ask(&gets)?;
             lab.progress.advance(1)?;
@@ -157,4 +159,15 @@ pub fn serve_store(arguments: &[OsString]) -> Result<()> {
             Ok(start.elapsed())
         },
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn warming_reads_twice_the_memory_however_long_the_values() {
+        let gets = |entry_bytes: u64| warming_gets(16 << 20, 128 << 20, (128 << 20) / entry_bytes);
+        assert_eq!([128, 4 << 10, 1 << 20].map(gets), [8_192, 8_192, 32]);
+    }
 }

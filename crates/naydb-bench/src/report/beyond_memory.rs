@@ -26,8 +26,10 @@ pub(crate) struct BeyondMemory {
 impl BeyondMemory {
     /// The `rows` of one miss ratio lie together.
     pub(crate) fn new(lab: &Lab, memory_bytes: u64, rows: Vec<ConfinedRow>) -> Self {
+        let mut settings = lab.settings.clone();
+        settings.lookups = Some(lab.lookups());
         Self {
-            settings: lab.settings.clone(),
+            settings,
             keys: KeysUsed::new(lab.data),
             memory_bytes,
             rows,
@@ -53,10 +55,8 @@ fn finding(load: &[ConfinedRow]) -> Option<String> {
     let ours = with(load, Filter::OHBF).or(any_filter).or(load.first())?;
     let cost = |row: &ConfinedRow| {
         let (pages, time) = (number(row.device_pages), duration(row.mean_ns));
-        format!(
-            "{pages} pages from the device and {time} with {}",
-            row.variant.family()
-        )
+        let variant = row.variant;
+        format!("{pages} pages from the device and {time} with {variant}")
     };
     let mut costs = vec![cost(ours)];
     if let Some(none) = with(load, Filter::NONE).filter(|none| none.variant != ours.variant) {

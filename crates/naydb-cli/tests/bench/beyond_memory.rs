@@ -20,6 +20,8 @@ fn a_filter_spares_the_device_or_the_refusal_says_what_the_system_lacks() {
         return;
     }
     let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let findings = report["findings"].to_string();
+    assert!(findings.contains("with ohbf, 12 bits"), "{findings}");
     if report["notes"].to_string().contains("a cache of its own") {
         return;
     }

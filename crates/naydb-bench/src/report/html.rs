@@ -48,9 +48,9 @@ fn rust_lines(calls: &str) -> Markup {
     html! { pre { @for part in lines.split_inclusive('(') { (part) wbr; } } }
 }
 
-/// A narrow page breaks it between its words, and never inside one.
+/// A narrow page breaks it between its words or the items of a list, and never inside one.
 fn command_line(command: &str) -> Markup {
-    html! { pre.command { @for word in command.split_inclusive(' ') { span { (word) } } } }
+    html! { pre.command { @for word in command.split_inclusive([' ', ',']) { span { (word) } } } }
 }
 
 fn figure(chart: &Chart) -> Markup {
@@ -93,5 +93,15 @@ fn grid(table: &Table) -> Markup {
                 }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_command_may_break_after_the_commas_of_a_list() {
+        let page = super::command_line("--filter ohbf,split-block").into_string();
+        let spans = "<span>--filter </span><span>ohbf,</span><span>split-block</span>";
+        assert!(page.contains(spans), "{page}");
     }
 }

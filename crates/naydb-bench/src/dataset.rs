@@ -83,7 +83,12 @@ impl Dataset {
     }
 
     pub(crate) fn new(source: KeySource, settings: &Settings) -> Result<Self> {
-        Ok(Self::of_keys(source, settings)?.with_values(settings.values.clone()))
+        let mut data = Self::of_keys(source, settings)?.with_values(settings.values.clone());
+        // Few keys take only the first of a file's values, which may be unlike the rest.
+        if let Values::Listed(list) = &data.values {
+            data.value_bytes = list.mean_bytes(data.count());
+        }
+        Ok(data)
     }
 
     fn of_keys(source: KeySource, settings: &Settings) -> Result<Self> {

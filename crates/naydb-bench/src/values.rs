@@ -39,11 +39,18 @@ impl Values {
     ///
     /// # Errors
     ///
-    /// Those of [`ValueList::read`].
+    /// If there is no such file, and those of [`ValueList::read`].
     pub fn from_source(source: &Path) -> Result<Self, Error> {
         Ok(match source.to_str() {
             Some("compressible") => Self::Compressible,
             Some("random") => Self::Random,
+            _ if source.try_exists().is_ok_and(|exists| !exists) => {
+                return Err(Error::Settings(format!(
+                    "cannot read values from {}: there is no such file, and the values that can be \
+                     generated are `compressible` and `random`",
+                    source.display()
+                )));
+            }
             _ => Self::Listed(Arc::new(ValueList::read(source)?)),
         })
     }
@@ -81,7 +88,7 @@ impl Values {
     /// The mean length of a value, if generated ones have `value_bytes`.
     pub fn mean_bytes(&self, value_bytes: usize) -> usize {
         match self {
-            Self::Listed(list) => list.mean_bytes(),
+            Self::Listed(list) => list.mean_bytes(list.count()),
             _ => value_bytes,
         }
     }
@@ -137,6 +144,15 @@ mod tests {
                 assert!(!fits(b"a", &changed), "{values}, byte {at}");
             }
         }
+    }
+
+    #[test]
+    fn a_misspelt_kind_is_told_the_kinds() {
+        let refusal = "Random!".parse::<Values>().unwrap_err().to_string();
+        assert!(
+            refusal.ends_with("`compressible` and `random`"),
+            "{refusal}"
+        );
     }
 
     #[test]

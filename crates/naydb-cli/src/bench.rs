@@ -30,8 +30,8 @@ as a list of keys, or with --key-column as a table. A list needs --whole-lines i
 lines have a comma, semicolon, tab, | or space, since it could be a table. An --op-column holds get,
 set and delete, the like from memcached and YCSB, or the codes that --op-map explains.
 
-A file for --values may have 4 GiB. If its name ends in .bin, each value follows its length as four
-little-endian bytes.
+A file for --values may have 100 million values or 4 GiB. If its name ends in .bin, each value follows
+its length as four little-endian bytes.
 
 Examples:
   naydb bench

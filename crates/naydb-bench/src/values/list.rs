@@ -1,12 +1,12 @@
 //! Values that are held in memory, most often those of a user's file.
 
 use std::collections::HashSet;
-use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::OnceLock;
+use std::{fmt, iter, mem};
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -16,6 +16,8 @@ use naydb_text::escape_controls;
 
 /// The whole file is held in memory.
 const MAX_FILE_BYTES: u64 = 4 << 30;
+/// Each takes 16 bytes beside its own, so a file of very short values would exhaust the memory.
+const MAX_VALUES: usize = 100_000_000;
 
 /// At least one value, each short enough for the store.
 pub struct ValueList {
@@ -26,13 +28,13 @@ pub struct ValueList {
 }
 
 impl ValueList {
-    /// Reads one value a line, and skips empty lines. A file named `*.bin` holds records instead:
+    /// Reads one value a line, and skips blank lines. A file named `*.bin` holds records instead:
     /// a length as four little-endian bytes, then that many bytes.
     ///
     /// # Errors
     ///
-    /// If the file cannot be read, exceeds 4 GiB, ends within a record, has no value or has one that
-    /// is too long, or if its lines are not text.
+    /// If the file cannot be read, exceeds 4 GiB or 100 million values, ends within a record, has no
+    /// value or has one that is too long, or if it is not text or is one JSON document.
     pub fn read(path: &Path) -> Result<Self> {
         let is_binary = path
             .extension()
@@ -41,9 +43,15 @@ impl ValueList {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let name = escape_controls(&name).to_string();
         let places = match is_binary {
-            true => records(&bytes, &name)?,
-            false => lines(&bytes),
+            true => collect(records(&bytes), MAX_VALUES, &name)?,
+            false => collect(lines(&bytes).map(Some), MAX_VALUES, &name)?,
         };
+        if !is_binary && is_json_document(&bytes, &places) {
+            return Err(Error::Settings(format!(
+                "{name} is laid out as JSON, and not with one value a line; write its items as \
+                 lines, as `jq -c '.[]'` does"
+            )));
+        }
         Self::checked(name, bytes, places)
     }
 
@@ -98,9 +106,12 @@ impl ValueList {
         self.hashes.get_or_init(hash_all).contains(&xxh3_64(value))
     }
 
-    pub(super) fn mean_bytes(&self) -> usize {
-        let total: usize = self.places.iter().map(Range::len).sum();
-        (total + self.places.len() / 2) / self.places.len()
+    /// The mean length of the values that so many entries take, of which there is at least one.
+    pub(crate) fn mean_bytes(&self, entries: u64) -> usize {
+        let bytes = |places: &[Range<usize>]| places.iter().map(|it| it.len() as u64).sum::<u64>();
+        let (repeats, rest) = (entries / self.count(), (entries % self.count()) as usize);
+        let total = repeats * bytes(&self.places) + bytes(&self.places[..rest]);
+        ((total + entries / 2) / entries) as usize
     }
 
     pub(super) fn longest_bytes(&self) -> usize {
@@ -139,36 +150,71 @@ fn read_file(path: &Path, is_binary: bool) -> io::Result<Vec<u8>> {
     }
 }
 
-fn lines(bytes: &[u8]) -> Vec<Range<usize>> {
+/// The place of each line that is not blank.
+fn lines(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> + Clone {
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    let (mut places, mut start) = (Vec::new(), bytes.len() - text.len());
-    for line in text.split(|byte| b"\r\n".contains(byte)) {
-        if !line.is_empty() {
-            places.push(start..start + line.len());
-        }
-        start += line.len() + 1;
-    }
-    places
+    let mut start = bytes.len() - text.len();
+    let lines = text.split(|byte| b"\r\n".contains(byte));
+    lines.filter_map(move |line| {
+        let place = start..start + line.len();
+        start = place.end + 1;
+        (!line.trim_ascii().is_empty()).then_some(place)
+    })
 }
 
-fn records(bytes: &[u8], name: &str) -> Result<Vec<Range<usize>>> {
-    let (mut places, mut rest) = (Vec::new(), bytes);
-    while !rest.is_empty() {
-        let record = rest
+/// The place of each record's value, and then `None` if the last record is cut short.
+fn records(bytes: &[u8]) -> impl Iterator<Item = Option<Range<usize>>> + Clone {
+    let mut rest = bytes;
+    iter::from_fn(move || {
+        if rest.is_empty() {
+            return None;
+        }
+        let record = mem::take(&mut rest)
             .split_first_chunk()
             .and_then(|(length, rest)| rest.split_at_checked(u32::from_le_bytes(*length) as usize));
-        let Some((value, after)) = record else {
-            return Err(Error::Settings(format!(
-                "{name} ends within record {}; a .bin file holds records of a length, as four \
-                 little-endian bytes, and that many bytes",
-                places.len() + 1
-            )));
-        };
-        let end = bytes.len() - after.len();
-        places.push(end - value.len()..end);
-        rest = after;
+        Some(record.map(|(value, after)| {
+            rest = after;
+            let end = bytes.len() - after.len();
+            end - value.len()..end
+        }))
+    })
+}
+
+/// Counts the `places` first, so that too many are refused before they take any memory.
+fn collect(
+    places: impl Iterator<Item = Option<Range<usize>>> + Clone,
+    most: usize,
+    name: &str,
+) -> Result<Vec<Range<usize>>> {
+    let refusal = |why: String| Error::Settings(format!("{name} {why}"));
+    let (count, mut all) = (places.clone().take(most + 1).count(), Vec::new());
+    if count > most {
+        let most = naydb_text::count(most as u64);
+        return Err(refusal(format!(
+            "has over {most} values; use a sample of it"
+        )));
     }
-    Ok(places)
+    all.try_reserve_exact(count)
+        .map_err(|_| refusal("has more values than fit in memory; use a sample of it".into()))?;
+    for place in places {
+        all.push(place.ok_or_else(|| {
+            refusal(format!(
+                "ends within record {}; a .bin file holds records of a length, as four \
+                 little-endian bytes, and that many bytes",
+                all.len() + 1
+            ))
+        })?);
+    }
+    Ok(all)
+}
+
+/// Whether the lines are indented JSON, or one array. Neither gives the values that its user means.
+fn is_json_document(bytes: &[u8], lines: &[Range<usize>]) -> bool {
+    let first = lines.first().map(|line| bytes[line.clone()].trim_ascii());
+    matches!(
+        (first, lines.len()),
+        (Some(b"[" | b"{" | b"[{"), _) | (Some([b'[', .., b']']), 1)
+    )
 }
 
 #[cfg(test)]
@@ -186,7 +232,7 @@ mod tests {
 
     #[test]
     fn a_file_gives_its_lines_or_records_and_then_starts_again() {
-        let lines = read("a.txt", b"one\r\n\n two\nsix").unwrap();
+        let lines = read("a.txt", b"one\r\n\n two\n \t\nsix").unwrap();
         assert_eq!(lines, [&b"one"[..], b" two", b"six", b"one"]);
         let records = read("a.bin", b"\x02\0\0\0a\n\0\0\0\0\x01\0\0\0b").unwrap();
         assert_eq!(records, [&b"a\n"[..], b"", b"b", b"a\n"]);
@@ -212,6 +258,30 @@ mod tests {
             let refusal = ValueList::read(sparse.path()).unwrap_err().to_string();
             assert!(refusal.contains("larger than 4.00 GiB"), "{refusal}");
         }
+    }
+
+    #[test]
+    fn one_json_document_is_refused_and_lines_of_json_are_not() {
+        for saved in [
+            "[\n {\"a\": 1}\n]",
+            "{\r\n \"a\": 1\r\n}",
+            "[{\"a\":1},{\"a\":2}]\n",
+        ] {
+            let refusal = read("a.json", saved.as_bytes()).unwrap_err().to_string();
+            assert!(refusal.contains("jq -c"), "{refusal}");
+        }
+        assert_eq!(
+            read("a.json", b"[1]\n[2]").unwrap(),
+            [b"[1]", b"[2]", b"[1]"]
+        );
+        assert_eq!(read("a.json", b"{\"a\":1}").unwrap().len(), 2);
+    }
+
+    #[test]
+    fn too_many_values_are_refused() {
+        assert_eq!(collect(records(&[0; 8]), 2, "a.bin").unwrap(), [4..4, 8..8]);
+        let refusal = collect(records(&[0; 12]), 2, "a.bin").unwrap_err();
+        assert!(refusal.to_string().starts_with("a.bin has over 2 values"));
     }
 
     #[test]

@@ -300,3 +300,18 @@ fn the_only_column_may_be_chosen_by_name_though_its_keys_have_spaces() {
     let report = json(&format!("--trace - --key-column city {SMALL}"), trace);
     assert_eq!(number(&report, "keys.count"), 4.0);
 }
+
+#[test]
+fn the_length_of_a_files_values_is_that_of_the_ones_loaded() {
+    let dir = folder();
+    let lines = "short\n".repeat(100) + &format!("{}\n", "long".repeat(250)).repeat(100);
+    fs::write(dir.path().join("v.txt"), lines).unwrap();
+    for (count, words) in [
+        (100, "100 values of 5 bytes from v.txt"),
+        (300, "300 values of 337 bytes, repeating the 200 of v.txt"),
+    ] {
+        let args = format!("--values v.txt -n {count} --lookups 22 --filter none");
+        let text = printed(dir.path(), &args, "");
+        assert!(text.contains(words), "{text}");
+    }
+}

@@ -71,7 +71,10 @@ impl Cursor {
     #[expect(clippy::should_implement_trait, reason = "an `Iterator` cannot lend")]
     #[inline]
     pub fn next(&mut self) -> Result<Option<(&[u8], &[u8])>> {
-        self.lend(|rows| rows.step(Forward))
+        self.lend(
+            #[inline(always)]
+            |rows| rows.step(Forward),
+        )
     }
 
     /// Moves to the row before this one.

@@ -78,9 +78,14 @@ impl Iter {
         Entries(self)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn step(&mut self, direction: Direction) -> Option<Result<(Key, Value)>> {
-        self.take_row(direction, true, |(key, it)| (key.into(), it.value.into()))
+        self.take_row(
+            direction,
+            true,
+            #[inline(always)]
+            |(key, it)| (key.into(), it.value.into()),
+        )
     }
 
     /// Passes up to `rows` without reading their values, and returns how many it has passed. An error
@@ -97,7 +102,7 @@ impl Iter {
         rows
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_row<T>(
         &mut self,
         direction: Direction,
@@ -110,11 +115,13 @@ impl Iter {
         let Some(scan) = &mut self.scan else {
             return self.refusal.take().map(Err);
         };
-        let row = scan.next(direction, wants_value).map(|row| row.map(copy));
-        if !matches!(row, Ok(Some(_))) {
-            self.scan = None;
-        }
-        row.transpose()
+        let end = match scan.next(direction, wants_value) {
+            Ok(Some(row)) => return Some(Ok(copy(row))),
+            Ok(None) => None,
+            Err(error) => Some(Err(error)),
+        };
+        self.scan = None;
+        end
     }
 
     /// A forked child must not free what the parent's other threads were using.

@@ -27,12 +27,21 @@ pub(super) struct Reads<'a> {
 impl<'a> Reads<'a> {
     #[inline(always)]
     pub fn get(self, key: &[u8]) -> Result<Option<Value>> {
-        self.get_with(key, |value| value.into())
+        self.get_with(
+            key,
+            #[inline(always)]
+            |value| value.into(),
+        )
     }
 
     #[inline(always)]
     pub fn get_with<T>(self, key: &[u8], read: impl FnOnce(&[u8]) -> T) -> Result<Option<T>> {
-        self.lookup(key, true, |stored| read(stored.value))
+        self.lookup(
+            key,
+            true,
+            #[inline(always)]
+            |stored| read(stored.value),
+        )
     }
 
     #[inline(always)]
@@ -127,9 +136,12 @@ impl<'a> Reads<'a> {
                     return Ok(own.filter(|it| !it.has_expired(&store.clock)).map(read));
                 }
                 self.note_key(key);
-                reader.get(key, wants_value, move |stored| {
-                    read(self.note_value(stored))
-                })
+                reader.get(
+                    key,
+                    wants_value,
+                    #[inline(always)]
+                    move |stored| read(self.note_value(stored)),
+                )
             },
         )
     }

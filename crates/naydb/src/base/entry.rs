@@ -60,7 +60,7 @@ impl Kind {
     }
 
     /// What an entry of this kind with this `value` has put, if anything.
-    #[inline]
+    #[inline(always)]
     pub fn stored(self, value: &[u8]) -> Option<Stored<'_>> {
         let (deadline, value) = match self {
             Self::Value => (None, value),
@@ -97,12 +97,9 @@ pub(crate) enum Encoding {
 impl Encoding {
     #[inline(always)]
     pub fn decode(code: u32) -> Option<Self> {
-        match code {
-            0 => Some(Self::Raw),
-            1 => Some(Self::Tokens),
-            2 => Some(Self::Lz4),
-            _ => None,
-        }
+        [Self::Raw, Self::Tokens, Self::Lz4]
+            .get(code as usize)
+            .copied()
     }
 }
 
@@ -114,7 +111,7 @@ pub(crate) struct Stored<'a> {
 }
 
 impl Stored<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn has_expired(&self, clock: &Clock) -> bool {
         self.deadline
             .is_some_and(|deadline| deadline <= clock.now())

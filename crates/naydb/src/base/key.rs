@@ -30,6 +30,16 @@ pub(crate) fn is_same(a: &[u8], b: &[u8]) -> bool {
     a.last_chunk::<8>() == b.last_chunk::<8>() && a == b
 }
 
+/// `key.starts_with(prefix)` for a prefix of eight bytes or more, with no call to `memcmp`.
+#[inline(always)]
+pub(crate) fn has_long_prefix(key: &[u8], prefix: &[u8]) -> bool {
+    let Some(head) = key.get(..prefix.len()) else {
+        return false;
+    };
+    let mut words = head.as_chunks::<8>().0.iter().zip(prefix.as_chunks().0);
+    head.last_chunk::<8>() == prefix.last_chunk() && words.all(|(a, b)| a == b)
+}
+
 /// How many leading bytes `a` and `b` share.
 #[inline]
 pub(crate) fn shared_len(a: &[u8], b: &[u8]) -> usize {
@@ -53,7 +63,7 @@ pub(crate) const WORD_BYTES: usize = 7;
 const MORE: u64 = 8;
 
 /// Up to seven bytes from `depth`, zero-padded, then their count. Words sort as their bytes do.
-#[inline]
+#[inline(always)]
 pub(crate) fn word_at(key: &[u8], depth: usize) -> u64 {
     let rest = &key[depth..];
     if let Some(&bytes) = rest.first_chunk() {

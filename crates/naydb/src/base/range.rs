@@ -116,7 +116,7 @@ impl KeyRange {
         !self.start.is_empty() && compare(key, &self.start).is_lt()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn ends_before(&self, key: &[u8]) -> bool {
         self.end
             .as_deref()

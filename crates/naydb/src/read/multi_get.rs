@@ -6,7 +6,8 @@ use std::slice;
 use std::time::{Duration, Instant};
 
 use super::Reader;
-use super::get::{Answer, begin, next_maybe, search_memtables, search_table};
+use super::get::{Answer, next_maybe, prefetch_filters, search_memtables, search_table};
+use super::observer::Observer;
 use crate::base::entry::{Query, Stored};
 use crate::base::error::Result;
 use crate::base::value::Value;
@@ -63,20 +64,25 @@ impl Reader<'_> {
         copy: &mut impl FnMut(Stored<'_>) -> Value,
     ) -> Result<()> {
         let counts = &mut self.identity.counters.local();
+        let (view, memtables) = (&**self.view, self.view.used_memtables());
         let start = |(position, key)| {
-            let query = Query::new(key, self.seq);
+            counts.lookup();
+            let (query, candidates) = (Query::new(key, self.seq), view.tree().candidates(key));
+            prefetch_filters(memtables, candidates, query.hash);
             Lookup {
                 position,
                 query,
-                candidates: begin(self.view, &query, counts).iter(),
+                candidates: candidates.iter(),
             }
         };
         let mut pending: Vec<_> = keys.iter().copied().enumerate().map(start).collect();
-        pending.retain(|lookup| {
-            let found = search_memtables(self.view, &lookup.query, counts);
-            let found = found.map_break(|stored| stored.map(&mut *copy));
-            is_undecided(found, &mut values[lookup.position])
-        });
+        if !memtables.is_empty() {
+            pending.retain(|lookup| {
+                let found = search_memtables(view, memtables, &lookup.query, counts);
+                let found = found.map_break(|stored| stored.map(&mut *copy));
+                is_undecided(found, &mut values[lookup.position])
+            });
+        }
 
         // A false positive sends its key round again.
         let mut reading = Vec::with_capacity(pending.len());
@@ -98,7 +104,7 @@ impl Reader<'_> {
             for (done, read) in reading.iter().enumerate() {
                 pace.look_ahead(done, &reading);
                 let (place, lookup) = ((read.candidate, read.table, read.block), &read.lookup);
-                let found = search_table(self.view, place, &lookup.query, counts, &mut *copy)?;
+                let found = search_table(view, place, &lookup.query, counts, &mut *copy)?;
                 if is_undecided(found, &mut values[lookup.position]) {
                     pending.push(lookup.clone());
                 }
@@ -110,11 +116,11 @@ impl Reader<'_> {
 }
 
 /// Records an answer, or says that older runs must be asked.
-#[inline]
-fn is_undecided(found: Answer<Value>, answer: &mut Option<Value>) -> bool {
+#[inline(always)]
+fn is_undecided<F>(found: Answer<Value, F>, answer: &mut Option<Value>) -> bool {
     match found {
         Break(value) => *answer = value,
-        Continue(()) => return true,
+        Continue(_) => return true,
     }
     false
 }

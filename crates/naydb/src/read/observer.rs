@@ -21,27 +21,27 @@ pub(super) trait Observer {
 }
 
 impl Observer for &Counts {
-    #[inline]
+    #[inline(always)]
     fn counts(&self) -> &Counts {
         self
     }
 
-    #[inline]
+    #[inline(always)]
     fn lookup(&mut self) {
         self.add(&self.lookups, 1);
     }
 
-    #[inline]
+    #[inline(always)]
     fn memtable(&mut self, _memtable: &Memtable, outcome: Outcome) {
         self.outcome(&self.memtables, outcome, true);
     }
 
-    #[inline]
+    #[inline(always)]
     fn block(&mut self, candidate: &Candidate, _index: usize, span: Range<u64>) {
         self.block_read(candidate.level, span.end - span.start);
     }
 
-    #[inline]
+    #[inline(always)]
     fn run(&mut self, candidate: &Candidate, outcome: Outcome, has_filter: bool) {
         self.outcome(self.level(candidate.level), outcome, has_filter);
     }

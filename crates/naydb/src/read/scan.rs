@@ -7,7 +7,7 @@ mod streak;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use self::rows::Rows;
+use self::rows::{QuickStep, Rows};
 use super::Reader;
 use super::deleted_ranges::DeletedRanges;
 use super::pending::Pending;
@@ -114,15 +114,35 @@ impl Scan {
 
     /// The next row from one end, whose value is read only if it is wanted. After `None` or an
     /// error it must not be called again.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, direction: Direction, wants_value: bool) -> Result<Option<Row<'_>>> {
+        let step = match (direction, &mut self.front, &self.back) {
+            (Direction::Forward, Some(front), None) => front.step_quickly(&self.scope, wants_value),
+            _ => QuickStep::Stayed,
+        };
+        match step {
+            QuickStep::OnRow => Ok(self.front.as_ref().and_then(
+                #[inline(always)]
+                |it| it.plain_row(),
+            )),
+            _ => self.finish_step(direction, step, wants_value),
+        }
+    }
+
+    #[inline(never)]
+    fn finish_step(
+        &mut self,
+        direction: Direction,
+        step: QuickStep,
+        wants_value: bool,
+    ) -> Result<Option<Row<'_>>> {
         let scope = &self.scope;
         let (near, far) = match direction {
             Direction::Forward => (&mut self.front, &self.back),
             Direction::Backward => (&mut self.back, &self.front),
         };
         let (is_on_row, near) = match near {
-            Some(near) => (near.advance(scope, wants_value)?, near),
+            Some(near) => (near.finish_step(scope, step, wants_value)?, near),
             None => {
                 let (near, bound) = (near.insert(Rows::open(scope)?), &scope.range);
                 let bound = direction.near_end(bound);
@@ -171,10 +191,22 @@ impl RowCursor {
 
     #[inline(always)]
     pub fn step(&mut self, direction: Direction) -> Result<Option<Row<'_>>> {
+        let step = match (direction, &self.position) {
+            (Direction::Forward, Position::OnRow) => self.rows.step_quickly(&self.scope, true),
+            _ => QuickStep::Stayed,
+        };
+        match step {
+            QuickStep::OnRow => Ok(self.rows.plain_row()),
+            _ => self.finish_step(direction, step),
+        }
+    }
+
+    #[inline(never)]
+    fn finish_step(&mut self, direction: Direction, step: QuickStep) -> Result<Option<Row<'_>>> {
         let turns = direction != self.rows.direction();
         match (&self.position, turns) {
             (Position::OnRow, false) => {
-                let is_on_row = self.rows.advance(&self.scope, true);
+                let is_on_row = self.rows.finish_step(&self.scope, step, true);
                 self.arrive(is_on_row)
             }
             (Position::OnRow, true) => {
@@ -199,14 +231,12 @@ impl RowCursor {
         }
     }
 
-    #[inline(always)]
     fn arrive(&mut self, is_on_row: Result<bool>) -> Result<Option<Row<'_>>> {
-        match (is_on_row, &self.position) {
-            (Ok(true), Position::OnRow) => return Ok(Some(self.rows.row())),
-            (Ok(true), _) => self.position = Position::OnRow,
-            (Ok(false), _) => self.position = Position::PastEnd,
-            (Err(error), _) => self.position = Position::Failed(error),
-        }
+        self.position = match is_on_row {
+            Ok(true) => Position::OnRow,
+            Ok(false) => Position::PastEnd,
+            Err(error) => Position::Failed(error),
+        };
         self.current()
     }
 }

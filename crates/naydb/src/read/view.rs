@@ -77,7 +77,7 @@ impl View {
     }
 
     /// The memtables that hold anything, newest first.
-    #[inline]
+    #[inline(always)]
     pub fn used_memtables(&self) -> &[Arc<Memtable>] {
         &self.memtables[usize::from(self.active().is_empty())..]
     }
@@ -91,6 +91,17 @@ impl View {
     /// The number of the newest range tombstone up to `seq` that covers `key`, or 0.
     #[inline(always)]
     pub fn range_deleted_at(&self, key: &[u8], seq: SeqNo) -> SeqNo {
+        let is_any = !self.tree().ranges.tombstones.is_empty()
+            || self.memtables.iter().any(|it| it.has_range_tombstones());
+        if is_any {
+            self.search_range_tombstones(key, seq)
+        } else {
+            0
+        }
+    }
+
+    #[inline(never)]
+    fn search_range_tombstones(&self, key: &[u8], seq: SeqNo) -> SeqNo {
         let mut newest = self.tree().ranges.tombstones.covering(key, seq);
         for memtable in &self.memtables {
             newest = newest.max(memtable.range_deleted_at(key, seq));

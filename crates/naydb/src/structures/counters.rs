@@ -95,7 +95,7 @@ impl Counts {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn block_read(&self, level: usize, bytes: u64) {
         let place = self.level(level);
         self.add(&place.blocks_read, 1);

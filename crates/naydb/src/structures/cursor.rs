@@ -139,6 +139,25 @@ impl<C: Cursor> Merge<C> {
         &self.cursors
     }
 
+    /// The cursor whose entry is next.
+    #[inline(always)]
+    pub fn leader(&self) -> Option<&C> {
+        self.cursors.get(self.order.first()?.cursor)
+    }
+
+    /// As [`Entries::advance_to_new_key`]. If it has moved, it returns the new leader.
+    #[inline(always)]
+    pub fn step_to_new_key(&mut self) -> Option<&mut C> {
+        match self.order[..] {
+            // A lone cursor's word goes stale, but nothing is compared with it.
+            [only] => {
+                let only = self.cursors.get_mut(only.cursor)?;
+                only.advance_to_new_key().then_some(only)
+            }
+            _ => self.step_leader_to_new_key(),
+        }
+    }
+
     /// Lets `change` move each cursor that is not at its end, onward only.
     pub fn move_each(&mut self, mut change: impl FnMut(&mut C) -> Result<()>) -> Result<()> {
         for head in &self.order {
@@ -186,17 +205,17 @@ impl<C: Cursor> Merge<C> {
 
     /// Apart, so that a scan of one run does not carry its code.
     #[inline(never)]
-    fn advance_leader_to_new_key(&mut self) -> bool {
+    fn step_leader_to_new_key(&mut self) -> Option<&mut C> {
         let [leader, second, ..] = self.order[..] else {
-            return false;
+            return None;
         };
         let key_of = |head: Head| self.cursors[head.cursor].key().map_or(&[][..], |it| it.key);
         let has_twin = leader.word == second.word && is_same(key_of(leader), key_of(second));
-        let has_moved = !has_twin && self.cursors[leader.cursor].advance_to_new_key();
-        if has_moved {
-            self.reorder_leader();
+        if has_twin || !self.cursors[leader.cursor].advance_to_new_key() {
+            return None;
         }
-        has_moved
+        self.reorder_leader();
+        Some(&mut self.cursors[self.order[0].cursor])
     }
 
     /// Moves the first cursor, which has advanced, to its place in the order.
@@ -266,14 +285,5 @@ impl<C: Cursor> Entries for Merge<C> {
             self.reorder_leader();
         }
         Ok(())
-    }
-
-    #[inline(always)]
-    fn advance_to_new_key(&mut self) -> bool {
-        match self.order[..] {
-            // A lone cursor's word goes stale, but nothing is compared with it.
-            [only] => self.cursors[only.cursor].advance_to_new_key(),
-            _ => self.advance_leader_to_new_key(),
-        }
     }
 }

@@ -1,135 +1,113 @@
 //! Says where a key falls among sorted separators, by comparing integers instead of strings.
 //!
-//! It is a trie that takes seven bytes at a step. A node stores once the prefix that all its
-//! separators share, then their next seven bytes as sorted words. Separators that tie on a word
-//! go on in a child node. Random keys need only the root; `user0000...` loses its zeroes to the
-//! root's prefix; URLs take a few steps more, each within a much smaller set.
+//! It is a trie. The root holds each separator's head: the eight bytes after any prefix that all
+//! separators share. That settles nearly every search among random keys, counters and `user0000...`.
+//! Separators that tie with a key go on in a child node, and those take fourteen bytes at a step, so
+//! that URLs and paths need few steps.
 //!
-//! A node is one stretch of 64-bit cells, so that a step costs one cache miss:
-//!
-//! ```text
-//! node      = header prefix_word* [directory] word* branch*
-//! header    = (first_rank, end_rank) (prefix_len, words)
-//! directory = lowest_word (shift, window) (first_bucket, last_bucket - first_bucket)
-//! branch    = (end_rank, child)
-//! ```
-//!
-//! A node with many words has a directory, as a radix sort would: the top bits of a word name a bucket,
-//! which says where to search a window of a few words. Each window of a node has the same size, so the
-//! CPU predicts the search's length. There are no branches if each word is a whole separator.
+//! A search costs mostly what the CPU mispredicts, so its loops have lengths that seldom change. The root
+//! has a directory, as a radix sort would: the top bits of a head name a bucket, which says where to search
+//! a window of heads. All windows have the same size. And all small children take the same number of steps.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use crate::base::key::{WORD_BYTES, has_more, shared_len, word_at};
+use crate::base::key::{WORD_BYTES, has_long_prefix, has_more, shared_len, word_at};
 use crate::structures::prefetch;
 
-/// A node with more words has a directory.
-const MAX_PLAIN_WORDS: usize = 8;
-/// A directory has about a bucket for each word, up to this many. Beyond that it has one for eight
-/// words, so that the directories of a large store stay in the CPU's cache.
+const HEAD_BYTES: usize = 8;
+/// A directory has about a bucket for each head, up to this many. Beyond that it has one for eight
+/// heads, so that the directories of a large store stay in the CPU's cache.
 const FINE_BUCKETS: usize = 4096;
-const CHILD_PREFETCH_BYTES: usize = 512;
-/// A bit in the header's count of words.
-const HAS_BRANCHES: usize = 1 << 31;
+/// A child with up to this many entries is searched in a fixed number of steps.
+const SMALL_NODE_LEN: usize = 16;
 
-#[derive(Debug, Default)]
+/// Two [words](word_at) of a key.
+type Words = [u64; 2];
+
+#[derive(Debug)]
 pub(crate) struct Fences {
-    /// The root is first.
-    cells: Vec<u64>,
-    /// The buckets of all directories. Each holds the place of its window's first word.
-    buckets: Vec<u32>,
+    /// What all separators start with, if that is eight bytes or more. Less is not worth checking.
+    prefix: Box<[u8]>,
+    directory: Directory,
+    /// Every node starts with an entry of 0, so that some entry of it is at most any key's.
+    heads: Box<[u64]>,
+    /// No two separators share a head, so the place of a head is its rank.
+    is_flat: bool,
+    root_branches: Box<[Branch]>,
+    /// The entries of all other nodes, and a branch for each.
+    words: Box<[Words]>,
+    branches: Box<[Branch]>,
 }
 
-/// A node still to be written.
-struct Subtree {
-    ranks: Range<usize>,
-    depth: usize,
-    /// The cell that must point to it.
-    branch: Option<usize>,
+#[derive(Debug)]
+struct Branch {
+    /// Of a key from this entry up to the next, unless it ties with the entry and there is a child.
+    rank: u32,
+    child: Range<u32>,
+}
+
+#[derive(Debug)]
+struct Directory {
+    /// A bucket is a head less `lowest`, shifted right.
+    lowest: u64,
+    shift: u32,
+    window: usize,
+    /// For each bucket, the place of the head just before its window.
+    starts: Box<[u32]>,
 }
 
 impl Fences {
     /// `separators` must be sorted; they may repeat.
     pub fn new(separators: &[impl AsRef<[u8]>]) -> Self {
-        let separators: &Vec<_> = &separators.iter().map(AsRef::as_ref).collect();
-        let mut fences = Self::default();
+        let separator = |rank: usize| separators[rank].as_ref();
+        let ends = [separators.first(), separators.last()];
+        let [first, last] = ends.map(|end| end.map_or(&[][..], AsRef::as_ref));
+        let prefix = Some(&first[..shared_len(first, last)]).filter(|it| it.len() >= 8);
+        let prefix = prefix.unwrap_or_default();
+
+        let (mut heads, mut root_branches) = (Vec::new(), Vec::new());
+        let (mut words, mut branches) = (Vec::new(), Vec::new());
         // A list, since long keys could nest deeper than the stack allows.
-        let mut waiting = vec![Subtree {
-            ranks: 0..separators.len(),
-            depth: 0,
-            branch: None,
-        }];
-        while let Some(subtree) = waiting.pop() {
-            fences.add_node(separators, subtree, &mut waiting);
-        }
-        fences.cells.shrink_to_fit();
-        fences.buckets.shrink_to_fit();
-        fences
-    }
-
-    fn add_node(&mut self, separators: &[&[u8]], subtree: Subtree, children: &mut Vec<Subtree>) {
-        let Subtree {
-            ranks,
-            depth,
-            branch,
-        } = subtree;
-        if let Some(branch) = branch {
-            self.cells[branch] |= pair(0, self.cells.len());
-        }
-        let separators = &separators[ranks.clone()];
-        let [first, last] = [separators.first(), separators.last()]
-            .map(|end| end.map_or(&[][..], |end| &end[depth..]));
-        let prefix = &first[..shared_len(first, last)];
-        let depth = depth + prefix.len();
-        let all_words: Vec<_> = separators.iter().map(|key| word_at(key, depth)).collect();
-        let ties: Vec<_> = all_words.chunk_by(u64::eq).collect();
-        let has_branches = ties.iter().any(|tied| tied.len() > 1 || has_more(tied[0]));
-
-        let count = ties.len() | if has_branches { HAS_BRANCHES } else { 0 };
-        let words: Vec<_> = ties.iter().map(|tied| tied[0]).collect();
-        self.cells
-            .extend([pair(ranks.start, ranks.end), pair(prefix.len(), count)]);
-        let starts = (depth - prefix.len()..depth).step_by(8);
-        self.cells
-            .extend(starts.map(|start| eight_before(separators[0], depth.min(start + 8))));
-        if words.len() > MAX_PLAIN_WORDS {
-            self.add_directory(&words);
-        }
-        self.cells.extend(words);
-        let mut rank = ranks.start;
-        for tied in ties.iter().filter(|_| has_branches) {
-            if has_more(tied[0]) {
-                let (ranks, branch) = (rank..rank + tied.len(), Some(self.cells.len()));
-                children.push(Subtree {
-                    ranks,
-                    depth: depth + WORD_BYTES,
-                    branch,
-                });
+        let mut waiting = Vec::new();
+        let head = |rank| head_at(separator(rank), prefix.len());
+        for (head, tied) in node_entries(0..separators.len(), head) {
+            // A key with the same head could be less than a separator that is longer or ends in zeroes.
+            let longest = tied.clone().last().map(|it| &separator(it)[prefix.len()..]);
+            if longest.is_some_and(|it| it.len() > HEAD_BYTES || it.ends_with(&[0])) {
+                waiting.push((tied.clone(), prefix.len() + HEAD_BYTES, true, heads.len()));
             }
-            rank += tied.len();
-            self.cells.push(pair(rank, 0));
+            heads.push(head);
+            root_branches.push(Branch::after(tied));
         }
-    }
-
-    fn add_directory(&mut self, words: &[u64]) {
-        let (lowest, width) = (words[0], words[words.len() - 1] - words[0]);
-        let count = words
-            .len()
-            .min(FINE_BUCKETS)
-            .max(words.len() / 8)
-            .next_power_of_two();
-        let shift = (width.ilog2() + 1).saturating_sub(count.ilog2());
-        let (last, bucket_of) = (width >> shift, |word: u64| (word - lowest) >> shift);
-        let before = |bucket| words.partition_point(|&word| bucket_of(word) < bucket);
-        let starts: Vec<_> = (0..=last).map(before).chain([words.len()]).collect();
-        let window = starts.windows(2).map(|it| it[1] - it[0]).max().unwrap_or(0);
-        let places = pair(self.buckets.len(), last as usize);
-        self.cells
-            .extend([lowest, pair(shift as usize, window), places]);
-        let clamped = starts
-            .iter()
-            .map(|&start| start.min(words.len() - window) as u32);
-        self.buckets.extend(clamped);
+        while let Some((ranks, depth, is_from_root, parent)) = waiting.pop() {
+            let start = words.len() as u32;
+            for (entry, tied) in node_entries(ranks, |rank| words_at(separator(rank), depth)) {
+                if has_more(entry[0]) && has_more(entry[1]) {
+                    waiting.push((tied.clone(), depth + 2 * WORD_BYTES, false, words.len()));
+                }
+                words.push(entry);
+                branches.push(Branch::after(tied));
+            }
+            let parents = if is_from_root {
+                &mut root_branches
+            } else {
+                &mut branches
+            };
+            parents[parent].child = start..words.len() as u32;
+        }
+        if !words.is_empty() {
+            words.extend([Words::default(); SMALL_NODE_LEN]);
+        }
+        Self {
+            prefix: prefix.into(),
+            directory: Directory::new(&heads[1..]),
+            is_flat: heads.len() == separators.len() + 1,
+            heads: heads.into(),
+            root_branches: root_branches.into(),
+            words: words.into(),
+            branches: branches.into(),
+        }
     }
 
     /// How many separators are less than or equal to `key`.
@@ -138,91 +116,144 @@ impl Fences {
         self.rank_guessing(key, drop)
     }
 
-    /// The same. Whenever it must wait for memory, it tells `guess` a rank that may be near. Among words
+    /// The same. Before it waits for memory, it tells `guess` a rank that may be near. Among heads
     /// that are evenly spread, as hashes, UUIDs and binary counters are, that is seldom far off.
     #[inline(always)]
-    pub fn rank_guessing(&self, key: &[u8], mut guess: impl FnMut(usize)) -> usize {
-        let (mut node, mut depth) = (&self.cells[..], 0);
-        loop {
-            let ((first_rank, end_rank), (prefix_len, count)) = (unpair(node[0]), unpair(node[1]));
-            node = &node[2..];
-            let prefix_end = depth + prefix_len;
-            while depth < prefix_end {
-                depth = prefix_end.min(depth + 8);
-                let word = eight_before(key, depth);
-                if word != node[0] {
-                    return if word < node[0] { first_rank } else { end_rank };
-                }
-                node = &node[1..];
-            }
-            if key.len() < depth {
-                return first_rank;
-            }
-
-            let word = word_at(key, depth);
-            let within = |passed| guess(first_rank + passed);
-            let (words, branches, passed) = self.search(node, count & !HAS_BRANCHES, word, within);
-            if passed == 0 || count & HAS_BRANCHES == 0 {
-                return first_rank + passed;
-            }
-            let (rank, child) = unpair(branches[passed - 1]);
-            if words[passed - 1] != word || !has_more(word) {
-                return rank;
-            }
-            (node, depth) = (&self.cells[child..], depth + WORD_BYTES);
-            // A small node's own children follow it.
-            prefetch::lines(node.as_ptr().cast(), CHILD_PREFETCH_BYTES);
-            guess(rank - 1);
+    pub fn rank_guessing(&self, key: &[u8], guess: impl FnOnce(usize)) -> usize {
+        let head = match &self.prefix[..] {
+            [] => head_at(key, 0),
+            prefix if has_long_prefix(key, prefix) => head_at(key, prefix.len()),
+            _ => return self.rank_outside(key),
+        };
+        let (start, window) = (self.directory.start(head), self.directory.window);
+        guess(start + window / 2);
+        let heads = &self.heads[start..start + window + 1];
+        let passed = heads[1..].partition_point(|&other| other <= head);
+        if heads[passed] == head {
+            self.rank_of_tie(start + passed, key)
+        } else if self.is_flat {
+            start + passed
+        } else {
+            self.root_branches[start + passed].rank as usize
         }
     }
 
-    /// Takes a node's cells from its directory on. Returns its words, the cells after them, and how many
-    /// words are less than or equal to `word`.
+    #[cold]
+    fn rank_outside(&self, key: &[u8]) -> usize {
+        let last = self.root_branches.last().filter(|_| key > &self.prefix[..]);
+        last.map_or(0, |branch| branch.rank as usize)
+    }
+
+    /// For a key whose head is the one at `place`.
+    #[inline(never)]
+    fn rank_of_tie(&self, place: usize, key: &[u8]) -> usize {
+        let (mut branch, mut depth) = (&self.root_branches[place], self.prefix.len() + HEAD_BYTES);
+        while !branch.child.is_empty() {
+            let wanted @ [high, low] = words_at(key, depth);
+            // The compiler would make a branch of a comparison of 128 bits. No word is `u64::MAX`.
+            let is_passed = |other: Words| other[0] < high + u64::from(other[1] <= low);
+            let (mut start, mut len) = (branch.child.start as usize, branch.child.len());
+            while len > SMALL_NODE_LEN {
+                halve(&mut start, &mut len, |at| is_passed(self.words[at]));
+            }
+            // In a large store, these would otherwise miss the cache one after the other.
+            prefetch::lines(self.words.as_ptr().wrapping_add(start).cast(), 128);
+            prefetch::lines(self.branches.as_ptr().wrapping_add(start).cast(), 64);
+            let (words, mut at) = (&self.words[start..start + SMALL_NODE_LEN], 0);
+            for _ in 0..SMALL_NODE_LEN.ilog2() {
+                halve(&mut at, &mut len, |at| {
+                    is_passed(words[at % SMALL_NODE_LEN])
+                });
+            }
+            (branch, depth) = (&self.branches[start + at], depth + 2 * WORD_BYTES);
+            if words[at % SMALL_NODE_LEN] != wanted {
+                break;
+            }
+        }
+        branch.rank as usize
+    }
+}
+
+impl Branch {
+    fn after(ranks: Range<usize>) -> Self {
+        let (rank, child) = (ranks.end as u32, 0..0);
+        Self { rank, child }
+    }
+}
+
+impl Directory {
+    fn new(heads: &[u64]) -> Self {
+        let lowest = heads.first().copied().unwrap_or(0);
+        let width = heads.last().map_or(0, |last| last - lowest);
+        let count = heads.len().clamp(2, FINE_BUCKETS).max(heads.len() / 8);
+        let bits = u64::BITS - width.leading_zeros();
+        let shift = bits.saturating_sub(count.next_power_of_two().ilog2());
+        let before = |bucket| heads.partition_point(|&head| (head - lowest) >> shift < bucket);
+        let starts: Vec<_> = (0..=(width >> shift) + 1).map(before).collect();
+        let sizes = starts.array_windows().map(|[start, end]| end - start);
+        let window = sizes.max().unwrap_or(0);
+        let clamp = |&start: &usize| start.min(heads.len() - window) as u32;
+        Self {
+            lowest,
+            shift,
+            window,
+            starts: starts[..starts.len() - 1].iter().map(clamp).collect(),
+        }
+    }
+
     #[inline(always)]
-    fn search<'a>(
-        &self,
-        mut cells: &'a [u64],
-        count: usize,
-        word: u64,
-        guess: impl FnOnce(usize),
-    ) -> (&'a [u64], &'a [u64], usize) {
-        let (mut start, mut window) = (0, count);
-        if count > MAX_PLAIN_WORDS
-            && let Some((&[lowest, sizes, places], rest)) = cells.split_first_chunk()
-        {
-            let ((shift, size), (first, last)) = (unpair(sizes), unpair(places));
-            let bucket = (word.saturating_sub(lowest) >> shift).min(last as u64);
-            (cells, start, window) = (rest, self.buckets[first + bucket as usize] as usize, size);
-            // How far into its bucket the word lies, in 256ths.
-            let within = word.wrapping_sub(lowest) << (63 - shift) << 1 >> 56;
-            guess(start + within as usize * window / 256);
+    fn start(&self, head: u64) -> usize {
+        let bucket = head.saturating_sub(self.lowest) >> self.shift;
+        let start = usize::try_from(bucket)
+            .ok()
+            .and_then(|it| self.starts.get(it));
+        start
+            .or(self.starts.last())
+            .map_or(0, |&start| start as usize)
+    }
+}
+
+/// The leading 0 of a node, and then each distinct entry of the separators with `ranks`. Each comes with
+/// the ranks that have it.
+fn node_entries<T: Copy + Default + Eq>(
+    ranks: Range<usize>,
+    entry_of: impl Fn(usize) -> T,
+) -> Vec<(T, Range<usize>)> {
+    let mut entries = vec![(T::default(), ranks.start..ranks.start)];
+    for rank in ranks.clone() {
+        match (entry_of(rank), entries.last_mut()) {
+            (entry, Some((last, tied))) if entry == *last && rank > ranks.start => tied.end += 1,
+            (entry, _) => entries.push((entry, rank..rank + 1)),
         }
-        let (words, rest) = cells.split_at(count);
-        let passed = words[start..start + window].partition_point(|&other| other <= word);
-        (words, rest, start + passed)
     }
+    entries
 }
 
-/// The eight bytes of `key` before `end`, as a number that sorts as they do. Any that lie outside
-/// the key are zeroes. A node's prefix is stored so, which needs no masks to compare.
+/// One step of a binary search for the last of `len` places from `start` that passes `test`.
 #[inline(always)]
-fn eight_before(key: &[u8], end: usize) -> u64 {
-    let start = end.saturating_sub(8);
-    match key.get(start..).and_then(<[u8]>::first_chunk) {
-        Some(&bytes) => u64::from_be_bytes(bytes) >> (8 * (start + 8 - end)),
-        None => (start..end).fold(0, |word, at| {
-            word << 8 | key.get(at).map_or(0, |&byte| u64::from(byte))
-        }),
+fn halve(start: &mut usize, len: &mut usize, test: impl FnOnce(usize) -> bool) {
+    let half = *len / 2;
+    *start = select_unpredictable(test(*start + half), *start + half, *start);
+    *len -= half;
+}
+
+/// Eight bytes from `depth`, padded with zeroes.
+#[inline(always)]
+fn head_at(key: &[u8], depth: usize) -> u64 {
+    match key[depth..].first_chunk() {
+        Some(&bytes) => u64::from_be_bytes(bytes),
+        None => word_at(key, depth) & !0xFF,
     }
 }
 
-fn pair(low: usize, high: usize) -> u64 {
-    low as u64 | (high as u64) << 32
-}
-
-#[inline]
-fn unpair(cell: u64) -> (usize, usize) {
-    (cell as u32 as usize, (cell >> 32) as usize)
+/// A key that ends within its head is told from the others with that head by its length.
+#[inline(always)]
+fn words_at(key: &[u8], depth: usize) -> Words {
+    match key.len().checked_sub(depth) {
+        None | Some(0) => [0, key.len() as u64],
+        Some(..=WORD_BYTES) => [word_at(key, depth), 0],
+        Some(_) => [word_at(key, depth), word_at(key, depth + WORD_BYTES)],
+    }
 }
 
 #[cfg(test)]

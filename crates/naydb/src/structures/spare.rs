@@ -1,29 +1,62 @@
 //! A buffer that a thread keeps from one lookup to the next, so that a lookup allocates nothing.
 
 use std::cell::Cell;
+use std::ops::{Deref, DerefMut};
 use std::thread::LocalKey;
+
+use crate::base::buffer::Buffer;
 
 /// A larger buffer is freed after its use.
 const MAX_KEPT_BYTES: usize = 128 << 10;
 
 pub(crate) type Spare<T> = Cell<Option<Box<T>>>;
 
-/// Lends `work` the thread's buffer. A lookup within a lookup finds that gone, and makes another, as does
-/// a thread that is exiting.
-#[inline(always)]
-pub(crate) fn lend<T: Default, R>(
-    spare: &'static LocalKey<Spare<T>>,
-    heap_bytes: impl FnOnce(&T) -> usize,
-    work: impl FnOnce(&mut T) -> R,
-) -> R {
-    let mut buffer = spare
-        .try_with(Cell::take)
-        .ok()
-        .flatten()
-        .unwrap_or_default();
-    let result = work(&mut buffer);
-    if heap_bytes(&buffer) <= MAX_KEPT_BYTES {
-        let _ = spare.try_with(|spare| spare.set(Some(buffer)));
+pub(crate) trait Reusable: Default + 'static {
+    fn heap_bytes(&self) -> usize;
+}
+
+impl Reusable for Buffer {
+    #[inline]
+    fn heap_bytes(&self) -> usize {
+        self.capacity()
     }
-    result
+}
+
+/// A thread's buffer, which goes back when this is dropped.
+pub(crate) struct Taken<T: Reusable> {
+    /// `None` only while it is dropped.
+    buffer: Option<Box<T>>,
+    spare: &'static LocalKey<Spare<T>>,
+}
+
+/// A lookup within a lookup finds the buffer gone, and makes another, as does a thread that is exiting.
+#[inline(always)]
+pub(crate) fn take<T: Reusable>(spare: &'static LocalKey<Spare<T>>) -> Taken<T> {
+    let kept = spare.try_with(Cell::take).ok().flatten();
+    let buffer = Some(kept.unwrap_or_default());
+    Taken { buffer, spare }
+}
+
+impl<T: Reusable> Deref for Taken<T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        self.buffer.as_ref().expect("it has not been dropped")
+    }
+}
+
+impl<T: Reusable> DerefMut for Taken<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        self.buffer.as_mut().expect("it has not been dropped")
+    }
+}
+
+impl<T: Reusable> Drop for Taken<T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        let kept = self.buffer.take_if(|it| it.heap_bytes() <= MAX_KEPT_BYTES);
+        let _ = self.spare.try_with(|spare| spare.set(kept));
+    }
 }

@@ -33,7 +33,7 @@ use wide::u8x16;
 pub(crate) use self::builder::BlockBuilder;
 use self::record::{Fields, Record};
 use crate::base::encoding::{Decoder, Format, Salt};
-use crate::base::entry::{Found, Query, SeqNo};
+use crate::base::entry::{Encoding, Found, Query, SeqNo};
 use crate::base::error::{Decoded, Malformed, ensure};
 use crate::structures::prefetch;
 
@@ -79,28 +79,29 @@ pub(crate) fn prefetch_record(block: &[u8], context: Context, hash: u64) -> Opti
     Some(())
 }
 
-/// The hit in the block that starts `bytes`, if its record alone proves it. Otherwise
-/// [`Block::find`] must be asked, which also reports any damage.
+/// The stored value of `key` in the block that starts `bytes`, if a record of the short form proves it.
+/// Otherwise [`Block::find`] must be asked, which also reports any damage.
 #[inline(always)]
-pub(crate) fn find_newest<'a>(
+pub(crate) fn find_short<'a>(
     bytes: &'a [u8],
     context: Context,
-    query: &Query<'_>,
-) -> Option<Found<'a>> {
-    let block = Block::unverified(bytes, context).ok()?;
-    for index in block.tagged(query.hash) {
-        let record = Record::decode(
+    key: &[u8],
+    hash: u64,
+) -> Option<(Encoding, &'a [u8])> {
+    let block = Block::unverified(bytes, context).ok();
+    let block = block.filter(|it| it.context.format == Format::V3)?;
+    // The checksum tells the key's record from others with its tag, since it covers the key's hash.
+    for index in block.tagged(hash) {
+        let record = Record::short(
             bytes,
             block.start(index)?,
             block.first_key(bytes),
             block.context,
-        )
-        .ok()?;
-        if record.has_key(query.key) {
-            let is_proof = record.is_newest
-                && record.seq <= query.seq
-                && record.is_sound(query.hash, block.context);
-            return is_proof.then(|| record.found());
+        )?;
+        if record.is_sound(hash, block.context) {
+            return record
+                .has_key(key)
+                .then_some((record.encoding, record.value));
         }
     }
     None
@@ -117,8 +118,9 @@ pub(crate) struct Context {
 pub(crate) struct Block<B> {
     bytes: B,
     context: Context,
-    count: usize,
-    header_len: usize,
+    /// These are narrow, so that the compiler sees that no sum of them overflows.
+    count: u16,
+    header_len: u32,
 }
 
 impl<B: Deref<Target = [u8]>> Block<B> {
@@ -132,16 +134,16 @@ impl<B: Deref<Target = [u8]>> Block<B> {
     pub fn verify_header(&self) -> Decoded<()> {
         self.context
             .salt
-            .verify(&self.bytes[..self.header_len], BAD_HEADER.0)?;
-        ensure(self.count > 0, "a block is empty")
+            .verify(&self.bytes[..self.header_len as usize], BAD_HEADER.0)?;
+        ensure(self.count() > 0, "a block is empty")
     }
 
     /// For a block whose frame has been verified, or a lookup that will verify its record.
     #[inline(always)]
     pub fn unverified(bytes: B, context: Context) -> Decoded<Self> {
         let mut fields = Decoder(bytes.first_chunk::<FIXED_BYTES>().ok_or(BAD_HEADER)?);
-        let (_checksum, count, both) = (fields.u32()?, usize::from(fields.u16()?), fields.u32()?);
-        let header_len = FIXED_BYTES + SLOT_BYTES * count + both as usize % (1 << 24);
+        let (_checksum, count, both) = (fields.u32()?, fields.u16()?, fields.u32()?);
+        let header_len = FIXED_BYTES + SLOT_BYTES * usize::from(count) + both as usize % (1 << 24);
         // The header overrides the table's format, since unpacking an old zstd block makes a new block.
         let format = match (both >> 24, context.format) {
             (3, _) => Format::V3,
@@ -154,13 +156,13 @@ impl<B: Deref<Target = [u8]>> Block<B> {
             bytes,
             context: Context { format, ..context },
             count,
-            header_len,
+            header_len: header_len as u32,
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn count(&self) -> usize {
-        self.count
+        self.count.into()
     }
 
     #[inline]
@@ -170,12 +172,12 @@ impl<B: Deref<Target = [u8]>> Block<B> {
 
     #[inline]
     pub fn tags(&self) -> &[u8] {
-        &self.bytes[FIXED_BYTES..][..self.count]
+        &self.bytes[FIXED_BYTES..][..self.count()]
     }
 
     /// How many records sort before `key`. The frame must have been verified.
     pub fn count_before(&self, key: &[u8]) -> Decoded<usize> {
-        let mut unknown = 0..self.count;
+        let mut unknown = 0..self.count();
         while !unknown.is_empty() {
             let middle = unknown.start.midpoint(unknown.end);
             if self.record(middle)?.is_before(key) {
@@ -205,23 +207,23 @@ impl<B: Deref<Target = [u8]>> Block<B> {
         )
     }
 
-    /// The fields of a record and where they end, if it has the short form.
+    /// The fields of a record and where its value starts, if it has the short form.
     #[inline(always)]
-    pub fn short_record(&self, index: usize) -> Option<(Fields, usize)> {
+    pub fn short_fields(&self, index: usize) -> Option<(Fields, usize)> {
         Fields::short(&self.bytes, self.start(index)?, self.context)
     }
 
     /// `bytes` are its own. They are passed in so that the key can outlive the borrow of the block.
     #[inline(always)]
     fn first_key<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
-        &bytes[FIXED_BYTES + SLOT_BYTES * self.count..self.header_len]
+        &bytes[FIXED_BYTES + SLOT_BYTES * self.count()..self.header_len as usize]
     }
 
     #[inline(always)]
     fn start(&self, index: usize) -> Option<usize> {
-        let at = FIXED_BYTES + self.count + 2 * index;
+        let at = FIXED_BYTES + self.count() + 2 * usize::from(index as u16);
         let start = self.bytes.get(at..at + 2)?.first_chunk()?;
-        Some(self.header_len + usize::from(u16::from_le_bytes(*start)))
+        Some(self.header_len as usize + usize::from(u16::from_le_bytes(*start)))
     }
 
     /// The records whose tag is that of `hash`, in key order.
@@ -237,20 +239,20 @@ impl<B: Deref<Target = [u8]>> Block<B> {
                     matches = equal_bytes(
                         self.bytes
                             .get(FIXED_BYTES + first..)
-                            .filter(|_| first < self.count)?,
+                            .filter(|_| first < self.count())?,
                         tag,
                     );
                 }
                 let index = first + matches.trailing_zeros() as usize;
                 matches &= matches - 1;
-                (index < self.count).then_some(index)
+                (index < self.count()).then_some(index)
             },
         )
     }
 }
 
 impl<'a> Block<&'a [u8]> {
-    /// The newest version of the key that the query may see.
+    /// The newest version of the key that the query may see. It verifies all that this rests on.
     pub fn find(&self, query: &Query<'_>) -> Decoded<Found<'a>> {
         let (mut found, bytes) = (Found::Nothing, self.bytes);
         for index in self.tagged(query.hash) {
@@ -267,12 +269,16 @@ impl<'a> Block<&'a [u8]> {
                 record.is_sound(query.hash, self.context),
                 record::BAD_RECORD.0,
             )?;
-            if record.seq <= query.seq {
-                return Ok(record.found());
-            }
             found = Found::TooNew;
+            if record.seq <= query.seq {
+                if record.is_newest {
+                    return Ok(record.found());
+                }
+                found = record.found();
+                break;
+            }
         }
-        Ok(found)
+        self.verify_header().map(|()| found)
     }
 }
 

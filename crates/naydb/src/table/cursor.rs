@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::block::Block;
-use super::{PAGE_BYTES, Table, TableMeta, TableReader, codec};
+use super::{PAGE_BYTES, Table, TableMeta, TableReader};
 use crate::base::buffer::Buffer;
 use crate::base::clock::Timestamp;
 use crate::base::entry::{Encoding, InternalKey, Kind, SeqNo};
@@ -228,17 +228,9 @@ impl TableCursor {
     #[inline]
     fn decode_value(&mut self) -> Result<()> {
         if let (Some(block), Some((_, kind))) = (&self.block, self.seq_and_kind) {
-            let (reader, stored) = (
-                self.table.file.reader()?,
-                &block.bytes()[self.stored.clone()],
-            );
-            codec::decode(
-                reader.dictionary.as_deref(),
-                (kind, self.encoding),
-                stored,
-                &mut self.decoded,
-            )
-            .map_err(|problem| reader.damage(self.block_index, problem))?;
+            let (form, stored) = ((kind, self.encoding), &block.bytes()[self.stored.clone()]);
+            let reader = self.table.file.reader()?;
+            reader.decode(self.block_index, form, stored, &mut self.decoded)?;
             self.is_decoded = true;
         }
         Ok(())
@@ -284,6 +276,7 @@ impl Entries for TableCursor {
         }
     }
 
+    #[inline(always)]
     fn is_value_far(&self) -> bool {
         self.block.is_none()
     }
@@ -324,17 +317,16 @@ impl Entries for TableCursor {
         let Some(block) = self.block.as_ref().filter(|_| !self.records.is_empty()) else {
             return false;
         };
-        let Some((fields, start)) = block.short_record(self.records.start) else {
+        let Some((fields, start)) = block.short_fields(self.records.start) else {
             return false;
         };
-        let value_start = start + fields.suffix_len;
-        let stored = value_start..value_start + fields.value_len;
-        if stored.end > block.bytes().len() || fields.shared > self.key.bytes().len() {
+        let (stored, bytes) = (start..start + fields.value_len, block.bytes());
+        if stored.end + fields.suffix_len > bytes.len() {
             return false;
         }
         // Keys ascend, so the one before shares at least as much with the block's first key.
         self.key
-            .replace_from(fields.shared, &block.bytes()[start..], fields.suffix_len);
+            .replace_from(fields.shared, &bytes[stored.end..], fields.suffix_len);
         self.seq_and_kind = Some((fields.seq, fields.kind));
         (self.stored, self.encoding, self.is_decoded) = (stored, fields.encoding, false);
         self.records.start += 1;

@@ -12,7 +12,7 @@ use crate::base::encoding::{Decoder, Encode, Format};
 use crate::base::entry::{Entry, Kind, SeqNo};
 use crate::base::error::{Decoded, ensure};
 
-pub(super) const MIN_LARGE_VALUE_BYTES: usize = 16 << 10;
+const MIN_LARGE_VALUE_BYTES: usize = 16 << 10;
 /// The list stays in memory, so its keys must be small beside their values.
 const MIN_VALUE_TO_KEY: usize = 16;
 

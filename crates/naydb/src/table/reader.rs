@@ -9,16 +9,17 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 pub(crate) use self::copies::Copies;
-use super::PAGE_BYTES;
 use super::block::{self, Block, Context, TYPICAL_HEADER_BYTES, frame};
 use super::cache::TableCache;
 use super::fence_list::FenceList;
 use super::filter::TableFilter;
 use super::footer::{Footer, Section};
-use super::large::{LargeEntries, MIN_LARGE_VALUE_BYTES};
+use super::large::LargeEntries;
 use super::tokens::Dictionary;
+use super::{PAGE_BYTES, codec};
+use crate::base::buffer::Buffer;
 use crate::base::encoding::{Salt, random_id};
-use crate::base::entry::{Entry, Found, Query};
+use crate::base::entry::{Encoding, Entry, Found, Kind, Query};
 use crate::base::error::{Decoded, Error, Malformed, Result, ensure};
 use crate::base::options::{FilterKind, FilterName};
 use crate::fs::InFile;
@@ -168,19 +169,17 @@ impl TableReader {
         filtered.is_none_or(|filtered| self.filter.may_contain(ohbf::hash(filtered)))
     }
 
-    /// The hit in block `index`, if that is read in place and one record proves it.
-    #[inline(always)]
-    pub fn find_newest(&self, index: usize, query: &Query<'_>) -> Option<Found<'_>> {
-        let is_small = |frame: &&[u8]| {
-            frame.len() < MIN_LARGE_VALUE_BYTES
-                || frame.len() <= LARGE_BLOCK_BYTES && self.large_entry(index).is_none()
-        };
-        let frame = self.frame_in_place(index).filter(is_small)?;
-        block::find_newest(
-            frame.get(frame::HEADER_BYTES..)?,
-            self.context(index),
-            query,
-        )
+    /// The stored value of `key` in block `index`, if that is read in place and one short record proves it.
+    /// The value is lasting, is the newest of its key and has the table's base sequence number.
+    #[inline(never)]
+    pub fn find_short(&self, index: usize, key: &[u8], hash: u64) -> Option<(Encoding, &[u8])> {
+        // The lookup may have no need of a large value, and must then not touch its block.
+        if index >= self.paged_blocks && self.large_entry(index).is_some() {
+            return None;
+        }
+        // The block's end is of no interest: any record past that fails its checksum.
+        let start = self.span(index).start as usize + frame::HEADER_BYTES;
+        block::find_short(self.in_place.get(start..)?, self.context(index), key, hash)
     }
 
     /// The newest version in block `index` that the query may see. `is_first` says that the key's
@@ -196,7 +195,20 @@ impl TableReader {
             return self.find_in_copy((index, is_first), query, counts, copies);
         };
         frame::payload(self.with_read_ahead(index, frame))
-            .and_then(|block| Block::new(block, self.context(index))?.find(query))
+            .and_then(|block| Block::unverified(block, self.context(index))?.find(query))
+            .map_err(|problem| self.damage(index, problem))
+    }
+
+    /// The value of an entry that block `index` stores in this `form`.
+    #[inline(never)]
+    pub fn decode<'a>(
+        &self,
+        index: usize,
+        form: (Kind, Encoding),
+        stored: &'a [u8],
+        out: &'a mut Buffer,
+    ) -> Result<&'a [u8]> {
+        codec::decode(self.dictionary.as_deref(), form, stored, out)
             .map_err(|problem| self.damage(index, problem))
     }
 
@@ -248,14 +260,14 @@ impl TableReader {
 
     /// Finds the key's block and, if that is mapped, starts loading all that the lookup is likely
     /// to read of it.
-    #[inline(always)]
-    pub fn fetch_block_for(&self, query: &Query<'_>) -> usize {
+    #[inline(never)]
+    pub fn fetch_block_for(&self, key: &[u8], hash: u64) -> usize {
         let first_block = self
             .in_place
             .as_ptr()
             .wrapping_add(self.first_offset as usize);
         // Even a near miss loads the page table's line, which makes a hit 10% faster.
-        let index = self.fences.rank_guessing(query.key, |guess| {
+        let index = self.fences.rank_guessing(key, |guess| {
             prefetch::line(first_block.wrapping_add(guess * PAGE_BYTES as usize));
         });
         if !self.in_place.is_empty() {
@@ -263,7 +275,7 @@ impl TableReader {
                 .in_place
                 .as_ptr()
                 .wrapping_add(self.span(index).start as usize);
-            block::prefetch_lookup(block, query.hash);
+            block::prefetch_lookup(block, hash);
         }
         index
     }

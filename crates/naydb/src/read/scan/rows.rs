@@ -1,9 +1,9 @@
 //! Turns the merged entries of a scan into rows: for each key, the newest version that the scan
 //! sees, unless that is deleted or has expired.
 
-use super::Scope;
 use super::sources::{self, Source};
 use super::streak::Streak;
+use super::{Row, Scope};
 use crate::base::clock::Timestamp;
 use crate::base::entry::{Kind, SeqNo, Stored};
 use crate::base::error::Result;
@@ -22,6 +22,15 @@ pub(super) struct Rows {
     value: Vec<u8>,
     /// Entries that gave no row and are not yet counted.
     skipped: u64,
+}
+
+/// How far [`Rows::step_quickly`] has come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum QuickStep {
+    Stayed,
+    /// To an entry of another key, which must still be judged.
+    Moved,
+    OnRow,
 }
 
 impl Rows {
@@ -49,16 +58,26 @@ impl Rows {
     }
 
     /// The row that it is on. The value means nothing unless it was wanted.
-    #[inline(always)]
-    pub fn row(&self) -> (&[u8], Stored<'_>) {
-        let (key, value) = match self.direction {
-            Direction::Forward => (
-                self.merge.key().map_or(&[][..], |here| here.key),
-                self.merge.value().unwrap_or_default(),
-            ),
-            Direction::Backward => (&self.key[..], &self.value[..]),
+    #[inline]
+    pub fn row(&self) -> Row<'_> {
+        let (key, kind, value) = match (self.direction, self.merge.key()) {
+            (Direction::Forward, Some(here)) => {
+                (here.key, here.kind, self.merge.value().unwrap_or_default())
+            }
+            _ => (&self.key[..], self.kind, &self.value[..]),
         };
-        (key, self.kind.stored(value).unwrap_or_default())
+        (key, kind.stored(value).unwrap_or_default())
+    }
+
+    /// The same, if a quick step has arrived on it.
+    #[inline(always)]
+    pub fn plain_row(&self) -> Option<Row<'_>> {
+        let (key, value) = match self.merge.leader()? {
+            Source::Run(cursor) => (cursor.key()?.key, cursor.value()),
+            Source::Memtable(cursor) => (cursor.key()?.key, cursor.value()),
+        };
+        let (value, deadline) = (value.unwrap_or_default(), None);
+        Some((key, Stored { value, deadline }))
     }
 
     /// Moves to the first row from `bound` on, and says whether there is one.
@@ -80,35 +99,36 @@ impl Rows {
         self.find_row(scope, streak, wants_value)
     }
 
-    /// Moves from a row to the next, and says whether there is one.
+    /// Going forward, moves from a row to the next entry if that is quick and the entry is of another key.
+    /// Nearly always it is, and the entry is a row that needs no judging.
     #[inline(always)]
-    pub fn advance(&mut self, scope: &Scope, wants_value: bool) -> Result<bool> {
-        if self.direction == Direction::Forward {
-            // Nearly always the next entry is the next row, and nothing else need be asked.
-            if (self.merge.advance_to_new_key() || self.pass_row()?)
-                && let Some(here) = self.merge.key()
-                && here.kind == Kind::Value
-                && here.seq <= scope.seq
-                && scope.range_tombstones.is_empty()
-                && !scope.range.ends_before(here.key)
-            {
-                self.kind = Kind::Value;
-                if wants_value {
-                    self.merge.read_value()?;
-                }
-                return Ok(true);
-            }
+    pub fn step_quickly(&mut self, scope: &Scope, wants_value: bool) -> QuickStep {
+        if self.direction == Direction::Backward {
+            return QuickStep::Stayed;
         }
-        self.find_row(scope, Streak::default(), wants_value)
+        let Some(leader) = self.merge.step_to_new_key() else {
+            return QuickStep::Stayed;
+        };
+        let is_plain = match leader {
+            Source::Run(cursor) => take_if_plain(cursor, scope, wants_value),
+            Source::Memtable(cursor) => take_if_plain(cursor, scope, wants_value),
+        };
+        if is_plain {
+            QuickStep::OnRow
+        } else {
+            QuickStep::Moved
+        }
     }
 
-    /// Going forward: passes the row and its older versions, and says whether there were none of those.
-    #[inline(never)]
-    fn pass_row(&mut self) -> Result<bool> {
-        if let Some(here) = self.merge.key() {
-            here.key.clone_into(&mut self.key);
+    /// Moves on from where the quick step has left it, and says whether there is a next row.
+    pub fn finish_step(&mut self, scope: &Scope, step: QuickStep, wants: bool) -> Result<bool> {
+        if self.direction == Direction::Forward && step == QuickStep::Stayed {
+            if let Some(here) = self.merge.key() {
+                here.key.clone_into(&mut self.key);
+            }
+            self.pass_versions()?;
         }
-        self.pass_versions().map(|()| self.skipped == 0)
+        self.find_row(scope, Streak::default(), wants)
     }
 
     #[inline(never)]
@@ -266,6 +286,20 @@ impl Rows {
         self.copy_value()?;
         self.merge.seek(Some(&self.key), Direction::Backward)
     }
+}
+
+/// Whether the entry here is a row that needs no judging. It then decodes the value, if that is wanted.
+/// A failure to do so is left for the slower step to meet again.
+#[inline(always)]
+fn take_if_plain(cursor: &mut impl Entries, scope: &Scope, wants_value: bool) -> bool {
+    let Some(here) = cursor.key() else {
+        return false;
+    };
+    here.kind == Kind::Value
+        && here.seq <= scope.seq
+        && !scope.range.ends_before(here.key)
+        && scope.range_tombstones.is_empty()
+        && (!wants_value || !cursor.is_value_far() && cursor.read_value().is_ok())
 }
 
 /// The cursors of a transaction's own writes give only those that the scan may see.

@@ -63,9 +63,9 @@ impl BlockBuilder {
             return false;
         }
 
-        self.records.extend_from_slice(suffix);
         self.records.extend_from_slice(value);
         record::write_checksum(&mut self.records[start..], hash, context.salt);
+        self.records.extend_from_slice(suffix);
         self.spans.push(start..self.records.len());
         self.tags.push(tag_of(hash));
         self.last_hash = hash;

@@ -1,7 +1,7 @@
 //! One entry in a block.
 //!
 //! ```text
-//! record = checksum:u32 (short:u32 | long) suffix value
+//! record = checksum:u32 (short:u32 | long) value suffix
 //! short  = value_len << 18 | suffix_len << 10 | shared << 2 | encoding
 //! long   = (is_newest << 4 | encoding << 2 | 3):u8 shared suffix_len value_len seq_and_kind
 //! ```
@@ -12,12 +12,12 @@
 //! Nearly all records have the short form, which one load decodes. It stands for a lasting value that
 //! is the newest of its key and has the base sequence number.
 //!
-//! The checksum is `(xxh3(rest of the record) ^ xxh3(key)) >> 32 ^ salt`. It covers the whole key, even
+//! The checksum is `(xxh3(fields and value) ^ xxh3(key)) >> 32 ^ salt`. So it covers the whole key, even
 //! the part that lies in the header, at no cost to a lookup, which has that hash already. And XXH3 takes
 //! half the instructions of a CRC for a short record.
 //!
 //! In format 2, a record is `checksum:u32 shared suffix_len value_len seq_and_kind suffix value`, with the
-//! usual checksum. Format 1 has `value_size seq` in place of `value_len seq_and_kind`, where `value_size`
+//! usual checksum over all of it. Format 1 has `value_size seq` in place of `value_len seq_and_kind`, where `value_size`
 //! is 0 for a tombstone and otherwise one more than the length.
 
 use std::ops::Range;
@@ -37,7 +37,7 @@ const SHORT_VALUE_LIMIT: usize = 1 << 14;
 
 pub(super) const BAD_RECORD: Malformed = Malformed("a record fails its checksum");
 
-/// What lies between a record's checksum and its suffix.
+/// What follows a record's checksum.
 #[derive(Clone, Copy)]
 pub(crate) struct Fields {
     pub shared: usize,
@@ -54,7 +54,7 @@ impl Fields {
     #[inline(always)]
     pub(super) fn short(block: &[u8], start: usize, context: Context) -> Option<(Self, usize)> {
         let end = start + CHECKSUM_BYTES + size_of::<u32>();
-        let word = u32::from_le_bytes(*block.get(start + CHECKSUM_BYTES..end)?.first_chunk()?);
+        let word = u32::from_le_bytes(*block.get(start..end)?.last_chunk()?);
         let fields = Self {
             encoding: Encoding::decode(word % 4).filter(|_| context.format == Format::V3)?,
             shared: (word >> 2) as usize % SHORT_KEY_LIMIT,
@@ -67,7 +67,7 @@ impl Fields {
         Some((fields, end))
     }
 
-    /// The same for the long form, and for the records of earlier formats.
+    /// Of the record at `start`, and where they end, if it has the long form or is of an earlier format.
     #[inline(never)]
     fn long(block: &[u8], start: usize, context: Context) -> Decoded<(Self, usize)> {
         let mut fields = Decoder(block.get(start + CHECKSUM_BYTES..).unwrap_or_default());
@@ -126,14 +126,27 @@ pub(crate) struct Record<'a> {
     pub kind: Kind,
     pub encoding: Encoding,
     pub is_newest: bool,
-    /// As it is stored.
+    /// As it is stored, and where in the block it starts.
     pub value: &'a [u8],
+    pub value_start: usize,
     /// All of the record, and where in the block that ends.
     pub bytes: &'a [u8],
     pub end: usize,
 }
 
 impl<'a> Record<'a> {
+    /// The record at `start`, if it has the short form and lies within `block`.
+    #[inline(always)]
+    pub(super) fn short(
+        block: &'a [u8],
+        start: usize,
+        first_key: &'a [u8],
+        context: Context,
+    ) -> Option<Self> {
+        let (fields, end) = Fields::short(block, start, context)?;
+        Self::with_fields(block, start..end, fields, first_key, context)
+    }
+
     #[inline(always)]
     pub(super) fn decode(
         block: &'a [u8],
@@ -141,33 +154,46 @@ impl<'a> Record<'a> {
         first_key: &'a [u8],
         context: Context,
     ) -> Decoded<Self> {
-        let (fields, suffix_start) = match Fields::short(block, start, context) {
-            Some(short) => short,
-            None => Fields::long(block, start, context)?,
+        if let Some(record) = Self::short(block, start, first_key, context) {
+            return Ok(record);
+        }
+        let (fields, end) = Fields::long(block, start, context)?;
+        Self::with_fields(block, start..end, fields, first_key, context).ok_or(BAD_RECORD)
+    }
+
+    /// `fixed` is where the checksum and the fields lie.
+    #[inline(always)]
+    fn with_fields(
+        block: &'a [u8],
+        fixed: Range<usize>,
+        fields: Fields,
+        first_key: &'a [u8],
+        context: Context,
+    ) -> Option<Self> {
+        let end = fixed.end + fields.value_len + fields.suffix_len;
+        let bytes = block.get(fixed.start..end)?;
+        let (value_start, suffix_start) = match context.format {
+            Format::V3 => (fixed.end, fixed.end + fields.value_len),
+            Format::V1 | Format::V2 => (fixed.end + fields.suffix_len, fixed.end),
         };
-        let end = suffix_start + fields.suffix_len + fields.value_len;
-        let (suffix, value) = block
-            .get(suffix_start..end)
-            .ok_or(BAD_RECORD)?
-            .split_at(fields.suffix_len);
-        let head = first_key.get(..fields.shared);
-        Ok(Self {
-            head: head.ok_or(Malformed("a key shares more than there is"))?,
-            suffix,
+        Some(Self {
+            head: first_key.get(..fields.shared)?,
+            suffix: block.get(suffix_start..suffix_start + fields.suffix_len)?,
             seq: fields.seq,
             kind: fields.kind,
             encoding: fields.encoding,
             is_newest: fields.is_newest,
-            value,
-            bytes: &block[start..end],
+            value: block.get(value_start..value_start + fields.value_len)?,
+            value_start,
+            bytes,
             end,
         })
     }
 
     /// Where the value lies in the block.
-    #[inline]
+    #[inline(always)]
     pub fn value_span(&self) -> Range<usize> {
-        self.end - self.value.len()..self.end
+        self.value_start..self.value_start + self.value.len()
     }
 
     /// Puts the key together in `buffer`.
@@ -221,7 +247,8 @@ impl<'a> Record<'a> {
     /// Whether it passes its checksum, if its key has `hash`.
     #[inline(always)]
     pub(super) fn is_sound(&self, hash: u64, context: Context) -> bool {
-        match (context.format, self.bytes.split_first_chunk()) {
+        let before_suffix = &self.bytes[..self.bytes.len() - self.suffix.len()];
+        match (context.format, before_suffix.split_first_chunk()) {
             (Format::V3, Some((stored, rest))) => *stored == checksum(rest, hash, context.salt),
             _ => context.salt.verify(self.bytes, BAD_RECORD.0).is_ok(),
         }
@@ -234,7 +261,7 @@ impl<'a> Record<'a> {
     }
 }
 
-/// Fills in the checksum of a whole `record`, whose key has `hash`.
+/// Fills in the checksum of a `record` that lacks only its suffix, and whose key has `hash`.
 #[inline]
 pub(crate) fn write_checksum(record: &mut [u8], hash: u64, salt: Salt) {
     let (stored, rest) = record.split_at_mut(CHECKSUM_BYTES);

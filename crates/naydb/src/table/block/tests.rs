@@ -57,9 +57,19 @@ fn plainly<'a>(block: &'a Block<&[u8]>, query: &Query<'_>) -> Found<'a> {
     found
 }
 
+fn quickly<'a>(bytes: &'a [u8], query: &Query<'_>) -> Option<Found<'a>> {
+    let (encoding, value) = find_short(bytes, context(), query.key, query.hash)?;
+    Some(Found::Entry {
+        seq: BASE_SEQ,
+        kind: Kind::Value,
+        encoding,
+        value,
+    })
+}
+
 #[test]
 fn both_lookups_answer_as_a_walk_through_the_block_does() {
-    let mut rng = fastrand::Rng::with_seed(1);
+    let (mut rng, mut quick_hits) = (fastrand::Rng::with_seed(1), 0);
     for (count, prefix_len) in [(1, 0), (6, 300), (100, 253), (128, 1), (900, 9)] {
         let keys = keys(count, prefix_len);
         let bytes = block_of(&keys, &mut rng);
@@ -74,13 +84,16 @@ fn both_lookups_answer_as_a_walk_through_the_block_does() {
                 plainly(&block, &Query::new(key, 9)),
             );
             assert_eq!(block.find(&query), Ok(expected));
-            let is_newest_hit = expected == newest && expected != Found::Nothing;
-            assert_eq!(
-                find_newest(&bytes, context(), &query),
-                is_newest_hit.then_some(expected)
-            );
+            // The quick lookup gives up at the first record of the long form that has the key's tag.
+            let mut tagged = block
+                .tagged(query.hash)
+                .take_while(|&it| block.short_fields(it).is_some());
+            let is_short = tagged.any(|it| block.record(it).unwrap().has_key(key));
+            assert_eq!(quickly(&bytes, &query), is_short.then_some(newest));
+            quick_hits += usize::from(is_short);
         }
     }
+    assert!(quick_hits > 500, "{quick_hits}");
 }
 
 #[test]
@@ -92,8 +105,8 @@ fn no_flipped_bit_changes_the_answer_of_either_lookup() {
         let mut damaged = bytes.clone();
         damaged[bit / 8] ^= 1 << (bit % 8);
         for query in keys.iter().map(|key| Query::new(key, SeqNo::MAX)) {
-            let quick = find_newest(&damaged, context(), &query);
-            let full = Block::new(&damaged[..], context()).and_then(|it| it.find(&query));
+            let quick = quickly(&damaged, &query);
+            let full = Block::unverified(&damaged[..], context()).and_then(|it| it.find(&query));
             let expected = plainly(&block, &query);
             assert!(
                 quick.into_iter().chain(full).all(|it| it == expected),

@@ -16,6 +16,7 @@ use crate::base::entry::{Encoding, Found, Kind, Query, SeqNo};
 use crate::base::error::Result;
 use crate::structures::counters::Counts;
 use crate::structures::prefetch;
+use crate::structures::spare::Reusable;
 use crate::table::PAGE_BYTES;
 use crate::table::block::{Block, frame};
 
@@ -32,8 +33,8 @@ pub(crate) struct Copies {
     block_place: Option<(u64, usize)>,
 }
 
-impl Copies {
-    pub fn heap_bytes(&self) -> usize {
+impl Reusable for Copies {
+    fn heap_bytes(&self) -> usize {
         self.item.capacity() + self.block.capacity()
     }
 }
@@ -64,7 +65,7 @@ impl TableReader {
             (*block, *block_place) = (self.read_block(index)?, place);
         }
         let find = |seq| {
-            let found = Block::new(&block[..], self.context(index))
+            let found = Block::unverified(&block[..], self.context(index))
                 .and_then(|it| it.find(&Query { seq, ..*query }));
             found.map_err(|problem| self.damage(index, problem))
         };

@@ -110,6 +110,7 @@ impl Entries for RunCursor {
         self.cursor.value()
     }
 
+    #[inline(always)]
     fn is_value_far(&self) -> bool {
         self.cursor.is_value_far()
     }

@@ -1,8 +1,8 @@
 //! A cursor that seeks, turns, and lends its rows.
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
-use std::{fmt, mem};
 
 use crate::base::clock::time_of;
 use crate::base::error::Result;
@@ -107,15 +107,6 @@ impl Cursor {
         self.engine.store()?;
         let row = go(self.rows.as_mut().map_err(|error| error.clone())?)?;
         Ok(row.map(|(key, stored)| (key, stored.value)))
-    }
-}
-
-impl Drop for Cursor {
-    fn drop(&mut self) {
-        // A forked child must not free what the parent's other threads were using.
-        if let Err(forked) = self.engine.store() {
-            mem::forget(mem::replace(&mut self.rows, Err(forked)));
-        }
     }
 }
 

@@ -1,8 +1,8 @@
 //! The iterators of every scan.
 
+use std::fmt;
 use std::iter::{FusedIterator, Skip};
 use std::sync::Arc;
-use std::{fmt, mem};
 
 use super::Entry;
 use crate::base::clock::time_of;
@@ -110,7 +110,7 @@ impl Iter {
         copy: impl FnOnce(Row<'_>) -> T,
     ) -> Option<Result<T>> {
         if self.engine.is_forked() {
-            self.abandon();
+            self.refuse_fork();
         }
         let Some(scan) = &mut self.scan else {
             return self.refusal.take().map(Err);
@@ -124,11 +124,10 @@ impl Iter {
         end
     }
 
-    /// A forked child must not free what the parent's other threads were using.
+    /// In a forked child, the scan gives one error and ends.
     #[cold]
-    fn abandon(&mut self) {
-        if let Some(scan) = self.scan.take() {
-            mem::forget(scan);
+    fn refuse_fork(&mut self) {
+        if self.scan.take().is_some() {
             self.refusal = self.engine.store().err();
         }
     }
@@ -136,14 +135,6 @@ impl Iter {
     #[inline]
     fn rows(&mut self) -> &mut Self {
         self
-    }
-}
-
-impl Drop for Iter {
-    fn drop(&mut self) {
-        if self.engine.is_forked() {
-            self.abandon();
-        }
     }
 }
 

@@ -19,6 +19,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// ```
 #[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
+// With a narrower tag, a row in a `Result` is moved in pieces that stall the CPU, which slows an iterator.
+#[repr(u64)]
 pub enum Error {
     /// The operating system refused a file operation.
     #[error("cannot {action} {}: {cause}", path.display())]

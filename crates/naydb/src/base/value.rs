@@ -1,9 +1,10 @@
 //! The bytes that reads return.
 
 use std::borrow::Borrow;
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
+use std::num::NonZeroUsize;
 use std::ops::Deref;
 use std::{fmt, mem};
 
@@ -28,7 +29,11 @@ pub struct Value(Repr);
 
 #[derive(Clone)]
 enum Repr {
-    Inline { len: u32, bytes: Aligned },
+    /// The length is one too high. Every field is then a whole word, and 0 is left to mark the other form.
+    Inline {
+        len: NonZeroUsize,
+        bytes: Aligned,
+    },
     Heap(Heap),
 }
 
@@ -38,7 +43,7 @@ enum Repr {
 struct Aligned([[u8; 8]; INLINE_BYTES / 8]);
 
 /// Bytes whose allocation serves the thread's next value once they are dropped. Most programs drop each
-/// value before they read the next, and `malloc` and `free` would be a sixth of a hit or of a scan's row.
+/// value before they read the next, and this takes half the instructions of `malloc` and `free`.
 #[derive(Clone)]
 struct Heap(Vec<u8>);
 
@@ -47,27 +52,45 @@ const MAX_SPARE_BYTES: usize = 4096;
 /// A value takes over an allocation of at most twice its size and this much more.
 const SLACK_BYTES: usize = 128;
 
-thread_local!(static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
+thread_local! {
+    /// A row needs two if its key is long.
+    static SPARES: RefCell<[Vec<u8>; 2]> = const { RefCell::new([Vec::new(), Vec::new()]) };
+}
 
 impl Heap {
     #[inline(always)]
     fn copy_of(source: &[u8]) -> Self {
-        let mut spare = SPARE.try_with(Cell::take).unwrap_or_default();
-        if !(source.len()..=2 * source.len() + SLACK_BYTES).contains(&spare.capacity()) {
-            spare = Vec::with_capacity(source.len());
-        }
-        spare.clear();
-        spare.extend_from_slice(source);
-        Self(spare)
+        let fitting = source.len()..2 * source.len() + SLACK_BYTES;
+        let spare = SPARES.try_with(|spares| {
+            let mut spares = spares.try_borrow_mut().ok()?;
+            spares
+                .iter_mut()
+                .find(|it| fitting.contains(&it.capacity()))
+                .map(mem::take)
+        });
+        let mut bytes = match spare {
+            Ok(Some(spare)) => spare,
+            _ => Vec::with_capacity(source.len()),
+        };
+        bytes.clear();
+        bytes.extend_from_slice(source);
+        Self(bytes)
     }
 }
 
 impl Drop for Heap {
-    #[inline(always)]
+    /// What is left in `self` is then freed.
     fn drop(&mut self) {
-        if self.0.capacity() <= MAX_SPARE_BYTES {
-            let _ = SPARE.try_with(|spare| spare.set(mem::take(&mut self.0)));
-        }
+        let _ = SPARES.try_with(|spares| {
+            if self.0.capacity() <= MAX_SPARE_BYTES
+                && let Ok([newer, older]) = spares.try_borrow_mut().as_deref_mut()
+            {
+                mem::swap(newer, &mut self.0);
+                if self.0.capacity() > 0 {
+                    mem::swap(older, &mut self.0);
+                }
+            }
+        });
     }
 }
 
@@ -91,9 +114,13 @@ impl From<&[u8]> for Value {
         if source.len() > INLINE_BYTES {
             return Self(Repr::Heap(Heap::copy_of(source)));
         }
-        let words = [0, 8, 16].map(|start| word_from(source, start).to_le_bytes());
+        let words = [
+            word_from(source, 0),
+            word_from(source, 8),
+            word_from(source, 16),
+        ];
         Self(Repr::Inline {
-            len: source.len() as u32,
+            len: NonZeroUsize::MIN.saturating_add(source.len()),
             bytes: Aligned(words),
         })
     }
@@ -102,15 +129,16 @@ impl From<&[u8]> for Value {
 /// Up to eight of `bytes` from `start`, the first lowest. A value that is put together in registers is
 /// quicker than one that `memcpy` fills, which the CPU cannot move on until those stores are done.
 #[inline(always)]
-fn word_from(bytes: &[u8], start: usize) -> u64 {
+fn word_from(bytes: &[u8], start: usize) -> [u8; 8] {
     let rest = bytes.get(start..).unwrap_or_default();
-    match (rest.first_chunk(), bytes.last_chunk()) {
+    let word = match (rest.first_chunk(), bytes.last_chunk()) {
         (Some(&word), _) => u64::from_le_bytes(word),
         (None, Some(&last)) => u64::from_le_bytes(last) >> 8 >> (8 * (7 - rest.len())),
         (None, None) => rest
             .iter()
             .rfold(0, |word, &byte| word << 8 | u64::from(byte)),
-    }
+    };
+    word.to_le_bytes()
 }
 
 impl From<&str> for Value {
@@ -158,7 +186,7 @@ impl Deref for Value {
     #[inline]
     fn deref(&self) -> &[u8] {
         match &self.0 {
-            Repr::Inline { len, bytes } => &bytes.0.as_flattened()[..*len as usize],
+            Repr::Inline { len, bytes } => &bytes.0.as_flattened()[..len.get() - 1],
             Repr::Heap(bytes) => &bytes.0,
         }
     }
@@ -214,5 +242,29 @@ impl fmt::Debug for Value {
 impl serde::Serialize for Value {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_bytes(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_holds_its_own_bytes_whatever_was_dropped_before() {
+        let (mut rng, mut kept) = (fastrand::Rng::with_seed(1), Vec::new());
+        for _ in 0..5000 {
+            let most = [30, 300, 2 * MAX_SPARE_BYTES][rng.usize(..3)];
+            let mut bytes = vec![0; rng.usize(..most)];
+            rng.fill(&mut bytes);
+            kept.push((Value::from(&bytes[..]), bytes));
+            while !kept.is_empty() && rng.bool() {
+                let (value, bytes) = kept.swap_remove(rng.usize(..kept.len()));
+                assert_eq!(value, bytes);
+                if rng.u8(..8) == 0 {
+                    let owned = Vec::from(value);
+                    assert!(owned == bytes && owned.capacity() < 2 * bytes.len() + SLACK_BYTES);
+                }
+            }
+        }
     }
 }

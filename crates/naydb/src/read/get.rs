@@ -51,12 +51,14 @@ pub(super) fn lookup<T>(
     mut read: impl FnOnce(Stored<'_>) -> T,
 ) -> Result<Option<T>> {
     observer.lookup();
-    let (memtables, candidates) = (view.used_memtables(), view.tree().candidates(query.key));
-    if memtables.len() + candidates.len() > 1 {
+    let candidates = view.tree().candidates(query.key);
+    // With only one filter to ask, there are no cache misses to overlap.
+    if view.has_used_memtables() || candidates.len() > 1 {
+        let memtables = view.used_memtables();
         prefetch_filters(memtables, candidates, query.hash);
-    }
-    if let Break(answer) = search_memtables(view, memtables, query, observer) {
-        return Ok(answer.map(read));
+        if let Break(answer) = search_memtables(view, memtables, query, observer) {
+            return Ok(answer.map(read));
+        }
     }
     let mut candidates = candidates.iter();
     while let Some((candidate, table)) = next_maybe(&mut candidates, query, observer)? {

@@ -125,17 +125,21 @@ impl Scan {
                 #[inline(always)]
                 |it| it.plain_row(),
             )),
-            _ => self.finish_step(direction, step, wants_value),
+            _ => Ok(match self.finish_step(direction, step, wants_value)? {
+                Some(rows) => Some(rows.row()),
+                None => None,
+            }),
         }
     }
 
+    /// Returns the end that has moved, if it is on a row.
     #[inline(never)]
     fn finish_step(
         &mut self,
         direction: Direction,
         step: QuickStep,
         wants_value: bool,
-    ) -> Result<Option<Row<'_>>> {
+    ) -> Result<Option<&Rows>> {
         let scope = &self.scope;
         let (near, far) = match direction {
             Direction::Forward => (&mut self.front, &self.back),
@@ -153,7 +157,7 @@ impl Scan {
         if !is_on_row || far.as_ref().is_some_and(has_met) {
             return Ok(None);
         }
-        Ok(Some(near.row()))
+        Ok(Some(near))
     }
 }
 
@@ -174,6 +178,16 @@ enum Position {
     Failed(Error),
 }
 
+impl From<Result<bool>> for Position {
+    fn from(is_on_row: Result<bool>) -> Self {
+        match is_on_row {
+            Ok(true) => Self::OnRow,
+            Ok(false) => Self::PastEnd,
+            Err(error) => Self::Failed(error),
+        }
+    }
+}
+
 impl RowCursor {
     pub fn new(scope: Scope) -> Result<Self> {
         Ok(Self {
@@ -185,8 +199,8 @@ impl RowCursor {
 
     /// As [`Cursor::seek`](crate::structures::cursor::Cursor::seek).
     pub fn seek(&mut self, bound: Option<&[u8]>, direction: Direction) -> Result<Option<Row<'_>>> {
-        let is_on_row = self.rows.seek(&self.scope, bound, direction, true);
-        self.arrive(is_on_row)
+        self.go_to(bound, direction);
+        self.current()
     }
 
     #[inline(always)]
@@ -197,46 +211,43 @@ impl RowCursor {
         };
         match step {
             QuickStep::OnRow => Ok(self.rows.plain_row()),
-            _ => self.finish_step(direction, step),
+            _ => {
+                self.finish_step(direction, step);
+                self.current()
+            }
         }
     }
 
     #[inline(never)]
-    fn finish_step(&mut self, direction: Direction, step: QuickStep) -> Result<Option<Row<'_>>> {
+    fn finish_step(&mut self, direction: Direction, step: QuickStep) {
         let turns = direction != self.rows.direction();
         match (&self.position, turns) {
             (Position::OnRow, false) => {
-                let is_on_row = self.rows.finish_step(&self.scope, step, true);
-                self.arrive(is_on_row)
+                self.position = self.rows.finish_step(&self.scope, step, true).into();
             }
             (Position::OnRow, true) => {
                 let bound = match direction {
                     Direction::Forward => successor(self.rows.key()),
                     Direction::Backward => self.rows.key().to_vec(),
                 };
-                self.seek(Some(&bound), direction)
+                self.go_to(Some(&bound), direction);
             }
-            (Position::Outside, _) | (Position::PastEnd, true) => self.seek(None, direction),
-            (Position::PastEnd, false) => Ok(None),
-            (Position::Failed(error), _) => Err(error.clone()),
+            (Position::Outside, _) | (Position::PastEnd, true) => self.go_to(None, direction),
+            (Position::PastEnd, false) | (Position::Failed(_), _) => {}
         }
     }
 
+    fn go_to(&mut self, bound: Option<&[u8]>, direction: Direction) {
+        self.position = self.rows.seek(&self.scope, bound, direction, true).into();
+    }
+
     /// The row that the last move gave.
+    #[inline(always)]
     pub fn current(&self) -> Result<Option<Row<'_>>> {
         match &self.position {
             Position::OnRow => Ok(Some(self.rows.row())),
             Position::Outside | Position::PastEnd => Ok(None),
             Position::Failed(error) => Err(error.clone()),
         }
-    }
-
-    fn arrive(&mut self, is_on_row: Result<bool>) -> Result<Option<Row<'_>>> {
-        self.position = match is_on_row {
-            Ok(true) => Position::OnRow,
-            Ok(false) => Position::PastEnd,
-            Err(error) => Position::Failed(error),
-        };
-        self.current()
     }
 }

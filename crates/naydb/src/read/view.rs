@@ -76,6 +76,11 @@ impl View {
         &self.memtables[0]
     }
 
+    #[inline(always)]
+    pub fn has_used_memtables(&self) -> bool {
+        !matches!(&self.memtables[..], [only] if only.is_empty())
+    }
+
     /// The memtables that hold anything, newest first.
     #[inline(always)]
     pub fn used_memtables(&self) -> &[Arc<Memtable>] {
@@ -92,7 +97,8 @@ impl View {
     #[inline(always)]
     pub fn range_deleted_at(&self, key: &[u8], seq: SeqNo) -> SeqNo {
         let is_any = !self.tree().ranges.tombstones.is_empty()
-            || self.memtables.iter().any(|it| it.has_range_tombstones());
+            || self.has_used_memtables()
+                && self.memtables.iter().any(|it| it.has_range_tombstones());
         if is_any {
             self.search_range_tombstones(key, seq)
         } else {

@@ -122,6 +122,7 @@ pub(crate) struct Merge<C> {
 #[derive(Clone, Copy)]
 struct Head {
     /// The start of the cursor's key, inverted going backward. Only a tie needs the key itself.
+    /// That of a lone cursor goes stale, since nothing is compared with it.
     word: u64,
     cursor: usize,
 }
@@ -149,7 +150,6 @@ impl<C: Cursor> Merge<C> {
     #[inline(always)]
     pub fn step_to_new_key(&mut self) -> Option<&mut C> {
         match self.order[..] {
-            // A lone cursor's word goes stale, but nothing is compared with it.
             [only] => {
                 let only = self.cursors.get_mut(only.cursor)?;
                 only.advance_to_new_key().then_some(only)
@@ -281,8 +281,11 @@ impl<C: Cursor> Entries for Merge<C> {
     #[inline]
     fn advance(&mut self) -> Result<()> {
         if let Some(&Head { cursor, .. }) = self.order.first() {
-            self.cursors[cursor].advance()?;
-            self.reorder_leader();
+            let leader = &mut self.cursors[cursor];
+            leader.advance()?;
+            if self.order.len() > 1 || leader.key().is_none() {
+                self.reorder_leader();
+            }
         }
         Ok(())
     }

@@ -7,7 +7,7 @@
 //!
 //! A search costs mostly what the CPU mispredicts, so its loops have lengths that seldom change. The root
 //! has a directory, as a radix sort would: the top bits of a head name a bucket, which says where to search
-//! a window of heads. All windows have the same size. And all small children take the same number of steps.
+//! a window of heads. All windows have the same size. And most small children take the same number of steps.
 
 use std::hint::select_unpredictable;
 use std::ops::Range;
@@ -125,16 +125,17 @@ impl Fences {
             prefix if has_long_prefix(key, prefix) => head_at(key, prefix.len()),
             _ => return self.rank_outside(key),
         };
-        let (start, window) = (self.directory.start(head), self.directory.window);
-        guess(start + window / 2);
-        let heads = &self.heads[start..start + window + 1];
-        let passed = heads[1..].partition_point(|&other| other <= head);
-        if heads[passed] == head {
-            self.rank_of_tie(start + passed, key)
+        let (mut place, mut len) = (self.directory.start(head), self.directory.window + 1);
+        guess(place + self.directory.guess_within(head));
+        while len > 1 {
+            halve(&mut place, &mut len, |at| self.heads[at] <= head);
+        }
+        if self.heads[place] == head {
+            self.rank_of_tie(place, key)
         } else if self.is_flat {
-            start + passed
+            place
         } else {
-            self.root_branches[start + passed].rank as usize
+            self.root_branches[place].rank as usize
         }
     }
 
@@ -160,7 +161,9 @@ impl Fences {
             prefetch::lines(self.words.as_ptr().wrapping_add(start).cast(), 128);
             prefetch::lines(self.branches.as_ptr().wrapping_add(start).cast(), 64);
             let (words, mut at) = (&self.words[start..start + SMALL_NODE_LEN], 0);
-            for _ in 0..SMALL_NODE_LEN.ilog2() {
+            // Long keys make chains of nodes that have one entry besides their 0.
+            let steps = if len <= 2 { 1 } else { SMALL_NODE_LEN.ilog2() };
+            for _ in 0..steps {
                 halve(&mut at, &mut len, |at| {
                     is_passed(words[at % SMALL_NODE_LEN])
                 });
@@ -204,12 +207,17 @@ impl Directory {
     #[inline(always)]
     fn start(&self, head: u64) -> usize {
         let bucket = head.saturating_sub(self.lowest) >> self.shift;
-        let start = usize::try_from(bucket)
-            .ok()
-            .and_then(|it| self.starts.get(it));
-        start
-            .or(self.starts.last())
-            .map_or(0, |&start| start as usize)
+        match self.starts.len().checked_sub(1) {
+            Some(last) => self.starts[bucket.min(last as u64) as usize] as usize,
+            None => 0,
+        }
+    }
+
+    /// How far into its window `head` would lie, if the heads were evenly spread.
+    #[inline(always)]
+    fn guess_within(&self, head: u64) -> usize {
+        let in_256ths = head.wrapping_sub(self.lowest).rotate_right(self.shift) >> 56;
+        in_256ths as usize * self.window / 256
     }
 }
 

@@ -46,6 +46,9 @@ pub(crate) const TYPICAL_HEADER_BYTES: usize = 176;
 /// This many tags are compared at once. That is all of most blocks, so the CPU has no branch to predict.
 const TAGS_AT_ONCE: usize = u64::BITS as usize;
 
+/// A longer record seldom lies within the stretch that [`prefetch_lookup`] asks for.
+const LONG_RECORD_BYTES: usize = 384;
+
 const BAD_HEADER: Malformed = Malformed("a block's header fails its checksum");
 
 #[inline]
@@ -98,6 +101,10 @@ pub(crate) fn find_short<'a>(
             block.first_key(bytes),
             block.context,
         )?;
+        // The lines of a long record would otherwise arrive one after the other.
+        if record.bytes.len() > LONG_RECORD_BYTES {
+            prefetch::lines(record.bytes.as_ptr(), record.bytes.len().min(4096));
+        }
         if record.is_sound(hash, block.context) {
             return record
                 .has_key(key)

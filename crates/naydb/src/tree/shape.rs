@@ -21,7 +21,7 @@ pub(crate) struct Tree {
     /// Fences at every key at which some table's range starts or ends. One search of these serves all runs.
     boundaries: Fences,
     /// A row for each stretch between boundaries, with a column for each run.
-    candidates: Vec<Candidate>,
+    candidates: Vec<Box<[Candidate]>>,
     pub ranges: RangeTable,
     /// The number of its newest entry or range tombstone.
     pub max_seq: SeqNo,
@@ -40,11 +40,11 @@ impl Tree {
         boundaries.sort();
         boundaries.dedup();
 
-        let mut candidates = Vec::with_capacity((boundaries.len() + 1) * runs.len());
+        let mut candidates = Vec::with_capacity(boundaries.len() + 1);
         let mut rests: Vec<_> = runs.iter().map(|run| &run.tables[..]).collect();
         // No table holds a key before the first boundary.
         for start in [None].into_iter().chain(boundaries.iter().map(Some)) {
-            for (run, rest) in runs.iter().zip(&mut rests) {
+            let row = runs.iter().zip(&mut rests).map(|(run, rest)| {
                 if rest
                     .first()
                     .is_some_and(|table| Some(&table.meta.largest_key) < start)
@@ -54,11 +54,12 @@ impl Tree {
                 let table = rest
                     .first()
                     .filter(|table| Some(&table.meta.smallest_key) <= start);
-                candidates.push(Candidate {
+                Candidate {
                     level: run.level,
                     table: table.map(|table| table.file.clone()),
-                });
-            }
+                }
+            });
+            candidates.push(row.collect());
         }
         let max_seqs = runs.iter().flat_map(Run::metas).map(|meta| meta.max_seq);
         Arc::new(Self {
@@ -92,7 +93,7 @@ impl Tree {
     /// One candidate for each run, newest first.
     #[inline(always)]
     pub fn candidates(&self, key: &[u8]) -> &[Candidate] {
-        &self.candidates[self.boundaries.rank(key) * self.runs.len()..][..self.runs.len()]
+        &self.candidates[self.boundaries.rank(key)]
     }
 
     pub fn with_runs(&self, runs: Vec<Run>) -> Arc<Self> {

@@ -58,7 +58,7 @@ impl Rows {
     }
 
     /// The row that it is on. The value means nothing unless it was wanted.
-    #[inline]
+    #[inline(always)]
     pub fn row(&self) -> Row<'_> {
         let (key, kind, value) = match (self.direction, self.merge.key()) {
             (Direction::Forward, Some(here)) => {
@@ -121,6 +121,7 @@ impl Rows {
     }
 
     /// Moves on from where the quick step has left it, and says whether there is a next row.
+    #[inline]
     pub fn finish_step(&mut self, scope: &Scope, step: QuickStep, wants: bool) -> Result<bool> {
         if self.direction == Direction::Forward && step == QuickStep::Stayed {
             if let Some(here) = self.merge.key() {
@@ -269,10 +270,12 @@ impl Rows {
         Ok(())
     }
 
+    #[inline(always)]
     fn copy_value(&mut self) -> Result<()> {
-        if let Some(entry) = self.merge.entry()? {
-            entry.value.clone_into(&mut self.value);
-        }
+        self.merge.read_value()?;
+        let value = self.merge.value().unwrap_or_default();
+        self.value.clear();
+        self.value.extend_from_slice(value);
         Ok(())
     }
 

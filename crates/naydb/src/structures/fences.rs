@@ -310,12 +310,21 @@ mod tests {
     #[test]
     fn rank_equals_a_plain_binary_search() {
         let mut rng = fastrand::Rng::with_seed(1);
-        for count in (0..40).chain([300, 5000]) {
-            let mut separators: Vec<_> = (0..count).map(|_| awkward_key(&mut rng)).collect();
+        let prefixes = ["", "short:", "a prefix of more than two words/"];
+        for (count, prefix) in (0..40)
+            .chain([300, 5000])
+            .flat_map(|it| prefixes.map(|p| (it, p)))
+        {
+            // Some keys leave the prefix part-way.
+            let key_with =
+                |rng: &mut _, len| [&prefix.as_bytes()[..len], &awkward_key(rng)].concat();
+            let mut separators: Vec<_> = (0..count)
+                .map(|_| key_with(&mut rng, prefix.len()))
+                .collect();
             separators.sort();
             let fences = Fences::new(&separators);
             for key in (0..500)
-                .map(|_| awkward_key(&mut rng))
+                .map(|len| key_with(&mut rng, prefix.len().min(len % 100)))
                 .chain(separators.clone())
             {
                 assert_eq!(

@@ -40,7 +40,7 @@ pub fn read_block(bytes: &[u8], key: &[u8]) {
         let Ok(bytes) = frame::open(bytes, salt) else {
             return;
         };
-        black_box(block::find_newest(&bytes, context, &query));
+        black_box(block::find_short(&bytes, context, query.key, query.hash));
         let Ok(block) = Block::new(&bytes[..], context) else {
             return;
         };

@@ -88,8 +88,11 @@ fn get_with_and_a_cursor_allocate_nothing_for_a_row() {
     read_all();
     let allocations = allocation_counter::measure(read_all).count_total;
     assert!(allocations < 20, "{allocations}");
-    let copies = allocation_counter::measure(|| db.iter().for_each(drop)).count_total;
-    assert!(copies >= ROWS, "an allocation must show");
+    // An iterator's rows cost allocations only if they are kept.
+    let dropped = allocation_counter::measure(|| db.iter().for_each(drop)).count_total;
+    assert!(dropped < 50, "{dropped}");
+    let kept = allocation_counter::measure(|| drop(Vec::from_iter(db.iter()))).count_total;
+    assert!(kept >= ROWS, "an allocation must show");
 }
 
 #[test]

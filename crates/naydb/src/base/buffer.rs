@@ -1,4 +1,4 @@
-//! A buffer that is filled by copies of a fixed size.
+//! Copies of a fixed size, which need no call to `memcpy`, and a buffer that is filled by them.
 
 /// Bytes with initialised room after their end. A copy of a fixed size may run into that room, and
 /// takes two instructions where one of the exact size is a call to `memcpy`.
@@ -58,6 +58,20 @@ impl Buffer {
     pub fn set(&mut self, bytes: &[u8]) {
         self.replace_from(0, bytes, bytes.len());
     }
+}
+
+/// Up to eight of `bytes` from `start`, and then zeroes. It is put together in a register.
+#[inline(always)]
+pub(crate) fn word_from(bytes: &[u8], start: usize) -> [u8; 8] {
+    let rest = bytes.get(start..).unwrap_or_default();
+    let word = match (rest.first_chunk(), bytes.last_chunk()) {
+        (Some(&word), _) => u64::from_le_bytes(word),
+        (None, Some(&last)) => u64::from_le_bytes(last) >> 8 >> (8 * (7 - rest.len())),
+        (None, None) => rest
+            .iter()
+            .rfold(0, |word, &byte| word << 8 | u64::from(byte)),
+    };
+    word.to_le_bytes()
 }
 
 #[cfg(test)]

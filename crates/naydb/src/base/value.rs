@@ -8,6 +8,8 @@ use std::num::NonZeroUsize;
 use std::ops::Deref;
 use std::{fmt, mem};
 
+use super::buffer::word_from;
+
 /// Moving a larger [`Value`] about costs more than an allocation does.
 const INLINE_BYTES: usize = 24;
 
@@ -114,6 +116,7 @@ impl From<&[u8]> for Value {
         if source.len() > INLINE_BYTES {
             return Self(Repr::Heap(Heap::copy_of(source)));
         }
+        // Bytes that `memcpy` has just stored would stall the CPU when the value is moved.
         let words = [
             word_from(source, 0),
             word_from(source, 8),
@@ -124,21 +127,6 @@ impl From<&[u8]> for Value {
             bytes: Aligned(words),
         })
     }
-}
-
-/// Up to eight of `bytes` from `start`, the first lowest. A value that is put together in registers is
-/// quicker than one that `memcpy` fills, which the CPU cannot move on until those stores are done.
-#[inline(always)]
-fn word_from(bytes: &[u8], start: usize) -> [u8; 8] {
-    let rest = bytes.get(start..).unwrap_or_default();
-    let word = match (rest.first_chunk(), bytes.last_chunk()) {
-        (Some(&word), _) => u64::from_le_bytes(word),
-        (None, Some(&last)) => u64::from_le_bytes(last) >> 8 >> (8 * (7 - rest.len())),
-        (None, None) => rest
-            .iter()
-            .rfold(0, |word, &byte| word << 8 | u64::from(byte)),
-    };
-    word.to_le_bytes()
 }
 
 impl From<&str> for Value {

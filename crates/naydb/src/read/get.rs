@@ -51,24 +51,44 @@ pub(super) fn lookup<T>(
     mut read: impl FnOnce(Stored<'_>) -> T,
 ) -> Result<Option<T>> {
     observer.lookup();
-    let candidates = view.tree().candidates(query.key);
-    // With only one filter to ask, there are no cache misses to overlap.
-    if view.has_used_memtables() || candidates.len() > 1 {
+    let (candidates, is_large) = (view.tree().candidates(query.key), view.tree().is_large);
+    let mut last_block = None;
+    // With one small filter to ask, there are no cache misses to overlap.
+    if is_large || view.has_used_memtables() || candidates.len() > 1 {
         let memtables = view.used_memtables();
         prefetch_filters(memtables, candidates, query.hash);
+        if is_large && observer.counts().expects_find() {
+            last_block = fetch_last_block(candidates, query);
+        }
         if let Break(answer) = search_memtables(view, memtables, query, observer) {
             return Ok(answer.map(read));
         }
     }
     let mut candidates = candidates.iter();
     while let Some((candidate, table)) = next_maybe(&mut candidates, query, observer)? {
-        let block = table.fetch_block_for(query.key, query.hash);
+        let block = match last_block {
+            Some(block) if candidates.len() == 0 => block,
+            _ => table.fetch_block_for(query.key, query.hash),
+        };
         match search_table(view, (candidate, table, block), query, observer, read)? {
-            Break(answer) => return Ok(answer),
+            Break(answer) => {
+                if is_large {
+                    observer.counts().note_find();
+                }
+                return Ok(answer);
+            }
             Continue(unused) => read = unused,
         }
     }
     Ok(None)
+}
+
+/// While lookups keep ending in tables, this one probably ends in the last run, which is the largest.
+/// So its block is found and fetched while the filters are still on their way from memory.
+#[inline(always)]
+fn fetch_last_block(candidates: &[Candidate], query: &Query<'_>) -> Option<usize> {
+    let table = candidates.last()?.table.as_ref()?.reader_if_open()?;
+    Some(table.fetch_block_for(query.key, query.hash))
 }
 
 /// Starts loading a key's line of every filter, so that their cache misses overlap.

@@ -45,6 +45,9 @@ impl PlaceCounts {
 pub(crate) struct Counts {
     is_shared: bool,
     pub lookups: AtomicU64,
+    /// The counts of `lookups` at which the latest streak of lookups that ended in a table began and ended.
+    first_find: AtomicU64,
+    last_find: AtomicU64,
     pub memtables: PlaceCounts,
     near_levels: [PlaceCounts; NEAR_LEVELS],
     far_levels: OnceLock<Box<[PlaceCounts; FAR_LEVELS]>>,
@@ -93,6 +96,25 @@ impl Counts {
                 self.add(&place.hits, (outcome != Outcome::Missing).into());
             }
         }
+    }
+
+    /// The lookup under way has ended in a table.
+    #[inline(always)]
+    pub fn note_find(&self) {
+        let lookup = self.lookups.load(Relaxed);
+        if self.last_find.load(Relaxed) + 1 != lookup {
+            self.first_find.store(lookup, Relaxed);
+        }
+        self.last_find.store(lookup, Relaxed);
+    }
+
+    /// Whether the last few lookups before the one under way all ended in a table.
+    #[inline(always)]
+    pub fn expects_find(&self) -> bool {
+        const STREAK: u64 = 4;
+        let lookup = self.lookups.load(Relaxed);
+        self.last_find.load(Relaxed) + 1 == lookup
+            && self.first_find.load(Relaxed) + STREAK <= lookup
     }
 
     #[inline(always)]

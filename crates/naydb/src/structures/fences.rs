@@ -5,9 +5,13 @@
 //! Separators that tie with a key go on in a child node, and those take fourteen bytes at a step, so
 //! that URLs and paths need few steps.
 //!
-//! A search costs mostly what the CPU mispredicts, so its loops have lengths that seldom change. The root
-//! has a directory, as a radix sort would: the top bits of a head name a bucket, which says where to search
-//! a window of heads. All windows have the same size. And most small children take the same number of steps.
+//! In a small store a search costs mostly what the CPU mispredicts, so its loops have lengths that seldom
+//! change. The root has a directory, as a radix sort would: the top bits of a head name a bucket, which
+//! says where to search a window of heads. All windows have the same size. And most small children take
+//! the same number of steps.
+//!
+//! In a large store it costs mostly waits for memory. So it asks at once for all that its next few steps
+//! could read, and passes on guesses at the rank with which the caller can start its own wait early.
 
 use std::hint::select_unpredictable;
 use std::ops::Range;
@@ -21,6 +25,10 @@ const HEAD_BYTES: usize = 8;
 const FINE_BUCKETS: usize = 4096;
 /// A child with up to this many entries is searched in a fixed number of steps.
 const SMALL_NODE_LEN: usize = 16;
+/// The root's heads form groups of this many, and the last steps of a long search stay within one.
+const GROUP_LEN: usize = 32;
+/// A search of a child asks for all entries that are left once there are at most this many.
+const PREFETCH_LEN: usize = 64;
 
 /// Two [words](word_at) of a key.
 type Words = [u64; 2];
@@ -32,15 +40,22 @@ pub(crate) struct Fences {
     directory: Directory,
     /// Every node starts with an entry of 0, so that some entry of it is at most any key's.
     heads: Box<[u64]>,
+    /// The first head of each group. These stay in the CPU's cache when the others do not.
+    group_heads: Box<[u64]>,
     /// No two separators share a head, so the place of a head is its rank.
     is_flat: bool,
     root_branches: Box<[Branch]>,
-    /// The entries of all other nodes, and a branch for each.
-    words: Box<[Words]>,
-    branches: Box<[Branch]>,
+    /// Of all other nodes.
+    entries: Box<[Entry]>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Default)]
+struct Entry {
+    words: Words,
+    branch: Branch,
+}
+
+#[derive(Debug, Clone, Default)]
 struct Branch {
     /// Of a key from this entry up to the next, unless it ties with the entry and there is a child.
     rank: u32,
@@ -67,7 +82,7 @@ impl Fences {
         let prefix = prefix.unwrap_or_default();
 
         let (mut heads, mut root_branches) = (Vec::new(), Vec::new());
-        let (mut words, mut branches) = (Vec::new(), Vec::new());
+        let mut entries = Vec::new();
         // A list, since long keys could nest deeper than the stack allows.
         let mut waiting = Vec::new();
         let head = |rank| head_at(separator(rank), prefix.len());
@@ -81,32 +96,32 @@ impl Fences {
             root_branches.push(Branch::after(tied));
         }
         while let Some((ranks, depth, is_from_root, parent)) = waiting.pop() {
-            let start = words.len() as u32;
-            for (entry, tied) in node_entries(ranks, |rank| words_at(separator(rank), depth)) {
-                if has_more(entry[0]) && has_more(entry[1]) {
-                    waiting.push((tied.clone(), depth + 2 * WORD_BYTES, false, words.len()));
+            let start = entries.len() as u32;
+            for (words, tied) in node_entries(ranks, |rank| words_at(separator(rank), depth)) {
+                if words.into_iter().all(has_more) {
+                    waiting.push((tied.clone(), depth + 2 * WORD_BYTES, false, entries.len()));
                 }
-                words.push(entry);
-                branches.push(Branch::after(tied));
+                let branch = Branch::after(tied);
+                entries.push(Entry { words, branch });
             }
-            let parents = if is_from_root {
-                &mut root_branches
+            let child = start..entries.len() as u32;
+            if is_from_root {
+                root_branches[parent].child = child;
             } else {
-                &mut branches
-            };
-            parents[parent].child = start..words.len() as u32;
+                entries[parent].branch.child = child;
+            }
         }
-        if !words.is_empty() {
-            words.extend([Words::default(); SMALL_NODE_LEN]);
+        if !entries.is_empty() {
+            entries.resize(entries.len() + SMALL_NODE_LEN, Entry::default());
         }
         Self {
             prefix: prefix.into(),
             directory: Directory::new(&heads[1..]),
             is_flat: heads.len() == separators.len() + 1,
+            group_heads: heads.iter().copied().step_by(GROUP_LEN).collect(),
             heads: heads.into(),
             root_branches: root_branches.into(),
-            words: words.into(),
-            branches: branches.into(),
+            entries: entries.into(),
         }
     }
 
@@ -119,24 +134,45 @@ impl Fences {
     /// The same. Before it waits for memory, it tells `guess` a rank that may be near. Among heads
     /// that are evenly spread, as hashes, UUIDs and binary counters are, that is seldom far off.
     #[inline(always)]
-    pub fn rank_guessing(&self, key: &[u8], guess: impl FnOnce(usize)) -> usize {
+    pub fn rank_guessing(&self, key: &[u8], guess: impl Fn(usize)) -> usize {
         let head = match &self.prefix[..] {
             [] => head_at(key, 0),
             prefix if has_long_prefix(key, prefix) => head_at(key, prefix.len()),
             _ => return self.rank_outside(key),
         };
         let (mut place, mut len) = (self.directory.start(head), self.directory.window + 1);
-        guess(place + self.directory.guess_within(head));
+        let mut near = place + self.directory.guess_within(head);
+        if len > GROUP_LEN {
+            (place, len) = self.group_of(head, place..place + len);
+            near = place + GROUP_LEN / 2;
+        }
+        if self.is_flat {
+            guess(near);
+        }
         while len > 1 {
             halve(&mut place, &mut len, |at| self.heads[at] <= head);
         }
         if self.heads[place] == head {
-            self.rank_of_tie(place, key)
+            self.rank_of_tie(place, key, guess)
         } else if self.is_flat {
             place
         } else {
             self.root_branches[place].rank as usize
         }
+    }
+
+    /// The start and length of the group that `head` falls in, which meets `window`. Heads of text, such as
+    /// decimal numbers, fill few buckets and so make long windows.
+    #[inline(never)]
+    fn group_of(&self, head: u64, window: Range<usize>) -> (usize, usize) {
+        // The count does not depend on where the window starts, so the CPU predicts the search's length.
+        let count = (window.len() / GROUP_LEN + 2).min(self.group_heads.len());
+        let first = (window.start / GROUP_LEN).min(self.group_heads.len() - count);
+        let later = &self.group_heads[first + 1..first + count];
+        let start = GROUP_LEN * (first + later.partition_point(|&other| other <= head));
+        let start = start.min(self.heads.len() - GROUP_LEN);
+        prefetch::items(&self.heads[start..start + GROUP_LEN]);
+        (start, GROUP_LEN)
     }
 
     #[cold]
@@ -147,29 +183,35 @@ impl Fences {
 
     /// For a key whose head is the one at `place`.
     #[inline(never)]
-    fn rank_of_tie(&self, place: usize, key: &[u8]) -> usize {
+    fn rank_of_tie(&self, place: usize, key: &[u8], guess: impl Fn(usize)) -> usize {
         let (mut branch, mut depth) = (&self.root_branches[place], self.prefix.len() + HEAD_BYTES);
         while !branch.child.is_empty() {
             let wanted @ [high, low] = words_at(key, depth);
             // The compiler would make a branch of a comparison of 128 bits. No word is `u64::MAX`.
-            let is_passed = |other: Words| other[0] < high + u64::from(other[1] <= low);
+            let is_passed = |it: &Entry| it.words[0] < high + u64::from(it.words[1] <= low);
             let (mut start, mut len) = (branch.child.start as usize, branch.child.len());
-            while len > SMALL_NODE_LEN {
-                halve(&mut start, &mut len, |at| is_passed(self.words[at]));
+            if len > SMALL_NODE_LEN {
+                while len > PREFETCH_LEN {
+                    halve(&mut start, &mut len, |at| is_passed(&self.entries[at]));
+                }
+                prefetch::items(&self.entries[start..start + len]);
+                while len > SMALL_NODE_LEN {
+                    halve(&mut start, &mut len, |at| is_passed(&self.entries[at]));
+                }
             }
-            // In a large store, these would otherwise miss the cache one after the other.
-            prefetch::lines(self.words.as_ptr().wrapping_add(start).cast(), 128);
-            prefetch::lines(self.branches.as_ptr().wrapping_add(start).cast(), 64);
-            let (words, mut at) = (&self.words[start..start + SMALL_NODE_LEN], 0);
+            let (small, mut at) = (&self.entries[start..start + SMALL_NODE_LEN], 0);
+            prefetch::items(small);
+            guess((branch.rank as usize).saturating_sub(len / 2));
             // Long keys make chains of nodes that have one entry besides their 0.
             let steps = if len <= 2 { 1 } else { SMALL_NODE_LEN.ilog2() };
             for _ in 0..steps {
                 halve(&mut at, &mut len, |at| {
-                    is_passed(words[at % SMALL_NODE_LEN])
+                    is_passed(&small[at % SMALL_NODE_LEN])
                 });
             }
-            (branch, depth) = (&self.branches[start + at], depth + 2 * WORD_BYTES);
-            if words[at % SMALL_NODE_LEN] != wanted {
+            let entry = &small[at % SMALL_NODE_LEN];
+            (branch, depth) = (&entry.branch, depth + 2 * WORD_BYTES);
+            if entry.words != wanted {
                 break;
             }
         }
@@ -297,13 +339,28 @@ mod tests {
     }
 
     #[test]
+    fn rank_is_right_among_decimal_numbers() {
+        for count in [33, 64, 65, 700, 3000] {
+            // The last separator leaves all others in one bucket, or the digits do so with many.
+            for last in [format!("{:07}", 2 * count + 1), "z".into()] {
+                let key = |number: usize| format!("{number:07}");
+                let separators = (0..count).map(|n| key(2 * n + 1)).chain([last]);
+                let fences = Fences::new(&separators.collect::<Vec<_>>());
+                for number in 0..=2 * count {
+                    assert_eq!(fences.rank(key(number).as_bytes()), number.div_ceil(2));
+                }
+            }
+        }
+    }
+
+    #[test]
     fn a_guess_among_evenly_spread_separators_is_near() {
         let key = |number: u32| number.to_be_bytes();
         let fences = Fences::new(&(0..5000).map(|n| key(n * 1000)).collect::<Vec<_>>());
         for number in (100_000..4_900_000).step_by(777) {
-            let mut guessed = None;
-            let rank = fences.rank_guessing(&key(number), |guess| guessed = Some(guess));
-            assert!(guessed.unwrap().abs_diff(rank) <= 1, "{number}");
+            let guessed = std::cell::Cell::new(None);
+            let rank = fences.rank_guessing(&key(number), |guess| guessed.set(Some(guess)));
+            assert!(guessed.get().unwrap().abs_diff(rank) <= 1, "{number}");
         }
     }
 

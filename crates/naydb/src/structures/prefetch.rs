@@ -12,3 +12,9 @@ pub(crate) fn lines(start: *const u8, len: usize) {
     }
     line(start.wrapping_add(len).wrapping_sub(1));
 }
+
+/// Starts loading all of `items`.
+#[inline(always)]
+pub(crate) fn items<T>(items: &[T]) {
+    lines(items.as_ptr().cast(), size_of_val(items));
+}

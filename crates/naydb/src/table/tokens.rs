@@ -16,11 +16,9 @@
 mod encoder;
 mod training;
 
-use std::hint::select_unpredictable;
-
 pub(crate) use self::encoder::Encoder;
 pub(crate) use self::training::train;
-use crate::base::buffer::Buffer;
+use crate::base::buffer::{Buffer, word_from};
 use crate::base::encoding::{Decoder, Encode};
 use crate::base::error::{Decoded, Malformed, ensure};
 
@@ -32,6 +30,9 @@ pub(crate) const MAX_TOKENS: usize = CODES - BYTE_CODES;
 const TOKEN_BYTES: usize = 16;
 /// A longer value repeats enough of itself for LZ4 to do as well, and in less time.
 pub(crate) const MAX_VALUE_BYTES: usize = 16 << 10;
+
+/// Four codes are decoded at once. With this much room after them, no `u8` of length needs a check.
+const STEP_ROOM_BYTES: usize = 3 * u8::MAX as usize + TOKEN_BYTES;
 
 const UNDECODABLE: Malformed = Malformed("a value's codes do not decode");
 
@@ -97,7 +98,7 @@ impl Dictionary {
     /// Puts the value of `codes` after the first `kept` bytes of `out`.
     #[inline]
     pub fn decode(&self, codes: &[u8], out: &mut Buffer, kept: usize) -> Decoded<()> {
-        let mut room = out.room(kept + codes.len());
+        let mut room = out.room(kept + 4 * codes.len().min(MAX_VALUE_BYTES) + STEP_ROOM_BYTES);
         loop {
             // With every code in use, the compiler drops the checks of the codes.
             let end = match self.tokens.as_array::<CODES>() {
@@ -109,7 +110,7 @@ impl Dictionary {
                 return Ok(());
             }
             let len = kept + self.decoded_len(codes)?;
-            room = out.room(len + 3 * TOKEN_BYTES);
+            room = out.room(len + STEP_ROOM_BYTES);
         }
     }
 
@@ -122,27 +123,32 @@ impl Dictionary {
         out: &mut [u8],
         mut at: usize,
     ) -> Option<usize> {
-        let (pairs, rest) = codes.as_chunks();
-        let last_start = out.len().checked_sub(3 * TOKEN_BYTES)?;
-        for pair in pairs {
-            let [first, second] = split(pair);
-            if at > last_start {
-                return None;
-            }
-            let room = &mut out[at..][..3 * TOKEN_BYTES];
-            let middle = usize::from(self.lens[first]) % (2 * TOKEN_BYTES);
-            room[..TOKEN_BYTES].copy_from_slice(&tokens.get(first)?.0);
-            room[middle..][..TOKEN_BYTES].copy_from_slice(&tokens.get(second)?.0);
-            at += middle + usize::from(self.lens[second]);
+        let mut rest = codes;
+        while let Some(&bytes) = rest.first_chunk() {
+            at += self.expand_four(tokens, bytes, out.get_mut(at..)?)?;
+            rest = &rest[6..];
         }
-        // Half of all values have an odd code at the end, so a branch on that would often be mispredicted.
-        let has_last = rest.len() == 2;
-        let last = usize::from(u16::from_le_bytes(*codes.last_chunk()?));
-        let last = select_unpredictable(has_last, last, 0);
-        out.get_mut(at..at + TOKEN_BYTES)?
-            .copy_from_slice(&tokens.get(last)?.0);
-        let last_len = usize::from(self.lens[last % CODES]) * usize::from(has_last);
-        (rest.len() != 1).then_some(at + last_len)
+        // A branch on how many codes are left would often be mispredicted. So they are made up to four
+        // with codes of 0, which stand for one byte each.
+        let (last, count) = (
+            word_from(codes, codes.len() - rest.len()),
+            rest.len() * 2 / 3,
+        );
+        at += self.expand_four(tokens, last, out.get_mut(at..)?)?;
+        let spare_bits = u64::from_le_bytes(last) >> (count as u32 * CODE_BITS);
+        (count > 0 && rest.len() % 3 != 1 && spare_bits == 0).then(|| at - (4 - count))
+    }
+
+    /// Puts the tokens of the four codes that start `bytes` at the start of `out`, and returns their length.
+    #[inline(always)]
+    fn expand_four(&self, tokens: &[Token], bytes: [u8; 8], out: &mut [u8]) -> Option<usize> {
+        let (room, mut len) = (out.first_chunk_mut::<STEP_ROOM_BYTES>()?, 0);
+        for nth in 0..4 {
+            let code = (u64::from_le_bytes(bytes) >> (nth * CODE_BITS)) as usize % CODES;
+            room[len..][..TOKEN_BYTES].copy_from_slice(&tokens.get(code)?.0);
+            len += usize::from(self.lens[code]);
+        }
+        Some(len)
     }
 
     /// The length of the value of `codes`. It fails for exactly the codes that cannot be decoded.

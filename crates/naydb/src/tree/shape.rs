@@ -9,6 +9,9 @@ use crate::base::key::successor;
 use crate::structures::fences::Fences;
 use crate::table::{Table, TableFile};
 
+/// The filters of this many entries take most of a megabyte.
+const LARGE_ENTRIES: u64 = 500_000;
+
 /// The one table of a run that could hold a given key, if any could.
 pub(crate) struct Candidate {
     pub level: usize,
@@ -25,6 +28,8 @@ pub(crate) struct Tree {
     pub ranges: RangeTable,
     /// The number of its newest entry or range tombstone.
     pub max_seq: SeqNo,
+    /// Its filters are too large to stay in a core's own cache.
+    pub is_large: bool,
 }
 
 impl Tree {
@@ -64,6 +69,7 @@ impl Tree {
         let max_seqs = runs.iter().flat_map(Run::metas).map(|meta| meta.max_seq);
         Arc::new(Self {
             max_seq: max_seqs.fold(ranges.tombstones.newest(SeqNo::MAX), SeqNo::max),
+            is_large: runs.iter().map(Run::entries).sum::<u64>() > LARGE_ENTRIES,
             runs,
             boundaries: Fences::new(&boundaries),
             candidates,

@@ -20,7 +20,7 @@ use crate::base::key::{WORD_BYTES, has_long_prefix, has_more, shared_len, word_a
 use crate::structures::prefetch;
 
 const HEAD_BYTES: usize = 8;
-/// A directory has about a bucket for each head, up to this many. Beyond that it has one for eight
+/// A directory has about a bucket for each head, up to this many. Beyond that it has one for sixteen
 /// heads, so that the directories of a large store stay in the CPU's cache.
 const FINE_BUCKETS: usize = 4096;
 /// A child with up to this many entries is searched in a fixed number of steps.
@@ -145,6 +145,11 @@ impl Fences {
         if len > GROUP_LEN {
             (place, len) = self.group_of(head, place..place + len);
             near = place + GROUP_LEN / 2;
+        } else if len > 8 {
+            prefetch::lines(
+                self.heads.as_ptr().wrapping_add(place).cast(),
+                8 * GROUP_LEN,
+            );
         }
         if self.is_flat {
             guess(near);
@@ -230,7 +235,10 @@ impl Directory {
     fn new(heads: &[u64]) -> Self {
         let lowest = heads.first().copied().unwrap_or(0);
         let width = heads.last().map_or(0, |last| last - lowest);
-        let count = heads.len().clamp(2, FINE_BUCKETS).max(heads.len() / 8);
+        let count = match heads.len() {
+            few @ ..=FINE_BUCKETS => few.max(2),
+            many => many / 16,
+        };
         let bits = u64::BITS - width.leading_zeros();
         let shift = bits.saturating_sub(count.next_power_of_two().ilog2());
         let before = |bucket| heads.partition_point(|&head| (head - lowest) >> shift < bucket);

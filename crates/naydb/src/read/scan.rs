@@ -125,10 +125,12 @@ impl Scan {
                 #[inline(always)]
                 |it| it.plain_row(),
             )),
-            _ => Ok(match self.finish_step(direction, step, wants_value)? {
-                Some(rows) => Some(rows.row()),
-                None => None,
-            }),
+            _ => {
+                let Some(rows) = self.finish_step(direction, step, wants_value)? else {
+                    return Ok(None);
+                };
+                Ok(Some(rows.row()))
+            }
         }
     }
 

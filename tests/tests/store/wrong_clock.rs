@@ -1,5 +1,6 @@
 //! The system's clock is wrong for a while, and is then put right.
 
+use std::thread;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use naydb::unstable::{ManualClock, with_clock};
@@ -210,4 +211,27 @@ fn a_correction_of_the_clock_outlasts_a_kill() {
     db.wait_for_compaction().unwrap();
     killed.clock.step_to(start() + 30 * MINUTE);
     assert_sessions_are_live(&db);
+}
+
+#[test]
+fn a_large_value_is_whole_or_absent_while_the_clock_steps_across_its_deadline() {
+    let machine = Machine::new();
+    let (db, clock, value) = (machine.open(), &machine.clock, noise(1, 20_000));
+    db.put_with_ttl("large", &value, HOUR).unwrap();
+    db.flush().unwrap();
+    thread::scope(|scope| {
+        let reader = scope.spawn(|| {
+            // Counting the changes of the answer makes sure that the two threads have overlapped.
+            let (mut last, mut changes) = (None, 0);
+            while changes < 100 {
+                let len = db.get_with("large", <[u8]>::len).unwrap();
+                assert!(len.is_none_or(|len| len == value.len()), "{len:?}");
+                (last, changes) = (len, changes + u32::from(len != last));
+            }
+        });
+        while !reader.is_finished() {
+            clock.step_to(start() + DAY);
+            clock.step_to(start());
+        }
+    });
 }

@@ -20,9 +20,17 @@ use crate::structures::spare::{self, Spare};
 use crate::table::{Copies, TableReader};
 use crate::tree::shape::Candidate;
 
-/// The answer, or that older places must be asked. A search that was given a closure `F` to read the
-/// value then hands that back.
+/// `Break` holds the answer, and `Continue` says that older memtables and runs must be asked. A search
+/// that was given a closure `F` to read the value hands it back unused in `Continue`.
 pub(super) type Answer<T, F = ()> = ControlFlow<Option<T>, F>;
+
+/// What one memtable or table means for a lookup.
+struct Verdict<'a> {
+    outcome: Outcome,
+    answer: Answer<Stored<'a>>,
+    /// How the answer's value is stored.
+    encoding: Encoding,
+}
 
 impl Reader<'_> {
     /// Returns what `read` makes of the key's value. Unless it `wants_value`, it may be given only the
@@ -116,9 +124,10 @@ pub(super) fn search_memtables<'v>(
             observer.memtable(memtable, Outcome::Filtered);
             continue;
         }
-        let (outcome, answer) = judge(view, memtable.find(&{ *query }), query, true);
-        observer.memtable(memtable, outcome);
-        answer?;
+        // The call gets a copy. Given the query's own address, it would keep the query out of registers.
+        let verdict = judge(view, memtable.find(&{ *query }), query, true);
+        observer.memtable(memtable, verdict.outcome);
+        verdict.answer?;
     }
     Continue(())
 }
@@ -144,9 +153,10 @@ pub(super) fn next_maybe<'v>(
     Ok(None)
 }
 
-/// A run's table, and the block in which the key's versions would start.
+/// A run, its table, and the block in which the key's versions would start.
 pub(super) type Place<'a> = (&'a Candidate, &'a TableReader, usize);
 
+/// Nearly every hit is a record of the short form, which needs only a small part of the full search.
 #[inline(always)]
 pub(super) fn search_table<T, F: FnOnce(Stored<'_>) -> T>(
     view: &View,
@@ -166,13 +176,14 @@ pub(super) fn search_table<T, F: FnOnce(Stored<'_>) -> T>(
             encoding,
             value,
         };
-        return conclude(view, place, found, query, observer, read);
+        let verdict = judge(view, found, query, table.filter.exists());
+        return conclude(place, verdict, query, observer, read);
     }
     search_table_fully(view, place, *query, observer, read)
 }
 
-/// Any search that one short record in a mapped block does not settle. It reads later blocks only if a snapshot
-/// needs an older version of the key.
+/// Any search that one short record in a mapped block does not settle. It reads later blocks only if a
+/// snapshot needs an older version of the key.
 #[inline(never)]
 fn search_table_fully<T, F: FnOnce(Stored<'_>) -> T>(
     view: &View,
@@ -183,56 +194,44 @@ fn search_table_fully<T, F: FnOnce(Stored<'_>) -> T>(
 ) -> Result<Answer<T, F>> {
     thread_local!(static COPIES: Spare<Copies> = const { Cell::new(None) });
     let query = &query;
-    let is_answer = |found: &Found<'_>| judge(view, *found, query, true).0 == Outcome::Hit;
     let copies = &mut *spare::take(&COPIES);
-    let mut index = first;
+    let (mut index, mut may_be_false) = (first, table.filter.exists());
     loop {
-        // A block with a large value is read only if that value is the answer.
+        // A block with a large value is read only if that value is the answer. The listed entry lacks
+        // its value, so its verdict must stand: judged again, it could be live by a clock that was put back.
         let listed = table.large_entry(index).map(|large| large.found_by(query));
-        let found = match listed.filter(|found| !query.wants_value || !is_answer(found)) {
-            Some(found) => found,
-            None => {
+        let listed = listed.map(|found| (found, judge(view, found, query, may_be_false)));
+        let (found, verdict) = match listed {
+            Some(it) if it.1.outcome != Outcome::Hit || !query.wants_value => it,
+            _ => {
                 observer.block(candidate, index, table.span(index));
-                table.find((index, index == first), query, observer.counts(), copies)?
+                let found = table.find((index, index == first), query, observer.counts(), copies)?;
+                (found, judge(view, found, query, may_be_false))
             }
         };
-        let found = match found {
-            Found::TooNew if index + 1 < table.blocks() => {
-                index += 1;
-                continue;
-            }
-            Found::Nothing if index > first => Found::TooNew,
-            found => found,
-        };
-        return conclude(
-            view,
-            (candidate, table, index),
-            found,
-            query,
-            observer,
-            read,
-        );
+        if !matches!(found, Found::TooNew) || index + 1 == table.blocks() {
+            return conclude((candidate, table, index), verdict, query, observer, read);
+        }
+        // This block had the key, so the filter's "maybe" was no false positive.
+        (index, may_be_false) = (index + 1, false);
     }
 }
 
-/// Judges what a table holds, and decodes its value if that is the answer.
+/// Records the verdict on what a table holds, and decodes the value if that is the answer.
 #[inline(always)]
 fn conclude<T, F: FnOnce(Stored<'_>) -> T>(
-    view: &View,
     (candidate, table, block): Place<'_>,
-    found: Found<'_>,
+    verdict: Verdict<'_>,
     query: &Query<'_>,
     observer: &mut impl Observer,
     read: F,
 ) -> Result<Answer<T, F>> {
     thread_local!(static DECODED: Spare<Buffer> = const { Cell::new(None) });
-    let has_filter = table.filter.exists();
-    let (outcome, answer) = judge(view, found, query, has_filter);
-    observer.run(candidate, outcome, has_filter);
-    let (stored, encoding) = match (answer, found) {
-        (Break(Some(stored)), Found::Entry { encoding, .. }) => (stored, encoding),
-        (Break(_), _) => return Ok(Break(None)),
-        (Continue(()), _) => return Ok(Continue(read)),
+    observer.run(candidate, verdict.outcome, table.filter.exists());
+    let (stored, encoding) = match verdict.answer {
+        Break(Some(stored)) => (stored, verdict.encoding),
+        Break(None) => return Ok(Break(None)),
+        Continue(()) => return Ok(Continue(read)),
     };
     if encoding == Encoding::Raw || !query.wants_value {
         return Ok(Break(Some(read(stored))));
@@ -242,25 +241,34 @@ fn conclude<T, F: FnOnce(Stored<'_>) -> T>(
     Ok(Break(Some(read(Stored { value, ..stored }))))
 }
 
+/// Applies the range tombstones and the clock to what a memtable or table holds of the key. If only a
+/// filter's "maybe" has led here, the lead `may_be_false`, and finding nothing is a false positive.
 #[inline(always)]
-fn judge<'a>(
-    view: &View,
-    found: Found<'a>,
-    query: &Query<'_>,
-    has_filter: bool,
-) -> (Outcome, Answer<Stored<'a>>) {
-    let (seq, stored) = match found {
-        Found::Nothing if has_filter => return (Outcome::FalsePositive, Continue(())),
-        Found::Nothing | Found::TooNew => return (Outcome::Missing, Continue(())),
+fn judge<'a>(view: &View, found: Found<'a>, query: &Query<'_>, may_be_false: bool) -> Verdict<'a> {
+    let verdict = |outcome, answer, encoding| Verdict {
+        outcome,
+        answer,
+        encoding,
+    };
+    let (seq, stored, encoding) = match found {
+        Found::Nothing if may_be_false => {
+            return verdict(Outcome::FalsePositive, Continue(()), Encoding::Raw);
+        }
+        Found::Nothing | Found::TooNew => {
+            return verdict(Outcome::Missing, Continue(()), Encoding::Raw);
+        }
         Found::Entry {
-            seq, kind, value, ..
-        } => (seq, kind.stored(value)),
+            seq,
+            kind,
+            encoding,
+            value,
+        } => (seq, kind.stored(value), encoding),
     };
     let outcome = match stored {
         None => Outcome::Tombstone,
         Some(_) if seq < view.range_deleted_at(query.key, query.seq) => Outcome::RangeDeleted,
         Some(stored) if stored.has_expired(&view.clock) => Outcome::Expired,
-        Some(_) => return (Outcome::Hit, Break(stored)),
+        Some(_) => return verdict(Outcome::Hit, Break(stored), encoding),
     };
-    (outcome, Break(None))
+    verdict(outcome, Break(None), encoding)
 }

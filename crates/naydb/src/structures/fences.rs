@@ -3,7 +3,8 @@
 //! It is a trie. The root holds each separator's head: the eight bytes after any prefix that all
 //! separators share. That settles nearly every search among random keys, counters and `user0000...`.
 //! Separators that tie with a key go on in a child node, and those take fourteen bytes at a step, so
-//! that URLs and paths need few steps.
+//! that URLs and paths need few steps. If all the separators of a child go on with the same long stretch
+//! of bytes, that stretch is kept whole as the child's stem, and one comparison passes it.
 //!
 //! In a small store a search costs mostly what the CPU mispredicts, so its loops have lengths that seldom
 //! change. The root has a directory, as a radix sort would: the top bits of a head name a bucket, which
@@ -13,6 +14,7 @@
 //! In a large store it costs mostly waits for memory. So it asks at once for all that its next few steps
 //! could read, and passes on guesses at the rank with which the caller can start its own wait early.
 
+use std::cmp::Ordering;
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
@@ -29,6 +31,9 @@ const SMALL_NODE_LEN: usize = 16;
 const GROUP_LEN: usize = 32;
 /// A search of a child asks for all entries that are left once there are at most this many.
 const PREFETCH_LEN: usize = 64;
+/// A shorter stretch makes a chain of nodes instead. Such a chain takes over four times the memory of its
+/// bytes, and a search steps through every node of it.
+const MIN_STEM_BYTES: usize = 4 * 2 * WORD_BYTES;
 
 /// Two [words](word_at) of a key.
 type Words = [u64; 2];
@@ -47,6 +52,7 @@ pub(crate) struct Fences {
     root_branches: Box<[Branch]>,
     /// Of all other nodes.
     entries: Box<[Entry]>,
+    stems: Box<[Stem]>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -59,6 +65,17 @@ struct Entry {
 struct Branch {
     /// Of a key from this entry up to the next, unless it ties with the entry and there is a child.
     rank: u32,
+    /// The child's place in `entries`. An empty range starts at the index of the child's stem instead, or
+    /// past all stems if there is no child. That keeps a branch at twelve bytes.
+    child: Range<u32>,
+}
+
+#[derive(Debug)]
+struct Stem {
+    bytes: Box<[u8]>,
+    /// The rank of a key that reaches the stem and sorts before it.
+    rank_before: u32,
+    /// The place in `entries` of the node that follows the stem.
     child: Range<u32>,
 }
 
@@ -82,7 +99,7 @@ impl Fences {
         let prefix = prefix.unwrap_or_default();
 
         let (mut heads, mut root_branches) = (Vec::new(), Vec::new());
-        let mut entries = Vec::new();
+        let (mut entries, mut stems) = (Vec::new(), Vec::new());
         // A list, since long keys could nest deeper than the stack allows.
         let mut waiting = Vec::new();
         let head = |rank| head_at(separator(rank), prefix.len());
@@ -96,7 +113,12 @@ impl Fences {
             root_branches.push(Branch::after(tied));
         }
         while let Some((ranks, depth, is_from_root, parent)) = waiting.pop() {
-            let start = entries.len() as u32;
+            let ends = [ranks.start, ranks.end - 1];
+            let [first, last] = ends.map(|it| separator(it).get(depth..).unwrap_or_default());
+            let stem = Some(&first[..shared_len(first, last)]);
+            let stem = stem.filter(|it| it.len() >= MIN_STEM_BYTES);
+            let depth = depth + stem.map_or(0, <[u8]>::len);
+            let (start, rank_before) = (entries.len() as u32, ranks.start as u32);
             for (words, tied) in node_entries(ranks, |rank| words_at(separator(rank), depth)) {
                 if words.into_iter().all(has_more) {
                     waiting.push((tied.clone(), depth + 2 * WORD_BYTES, false, entries.len()));
@@ -104,7 +126,16 @@ impl Fences {
                 let branch = Branch::after(tied);
                 entries.push(Entry { words, branch });
             }
-            let child = start..entries.len() as u32;
+            let mut child = start..entries.len() as u32;
+            if let Some(bytes) = stem.map(Box::from) {
+                let index = stems.len() as u32;
+                stems.push(Stem {
+                    bytes,
+                    rank_before,
+                    child,
+                });
+                child = index..index;
+            }
             if is_from_root {
                 root_branches[parent].child = child;
             } else {
@@ -122,6 +153,7 @@ impl Fences {
             heads: heads.into(),
             root_branches: root_branches.into(),
             entries: entries.into(),
+            stems: stems.into(),
         }
     }
 
@@ -190,11 +222,22 @@ impl Fences {
     #[inline(never)]
     fn rank_of_tie(&self, place: usize, key: &[u8], guess: impl Fn(usize)) -> usize {
         let (mut branch, mut depth) = (&self.root_branches[place], self.prefix.len() + HEAD_BYTES);
-        while !branch.child.is_empty() {
+        loop {
+            let mut child = &branch.child;
+            if child.is_empty() {
+                let Some(stem) = self.stems.get(child.start as usize) else {
+                    break;
+                };
+                match stem.place_of(key, depth) {
+                    Ordering::Less => return stem.rank_before as usize,
+                    Ordering::Equal => (child, depth) = (&stem.child, depth + stem.bytes.len()),
+                    Ordering::Greater => break,
+                }
+            }
             let wanted @ [high, low] = words_at(key, depth);
             // The compiler would make a branch of a comparison of 128 bits. No word is `u64::MAX`.
             let is_passed = |it: &Entry| it.words[0] < high + u64::from(it.words[1] <= low);
-            let (mut start, mut len) = (branch.child.start as usize, branch.child.len());
+            let (mut start, mut len) = (child.start as usize, child.len());
             if len > SMALL_NODE_LEN {
                 while len > PREFETCH_LEN {
                     halve(&mut start, &mut len, |at| is_passed(&self.entries[at]));
@@ -207,7 +250,7 @@ impl Fences {
             let (small, mut at) = (&self.entries[start..start + SMALL_NODE_LEN], 0);
             prefetch::items(small);
             guess((branch.rank as usize).saturating_sub(len / 2));
-            // Long keys make chains of nodes that have one entry besides their 0.
+            // A node in a chain has one entry besides its 0.
             let steps = if len <= 2 { 1 } else { SMALL_NODE_LEN.ilog2() };
             for _ in 0..steps {
                 halve(&mut at, &mut len, |at| {
@@ -226,8 +269,17 @@ impl Fences {
 
 impl Branch {
     fn after(ranks: Range<usize>) -> Self {
-        let (rank, child) = (ranks.end as u32, 0..0);
+        let (rank, child) = (ranks.end as u32, u32::MAX..u32::MAX);
         Self { rank, child }
+    }
+}
+
+impl Stem {
+    /// Whether the key's bytes from `depth` sort before the stem, start with it, or sort after it.
+    #[cold]
+    fn place_of(&self, key: &[u8], depth: usize) -> Ordering {
+        let rest = key.get(depth..).unwrap_or_default();
+        rest[..rest.len().min(self.bytes.len())].cmp(&self.bytes)
     }
 }
 
@@ -320,13 +372,15 @@ mod tests {
 
     /// Keys that share long stretches, end anywhere, and are full of the bytes that pad and sort last.
     fn awkward_key(rng: &mut fastrand::Rng) -> Vec<u8> {
-        let pieces: [&[u8]; 6] = [
+        let pieces: [&[u8]; 8] = [
             b"\0",
             b"\xFF",
             b"a",
             b"\0\0\0\0\0\0\0",
             b"https://example.org/",
             b"b",
+            &[b'a'; MIN_STEM_BYTES],
+            &[0; MIN_STEM_BYTES + 20],
         ];
         (0..rng.usize(..7))
             .flat_map(|_| pieces[rng.usize(..pieces.len())])
@@ -357,6 +411,26 @@ mod tests {
                 for number in 0..=2 * count {
                     assert_eq!(fences.rank(key(number).as_bytes()), number.div_ceil(2));
                 }
+            }
+        }
+    }
+
+    #[test]
+    fn long_stretches_of_keys_take_no_nodes() {
+        let key =
+            |group: u8, member: u8| [&[group][..], &[7; 500], &[member], &[group; 500]].concat();
+        let separators: Vec<_> = (0..9).map(|it| key(it / 3, it % 3)).collect();
+        let fences = Fences::new(&separators);
+        assert!(fences.entries.len() <= 4 * separators.len() + SMALL_NODE_LEN);
+        // Each of these keys leaves a separator at another place: it ends there, or is less or greater.
+        for (separator, len) in separators
+            .iter()
+            .flat_map(|it| (0..=1002).map(move |n| (it, n)))
+        {
+            for tail in [&[][..], &[0], &[0xFF]] {
+                let key = [&separator[..len], tail].concat();
+                let rank = separators.partition_point(|other| *other <= key);
+                assert_eq!(fences.rank(&key), rank, "{len} {tail:?}");
             }
         }
     }

@@ -31,7 +31,8 @@ pub struct Value(Repr);
 
 #[derive(Clone)]
 enum Repr {
-    /// The length is one too high. Every field is then a whole word, and 0 is left to mark the other form.
+    /// `len` is the length plus one. That leaves 0 free to mark the other variant, so the enum needs no
+    /// tag of its own.
     Inline {
         len: NonZeroUsize,
         bytes: Aligned,
@@ -39,7 +40,7 @@ enum Repr {
     Heap(Heap),
 }
 
-/// The compiler then moves it in whole words.
+/// The inline bytes, aligned so that the compiler moves them in whole words.
 #[derive(Clone)]
 #[repr(align(8))]
 struct Aligned([[u8; 8]; INLINE_BYTES / 8]);
@@ -55,7 +56,8 @@ const MAX_SPARE_BYTES: usize = 4096;
 const SLACK_BYTES: usize = 128;
 
 thread_local! {
-    /// A row needs two if its key is long.
+    /// The allocations of the last two values that the thread dropped, newest first. A scan's row needs
+    /// both if its key is long.
     static SPARES: RefCell<[Vec<u8>; 2]> = const { RefCell::new([Vec::new(), Vec::new()]) };
 }
 
@@ -81,7 +83,7 @@ impl Heap {
 }
 
 impl Drop for Heap {
-    /// What is left in `self` is then freed.
+    /// Swaps its allocation for the thread's oldest spare, which is then freed in its place.
     fn drop(&mut self) {
         let _ = SPARES.try_with(|spares| {
             if self.0.capacity() <= MAX_SPARE_BYTES

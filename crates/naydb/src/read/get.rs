@@ -205,7 +205,8 @@ fn search_table_fully<T, F: FnOnce(Stored<'_>) -> T>(
             Some(it) if it.1.outcome != Outcome::Hit || !query.wants_value => it,
             _ => {
                 observer.block(candidate, index, table.span(index));
-                let found = table.find((index, index == first), query, observer.counts(), copies)?;
+                let found =
+                    table.find((index, index == first), query, observer.counts(), copies)?;
                 (found, judge(view, found, query, may_be_false))
             }
         };

@@ -19,12 +19,13 @@ const GROUP_KEYS: usize = 64;
 /// Blocks asked for together overlap their page-table walks, and arrive while the next are found.
 const BURST_BLOCKS: usize = 16;
 
-/// A record is asked for this many lookups before its own.
+/// A key's record is prefetched while this many lookups are still to be done before that key's.
 const LEAD_RECORDS: usize = 8;
 
-/// A hint to the kernel costs more than a warm lookup, so hints start only once blocks have taken
-/// longer than memory could. The first two are timed alone, since a cold batch waits for each read
-/// before the hints. The others are timed this many at once, since the clock costs too.
+/// Asking the kernel to read a block ahead costs more than a lookup in memory. So a group asks only once
+/// its lookups have taken [`DEVICE_TIME`], which shows that they waited for the device. The first two
+/// are timed one by one, so that a cold group finds that out early. The others are timed this many at
+/// once, since reading the clock takes time too.
 const TIMED_BLOCKS: usize = 8;
 const DEVICE_TIME: Duration = Duration::from_micros(25);
 

@@ -86,8 +86,9 @@ pub(crate) trait Entries {
     }
     /// Moves to the next entry.
     fn advance(&mut self) -> Result<()>;
-    /// Going forward, does the same if it can tell at once that the next entry is not of this key. Says
-    /// whether it has moved. This is how a scan takes nearly every step.
+    /// Advances only if it can tell at once that the next entry is not of this key, and says whether it
+    /// has moved. It may move past the end. The cursor must be going forward. This is how a scan takes
+    /// nearly every step.
     fn advance_to_new_key(&mut self) -> bool {
         false
     }
@@ -114,7 +115,8 @@ pub(crate) trait Cursor: Entries {
 pub(crate) struct Merge<C> {
     cursors: Vec<C>,
     /// The cursors not yet at their end, next entry first. There are few, and the leader mostly
-    /// stays the leader, so a sorted list takes fewer comparisons than a heap.
+    /// stays the leader, so a sorted list takes fewer comparisons than a heap. A lone cursor that
+    /// [`step_to_new_key`](Self::step_to_new_key) takes to its end stays listed.
     order: Vec<Head>,
     direction: Direction,
 }
@@ -210,6 +212,7 @@ impl<C: Cursor> Merge<C> {
             return None;
         };
         let key_of = |head: Head| self.cursors[head.cursor].key().map_or(&[][..], |it| it.key);
+        // The second cursor may hold an older version of the leader's key, which the scan must pass.
         let has_twin = leader.word == second.word && is_same(key_of(leader), key_of(second));
         if has_twin || !self.cursors[leader.cursor].advance_to_new_key() {
             return None;

@@ -1,6 +1,8 @@
 //! Says where a key falls among sorted separators, by comparing integers instead of strings.
 //!
-//! It is a trie. The root holds each separator's head: the eight bytes after any prefix that all
+//! The answer is the key's rank: how many separators are less than or equal to it.
+//!
+//! It is a trie. The root holds each separator's head: the eight bytes after any long prefix that all
 //! separators share. That settles nearly every search among random keys, counters and `user0000...`.
 //! Separators that tie with a key go on in a child node, and those take fourteen bytes at a step, so
 //! that URLs and paths need few steps. If all the separators of a child go on with the same long stretch
@@ -43,14 +45,17 @@ pub(crate) struct Fences {
     /// What all separators start with, if that is eight bytes or more. Less is not worth checking.
     prefix: Box<[u8]>,
     directory: Directory,
-    /// Every node starts with an entry of 0, so that some entry of it is at most any key's.
+    /// The root's entries. Every node starts with an extra entry of 0, so that a search always finds an
+    /// entry that is not greater than the key's.
     heads: Box<[u64]>,
     /// The first head of each group. These stay in the CPU's cache when the others do not.
     group_heads: Box<[u64]>,
     /// No two separators share a head, so the place of a head is its rank.
     is_flat: bool,
+    /// One for each head.
     root_branches: Box<[Branch]>,
-    /// Of all other nodes.
+    /// Those of all other nodes, and then padding, so that [`SMALL_NODE_LEN`] entries can be taken from
+    /// the start of any node.
     entries: Box<[Entry]>,
     stems: Box<[Stem]>,
 }
@@ -63,7 +68,8 @@ struct Entry {
 
 #[derive(Debug, Clone, Default)]
 struct Branch {
-    /// Of a key from this entry up to the next, unless it ties with the entry and there is a child.
+    /// The rank of a key that sorts from this entry up to the next. If the key ties with the entry and
+    /// there is a child, the child decides instead.
     rank: u32,
     /// The child's place in `entries`. An empty range starts at the index of the child's stem instead, or
     /// past all stems if there is no child. That keeps a branch at twelve bytes.
@@ -84,6 +90,7 @@ struct Directory {
     /// A bucket is a head less `lowest`, shifted right.
     lowest: u64,
     shift: u32,
+    /// How many heads the fullest bucket has. Every search covers that many.
     window: usize,
     /// For each bucket, the place of the head just before its window.
     starts: Box<[u32]>,
@@ -163,8 +170,8 @@ impl Fences {
         self.rank_guessing(key, drop)
     }
 
-    /// The same. Before it waits for memory, it tells `guess` a rank that may be near. Among heads
-    /// that are evenly spread, as hashes, UUIDs and binary counters are, that is seldom far off.
+    /// As [`rank`](Self::rank). Before it waits for memory, it gives `guess` an estimate of the rank.
+    /// Among heads that are evenly spread, as hashes and binary counters are, that is seldom far off.
     #[inline(always)]
     pub fn rank_guessing(&self, key: &[u8], guess: impl Fn(usize)) -> usize {
         let head = match &self.prefix[..] {
@@ -212,6 +219,7 @@ impl Fences {
         (start, GROUP_LEN)
     }
 
+    /// For a key that lacks the prefix, and so sorts before all separators or after them all.
     #[cold]
     fn rank_outside(&self, key: &[u8]) -> usize {
         let last = self.root_branches.last().filter(|_| key > &self.prefix[..]);
@@ -235,7 +243,8 @@ impl Fences {
                 }
             }
             let wanted @ [high, low] = words_at(key, depth);
-            // The compiler would make a branch of a comparison of 128 bits. No word is `u64::MAX`.
+            // This is `it.words <= wanted`, of which the compiler would make a branch. The sum cannot
+            // overflow, since no word is `u64::MAX`.
             let is_passed = |it: &Entry| it.words[0] < high + u64::from(it.words[1] <= low);
             let (mut start, mut len) = (child.start as usize, child.len());
             if len > SMALL_NODE_LEN {
@@ -356,7 +365,8 @@ fn head_at(key: &[u8], depth: usize) -> u64 {
     }
 }
 
-/// A key that ends within its head is told from the others with that head by its length.
+/// The fourteen bytes from `depth`. A key that has none left gives its length instead, which tells it
+/// from the keys that have the same head only because a head is padded with zeroes.
 #[inline(always)]
 fn words_at(key: &[u8], depth: usize) -> Words {
     match key.len().checked_sub(depth) {

@@ -9,6 +9,7 @@ use crate::base::buffer::Buffer;
 /// A larger buffer is freed after its use.
 const MAX_KEPT_BYTES: usize = 128 << 10;
 
+/// Where a thread keeps its buffer while no lookup has it.
 pub(crate) type Spare<T> = Cell<Option<Box<T>>>;
 
 pub(crate) trait Reusable: Default + 'static {
@@ -22,7 +23,7 @@ impl Reusable for Buffer {
     }
 }
 
-/// A thread's buffer, which goes back when this is dropped.
+/// A thread's buffer, which goes back to its [`Spare`] when this is dropped.
 pub(crate) struct Taken<T: Reusable> {
     /// `None` only while it is dropped.
     buffer: Option<Box<T>>,

@@ -60,7 +60,7 @@ pub(crate) fn tag_of(hash: u64) -> u8 {
 /// `hash` most likely lies.
 #[inline(always)]
 pub(crate) fn prefetch_lookup(block: *const u8, hash: u64) {
-    /// Makes a hit 15% faster. Half as much again gains nothing more.
+    /// Asking for this much makes a hit 15% faster. A stretch half as long again gains nothing more.
     const STRETCH_BYTES: usize = 1024;
     const RECORDS_BYTES: usize = 4096 - TYPICAL_HEADER_BYTES;
     let middle = usize::from(tag_of(hash)) * RECORDS_BYTES / 256;

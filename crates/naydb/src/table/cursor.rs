@@ -21,6 +21,7 @@ use crate::structures::prefetch;
 const MIN_READ_AHEAD_BLOCKS: usize = 8;
 const MAX_READ_AHEAD_BLOCKS: usize = 512;
 
+/// How much of the next block each record asks for. See [`prefetch_next_block`].
 const PREFETCH_BYTES: usize = 192;
 
 pub(crate) struct TableCursor {
@@ -311,7 +312,7 @@ impl Entries for TableCursor {
         Ok(())
     }
 
-    /// A record of the short form is the first of its key.
+    /// It moves only to a record of the short form in this block, since that is the first of its key.
     #[inline(always)]
     fn advance_to_new_key(&mut self) -> bool {
         let Some(block) = self.block.as_ref().filter(|_| !self.records.is_empty()) else {
@@ -324,7 +325,8 @@ impl Entries for TableCursor {
         if stored.end + fields.suffix_len > bytes.len() {
             return false;
         }
-        // Keys ascend, so the one before shares at least as much with the block's first key.
+        // Keys ascend, so the key before shares at least as much with the block's first key as this one
+        // does. The shared bytes are therefore in the buffer already.
         self.key
             .replace_from(fields.shared, &bytes[stored.end..], fields.suffix_len);
         self.seq_and_kind = Some((fields.seq, fields.kind));

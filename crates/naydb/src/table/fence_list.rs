@@ -5,9 +5,8 @@
 //! ```
 //!
 //! There is one for each frame, and `offset_step` is its distance from the one before or from the start.
-//! A separator
-//! is `shared` bytes of the one before, then its suffix; the first is empty. The newest version of a
-//! key is in the last block whose separator is not greater than the key.
+//! A separator is `shared` bytes of the one before, then its suffix; the first is empty. The newest
+//! version of a key is in the last block whose separator is not greater than the key.
 
 use crate::base::encoding::{Decoder, Encode};
 use crate::base::error::{Decoded, Malformed, ensure};

@@ -170,14 +170,17 @@ impl TableReader {
     }
 
     /// The stored value of `key` in block `index`, if that is read in place and one short record proves it.
-    /// The value is lasting, is the newest of its key and has the table's base sequence number.
+    /// The value has no deadline, is the newest of its key and has the table's base sequence number.
+    /// `None` proves nothing, so [`find`](Self::find) must then be asked.
     #[inline(never)]
     pub fn find_short(&self, index: usize, key: &[u8], hash: u64) -> Option<(Encoding, &[u8])> {
-        // The lookup may have no need of a large value, and must then not touch its block.
+        // The lookup may have no need of a large value, and must then not touch its block. A block of
+        // one page is too small to hold one.
         if index >= self.paged_blocks && self.large_entry(index).is_some() {
             return None;
         }
-        // The block's end is of no interest: any record past that fails its checksum.
+        // The block's end is not needed. Checksums are salted with their block's offset, so if damage
+        // leads to a record of a later block, that record fails its checksum.
         let start = self.span(index).start as usize + frame::HEADER_BYTES;
         block::find_short(self.in_place.get(start..)?, self.context(index), key, hash)
     }
@@ -266,7 +269,8 @@ impl TableReader {
             .in_place
             .as_ptr()
             .wrapping_add(self.first_offset as usize);
-        // Even a near miss loads the page table's line, which makes a hit 10% faster.
+        // Even a guess that is a few blocks off loads the right part of the page table, which makes a
+        // hit 10% faster.
         let index = self.fences.rank_guessing(key, |guess| {
             prefetch::line(first_block.wrapping_add(guess * PAGE_BYTES as usize));
         });

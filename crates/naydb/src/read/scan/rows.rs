@@ -18,6 +18,7 @@ pub(super) struct Rows {
     direction: Direction,
     /// The key that it is passing, and going backward that of the row.
     key: Vec<u8>,
+    /// The kind of the version that was judged last, and going backward the row's value.
     kind: Kind,
     value: Vec<u8>,
     /// Entries that gave no row and are not yet counted.
@@ -27,9 +28,11 @@ pub(super) struct Rows {
 /// How far [`Rows::step_quickly`] has come.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum QuickStep {
+    /// It has not moved, so the whole step is still to be taken.
     Stayed,
-    /// To an entry of another key, which must still be judged.
+    /// It is on an entry of another key, which must still be judged, or past the end.
     Moved,
+    /// It is on the next row.
     OnRow,
 }
 
@@ -69,7 +72,7 @@ impl Rows {
         (key, kind.stored(value).unwrap_or_default())
     }
 
-    /// The same, if a quick step has arrived on it.
+    /// As [`row`](Self::row), but only after [`QuickStep::OnRow`], when the row has no deadline.
     #[inline(always)]
     pub fn plain_row(&self) -> Option<Row<'_>> {
         let (key, value) = match self.merge.leader()? {
@@ -291,8 +294,9 @@ impl Rows {
     }
 }
 
-/// Whether the entry here is a row that needs no judging. It then decodes the value, if that is wanted.
-/// A failure to do so is left for the slower step to meet again.
+/// Whether the entry here is a row that needs no judging: a visible value with no deadline, in range, in a
+/// scan with no range tombstones. It then decodes the value, if that is wanted. If decoding fails, the
+/// slower step tries again and reports the error.
 #[inline(always)]
 fn take_if_plain(cursor: &mut impl Entries, scope: &Scope, wants_value: bool) -> bool {
     let Some(here) = cursor.key() else {

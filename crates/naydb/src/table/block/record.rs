@@ -9,16 +9,16 @@
 //! An encoding is 0 for a raw value, 1 for tokens and 2 for LZ4. `is_newest` says that no earlier record
 //! of the block has the same key. A sequence number of 0 stands for the table's base.
 //!
-//! Nearly all records have the short form, which one load decodes. It stands for a lasting value that
-//! is the newest of its key and has the base sequence number.
+//! Nearly all records have the short form, which one load decodes. It stands for a value that has no
+//! deadline, is the newest of its key in the block, and has the base sequence number.
 //!
 //! The checksum is `(xxh3(fields and value) ^ xxh3(key)) >> 32 ^ salt`. So it covers the whole key, even
 //! the part that lies in the header, at no cost to a lookup, which has that hash already. And XXH3 takes
 //! half the instructions of a CRC for a short record.
 //!
 //! In format 2, a record is `checksum:u32 shared suffix_len value_len seq_and_kind suffix value`, with the
-//! usual checksum over all of it. Format 1 has `value_size seq` in place of `value_len seq_and_kind`, where `value_size`
-//! is 0 for a tombstone and otherwise one more than the length.
+//! usual checksum over all of it. Format 1 has `value_size seq` in place of `value_len seq_and_kind`,
+//! where `value_size` is 0 for a tombstone and otherwise one more than the length.
 
 use std::ops::Range;
 
@@ -234,7 +234,7 @@ impl<'a> Record<'a> {
             .is_lt()
     }
 
-    /// It allocates only for a long key.
+    /// The hash of its key. This allocates only for a long key.
     pub(super) fn key_hash(&self) -> u64 {
         let mut room = [0; SHORT_KEY_LIMIT];
         let Some(key) = room.get_mut(..self.head.len() + self.suffix.len()) else {
@@ -246,7 +246,8 @@ impl<'a> Record<'a> {
         ohbf::hash(key)
     }
 
-    /// Whether it passes its checksum, if its key has `hash`.
+    /// Whether it passes its checksum, if its key has `hash`. In format 3 this does not read the key's
+    /// bytes, so the caller must have hashed them or must compare them with the key that it wants.
     #[inline(always)]
     pub(super) fn is_sound(&self, hash: u64, context: Context) -> bool {
         let before_suffix = &self.bytes[..self.bytes.len() - self.suffix.len()];

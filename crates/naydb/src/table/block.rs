@@ -199,7 +199,8 @@ impl<B: Deref<Target = [u8]>> Block<B> {
     /// Puts the record's key in `key`.
     pub fn verified_record(&self, index: usize, key: &mut Vec<u8>) -> Decoded<Record<'_>> {
         let record = self.record(index)?;
-        record.verify(key, self.context).map(|()| record)
+        let hash = ohbf::hash(record.key_in(key).key);
+        record.verify(hash, self.context).map(|()| record)
     }
 
     /// Decodes a record without its own checksum, for callers that verified the frame's.
@@ -266,16 +267,10 @@ impl<'a> Block<&'a [u8]> {
             let start = self.start(index).ok_or(BAD_HEADER)?;
             let record = Record::decode(bytes, start, self.first_key(bytes), self.context)?;
             if !record.has_key(query.key) {
-                ensure(
-                    record.is_sound(record.key_hash(), self.context),
-                    record::BAD_RECORD.0,
-                )?;
+                record.verify(record.key_hash(), self.context)?;
                 continue;
             }
-            ensure(
-                record.is_sound(query.hash, self.context),
-                record::BAD_RECORD.0,
-            )?;
+            record.verify(query.hash, self.context)?;
             found = Found::TooNew;
             if record.seq <= query.seq {
                 if record.is_newest {

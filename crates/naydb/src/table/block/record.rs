@@ -37,7 +37,7 @@ const IS_NEWEST: u8 = 1 << 4;
 const SHORT_KEY_LIMIT: usize = 1 << 8;
 const SHORT_VALUE_LIMIT: usize = 1 << 14;
 
-pub(super) const BAD_RECORD: Malformed = Malformed("a record fails its checksum");
+const BAD_RECORD: Malformed = Malformed("a record fails its checksum");
 
 /// What follows a record's checksum.
 #[derive(Clone, Copy)]
@@ -257,9 +257,9 @@ impl<'a> Record<'a> {
         }
     }
 
-    /// The same for any key, which it leaves in `key`.
-    pub(super) fn verify(&self, key: &mut Vec<u8>, context: Context) -> Decoded<()> {
-        let hash = ohbf::hash(self.key_in(key).key);
+    /// The same, as an error.
+    #[inline(always)]
+    pub(super) fn verify(&self, hash: u64, context: Context) -> Decoded<()> {
         ensure(self.is_sound(hash, context), BAD_RECORD.0)
     }
 }

@@ -3,6 +3,7 @@
 //! A failure names its seed and call. `NAYDB_SEEDS=17..18` repeats one; `NAYDB_SEEDS=0..500` is a
 //! long run.
 
+mod dice;
 mod garbage;
 mod history;
 mod player;
@@ -77,7 +78,7 @@ fn play(setup: &Setup) {
         play_all(
             &mut player,
             seed,
-            history::generate(seed, CALLS, setup.has_long_values)
+            dice::generate(seed, CALLS, setup.has_long_values)
                 .iter()
                 .chain(&ending),
         );

@@ -70,6 +70,17 @@ fn small_and_large_rows_that_fill_two_thirds_of_the_cache_are_never_missed_twice
 }
 
 #[test]
+fn a_scan_warms_the_cache_for_lookups() {
+    for options in [with_pread(), with_lz4(16 << 20)] {
+        let (_dir, db) = scratch(options);
+        flush_rows(&db, 0..10_000, event);
+        assert_eq!(db.range(..key(5000)).count(), 5000);
+        assert_eq!(misses(&db, 0..5000, event), 0);
+        assert_eq!(misses(&db, 6000..7000, event), 1000);
+    }
+}
+
+#[test]
 fn one_hot_value_of_8_megabytes_is_cached() {
     let (_dir, db) = scratch(Options::new().compression(Compression::Lz4));
     let value = |seed| noise(seed, 4000).repeat(2000);

@@ -2,7 +2,8 @@
 //!
 //! A lookup caches what the table holds of one key: its newest version as it is stored, or that it has
 //! none, which cures a popular false positive. A table never changes, so nothing is ever invalidated.
-//! Snapshots, range tombstones and deadlines are judged afterwards. Only scans cache whole blocks.
+//! Snapshots, range tombstones and deadlines are judged afterwards. Only scans cache whole blocks,
+//! but a lookup looks for its block there before it reads the file.
 //!
 //! ```text
 //! item = BLOCK:u8 cache_id:u64 index:u64 block | ABSENT:u8 key | encoding:u8 seq_and_kind key:sized value
@@ -59,11 +60,14 @@ impl TableReader {
             return Ok(found);
         }
 
-        counts.add(&counts.cache_misses, 1);
         let place = Some((self.cache_id, index)).filter(|_| items.is_on());
-        if place.is_none() || place != *block_place {
-            (*block, *block_place) = (self.read_block(index)?, place);
+        if !self.copy_cached_block(index, block) {
+            counts.add(&counts.cache_misses, 1);
+            if place.is_none() || place != *block_place {
+                *block = self.read_block(index)?;
+            }
         }
+        *block_place = place;
         let find = |seq| {
             let found = Block::unverified(&block[..], self.context(index))
                 .and_then(|it| it.find(&Query { seq, ..*query }));
@@ -126,19 +130,30 @@ impl TableReader {
         let Some(counts) = counts else {
             return self.read_block(index);
         };
-        let place = [self.cache_id, index as u64].map(u64::to_le_bytes);
-        let (items, place) = (&self.cache.items, place.as_flattened());
-        let (id, head) = (ohbf::hash(place), [&[BLOCK], place].concat());
         counts.add(&counts.cache_reads, 1);
-        if let Some(Some(block)) =
-            items.get(id, |item| item.strip_prefix(&head[..]).map(<[u8]>::to_vec))
-        {
-            return Ok(block);
+        let mut block = Vec::new();
+        if !self.copy_cached_block(index, &mut block) {
+            counts.add(&counts.cache_misses, 1);
+            block = self.read_block(index)?;
+            let head = self.block_head(index);
+            self.cache.items.offer(ohbf::hash(&head), &[&head, &block]);
         }
-        counts.add(&counts.cache_misses, 1);
-        let block = self.read_block(index)?;
-        items.offer(id, &[&head, &block]);
         Ok(block)
+    }
+
+    /// Whether the block is cached. If it is not, `out` stays as it was.
+    fn copy_cached_block(&self, index: usize, out: &mut Vec<u8>) -> bool {
+        let head = self.block_head(index);
+        let copy = |item: &[u8]| item.strip_prefix(&head).map(|block| block.clone_into(out));
+        self.cache.items.get(ohbf::hash(&head), copy) == Some(Some(()))
+    }
+
+    /// What a cached block's item starts with.
+    fn block_head(&self, index: usize) -> [u8; 17] {
+        let mut head = [BLOCK; 17];
+        head[1..9].copy_from_slice(&self.cache_id.to_le_bytes());
+        head[9..].copy_from_slice(&(index as u64).to_le_bytes());
+        head
     }
 
     fn read_block(&self, index: usize) -> Result<Vec<u8>> {

@@ -33,7 +33,7 @@ impl BlockBuilder {
     }
 
     /// Adds `entry`, whose value has `encoding`, unless that would take a block that has records past
-    /// `limit` bytes. The limit must be at most 64 KiB, since starts are 16 bits.
+    /// `limit` bytes. The limit must keep the records within 64 KiB, since starts are 16 bits.
     #[inline]
     pub fn try_add(
         &mut self,

@@ -44,7 +44,7 @@ pub(super) fn pack(block: &[u8], salt: Salt) -> Decoded<Vec<u8>> {
 /// The very block that was packed, or for a table of format 2 a new block with the same entries.
 pub(super) fn unpack(packed: Vec<u8>, salt: Salt) -> Decoded<Vec<u8>> {
     let (mut builder, mut key) = (BlockBuilder::default(), Vec::new());
-    let mut fields = Decoder(&packed);
+    let (mut fields, mut limit) = (Decoder(&packed), MAX_BLOCK_BYTES);
     while !fields.0.is_empty() {
         let (shared, suffix_len, value_len) = (fields.size()?, fields.size()?, fields.size()?);
         let (seq, kind) = Kind::unpack(fields.varint()?)?;
@@ -59,11 +59,14 @@ pub(super) fn unpack(packed: Vec<u8>, salt: Salt) -> Decoded<Vec<u8>> {
             kind,
             value: fields.bytes(value_len)?,
         };
+        // A record of the long form has one byte more than it had in format 2, so a full block of that
+        // format outgrows the limit. Its starts still fit, since each record's slot counts three bytes.
+        limit += 1;
         let fits = builder.try_add(
             (entry, Encoding::Raw),
             ohbf::hash(&key),
             context(salt),
-            MAX_BLOCK_BYTES,
+            limit,
         );
         ensure(fits, "a block is too large")?;
     }
@@ -92,6 +95,30 @@ mod tests {
         assert_eq!(unpacked(MAX_KEY_BYTES + 1, 1), Err("a key is too long"));
         assert_eq!(unpacked(MAX_KEY_BYTES, 2), Err("a block is too large"));
         assert_eq!(unpacked(1, 10_000), Err("a block is too large"));
+    }
+
+    #[test]
+    fn a_full_block_of_format_2_unpacks_although_its_records_grow() {
+        // In format 2 the header had 10 bytes and the first key, and each of these records had a slot of 3
+        // bytes, a checksum, four fields of one byte and its suffix.
+        let (mut packed, mut keys, mut old_size) = (Vec::new(), Vec::new(), 10 + 2);
+        for key in (0..u16::MAX).map(u16::to_be_bytes) {
+            old_size += 3 + 4 + 4 + 2 - shared_len(&key, &[0, 0]);
+            if old_size > MAX_BLOCK_BYTES {
+                break;
+            }
+            packed.varints([0, 2, 0, Kind::Tombstone.pack(0)]);
+            packed.extend(key);
+            keys.push(key);
+        }
+        let salt = Salt::new(3, 0);
+        let bytes = unpack(packed, salt).unwrap();
+        let (block, mut key) = (Block::new(bytes, context(salt)).unwrap(), Vec::new());
+        assert_eq!(block.count(), keys.len());
+        for (index, expected) in keys.iter().enumerate() {
+            block.verified_record(index, &mut key).unwrap();
+            assert_eq!(key, expected);
+        }
     }
 
     #[test]

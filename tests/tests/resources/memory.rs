@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use std::thread;
 
 use naydb::unstable::{OsFileSystem, open_with};
-use naydb::{FilterBits, Options, ReadMode};
+use naydb::{Compression, Db, FilterBits, KeyspaceOptions, Options, ReadMode};
 use naydb_tests::values::filler;
 use rusty_fork::rusty_fork_test;
 use tempfile::TempDir;
@@ -27,6 +27,11 @@ rusty_fork_test! {
     #[ignore = "writes gigabytes"]
     fn loading_and_compacting_500_000_long_keys_stay_near_the_memory_budget() {
         load_and_compact(500_000, 8 << 20);
+    }
+
+    #[test]
+    fn the_fences_of_long_keys_that_compress_take_little_memory() {
+        write_and_open_a_table_of_long_keys();
     }
 
     #[test]
@@ -93,6 +98,29 @@ fn load_and_compact(keys: u64, memtable_bytes: usize) {
     // Three memtables, whose arenas grow by doubling.
     assert!(peak < 6 * memtable_bytes + TABLE_BUFFERS);
     assert_eq!(db.approximate_len(), keys);
+}
+
+/// Each key fills a block and differs from the one before only at its end, so its separator is as long.
+fn write_and_open_a_table_of_long_keys() {
+    const KEYS: u16 = 512;
+    const KEY_BYTES: usize = 32 << 10;
+    let long_key = |number: u16| {
+        let [high, low] = number.to_be_bytes();
+        [vec![high; KEY_BYTES], vec![low]].concat()
+    };
+    let dir = TempDir::new().unwrap();
+    let db = Db::open(&dir).unwrap();
+    let options = KeyspaceOptions::new().compression(Compression::Lz4);
+    let keyspace = db.keyspace_with("long", options).unwrap();
+    let peak = peak_heap_of(|| {
+        let pairs = (0..KEYS).map(|number| (long_key(number), ""));
+        keyspace.ingest(pairs).unwrap();
+        for number in [0, 255, 256, KEYS - 1, KEYS] {
+            let is_there = keyspace.contains_key(long_key(number)).unwrap();
+            assert_eq!(is_there, number < KEYS);
+        }
+    });
+    assert!(peak < usize::from(KEYS) * KEY_BYTES / 4, "{peak}");
 }
 
 fn fill_the_cache() {

@@ -4,41 +4,26 @@
 //!
 //! It is a trie. The root holds each separator's head: the eight bytes after any long prefix that all
 //! separators share. That settles nearly every search among random keys, counters and `user0000...`.
-//! Separators that tie with a key go on in a child node, and those take fourteen bytes at a step, so
-//! that URLs and paths need few steps. If all the separators of a child go on with the same long stretch
-//! of bytes, that stretch is kept whole as the child's stem, and one comparison passes it.
+//! A [directory] says which of the [heads] to search, and separators that tie with a key go on in the
+//! root's [children].
 //!
 //! In a small store a search costs mostly what the CPU mispredicts, so its loops have lengths that seldom
-//! change. The root has a directory, as a radix sort would: the top bits of a head name a bucket, which
-//! says where to search a window of heads. All windows have the same size. And most small children take
-//! the same number of steps.
-//!
-//! In a large store it costs mostly waits for memory. So it asks at once for all that its next few steps
-//! could read, and passes on guesses at the rank with which the caller can start its own wait early.
+//! change. In a large store it costs mostly waits for memory. So it asks at once for all that its next few
+//! steps could read, and passes on guesses at the rank with which the caller can start its own wait early.
 
-use std::cmp::Ordering;
-use std::hint::select_unpredictable;
-use std::ops::Range;
+mod children;
+mod directory;
+mod heads;
+mod separators;
 
-use crate::base::key::{WORD_BYTES, has_long_prefix, has_more, shared_len, word_at};
+use self::children::{Branch, Children, halve};
+use self::directory::Directory;
+use self::heads::{GROUP_LEN, Heads};
+pub(crate) use self::separators::Separators;
+use crate::base::key::{has_long_prefix, word_at};
 use crate::structures::prefetch;
 
 const HEAD_BYTES: usize = 8;
-/// A directory has about a bucket for each head, up to this many. Beyond that it has one for sixteen
-/// heads, so that the directories of a large store stay in the CPU's cache.
-const FINE_BUCKETS: usize = 4096;
-/// A child with up to this many entries is searched in a fixed number of steps.
-const SMALL_NODE_LEN: usize = 16;
-/// The root's heads form groups of this many, and the last steps of a long search stay within one.
-const GROUP_LEN: usize = 32;
-/// A search of a child asks for all entries that are left once there are at most this many.
-const PREFETCH_LEN: usize = 64;
-/// A shorter stretch makes a chain of nodes instead. Such a chain takes over four times the memory of its
-/// bytes, and a search steps through every node of it.
-const MIN_STEM_BYTES: usize = 4 * 2 * WORD_BYTES;
-
-/// Two [words](word_at) of a key.
-type Words = [u64; 2];
 
 #[derive(Debug)]
 pub(crate) struct Fences {
@@ -47,120 +32,50 @@ pub(crate) struct Fences {
     directory: Directory,
     /// The root's entries. Every node starts with an extra entry of 0, so that a search always finds an
     /// entry that is not greater than the key's.
-    heads: Box<[u64]>,
-    /// The first head of each group. These stay in the CPU's cache when the others do not.
-    group_heads: Box<[u64]>,
+    heads: Heads,
     /// No two separators share a head, so the place of a head is its rank.
     is_flat: bool,
     /// One for each head.
     root_branches: Box<[Branch]>,
-    /// Those of all other nodes, and then padding, so that [`SMALL_NODE_LEN`] entries can be taken from
-    /// the start of any node.
-    entries: Box<[Entry]>,
-    stems: Box<[Stem]>,
-}
-
-#[derive(Debug, Clone, Default)]
-struct Entry {
-    words: Words,
-    branch: Branch,
-}
-
-#[derive(Debug, Clone, Default)]
-struct Branch {
-    /// The rank of a key that sorts from this entry up to the next. If the key ties with the entry and
-    /// there is a child, the child decides instead.
-    rank: u32,
-    /// The child's place in `entries`. An empty range starts at the index of the child's stem instead, or
-    /// past all stems if there is no child. That keeps a branch at twelve bytes.
-    child: Range<u32>,
-}
-
-#[derive(Debug)]
-struct Stem {
-    bytes: Box<[u8]>,
-    /// The rank of a key that reaches the stem and sorts before it.
-    rank_before: u32,
-    /// The place in `entries` of the node that follows the stem.
-    child: Range<u32>,
-}
-
-#[derive(Debug)]
-struct Directory {
-    /// A bucket is a head less `lowest`, shifted right.
-    lowest: u64,
-    shift: u32,
-    /// How many heads the fullest bucket has. Every search covers that many.
-    window: usize,
-    /// For each bucket, the place of the head just before its window.
-    starts: Box<[u32]>,
+    children: Children,
 }
 
 impl Fences {
     /// `separators` must be sorted; they may repeat.
     pub fn new(separators: &[impl AsRef<[u8]>]) -> Self {
-        let separator = |rank: usize| separators[rank].as_ref();
-        let ends = [separators.first(), separators.last()];
-        let [first, last] = ends.map(|end| end.map_or(&[][..], AsRef::as_ref));
-        let prefix = Some(&first[..shared_len(first, last)]).filter(|it| it.len() >= 8);
+        let mut list = Separators::default();
+        separators.iter().for_each(|it| list.push(0, it.as_ref()));
+        Self::of(&list)
+    }
+
+    pub fn of(separators: &Separators) -> Self {
+        let ranks = 0..separators.count();
+        let prefix = Some(separators.common(ranks.clone(), 0)).filter(|it| it.len() >= 8);
         let prefix = prefix.unwrap_or_default();
+        let rest = |rank| separators.rest(rank, prefix.len());
+        let child_depth = prefix.len() + HEAD_BYTES;
+        // A key with the same head could be less than a separator that is longer or ends in zeroes.
+        let needs_child =
+            |rank| separators.len_of(rank) > child_depth || rest(rank).ends_with(&[0]);
 
         let (mut heads, mut root_branches) = (Vec::new(), Vec::new());
-        let (mut entries, mut stems) = (Vec::new(), Vec::new());
-        // A list, since long keys could nest deeper than the stack allows.
-        let mut waiting = Vec::new();
-        let head = |rank| head_at(separator(rank), prefix.len());
-        for (head, tied) in node_entries(0..separators.len(), head) {
-            // A key with the same head could be less than a separator that is longer or ends in zeroes.
-            let longest = tied.clone().last().map(|it| &separator(it)[prefix.len()..]);
-            if longest.is_some_and(|it| it.len() > HEAD_BYTES || it.ends_with(&[0])) {
-                waiting.push((tied.clone(), prefix.len() + HEAD_BYTES, true, heads.len()));
+        let mut children = Children::default();
+        for (head, tied) in separators.node_entries(ranks, prefix.len(), |it| head_at(rest(it), 0))
+        {
+            let mut branch = Branch::after(tied.clone());
+            if tied.clone().next_back().is_some_and(needs_child) {
+                branch.child = children.add(separators, tied, child_depth);
             }
             heads.push(head);
-            root_branches.push(Branch::after(tied));
-        }
-        while let Some((ranks, depth, is_from_root, parent)) = waiting.pop() {
-            let ends = [ranks.start, ranks.end - 1];
-            let [first, last] = ends.map(|it| separator(it).get(depth..).unwrap_or_default());
-            let stem = Some(&first[..shared_len(first, last)]);
-            let stem = stem.filter(|it| it.len() >= MIN_STEM_BYTES);
-            let depth = depth + stem.map_or(0, <[u8]>::len);
-            let (start, rank_before) = (entries.len() as u32, ranks.start as u32);
-            for (words, tied) in node_entries(ranks, |rank| words_at(separator(rank), depth)) {
-                if words.into_iter().all(has_more) {
-                    waiting.push((tied.clone(), depth + 2 * WORD_BYTES, false, entries.len()));
-                }
-                let branch = Branch::after(tied);
-                entries.push(Entry { words, branch });
-            }
-            let mut child = start..entries.len() as u32;
-            if let Some(bytes) = stem.map(Box::from) {
-                let index = stems.len() as u32;
-                stems.push(Stem {
-                    bytes,
-                    rank_before,
-                    child,
-                });
-                child = index..index;
-            }
-            if is_from_root {
-                root_branches[parent].child = child;
-            } else {
-                entries[parent].branch.child = child;
-            }
-        }
-        if !entries.is_empty() {
-            entries.resize(entries.len() + SMALL_NODE_LEN, Entry::default());
+            root_branches.push(branch);
         }
         Self {
             prefix: prefix.into(),
             directory: Directory::new(&heads[1..]),
-            is_flat: heads.len() == separators.len() + 1,
-            group_heads: heads.iter().copied().step_by(GROUP_LEN).collect(),
-            heads: heads.into(),
+            is_flat: heads.len() == separators.count() + 1,
+            heads: Heads::new(heads),
             root_branches: root_branches.into(),
-            entries: entries.into(),
-            stems: stems.into(),
+            children: children.finish(),
         }
     }
 
@@ -182,11 +97,11 @@ impl Fences {
         let (mut place, mut len) = (self.directory.start(head), self.directory.window + 1);
         let mut near = place + self.directory.guess_within(head);
         if len > GROUP_LEN {
-            (place, len) = self.group_of(head, place..place + len);
+            (place, len) = self.heads.group_of(head, place..place + len);
             near = place + GROUP_LEN / 2;
         } else if len > 8 {
             prefetch::lines(
-                self.heads.as_ptr().wrapping_add(place).cast(),
+                self.heads.all.as_ptr().wrapping_add(place).cast(),
                 8 * GROUP_LEN,
             );
         }
@@ -194,29 +109,15 @@ impl Fences {
             guess(near);
         }
         while len > 1 {
-            halve(&mut place, &mut len, |at| self.heads[at] <= head);
+            halve(&mut place, &mut len, |at| self.heads.all[at] <= head);
         }
-        if self.heads[place] == head {
+        if self.heads.all[place] == head {
             self.rank_of_tie(place, key, guess)
         } else if self.is_flat {
             place
         } else {
             self.root_branches[place].rank as usize
         }
-    }
-
-    /// The start and length of the group that `head` falls in, which meets `window`. Heads of text, such as
-    /// decimal numbers, fill few buckets and so make long windows.
-    #[inline(never)]
-    fn group_of(&self, head: u64, window: Range<usize>) -> (usize, usize) {
-        // The count does not depend on where the window starts, so the CPU predicts the search's length.
-        let count = (window.len() / GROUP_LEN + 2).min(self.group_heads.len());
-        let first = (window.start / GROUP_LEN).min(self.group_heads.len() - count);
-        let later = &self.group_heads[first + 1..first + count];
-        let start = GROUP_LEN * (first + later.partition_point(|&other| other <= head));
-        let start = start.min(self.heads.len() - GROUP_LEN);
-        prefetch::items(&self.heads[start..start + GROUP_LEN]);
-        (start, GROUP_LEN)
     }
 
     /// For a key that lacks the prefix, and so sorts before all separators or after them all.
@@ -229,131 +130,9 @@ impl Fences {
     /// For a key whose head is the one at `place`.
     #[inline(never)]
     fn rank_of_tie(&self, place: usize, key: &[u8], guess: impl Fn(usize)) -> usize {
-        let (mut branch, mut depth) = (&self.root_branches[place], self.prefix.len() + HEAD_BYTES);
-        loop {
-            let mut child = &branch.child;
-            if child.is_empty() {
-                let Some(stem) = self.stems.get(child.start as usize) else {
-                    break;
-                };
-                match stem.place_of(key, depth) {
-                    Ordering::Less => return stem.rank_before as usize,
-                    Ordering::Equal => (child, depth) = (&stem.child, depth + stem.bytes.len()),
-                    Ordering::Greater => break,
-                }
-            }
-            let wanted @ [high, low] = words_at(key, depth);
-            // This is `it.words <= wanted`, of which the compiler would make a branch. The sum cannot
-            // overflow, since no word is `u64::MAX`.
-            let is_passed = |it: &Entry| it.words[0] < high + u64::from(it.words[1] <= low);
-            let (mut start, mut len) = (child.start as usize, child.len());
-            if len > SMALL_NODE_LEN {
-                while len > PREFETCH_LEN {
-                    halve(&mut start, &mut len, |at| is_passed(&self.entries[at]));
-                }
-                prefetch::items(&self.entries[start..start + len]);
-                while len > SMALL_NODE_LEN {
-                    halve(&mut start, &mut len, |at| is_passed(&self.entries[at]));
-                }
-            }
-            let (small, mut at) = (&self.entries[start..start + SMALL_NODE_LEN], 0);
-            prefetch::items(small);
-            guess((branch.rank as usize).saturating_sub(len / 2));
-            // A node in a chain has one entry besides its 0.
-            let steps = if len <= 2 { 1 } else { SMALL_NODE_LEN.ilog2() };
-            for _ in 0..steps {
-                halve(&mut at, &mut len, |at| {
-                    is_passed(&small[at % SMALL_NODE_LEN])
-                });
-            }
-            let entry = &small[at % SMALL_NODE_LEN];
-            (branch, depth) = (&entry.branch, depth + 2 * WORD_BYTES);
-            if entry.words != wanted {
-                break;
-            }
-        }
-        branch.rank as usize
+        let (branch, depth) = (&self.root_branches[place], self.prefix.len() + HEAD_BYTES);
+        self.children.rank(branch, key, depth, guess)
     }
-}
-
-impl Branch {
-    fn after(ranks: Range<usize>) -> Self {
-        let (rank, child) = (ranks.end as u32, u32::MAX..u32::MAX);
-        Self { rank, child }
-    }
-}
-
-impl Stem {
-    /// Whether the key's bytes from `depth` sort before the stem, start with it, or sort after it.
-    #[cold]
-    fn place_of(&self, key: &[u8], depth: usize) -> Ordering {
-        let rest = key.get(depth..).unwrap_or_default();
-        rest[..rest.len().min(self.bytes.len())].cmp(&self.bytes)
-    }
-}
-
-impl Directory {
-    fn new(heads: &[u64]) -> Self {
-        let lowest = heads.first().copied().unwrap_or(0);
-        let width = heads.last().map_or(0, |last| last - lowest);
-        let count = match heads.len() {
-            few @ ..=FINE_BUCKETS => few.max(2),
-            many => many / 16,
-        };
-        let bits = u64::BITS - width.leading_zeros();
-        let shift = bits.saturating_sub(count.next_power_of_two().ilog2());
-        let before = |bucket| heads.partition_point(|&head| (head - lowest) >> shift < bucket);
-        let starts: Vec<_> = (0..=(width >> shift) + 1).map(before).collect();
-        let sizes = starts.array_windows().map(|[start, end]| end - start);
-        let window = sizes.max().unwrap_or(0);
-        let clamp = |&start: &usize| start.min(heads.len() - window) as u32;
-        Self {
-            lowest,
-            shift,
-            window,
-            starts: starts[..starts.len() - 1].iter().map(clamp).collect(),
-        }
-    }
-
-    #[inline(always)]
-    fn start(&self, head: u64) -> usize {
-        let bucket = head.saturating_sub(self.lowest) >> self.shift;
-        match self.starts.len().checked_sub(1) {
-            Some(last) => self.starts[bucket.min(last as u64) as usize] as usize,
-            None => 0,
-        }
-    }
-
-    /// How far into its window `head` would lie, if the heads were evenly spread.
-    #[inline(always)]
-    fn guess_within(&self, head: u64) -> usize {
-        let in_256ths = head.wrapping_sub(self.lowest).rotate_right(self.shift) >> 56;
-        in_256ths as usize * self.window / 256
-    }
-}
-
-/// The leading 0 of a node, and then each distinct entry of the separators with `ranks`. Each comes with
-/// the ranks that have it.
-fn node_entries<T: Copy + Default + Eq>(
-    ranks: Range<usize>,
-    entry_of: impl Fn(usize) -> T,
-) -> Vec<(T, Range<usize>)> {
-    let mut entries = vec![(T::default(), ranks.start..ranks.start)];
-    for rank in ranks.clone() {
-        match (entry_of(rank), entries.last_mut()) {
-            (entry, Some((last, tied))) if entry == *last && rank > ranks.start => tied.end += 1,
-            (entry, _) => entries.push((entry, rank..rank + 1)),
-        }
-    }
-    entries
-}
-
-/// One step of a binary search for the last of `len` places from `start` that passes `test`.
-#[inline(always)]
-fn halve(start: &mut usize, len: &mut usize, test: impl FnOnce(usize) -> bool) {
-    let half = *len / 2;
-    *start = select_unpredictable(test(*start + half), *start + half, *start);
-    *len -= half;
 }
 
 /// Eight bytes from `depth`, padded with zeroes.
@@ -365,19 +144,9 @@ fn head_at(key: &[u8], depth: usize) -> u64 {
     }
 }
 
-/// The fourteen bytes from `depth`. A key that has none left gives its length instead, which tells it
-/// from the keys that have the same head only because a head is padded with zeroes.
-#[inline(always)]
-fn words_at(key: &[u8], depth: usize) -> Words {
-    match key.len().checked_sub(depth) {
-        None | Some(0) => [0, key.len() as u64],
-        Some(..=WORD_BYTES) => [word_at(key, depth), 0],
-        Some(_) => [word_at(key, depth), word_at(key, depth + WORD_BYTES)],
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use super::children::MIN_STEM_BYTES;
     use super::*;
 
     /// Keys that share long stretches, end anywhere, and are full of the bytes that pad and sort last.
@@ -426,12 +195,11 @@ mod tests {
     }
 
     #[test]
-    fn long_stretches_of_keys_take_no_nodes() {
+    fn rank_is_right_wherever_a_key_leaves_a_stem() {
         let key =
             |group: u8, member: u8| [&[group][..], &[7; 500], &[member], &[group; 500]].concat();
         let separators: Vec<_> = (0..9).map(|it| key(it / 3, it % 3)).collect();
         let fences = Fences::new(&separators);
-        assert!(fences.entries.len() <= 4 * separators.len() + SMALL_NODE_LEN);
         // Each of these keys leaves a separator at another place: it ends there, or is less or greater.
         for (separator, len) in separators
             .iter()
@@ -441,6 +209,25 @@ mod tests {
                 let key = [&separator[..len], tail].concat();
                 let rank = separators.partition_point(|other| *other <= key);
                 assert_eq!(fences.rank(&key), rank, "{len} {tail:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn rank_is_right_however_many_bytes_neighbours_share() {
+        for (shared, byte) in (0..100).flat_map(|shared| [(shared, 0), (shared, 7)]) {
+            let tails: [&[u8]; 6] = [b"", b"\0", b"\0\0", b"a", b"a", &[b'b'; 80]];
+            let keys = tails.map(|tail| [&vec![byte; shared][..], tail].concat());
+            // With the last separator, the others have no prefix in common and so need children.
+            for last in [&[][..], &[b"z".to_vec()]] {
+                for first in 0..keys.len() {
+                    let separators = [&keys[first..], last].concat();
+                    let fences = Fences::new(&separators);
+                    for key in keys.iter().flat_map(|it| [&it[..], &it[..it.len() / 2]]) {
+                        let rank = separators.partition_point(|other| &other[..] <= key);
+                        assert_eq!(fences.rank(key), rank, "{key:?}");
+                    }
+                }
             }
         }
     }

@@ -197,9 +197,8 @@ impl TableBuilder {
         )?;
         let large_entries = self.large_entries.encode();
         let dictionary = self.settings.codec.dictionary.as_ref().map(|it| it.save());
-        let dictionary_bytes = dictionary
-            .as_ref()
-            .map_or(0, |it| self.fences.offsets[0] + it.len() as u64);
+        let both_copies = |saved: &Vec<u8>| frame::dictionary_frame_bytes(saved) + saved.len();
+        let dictionary_bytes = dictionary.as_ref().map_or(0, both_copies) as u64;
         // The fields are worked out in this order, which is the order of the file.
         let footer = Footer {
             filter: self.append_section(&filter.bytes),
@@ -274,7 +273,7 @@ impl TableBuilder {
         }
         let (offset, context) = (self.offset(), self.context());
         self.large_entries
-            .offer(self.fences.offsets.len(), first, context.base_seq);
+            .offer(self.fences.count(), first, context.base_seq);
         self.fences.push(
             offset,
             (self.meta.entries > 0).then_some(&self.meta.largest_key),

@@ -11,12 +11,11 @@ use bytes::Bytes;
 pub(crate) use self::copies::Copies;
 use super::block::{self, Block, Context, TYPICAL_HEADER_BYTES, frame};
 use super::cache::TableCache;
-use super::fence_list::FenceList;
 use super::filter::TableFilter;
 use super::footer::{Footer, Section};
 use super::large::LargeEntries;
 use super::tokens::Dictionary;
-use super::{PAGE_BYTES, codec};
+use super::{PAGE_BYTES, codec, fence_list};
 use crate::base::buffer::Buffer;
 use crate::base::encoding::{Salt, random_id};
 use crate::base::entry::{Encoding, Entry, Found, Kind, Query};
@@ -80,9 +79,10 @@ impl TableReader {
         let filter = sections.load(&footer.filter, "the filter fails its checksum", |bytes| {
             TableFilter::new(&footer, bytes, &cache.policies)
         })?;
-        let fences = sections.load(&footer.fences, "the fences fail their checksum", |bytes| {
-            FenceList::decode(&bytes, data_end)
-        })?;
+        let (offsets, fences) =
+            sections.load(&footer.fences, "the fences fail their checksum", |bytes| {
+                fence_list::decode(&bytes, data_end)
+            })?;
         let large_entries = match &footer.large_entries {
             Some(section) => {
                 sections.load(section, "the large entries fail their checksum", |bytes| {
@@ -97,7 +97,6 @@ impl TableReader {
             })
         });
 
-        let offsets = [&fences.offsets[..], &[data_end]].concat();
         let mapped = file.mapped();
         let in_place = mapped
             .clone()
@@ -108,7 +107,7 @@ impl TableReader {
             in_place: in_place.unwrap_or_default(),
             dictionary: dictionary.transpose()?.map(|it| cache.share(it)),
             first_offset: offsets[0],
-            fences: Fences::new(&fences.separators[1..]),
+            fences,
             paged_blocks: (0..)
                 .zip(&offsets)
                 .take_while(|&(page, &offset)| offset == offsets[0] + page * PAGE_BYTES)

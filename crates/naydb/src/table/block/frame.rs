@@ -87,8 +87,13 @@ fn write_header(frame: &mut [u8], compression: Compression, salt: Salt) {
 pub(crate) fn of_dictionary(saved: &[u8], number: u64) -> Vec<u8> {
     let mut frame = [&[0; HEADER_BYTES], saved].concat();
     write_header(&mut frame, Compression::Tokens, Salt::new(number, 0));
-    frame.resize(frame.len().next_multiple_of(PAGE_BYTES as usize), 0);
+    frame.resize(dictionary_frame_bytes(saved), 0);
     frame
+}
+
+/// The size of what [`of_dictionary`] makes.
+pub(crate) fn dictionary_frame_bytes(saved: &[u8]) -> usize {
+    (HEADER_BYTES + saved.len()).next_multiple_of(PAGE_BYTES as usize)
 }
 
 /// The saved dictionary at the start of table `number`, if it has a sound one.

@@ -131,6 +131,14 @@ impl ScalableOptions {
         enough.count().max(self.overtightened)
     }
 
+    /// Records that the first `layers` were sized for budgets that tighten, as all are in format 1.
+    pub(crate) fn set_tightened(&mut self, layers: usize) {
+        self.overtightened = 0;
+        if layers > self.tightening_layers() {
+            self.overtightened = layers;
+        }
+    }
+
     pub(crate) fn capacity(&self, layer: usize) -> u64 {
         self.first_capacity
             .saturating_mul(u64::from(self.expansion).saturating_pow(layer as u32))

@@ -79,11 +79,10 @@ impl<'a> Reader<'a> {
         let mut options = self.options()?;
         let room = u64::from_le_bytes(self.field()?);
         let count = u32::from_le_bytes(self.field()?) as usize;
-        options.overtightened = match version {
-            FIRST_VERSION if count > options.tightening_layers() => count,
-            FIRST_VERSION => 0,
-            _ => u32::from_le_bytes(self.field()?) as usize,
-        };
+        match version {
+            FIRST_VERSION => options.set_tightened(count),
+            _ => options.overtightened = u32::from_le_bytes(self.field()?) as usize,
+        }
         if !(1..=options.reachable_layers()).contains(&count)
             || room > options.capacity(count - 1)
             || options.overtightened > count

@@ -112,6 +112,17 @@ fn a_chain_of_format_1_that_tightened_for_longer_keeps_its_budgets_and_grows_on(
 }
 
 #[test]
+fn a_cleared_chain_of_format_1_can_be_saved_and_loaded_at_every_length() {
+    let mut chain = ScalableFilter::from_bytes(&read("v1-equal-layers.bin")).unwrap();
+    chain.clear();
+    for hash in hashes(0..600) {
+        chain.insert_hash(hash).unwrap();
+        let loaded = ScalableFilter::from_bytes(&chain.to_bytes()).unwrap();
+        assert_eq!(loaded, chain);
+    }
+}
+
+#[test]
 fn partition_sizes_are_as_they_were() {
     let fills = |count| {
         FilterView::new(vec![0; 64], count)

@@ -77,6 +77,33 @@ fn records_take_less_room_than_with_lz4_and_stats_say_how_much_is_saved() {
 }
 
 #[test]
+fn block_compression_is_smaller_for_long_keys_and_tiny_values_and_zstd_for_long_values() {
+    let bytes_by_setting = |rows: u64, row: fn(u64) -> (Vec<u8>, Vec<u8>)| {
+        [Compression::Tokens, Compression::Lz4, Compression::Zstd].map(|compression| {
+            let (_dir, db) = scratch(Options::new().compression(compression));
+            for (key, value) in (0..rows).map(row) {
+                db.put(key, value).unwrap();
+            }
+            db.compact().unwrap();
+            db.disk_bytes()
+        })
+    };
+    let long_keys = bytes_by_setting(ROWS, |seed| (event(seed), Vec::new()));
+    // So many that a dictionary is trained for them.
+    let tiny_values = bytes_by_setting(40_000, |number| {
+        (key(number).into(), (number % 100).to_be_bytes().into())
+    });
+    for [tokens, lz4, zstd] in [long_keys, tiny_values] {
+        assert!(zstd < lz4 && lz4 < tokens, "{zstd}, {lz4}, {tokens}");
+    }
+    let [tokens, _, zstd] = bytes_by_setting(20, |number| {
+        let events = (200 * number..).take(200).flat_map(event);
+        (key(number).into(), events.collect())
+    });
+    assert!(zstd < tokens, "{zstd}, {tokens}");
+}
+
+#[test]
 fn values_that_do_not_compress_take_no_more_room_than_without_compression() {
     for (rows, len) in [
         (100, 100),

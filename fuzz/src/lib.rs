@@ -8,12 +8,17 @@ use std::time::{Duration, UNIX_EPOCH};
 use naydb::unstable::repair_with;
 use naydb::{Compression, Db, FilterKind, Keyspace, KeyspaceOptions, Options, ReadMode, Result};
 use naydb_tests::sim::SimDisk;
-use naydb_tests::values::words;
+use naydb_tests::values::{noise, words};
 
 const DIR: &str = "/store";
 const KEYS: [&str; 5] = ["", "apple", "apricot", "banana", "cherry"];
 /// Of the values that have a deadline or lie under a range delete.
 const LAPSING_KEYS: [&str; 4] = ["damson", "date", "elder", "fig"];
+/// The log holds none of these, so their lookups reach the tables. The last has a large value.
+const TABLE_KEYS: [&str; 5] = ["avocado", "b7", "coconut", LONG_KEY, "citron"];
+/// Long enough for a stem in the fences.
+const LONG_KEY: &str =
+    "blackberries, blackcurrants, blueberries, boysenberries and bilberries, by the basket";
 
 /// As a killed process left them: tables of each kind, those of range tombstones too, and a log.
 static FILES: LazyLock<BTreeMap<String, Vec<u8>>> = LazyLock::new(|| {
@@ -36,16 +41,24 @@ fn fill(disk: &SimDisk) -> Result<Db> {
     let dense = KeyspaceOptions::new()
         .compression(Compression::Zstd)
         .block_bytes(1 << 10);
+    let plain = KeyspaceOptions::new()
+        .compression(Compression::None)
+        .block_bytes(1 << 10);
     let keyspaces = [
         db.keyspace("default")?,
         db.keyspace_with("packed", packed.prefix_len(2))?,
         db.keyspace_with("dense", dense)?,
         db.keyspace_with("worded", KeyspaceOptions::new().prefix_delimiter(b'p'))?,
+        db.keyspace_with("plain", plain)?,
     ];
     // Just enough for the compaction to train a dictionary.
     for row in 0..40 {
         keyspaces[3].put(format!("b{row}"), words(row, 3500))?;
     }
+    for row in ["", "1", "2"] {
+        keyspaces[4].put(format!("{LONG_KEY}{row}"), noise(1, 600))?;
+    }
+    keyspaces[4].put_with_ttl("citron", noise(2, 16 << 10), Duration::MAX)?;
     let write = |value: &str| {
         let mut batch = db.batch();
         for keyspace in &keyspaces {
@@ -58,7 +71,7 @@ fn fill(disk: &SimDisk) -> Result<Db> {
         }
         batch.commit()
     };
-    // Two of these fill a block, so that the table has fences.
+    // Tokens store each of these with LZ4. Otherwise two fill a block, so that the table has fences.
     write(&"long".repeat(350))?;
     db.compact()?;
     for keyspace in &keyspaces {
@@ -135,7 +148,7 @@ pub fn use_edited_store(suffix: &str, input: &[u8]) {
     let Ok(db) = disk.open_store(&options.read_only(!writes), DIR) else {
         return;
     };
-    let keys = [&KEYS[..], &LAPSING_KEYS].concat();
+    let keys = [&KEYS[..], &LAPSING_KEYS, &TABLE_KEYS].concat();
     let (names, place) = (db.keyspace_names(), usize::from(*place));
     let keyspace = db.existing_keyspace(&names[place / keys.len() % names.len()]);
     use_keyspace(&db, &keyspace.unwrap(), keys[place % keys.len()]);
@@ -164,7 +177,7 @@ const USES: [(bool, Use); 7] = [
 fn look_up(_: &Db, keyspace: &Keyspace, key: &str) {
     let _ = (keyspace.get(key), keyspace.get_with(key, <[u8]>::len));
     let _ = (keyspace.deadline(key), keyspace.explain(key));
-    let _ = keyspace.multi_get(KEYS);
+    let _ = (keyspace.multi_get(KEYS), keyspace.multi_get(TABLE_KEYS));
 }
 
 fn seek(_: &Db, keyspace: &Keyspace, key: &str) {
@@ -176,6 +189,8 @@ fn seek(_: &Db, keyspace: &Keyspace, key: &str) {
 
 fn scan(_: &Db, keyspace: &Keyspace, key: &str) {
     let _ = keyspace.prefix(key).count();
+    // Counting reads no values.
+    keyspace.prefix(key).for_each(drop);
     let _ = keyspace.prefix(key).rev().count();
 }
 

@@ -7,11 +7,18 @@
 //! section = kind offset len checksum:u32
 //! ```
 //!
-//! The footer, of at most 1 KiB, and each section are salted with their own offset. Section 1 is the
-//! filter, 2 the fences, 3 the large entries and 4 the dictionary; any other kind is passed over.
-//! A custom filter is
-//! done without if its name is unknown, or if it denies a `witness`: one of up to four hashes that it
-//! holds. `id` must equal the manifest's, so another store's table is never taken for this one's.
+//! The footer has at most 1 KiB, and `footer_len` counts all of it. A section's `checksum` covers the bytes
+//! that it points to. The footer and each section are salted with their own offset.
+//!
+//! | Field | Meaning |
+//! |---|---|
+//! | `id` | It must equal the manifest's, so another store's table is never taken for this one's |
+//! | `base_seq` | The sequence number of each record that stores none. The manifest's figure overrides it, since an ingested table is written before it has a number |
+//! | `compression` | 0 is none, 1 LZ4, 2 zstd and 3 tokens |
+//! | `prefix_len`, `delimiter` | The [prefixes](Prefixes) that the filter holds. A length of 0 is none, and there is at most one delimiter |
+//! | `filter_name` | `none`, `bloom`, `ohbf`, or the name of a custom filter |
+//! | `witness` | One of up to four hashes that a custom filter holds. A read does without the filter if its name is unknown, or if it denies a witness |
+//! | `kind` | 1 is the filter, 2 the fences, 3 the large entries and 4 the dictionary. A reader passes over any other kind |
 //!
 //! Format 2 has no list of delimiters. In format 1 the footer has 63 bytes:
 //!

@@ -3,7 +3,8 @@
 use crate::base::key::shared_len;
 
 /// A delimiter counts only within this many bytes from a key's start. Hashing every prefix of a longer
-/// key that is full of delimiters would take time in the square of its length.
+/// key that is full of delimiters would take time in the square of its length. This is stored format:
+/// with a higher limit, a scan would skip tables whose filters lack the longer prefixes.
 const MAX_DELIMITED_BYTES: usize = 256;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

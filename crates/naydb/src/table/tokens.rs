@@ -151,7 +151,8 @@ impl Dictionary {
         Some(len)
     }
 
-    /// The length of the value of `codes`. It fails for exactly the codes that cannot be decoded.
+    /// The length of the value of `codes`. It fails if they cannot be decoded, or if that value is too long
+    /// for tokens.
     pub fn decoded_len(&self, codes: &[u8]) -> Decoded<usize> {
         let (pairs, rest) = codes.as_chunks();
         let last = rest.first_chunk().map(|&it| u16::from_le_bytes(it).into());

@@ -5,7 +5,8 @@
 //! payload = block | block_len:u32 lz4(block) | packed_len:u32 zstd(packed)
 //! ```
 //!
-//! The frame of a table's first copy of its dictionary has 3 for its `compression`.
+//! `compression` is 0, 1 or 2 for these three payloads. It is 3 if the payload is the first copy of the
+//! table's dictionary.
 //!
 //! Scans and compaction take a whole block, so they verify this one checksum
 //! instead of one for each record.

@@ -4,8 +4,9 @@
 //! packed = (shared:varint suffix_len:varint value_len:varint seq_and_kind:varint suffix value)*
 //! ```
 //!
-//! Entries are in key order, and `shared` is with the key before. Checksums, tags and starts are
-//! left out: they do not compress, and would add half to a table of small values.
+//! Entries are in key order, and `shared` is with the key before. Values are raw, and a sequence number of
+//! 0 stands for the table's base. Checksums, tags and starts are left out: they do not compress, and would
+//! add half to a table of small values.
 
 use super::{Block, BlockBuilder, Context};
 use crate::base::encoding::{Decoder, Encode, Format, Salt};

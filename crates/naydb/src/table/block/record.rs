@@ -7,12 +7,13 @@
 //! ```
 //!
 //! An encoding is 0 for a raw value, 1 for tokens and 2 for LZ4. `is_newest` says that no earlier record
-//! of the block has the same key. A sequence number of 0 stands for the table's base.
+//! of the block has the same key. A sequence number of 0 stands for the table's base. `value_len` is the
+//! length of the value as it is stored, with any deadline. [`Kind`] has the numbers of the kinds.
 //!
 //! Nearly all records have the short form, which one load decodes. It stands for a value that has no
 //! deadline, is the newest of its key in the block, and has the base sequence number.
 //!
-//! The checksum is `(xxh3(fields and value) ^ xxh3(key)) >> 32 ^ salt`. So it covers the whole key, even
+//! The checksum is `((xxh3(fields and value) ^ xxh3(key)) >> 32) ^ salt`. So it covers the whole key, even
 //! the part that lies in the header, at no cost to a lookup, which has that hash already. And XXH3 takes
 //! half the instructions of a CRC for a short record.
 //!

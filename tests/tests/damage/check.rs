@@ -197,7 +197,7 @@ pub fn repaired(disk: &SimDisk) -> (RepairReport, Db) {
 }
 
 /// Whether the report says that this key may be wrong.
-fn admits(report: &RepairReport, name: &str, key: &Vec<u8>) -> bool {
+pub fn admits(report: &RepairReport, name: &str, key: &Vec<u8>) -> bool {
     report.damage.iter().any(|damage| match &damage.loss {
         Loss::Keys {
             keyspace,

@@ -9,7 +9,7 @@ use naydb::unstable::decoders::EMPTY_LOG_BYTES;
 use naydb::{Compression, Db, Error, Loss, Options};
 use naydb_tests::sim::{FAULT_MESSAGE, Fault, Op, SimDisk};
 
-use crate::check::{Damaged, REPAIRED, repair_on, repaired};
+use crate::check::{Damaged, REPAIRED, admits, repair_on, repaired};
 use crate::sample::{
     DIR, Files, KEYSPACES, MANIFEST, SAMPLE, contents, disk_with, edited, file_name, options, rows,
     without,
@@ -137,6 +137,52 @@ fn a_lost_page_of_a_large_table_costs_only_the_blocks_in_it() {
             );
         }
     }
+}
+
+/// A store whose one uncompressed table has `keys` values of `value_len` bytes.
+fn plain_table(keys: usize, value_len: usize) -> Files {
+    store(&Options::new().compression(Compression::None), |db| {
+        let pairs = (0..keys).map(|key| (format!("{key:05}"), vec![b'v'; value_len]));
+        db.ingest(pairs).unwrap();
+    })
+}
+
+/// Repairs a damaged [`plain_table`], and returns how many of its `keys` are lost. The report must name each.
+fn count_reported_losses(files: &Files, keys: usize) -> usize {
+    let (report, db) = repaired(&disk_with(files));
+    let saved = rows(&db, "default");
+    for key in (0..keys).map(|key| format!("{key:05}").into_bytes()) {
+        let is_accounted_for = saved.contains_key(&key) || admits(&report, "default", &key);
+        assert!(
+            is_accounted_for,
+            "{} is lost unreported",
+            key.escape_ascii()
+        );
+    }
+    keys - saved.len()
+}
+
+#[test]
+fn damage_across_the_border_of_two_blocks_reports_the_lost_keys_of_both() {
+    let files = plain_table(600, 50);
+    let name = first_table(&files);
+    for page in 1..files[name].len() / 4096 {
+        let damaged = edited(&files, name, |bytes| {
+            bytes[page * 4096 - 512..][..1024].fill(0);
+        });
+        assert!(count_reported_losses(&damaged, 600) > 0);
+    }
+}
+
+#[test]
+fn a_damaged_length_that_leads_to_a_later_block_passes_over_none() {
+    let files = plain_table(8, 3900);
+    // Each block has a page to itself, so the first frame now claims the second block too.
+    let damaged = edited(&files, first_table(&files), |bytes| {
+        bytes[5] ^= 0x10;
+        bytes[5 * 4096 + 2000] ^= 1;
+    });
+    assert_eq!(count_reported_losses(&damaged, 8), 1);
 }
 
 #[test]

@@ -44,13 +44,15 @@ impl<'a> Blocks<'a> {
             offset = match frame::open(rest, context.salt) {
                 Ok(block) => {
                     self.visit_records(&block, context, &mut visit)?;
-                    self.after(offset, frame::payload(rest).unwrap_or_default())
+                    self.after(offset, frame::payload(rest).unwrap_or_default().len())
                 }
                 Err(problem) => {
                     let (block, next) = self.damaged_block(offset);
-                    if Block::new(block, context).is_err() {
+                    let is_intact = Block::new(block, context).is_ok()
+                        && self.visit_records(block, context, &mut visit)?;
+                    if !self.reaches(offset, block, next) {
                         visit(Piece::Gap(problem))?;
-                    } else if self.visit_records(block, context, &mut visit)? {
+                    } else if is_intact {
                         visit(Piece::Flaw(problem))?;
                     }
                     next
@@ -60,20 +62,18 @@ impl<'a> Blocks<'a> {
         Ok(())
     }
 
-    /// The block in a frame that fails its checksum, and where the next frame starts.
+    /// The block in a frame that fails its checksum, and where the next frame that can be found starts.
     fn damaged_block(&self, offset: usize) -> (&'a [u8], usize) {
         if let Ok(payload) = frame::payload(&self.bytes[offset..])
             && let Ok(block) = Block::new(payload, self.context(offset))
         {
-            // The frame's length is believed if an intact record ends with it.
-            // A lone record may be a huge value, which is not worth searching if a block follows.
-            let next = self.after(offset, payload);
-            let is_followed = || next == self.bytes.len() || self.starts_block(next);
-            let mut intact =
-                (0..block.count()).flat_map(|index| block.verified_record(index, &mut Vec::new()));
-            if intact.any(|record| record.end == payload.len())
-                || block.count() == 1 && is_followed()
-            {
+            let next = self.after(offset, payload.len());
+            let is_length_believed = match intact_end(&block) {
+                Some(end) => end == payload.len(),
+                // A lone record may be a huge value, which is not worth searching if a block follows.
+                None => block.count() == 1 && (next == self.bytes.len() || self.starts_block(next)),
+            };
+            if is_length_believed {
                 return (payload, next);
             }
         }
@@ -88,9 +88,20 @@ impl<'a> Blocks<'a> {
         )
     }
 
-    /// Where the frame after this one starts, past any padding.
-    fn after(&self, offset: usize, payload: &[u8]) -> usize {
-        let end = offset + frame::HEADER_BYTES + payload.len();
+    /// Whether the damaged `block` at `offset` has a sound header and is known to end at `next`. If not,
+    /// whole blocks may be lost before `next`. A damaged record would not show that, since a block's
+    /// records do not lie in key order, and so the one with its last key may be intact.
+    fn reaches(&self, offset: usize, block: &[u8], next: usize) -> bool {
+        Block::new(block, self.context(offset)).is_ok_and(|block| {
+            let stated = frame::payload(&self.bytes[offset..]).map(<[u8]>::len);
+            let mut lens = stated.into_iter().chain(intact_end(&block));
+            lens.any(|len| self.after(offset, len) == next)
+        })
+    }
+
+    /// Where the frame after the one at `offset` starts, past any padding.
+    fn after(&self, offset: usize, payload_len: usize) -> usize {
+        let end = offset + frame::HEADER_BYTES + payload_len;
         let padding = &self.bytes[end..end
             .next_multiple_of(PAGE_BYTES as usize)
             .min(self.bytes.len())];
@@ -164,4 +175,11 @@ impl<'a> Blocks<'a> {
         }
         Ok(all_intact)
     }
+}
+
+/// Where in `block` the farthest of its intact records ends.
+fn intact_end(block: &Block<&[u8]>) -> Option<usize> {
+    let mut key = Vec::new();
+    let intact = (0..block.count()).flat_map(|index| block.verified_record(index, &mut key));
+    intact.map(|record| record.end).max()
 }

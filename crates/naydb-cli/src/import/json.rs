@@ -47,12 +47,12 @@ impl Json {
         let object = parse_object(&line.text)?;
         let key = self.bytes(&object, &self.key, "--key-column")?;
         let value = self.bytes(&object, &self.value, "--value-column")?;
-        let keyspace = object.get("keyspace");
+        let keyspace = find(&object, "keyspace")?;
         ensure!(
             keyspace.is_none_or(|name| name.get().starts_with('"')),
             "\"keyspace\" is not a string"
         );
-        let keyspace = keyspace.copied().map(text_of).transpose();
+        let keyspace = keyspace.map(text_of).transpose();
         let keyspace = keyspace.context("field \"keyspace\"")?;
         let keyspace = keyspace.as_deref().map(keyspace_name).transpose()?;
         Ok(Record {

@@ -358,6 +358,15 @@ fn json_fields_are_found_in_any_letter_case() {
 }
 
 #[test]
+fn the_field_that_names_a_keyspace_is_found_in_any_letter_case() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.jsonl", r#"{"Keyspace":"b","Key":"k","Value":"v"}"#);
+    sandbox.ok("import db in.jsonl");
+    assert_eq!(sandbox.ok("scan db --keyspace b"), "k\tv\n");
+    assert_eq!(sandbox.ok("scan db"), "");
+}
+
+#[test]
 fn a_cell_of_many_lines_is_not_split_into_keys() {
     let parts = ["line 1:", "double quote"];
     refused("a --format keys", "\"one\ntwo\"\nthree\n", &parts);

@@ -23,9 +23,13 @@ mod stats;
 mod store;
 mod write;
 
+use std::env;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
+use clap::builder::Styles;
 use clap::{CommandFactory, Parser, Subcommand};
+use naydb_text::{escape_controls, steers_terminal};
 
 const EXIT_NOT_FOUND: u8 = 1;
 /// Also what clap exits with on a bad command line.
@@ -111,7 +115,22 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// Why the command line is refused, if it is and has control characters. Clap would quote those as they
+/// are, so this gives its message without colours, which can then be escaped.
+fn refusal_with_controls() -> Option<String> {
+    env::args_os().find(|it| it.to_string_lossy().contains(steers_terminal))?;
+    let plain = Cli::command().styles(Styles::plain());
+    let refusal = plain.try_get_matches().err().filter(|it| it.use_stderr())?;
+    Some(refusal.render().ansi().to_string())
+}
+
 fn main() -> ExitCode {
+    if let Some(refusal) = refusal_with_controls() {
+        for line in refusal.lines() {
+            let _ = writeln!(io::stderr(), "{}", escape_controls(line));
+        }
+        return ExitCode::from(EXIT_ERROR);
+    }
     match run(Cli::parse().command).map_err(store::first_failure) {
         Ok(code) => code,
         // The reader has all that it wants, as in `naydb scan DIR | head`.

@@ -68,6 +68,22 @@ fn stored_control_bytes_never_reach_a_terminal() {
 }
 
 #[test]
+fn a_refused_argument_is_shown_with_its_control_bytes_escaped() {
+    let sandbox = Sandbox::new();
+    for start in ["get db --", "scan db --limit=", "frob"] {
+        let arguments = format!("{start}\x1b[2J\u{9b}");
+        assert_eq!(sandbox.run(&arguments).status.code(), Some(2));
+        let mut command = sandbox.command(&arguments);
+        command.env("TERM", "xterm").env_remove("NO_COLOR");
+        let shown = on_terminal(command);
+        assert!(
+            shown.contains(r"\x1b[2J\xc2\x9b") && !shown.contains(['\x1b', '\u{9b}']),
+            "{shown:?}"
+        );
+    }
+}
+
+#[test]
 fn progress_shows_on_a_terminal_only() {
     let sandbox = Sandbox::new();
     sandbox.write("in.csv", "key,value\na,1\n");

@@ -19,10 +19,13 @@ use crate::store::Dir;
     after_help = "The copy opens as a store of its own. On the same file system its tables are hard links to the
 store's, so it is quick and small, but one bad sector harms both. `naydb backup` guards against that.
 
+The copy is in this release's format, even if the store is not. To be able to go back to an earlier
+release, close the store and copy its directory instead.
+
 JSON fields: `path`, `bytes`, `copied_bytes`, `linked_bytes`.
 
 Example:
-  naydb checkpoint data before-upgrade"
+  naydb checkpoint data before-import"
 )]
 pub struct Checkpoint {
     #[command(flatten)]

@@ -40,7 +40,7 @@ impl RangeFlags {
     }
 }
 
-pub type Bounds = (Bound<Vec<u8>>, Bound<Vec<u8>>);
+type Bounds = (Bound<Vec<u8>>, Bound<Vec<u8>>);
 
 /// With none of the three, it holds every key.
 pub struct Range {

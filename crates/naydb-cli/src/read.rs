@@ -2,15 +2,15 @@
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
-use std::ops::{Bound, RangeBounds};
+use std::time::SystemTime;
 
 use anyhow::Result;
 use clap::Args;
-use naydb::{Cursor, DEFAULT_KEYSPACE, Key, Value};
+use naydb::{DEFAULT_KEYSPACE, Key, Value};
 
 use crate::expiry::show_deadline;
 use crate::output::{self, Out, Style, counted, show, write_json};
-use crate::range::{Bounds, RangeFlags};
+use crate::range::RangeFlags;
 use crate::record::Record;
 use crate::spelling::Spelling;
 use crate::store::{AnyKeyspace, Dir, OneKeyspace};
@@ -116,57 +116,30 @@ pub struct Scan {
     style: Style,
 }
 
+/// A key, with its value and deadline unless only keys were asked for.
+type ScanRow = (Key, Option<Value>, Option<SystemTime>);
+
 impl Scan {
     pub fn run(self) -> Result<()> {
         let range = self.range.parse(self.spelling)?;
         let keyspace = self.keyspace.find(&self.dir.read()?)?;
+        let rows = range.scan(&keyspace);
         output::print(|out| {
-            if self.style.json && !self.keys_only {
-                return self.write_records(out, keyspace.cursor(), range.bounds());
-            }
-            let entries = range.scan(&keyspace);
             if self.keys_only {
-                self.write(out, entries.keys().map(|key| Ok((key?, None))))
-            } else {
-                self.write(
-                    out,
-                    entries.map(|row| row.map(|(key, value)| (key, Some(value)))),
-                )
+                return self.write(out, rows.keys().map(|key| Ok((key?, None, None))));
             }
+            let entries = rows.entries();
+            self.write(
+                out,
+                entries.map(|entry| entry.map(|it| (it.key, Some(it.value), it.deadline))),
+            )
         })
-    }
-
-    /// With their deadlines, which only a cursor gives. `import` would otherwise keep them for ever.
-    fn write_records(&self, out: &mut Out, mut cursor: Cursor, bounds: Bounds) -> Result<()> {
-        match (self.reverse, &bounds) {
-            (false, (Bound::Included(from), _)) => cursor.seek(from)?,
-            (false, _) => cursor.first()?,
-            (true, (_, Bound::Excluded(to))) => {
-                cursor.seek(to)?;
-                cursor.prev()?
-            }
-            (true, _) => cursor.last()?,
-        };
-        for nth in 0..self.limit.unwrap_or(usize::MAX) {
-            match nth {
-                0 => None,
-                _ if self.reverse => cursor.prev()?,
-                _ => cursor.next()?,
-            };
-            let row = cursor.current()?;
-            let Some((key, value)) = row.filter(|row| bounds.contains(&row.0.to_vec())) else {
-                break;
-            };
-            let record = Record::new(key, Some(value), self.spelling);
-            write_json(out, &record.until(cursor.deadline()))?;
-        }
-        Ok(())
     }
 
     fn write(
         &self,
         out: &mut Out,
-        mut rows: impl DoubleEndedIterator<Item = naydb::Result<(Key, Option<Value>)>>,
+        mut rows: impl DoubleEndedIterator<Item = naydb::Result<ScanRow>>,
     ) -> Result<()> {
         for _ in 0..self.limit.unwrap_or(usize::MAX) {
             let row = if self.reverse {
@@ -174,12 +147,15 @@ impl Scan {
             } else {
                 rows.next()
             };
-            let Some((key, value)) = row.transpose()? else {
+            let Some((key, value, deadline)) = row.transpose()? else {
                 break;
             };
             let value = value.as_deref();
             if self.style.json {
-                write_json(out, &Record::new(&key, value, self.spelling))?;
+                write_json(
+                    out,
+                    &Record::new(&key, value, self.spelling).until(deadline),
+                )?;
             } else if let Some(value) = value {
                 writeln!(
                     out,

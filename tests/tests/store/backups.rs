@@ -310,6 +310,21 @@ fn pruning_removes_a_link_to_a_moved_backup_and_not_the_backup() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_link_to_a_moved_backup_that_is_out_of_reach_stops_no_backup_and_stays() {
+    let site = Site::new();
+    let first = site.backup().0;
+    fs::remove_dir_all(&first).unwrap();
+    std::os::unix::fs::symlink(site.dir.path().join("unmounted"), &first).unwrap();
+    let [second, _] = [(); 2].map(|()| site.backup().0);
+    assert_eq!(site.db.prune_backups(&site.shelf, 1).unwrap(), [second]);
+    assert_eq!(
+        names(&site.shelf),
+        [".naydb-shelf.lock", "backup-000001", "backup-000003"]
+    );
+}
+
+#[test]
 fn another_stores_shelf_or_directory_is_refused_and_left_as_it_was() {
     let (site, other) = (Site::new(), Site::new());
     let [first, _] = [(); 2].map(|()| other.backup().0);

@@ -78,7 +78,11 @@ impl Shelf {
             let ShelfName::Backup(number) = name else {
                 continue;
             };
-            let dir = shelf.open_dir(name)?;
+            let dir = match shelf.open_dir(name) {
+                // It is a link to a backup that was moved, perhaps to a disk that is not mounted now.
+                Err(Error::NoStore { .. }) => continue,
+                dir => dir?,
+            };
             let manifest = match Manifest::read(&dir, &store.files.cache) {
                 Err(damage @ Error::Damaged { .. }) => {
                     log::warn!("a backup is passed over: {damage}");

@@ -57,7 +57,10 @@ impl Dataset {
     /// The same keys with other `values`. A list's values keep their own lengths.
     #[must_use]
     pub fn with_values(mut self, values: Values) -> Self {
-        self.value_bytes = values.mean_bytes(self.value_bytes);
+        // Few keys take only the first of a list's values, which may be unlike the rest.
+        if let Values::Listed(list) = &values {
+            self.value_bytes = list.mean_bytes(self.count());
+        }
         self.values = values;
         self
     }
@@ -83,12 +86,7 @@ impl Dataset {
     }
 
     pub(crate) fn new(source: KeySource, settings: &Settings) -> Result<Self> {
-        let mut data = Self::of_keys(source, settings)?.with_values(settings.values.clone());
-        // Few keys take only the first of a file's values, which may be unlike the rest.
-        if let Values::Listed(list) = &data.values {
-            data.value_bytes = list.mean_bytes(data.count());
-        }
-        Ok(data)
+        Ok(Self::of_keys(source, settings)?.with_values(settings.values.clone()))
     }
 
     fn of_keys(source: KeySource, settings: &Settings) -> Result<Self> {
@@ -262,5 +260,22 @@ fn neighbour(keys: &IndexSet<Vec<u8>>, index: u64, mark: char, key: &mut Vec<u8>
     key.extend_from_slice(format!("\n{mark}{index}").as_bytes());
     while keys.contains(key) {
         key.push(b'\n');
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::values::ValueList;
+
+    #[test]
+    fn the_mean_length_is_that_of_the_values_which_the_keys_take() {
+        let list = ValueList::new("list", [vec![0; 10], vec![0; 20], vec![0; 900]]);
+        let values = Values::Listed(list.unwrap().into());
+        let mean = |count| {
+            let data = Dataset::generated(KeyShape::Random, count, 100, 1);
+            data.with_values(values.clone()).value_bytes()
+        };
+        assert_eq!([0, 2, 3, 4].map(mean), [0, 15, 310, 235]);
     }
 }

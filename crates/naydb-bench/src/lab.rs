@@ -127,6 +127,19 @@ impl<'a> Lab<'a> {
         self.settings.lookups.unwrap_or(default)
     }
 
+    /// The settings, with the figures that the data decided.
+    pub(crate) fn settings_as_run(&self) -> Settings {
+        let lookups = match self.settings.experiment {
+            Experiment::Trace => self.data.accesses.len() as u64,
+            _ => self.lookups(),
+        };
+        Settings {
+            lookups: Some(lookups),
+            value_bytes: self.data.value_bytes,
+            ..self.settings.clone()
+        }
+    }
+
     pub(crate) fn rounds(&self) -> u64 {
         self.lookups()
             .div_ceil(self.max_script_steps())

@@ -156,7 +156,7 @@ impl Script {
     ) {
         let scan = OpenScan {
             rows,
-            values: data.values().clone(),
+            values: data.values().ready_to_check(),
             value_bytes: data.value_bytes,
             largest_key: self.keep(largest_key),
         };

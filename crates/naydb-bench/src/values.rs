@@ -69,6 +69,15 @@ impl Values {
         }
     }
 
+    /// A copy whose first call of [`fits`](Self::fits) is as quick as the later ones. Otherwise the
+    /// first store to be timed would pay for hashing a whole list.
+    pub(crate) fn ready_to_check(&self) -> Self {
+        if let Self::Listed(list) = self {
+            list.hashes();
+        }
+        self.clone()
+    }
+
     /// Whether [`write`](Self::write) can give `key` this value. A key does not tell its index, so
     /// any value of a list passes.
     pub(crate) fn fits(

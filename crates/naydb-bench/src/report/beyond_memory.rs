@@ -26,10 +26,8 @@ pub(crate) struct BeyondMemory {
 impl BeyondMemory {
     /// The `rows` of one miss ratio lie together.
     pub(crate) fn new(lab: &Lab, memory_bytes: u64, rows: Vec<ConfinedRow>) -> Self {
-        let mut settings = lab.settings.clone();
-        settings.lookups = Some(lab.lookups());
         Self {
-            settings,
+            settings: lab.settings_as_run(),
             keys: KeysUsed::new(lab.data),
             memory_bytes,
             rows,

@@ -26,15 +26,9 @@ pub(crate) struct Stores {
 
 impl Stores {
     pub(crate) fn new(lab: &Lab, measured: Measured) -> Self {
-        let data = lab.data;
-        let mut settings = lab.settings.clone();
-        settings.lookups = Some(match settings.experiment {
-            Experiment::Trace => data.accesses.len() as u64,
-            _ => lab.lookups(),
-        });
         let mut stores = Self {
-            settings,
-            keys: KeysUsed::new(data),
+            settings: lab.settings_as_run(),
+            keys: KeysUsed::new(lab.data),
             memtable_bytes: measured.memtable_bytes,
             tree: measured.tree,
             results: measured.rows,

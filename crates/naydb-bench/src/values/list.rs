@@ -102,16 +102,21 @@ impl ValueList {
     }
 
     pub(super) fn contains(&self, value: &[u8]) -> bool {
-        let hash_all = || (0..self.count()).map(|at| xxh3_64(self.get(at))).collect();
-        self.hashes.get_or_init(hash_all).contains(&xxh3_64(value))
+        self.hashes().contains(&xxh3_64(value))
     }
 
-    /// The mean length of the values that so many entries take, of which there is at least one.
+    /// The first call hashes every value.
+    pub(super) fn hashes(&self) -> &HashSet<u64> {
+        let hash_all = || (0..self.count()).map(|at| xxh3_64(self.get(at))).collect();
+        self.hashes.get_or_init(hash_all)
+    }
+
+    /// The mean length of the values that so many entries take.
     pub(crate) fn mean_bytes(&self, entries: u64) -> usize {
         let bytes = |places: &[Range<usize>]| places.iter().map(|it| it.len() as u64).sum::<u64>();
         let (repeats, rest) = (entries / self.count(), (entries % self.count()) as usize);
         let total = repeats * bytes(&self.places) + bytes(&self.places[..rest]);
-        ((total + entries / 2) / entries) as usize
+        ((total + entries / 2) / entries.max(1)) as usize
     }
 
     pub(super) fn longest_bytes(&self) -> usize {
@@ -220,8 +225,13 @@ fn is_json_document(bytes: &[u8], lines: &[Range<usize>]) -> bool {
 #[cfg(test)]
 mod tests {
     use std::fs;
+    use std::sync::Arc;
 
     use super::*;
+    use crate::Dataset;
+    use crate::keys::KeyShape;
+    use crate::script::Script;
+    use crate::values::Values;
 
     fn read(name: &str, bytes: &[u8]) -> Result<Vec<Vec<u8>>> {
         let dir = tempfile::tempdir().unwrap();
@@ -275,6 +285,15 @@ mod tests {
             [b"[1]", b"[2]", b"[1]"]
         );
         assert_eq!(read("a.json", b"{\"a\":1}").unwrap().len(), 2);
+    }
+
+    #[test]
+    fn a_list_is_indexed_while_a_scan_is_prepared_and_not_while_it_is_timed() {
+        let list = Arc::new(ValueList::new("list", [vec![1], vec![2]]).unwrap());
+        let data = Dataset::generated(KeyShape::Random, 2, 0, 1);
+        let data = data.with_values(Values::Listed(list.clone()));
+        Script::default().open_scan(b"a", 1, &data, b"z");
+        assert_eq!(list.hashes.get().map(HashSet::len), Some(2));
     }
 
     #[test]

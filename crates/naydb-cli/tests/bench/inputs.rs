@@ -314,4 +314,7 @@ fn the_length_of_a_files_values_is_that_of_the_ones_loaded() {
         let text = printed(dir.path(), &args, "");
         assert!(text.contains(words), "{text}");
     }
+    let args = "--values v.txt --keys - --lookups 22 --filter none --json";
+    let report = serde_json::from_str(&printed(dir.path(), args, "a\nb\nc\nd\n")).unwrap();
+    assert_eq!(number(&report, "settings.value_bytes"), 5.0);
 }

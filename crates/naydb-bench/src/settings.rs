@@ -255,6 +255,12 @@ impl Settings {
         }
     }
 
+    /// Whether lookups go through the store's own cache, and not straight to mapped pages.
+    pub(crate) fn uses_cache(&self) -> bool {
+        let has_packed_blocks = matches!(self.compression, Compression::Lz4 | Compression::Zstd);
+        self.cache_bytes != Some(0) && (self.read_mode == ReadMode::Pread || has_packed_blocks)
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         distinct("filter", &self.filters)?;
         distinct("allocation", &self.allocations)?;

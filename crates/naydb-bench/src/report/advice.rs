@@ -15,7 +15,7 @@ use crate::format::{duration, list, number, short, size};
 use crate::interval::Interval;
 use crate::results::{Pass, Passes, Row, Variant};
 use crate::rounds::by_round;
-use crate::settings::Allocation;
+use crate::settings::{Allocation, Settings};
 
 const TOLERANCE: f64 = 0.02;
 /// A lookup that needs no read still takes time, which is counted as this much of a read.
@@ -34,7 +34,7 @@ pub(super) struct ReadCost {
 
 impl ReadCost {
     /// From the store that wastes least, where a present key costs one read more than an absent one.
-    pub(super) fn of(rows: &[Row]) -> Option<Self> {
+    pub(super) fn of(rows: &[Row], settings: &Settings) -> Option<Self> {
         let wasted = |row: &Row| {
             row.warm
                 .absent
@@ -42,7 +42,9 @@ impl ReadCost {
                 .map_or(f64::MAX, |pass| pass.wasted_reads)
         };
         let row = rows.iter().min_by(|a, b| wasted(a).total_cmp(&wasted(b)))?;
-        let (warm, cold) = (read_ns(&row.warm), row.cold.as_ref().and_then(read_ns));
+        // The store's cache holds warm present keys, so their time is not that of a wasted read.
+        let warm = read_ns(&row.warm).filter(|_| !settings.uses_cache());
+        let cold = row.cold.as_ref().and_then(read_ns);
         warm.or(cold).map(|_| Self { warm, cold })
     }
 

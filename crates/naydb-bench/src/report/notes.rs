@@ -89,7 +89,13 @@ pub(super) fn of(stores: &Stores) -> Vec<String> {
     if stores.settings.with_advice && stores.advice.len() < stores.loads().len() {
         notes.push("Advice needs a filter that the store offers: add ohbf to --filter.".into());
     }
-    if !stores.advice.is_empty() && stores.read_ns.is_none() {
+    if stores.settings.uses_cache() {
+        notes.push(
+            "Block reads include those that the store's cache answered. It may hold any key that was asked for \
+             before, so warm present keys and repeats do not show what a read costs."
+                .into(),
+        );
+    } else if !stores.advice.is_empty() && stores.read_ns.is_none() {
         notes.push(
             "The cost of a read could not be told from the noise, so the advice gives counts and no times."
                 .into(),

@@ -37,7 +37,7 @@ impl Stores {
             advice: Vec::new(),
         };
         if stores.settings.with_advice {
-            stores.read_ns = ReadCost::of(&stores.results);
+            stores.read_ns = ReadCost::of(&stores.results, &stores.settings);
             stores.advice = advice::of(&stores.loads(), stores.read_ns);
         }
         stores

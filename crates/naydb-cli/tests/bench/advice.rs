@@ -53,6 +53,23 @@ fn bloom_is_not_advised_because_ohbf_just_misses_the_limit() {
 }
 
 #[test]
+fn a_hit_in_the_cache_is_not_taken_for_the_cost_of_a_wasted_read() {
+    let args = "sweep -n 1k --lookups 2k --filter ohbf --bits-per-key 12 --allocation uniform \
+        --miss-ratio 50%";
+    for (flag, is_cached) in [
+        ("", false),
+        ("--read-mode pread", true),
+        ("--compression lz4", true),
+        ("--read-mode pread --cache-bytes 0", false),
+    ] {
+        let report = json(&format!("{args} {flag}"), "");
+        let notes = report["notes"].to_string();
+        assert_eq!(notes.contains("cache answered"), is_cached, "{notes}");
+        assert!(!is_cached || report["read_ns"]["warm"].is_null(), "{flag}");
+    }
+}
+
+#[test]
 fn a_size_below_those_tried_is_not_ruled_out() {
     let args = "sweep -n 1k --lookups 1k --filter ohbf --bits-per-key 30,40 --miss-ratio 10%";
     let reason = json(args, "")["advice"][0]["reason"].to_string();

@@ -235,3 +235,23 @@ fn a_large_value_is_whole_or_absent_while_the_clock_steps_across_its_deadline() 
         }
     });
 }
+
+#[test]
+fn what_a_transaction_passed_over_among_its_own_deletes_is_found_again() {
+    let machine = Machine::new();
+    let db = machine.open_with_sessions(true);
+    machine.clock.step_to(start() + DAY);
+    assert_eq!(db.iter().count(), 0);
+
+    // Its scan jumps over all the sessions at once and gives its own row. It then passes its deletes, of
+    // which the first five lie among the last ten sessions.
+    let mut transaction = db.transaction();
+    transaction.put(&db, key(100), "");
+    for number in (SESSIONS - 10..).step_by(2).take(20) {
+        transaction.delete(&db, key(number));
+    }
+    assert_eq!(transaction.iter(&db).count(), 1);
+
+    machine.clock.step_to(start());
+    assert_eq!(transaction.range(&db, key(SESSIONS - 10)..).count(), 5);
+}

@@ -23,6 +23,9 @@ pub(super) struct Rows {
     value: Vec<u8>,
     /// Entries that gave no row and are not yet counted.
     skipped: u64,
+    /// The latest deadline among the values that it has passed since its seek because they had expired.
+    /// It outlasts a streak, since a jump can reach beyond a row of a transaction's own, into later streaks.
+    expired_by: Timestamp,
 }
 
 /// How far [`Rows::step_quickly`] has come.
@@ -46,6 +49,7 @@ impl Rows {
             kind: Kind::Value,
             value: Vec::new(),
             skipped: 0,
+            expired_by: 0,
         })
     }
 
@@ -91,14 +95,20 @@ impl Rows {
         direction: Direction,
         wants_value: bool,
     ) -> Result<bool> {
-        self.direction = direction;
+        (self.direction, self.expired_by) = (direction, 0);
         let counts = scope.counters().local();
         let runs = self
             .merge
             .cursors()
             .partition_point(|it| matches!(it, Source::Run(_)));
         counts.add(&counts.scan_extra_seeks, runs.saturating_sub(1) as u64);
-        let streak = Streak::seek(&mut self.merge, scope, bound, direction)?;
+        let streak = Streak::seek(
+            &mut self.merge,
+            scope,
+            bound,
+            direction,
+            &mut self.expired_by,
+        )?;
         self.find_row(scope, streak, wants_value)
     }
 
@@ -151,15 +161,16 @@ impl Rows {
             here.key.clone_into(&mut self.key);
             let version = (here.seq, here.kind);
             let is_row = match self.direction {
-                Direction::Forward => self.stop_at_newest(scope, version, &mut streak, wants)?,
-                Direction::Backward => self.pass_to_newest(scope, version, &mut streak, wants)?,
+                Direction::Forward => self.stop_at_newest(scope, version, wants)?,
+                Direction::Backward => self.pass_to_newest(scope, version, wants)?,
             };
             if is_row {
                 break true;
             }
-            streak.pass(&self.key, &mut self.merge, scope, self.direction)?;
+            let (merge, expired_by) = (&mut self.merge, &mut self.expired_by);
+            streak.pass(&self.key, merge, scope, self.direction, expired_by)?;
         };
-        streak.finish(scope, self.direction);
+        streak.finish(scope, self.direction, self.expired_by);
         if self.skipped > 0 {
             let counts = scope.counters().local();
             counts.add(&counts.scan_entries_skipped, self.skipped);
@@ -174,7 +185,6 @@ impl Rows {
         &mut self,
         scope: &Scope,
         mut version: (SeqNo, Kind),
-        streak: &mut Streak<'_>,
         wants: bool,
     ) -> Result<bool> {
         while !sees(scope, version.0) {
@@ -185,7 +195,7 @@ impl Rows {
             }
         }
         self.kind = version.1;
-        if self.is_row(scope, version, self.deadline(), streak) {
+        if self.is_row(scope, version, self.deadline()) {
             if wants {
                 self.merge.read_value()?;
             }
@@ -196,13 +206,7 @@ impl Rows {
     }
 
     /// Going backward: passes the key, and keeps its row if it has one.
-    fn pass_to_newest(
-        &mut self,
-        scope: &Scope,
-        first: (SeqNo, Kind),
-        streak: &mut Streak<'_>,
-        wants: bool,
-    ) -> Result<bool> {
+    fn pass_to_newest(&mut self, scope: &Scope, first: (SeqNo, Kind), wants: bool) -> Result<bool> {
         let (mut next, mut newest, mut is_put_off) = (Some(first), None, false);
         while let Some(version @ (seq, kind)) = next {
             if sees(scope, seq) {
@@ -217,7 +221,7 @@ impl Rows {
             self.skipped += 1;
             next = self.next_version()?;
         }
-        let Some(((seq, _), _)) = newest.filter(|it| self.is_row(scope, it.0, it.1, streak)) else {
+        let Some(((seq, _), _)) = newest.filter(|it| self.is_row(scope, it.0, it.1)) else {
             return Ok(false);
         };
         if is_put_off {
@@ -236,11 +240,10 @@ impl Rows {
     /// Whether the newest visible version of the key is a value that has not been deleted or expired.
     #[inline(always)]
     fn is_row(
-        &self,
+        &mut self,
         scope: &Scope,
         (seq, kind): (SeqNo, Kind),
         deadline: Option<Timestamp>,
-        streak: &mut Streak<'_>,
     ) -> bool {
         if !kind.is_put() || scope.range_tombstones.hides(&self.key, seq, SeqNo::MAX) {
             return false;
@@ -249,7 +252,7 @@ impl Rows {
             return true;
         };
         if deadline <= scope.view.clock.now() {
-            streak.expired_by = streak.expired_by.max(deadline);
+            self.expired_by = self.expired_by.max(deadline);
             return false;
         }
         if let Some(notes) = scope.notes.as_ref().filter(|_| seq <= scope.seq) {

@@ -29,8 +29,6 @@ pub(super) struct Streak<'a> {
     ends: Option<[Key; 2]>,
     keys: u64,
     has_jumped: bool,
-    /// The latest deadline among the values that it passed because they had expired.
-    pub expired_by: Timestamp,
 }
 
 /// A deleted range that a scan has come to. All sources jump the same one. If one jumped further than
@@ -48,18 +46,20 @@ impl Jump {
 }
 
 impl<'a> Streak<'a> {
-    /// Seeks to `bound`, or past what is known to be deleted there.
+    /// Seeks to `bound`, or past what is known to be deleted there. A jump over values that have expired
+    /// raises `expired_by` to the latest of their deadlines.
     pub fn seek(
         merge: &mut Merge<Source>,
         scope: &Scope,
         bound: Option<&'a [u8]>,
         direction: Direction,
+        expired_by: &mut Timestamp,
     ) -> Result<Self> {
         let mut streak = Self {
             sought: Some(bound),
             ..Self::default()
         };
-        let jump = streak.ask(scope, bound, direction);
+        let jump = streak.ask(scope, bound, direction, expired_by);
         merge.seek_each(direction, |source| match &jump {
             Some(jump) if jump.is_for(source) => source.seek_past(&jump.range, direction),
             _ => source.seek(bound, direction),
@@ -75,6 +75,7 @@ impl<'a> Streak<'a> {
         merge: &mut Merge<Source>,
         scope: &Scope,
         direction: Direction,
+        expired_by: &mut Timestamp,
     ) -> Result<()> {
         self.ends
             .get_or_insert_with(|| [key.into(), Key::default()])[1] = key.into();
@@ -86,8 +87,10 @@ impl<'a> Streak<'a> {
             return Ok(());
         };
         let jump = match direction {
-            Direction::Forward => self.ask(scope, Some(next.key), direction),
-            Direction::Backward => self.ask(scope, Some(&successor(next.key)), direction),
+            Direction::Forward => self.ask(scope, Some(next.key), direction, expired_by),
+            Direction::Backward => {
+                self.ask(scope, Some(&successor(next.key)), direction, expired_by)
+            }
         };
         // A seek must not take a source back to keys that it has passed.
         let is_within = |source: &Source, range: &KeyRange| {
@@ -103,19 +106,25 @@ impl<'a> Streak<'a> {
 
     /// Tells a cache of the streak, if it is long enough.
     #[inline(always)]
-    pub fn finish(self, scope: &Scope, direction: Direction) {
+    pub fn finish(self, scope: &Scope, direction: Direction, expired_by: Timestamp) {
         let least = if self.has_jumped {
             EXTEND_FROM_KEYS
         } else {
             ADD_FROM_KEYS
         };
         if self.keys >= least {
-            self.add_to_cache(scope, direction);
+            self.add_to_cache(scope, direction, expired_by);
         }
     }
 
     /// Asks the snapshot's own cache first.
-    fn ask(&mut self, scope: &Scope, bound: Option<&[u8]>, direction: Direction) -> Option<Jump> {
+    fn ask(
+        &mut self,
+        scope: &Scope,
+        bound: Option<&[u8]>,
+        direction: Direction,
+        expired_by: &mut Timestamp,
+    ) -> Option<Jump> {
         let own = scope
             .notes
             .as_ref()
@@ -123,19 +132,19 @@ impl<'a> Streak<'a> {
             .filter(|it| it.is_used());
         let own = own.and_then(|cache| cache.find(bound, direction, &own_history(scope)));
         let covers_pending = own.is_some();
-        let DeletedRange { range, expired_by } = own.or_else(|| {
+        let found = own.or_else(|| {
             let cache = Some(&scope.view.deleted_ranges).filter(|it| it.is_used())?;
             cache.find(bound, direction, &store_history(scope))
         })?;
-        (self.has_jumped, self.expired_by) = (true, self.expired_by.max(expired_by));
+        (self.has_jumped, *expired_by) = (true, found.expired_by.max(*expired_by));
         Some(Jump {
-            range,
+            range: found.range,
             covers_pending,
         })
     }
 
     #[cold]
-    fn add_to_cache(self, scope: &Scope, direction: Direction) {
+    fn add_to_cache(self, scope: &Scope, direction: Direction, expired_by: Timestamp) {
         let [first, last] = self.ends.unwrap_or_default();
         let (start, end) = match (direction, self.sought) {
             (Direction::Forward, Some(bound)) => {
@@ -147,7 +156,7 @@ impl<'a> Streak<'a> {
         };
         let found = DeletedRange {
             range: KeyRange { start, end },
-            expired_by: self.expired_by,
+            expired_by,
         };
         // What only a transaction has deleted is still there for everyone else.
         let is_private = scope.pending.as_ref().is_some_and(|pending| {

@@ -45,6 +45,19 @@ fn a_snapshot_and_the_present_do_not_undo_what_the_other_has_found() {
     assert!(db.stats().scan_entries_skipped < 10_000);
 }
 
+#[test]
+fn an_iterator_passes_the_keys_that_its_transaction_put_later_and_the_next_one_finds_them() {
+    let dir = TempDir::new().unwrap();
+    let db = filled(&dir, 1);
+    let mut transaction = db.transaction();
+    transaction.put(&db, key(100), "");
+    let (forward, backward) = (transaction.iter(&db), transaction.iter(&db).rev());
+    (1..100).for_each(|number| transaction.put(&db, key(number), ""));
+    assert_eq!(keys_of(forward), [key(0), key(100)]);
+    assert_eq!(keys_of(backward), [key(100), key(0)]);
+    assert_eq!(transaction.iter(&db).count(), 101);
+}
+
 fn check_a_scan(rng: &mut Rng, live: &BTreeSet<u64>, scan: impl Fn([u8; 16], [u8; 16]) -> Iter) {
     let start = rng.u64(..KEYS) * rng.u64(0..2);
     let end = rng.u64(start..=KEYS);

@@ -17,6 +17,9 @@ const PREFETCH_NODES: usize = 16;
 impl Memtable {
     /// Gives `add` cursors that together hold the keys in `range`, each with the version visible at
     /// `seq`.
+    ///
+    /// A key that has only later versions comes with its oldest, which the caller must pass. If a cursor
+    /// passed such keys by itself, each seek of an old snapshot would walk all that were written since.
     pub fn cursors(
         self: &Arc<Self>,
         range: &KeyRange,
@@ -103,7 +106,7 @@ pub(crate) struct ChunkCursor {
     ahead: Range<usize>,
     within: Range<usize>,
     direction: Direction,
-    /// It passes over the versions after this number.
+    /// Of each key it gives the version that is visible at this number, if there is one.
     pub seq: SeqNo,
     chunk: Chunk<'static>,
     /// It keeps the nodes alive.
@@ -153,13 +156,11 @@ impl Entries for ChunkCursor {
     #[inline]
     fn advance(&mut self) -> Result<()> {
         self.here = None;
-        while self.here.is_none()
-            && let Some(index) = self.direction.take(&mut self.ahead)
-        {
+        if let Some(index) = self.direction.take(&mut self.ahead) {
             if let Some(next) = self.direction.take(&mut self.ahead.clone()) {
                 self.chunk[next].prefetch();
             }
-            self.here = self.chunk[index].visible_at(self.seq);
+            self.here = Some(self.chunk[index].visible_or_oldest(self.seq));
         }
         Ok(())
     }

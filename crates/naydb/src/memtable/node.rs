@@ -181,7 +181,13 @@ impl<'a> Node<'a> {
 
     #[inline]
     pub fn visible_at(self, seq: SeqNo) -> Option<Entry<'a>> {
-        Some(self.entry_of(self.search(seq).last().flatten())).filter(|entry| entry.seq <= seq)
+        Some(self.visible_or_oldest(seq)).filter(|entry| entry.seq <= seq)
+    }
+
+    /// The version that is visible at `seq`, or the oldest if all are too new.
+    #[inline]
+    pub fn visible_or_oldest(self, seq: SeqNo) -> Entry<'a> {
+        self.entry_of(self.search(seq).last().flatten())
     }
 
     /// The versions that a search for the one visible at `seq` visits. `None` is the oldest.

@@ -138,3 +138,20 @@ fn a_search_for_later_writes_finds_what_a_plain_list_does() {
         }
     }
 }
+
+#[test]
+fn a_cursor_stops_at_each_key_that_is_too_new_and_does_not_search_on() {
+    let memtable = Memtable::new(0, 0).unwrap();
+    for (key, seq) in [(b"b", 1), (b"a", 2), (b"b", 3), (b"c", 4), (b"c", 5)] {
+        put(&memtable, key, seq);
+    }
+    let mut cursors = Vec::new();
+    memtable.cursors(&KeyRange::default(), 1, |cursor| cursors.push(cursor));
+    let mut merge = Merge::new(cursors);
+    merge.seek(None, Direction::Forward).unwrap();
+    for entry in [(b'a', 2), (b'b', 1), (b'c', 4)] {
+        assert_eq!(merge.key().map(|it| (it.key[0], it.seq)), Some(entry));
+        merge.advance().unwrap();
+    }
+    assert_eq!(merge.key(), None);
+}

@@ -80,7 +80,8 @@ pub fn a_scan_beside_a_write_meets_only_whole_nodes() {
                     cursor.advance().unwrap();
                 }
             });
-            assert_eq!(rows, [(b"old".to_vec(), 1)]);
+            let (old, new) = ((b"old".to_vec(), 1), (b"new".to_vec(), 2));
+            assert!(rows == [old.clone()] || rows == [new, old], "{rows:?}");
         },
     );
 }

@@ -3,7 +3,7 @@
 use naydb::{Db, Options};
 use tempfile::TempDir;
 
-use crate::support::{assert_level, key, noise, open_stepped};
+use crate::support::{allocated_by, assert_level, key, noise, open_stepped};
 
 /// The entries that a snapshot from after a purge skips each time that it asks for the first row
 /// again, while an older snapshot keeps the purged rows.
@@ -58,6 +58,44 @@ fn a_snapshot_jumps_over_deleted_rows_that_an_older_one_keeps() {
 #[test]
 fn a_snapshot_jumps_over_a_deleted_range_that_an_older_one_keeps() {
     assert_the_first_row_costs_the_same(|db, rows| db.delete_range(..key(rows)).unwrap());
+}
+
+/// The entries that a snapshot skips in a short scan, once `rows` rows have been overwritten and as many
+/// appended. Its first look at the end has to pass the appended ones.
+fn skipped_beside_later_writes(rows: u64) -> u64 {
+    let dir = TempDir::new().unwrap();
+    let db = open_stepped(Options::new(), &dir);
+    db.ingest((0..rows).map(|row| (key(row), "old"))).unwrap();
+    // The snapshot sees part of the memtable.
+    db.put(key(0), "old").unwrap();
+    let snapshot = db.snapshot();
+    (0..2 * rows).for_each(|row| db.put(key(row), "new").unwrap());
+    let last = || snapshot.last_key_value(&db).unwrap().unwrap();
+    assert_eq!(last().0, key(rows - 1));
+
+    let before = db.stats();
+    let page = snapshot.range(&db, key(rows / 2)..).take(10);
+    assert!(page.map(|row| row.unwrap().1).eq(["old"; 10]));
+    assert_eq!(last(), (key(rows - 1)[..].into(), "old".into()));
+    db.stats().since(&before).scan_entries_skipped
+}
+
+#[test]
+fn a_short_scan_of_a_snapshot_passes_only_the_later_writes_among_its_rows() {
+    assert_level("entries skipped", 1000, 20, skipped_beside_later_writes);
+}
+
+#[test]
+fn the_later_writes_that_a_snapshot_has_passed_cost_a_scan_of_the_present_nothing() {
+    assert_level("bytes allocated", 300, 0, |rows| {
+        let dir = TempDir::new().unwrap();
+        let db = open_stepped(Options::new(), &dir);
+        db.put(key(0), "").unwrap();
+        let snapshot = db.snapshot();
+        (1..rows).for_each(|row| db.put(key(row), "").unwrap());
+        assert_eq!(snapshot.last_key_value(&db).unwrap().unwrap().0, key(0));
+        allocated_by(|| assert_eq!(db.last_key_value().unwrap().unwrap().0, key(rows - 1)))
+    });
 }
 
 /// What the writer does in the round of that number.

@@ -167,6 +167,7 @@ impl Rows {
             if is_row {
                 break true;
             }
+            streak.later_keys += u64::from(!sees(scope, version.0));
             let (merge, expired_by) = (&mut self.merge, &mut self.expired_by);
             streak.pass(&self.key, merge, scope, self.direction, expired_by)?;
         };
@@ -312,8 +313,10 @@ fn take_if_plain(cursor: &mut impl Entries, scope: &Scope, wants_value: bool) ->
         && (!wants_value || !cursor.is_value_far() && cursor.read_value().is_ok())
 }
 
-/// The cursors of a transaction's own writes give only those that the scan may see.
+/// Whether the entry numbered `seq` was in the store, or among a transaction's own writes, when the scan
+/// was made.
 #[inline(always)]
 fn sees(scope: &Scope, seq: SeqNo) -> bool {
-    seq <= scope.seq || seq >= FIRST_PENDING_SEQ
+    seq <= scope.seq
+        || seq >= FIRST_PENDING_SEQ && scope.pending.as_ref().is_some_and(|it| seq <= it.seq)
 }

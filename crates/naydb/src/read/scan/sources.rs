@@ -123,7 +123,10 @@ pub(super) fn open(scope: &Scope) -> Result<Vec<Source>> {
     let stored = view.used_memtables().iter().map(|it| (it, scope.seq));
     let pending = scope.pending.iter().map(|it| (&it.memtable, it.seq));
     for (memtable, seq) in stored.chain(pending) {
-        memtable.cursors(range, seq, |cursor| sources.push(Source::Memtable(cursor)));
+        // An old snapshot has no use for a memtable whose first write came after it.
+        if memtable.min_seq() <= seq {
+            memtable.cursors(range, seq, |cursor| sources.push(Source::Memtable(cursor)));
+        }
     }
     Ok(sources)
 }

@@ -1,4 +1,4 @@
-//! The deleted keys that a scan passes on its way to a row.
+//! The keys that a scan passes on its way to a row, because they are deleted or too new for it.
 //!
 //! A scan has two ways to jump ahead. Each of its cursors can pass what a range tombstone hides. And
 //! the [caches of deleted ranges](crate::read::deleted_ranges) know the streaks of tombstones that
@@ -28,6 +28,8 @@ pub(super) struct Streak<'a> {
     /// The first and the last key passed, in the scan's direction.
     ends: Option<[Key; 2]>,
     keys: u64,
+    /// How many of those keys are known to have been written after the scan's point in time.
+    pub later_keys: u64,
     has_jumped: bool,
 }
 
@@ -163,8 +165,11 @@ impl<'a> Streak<'a> {
             scope.range_tombstones.any_newer(&found.range, scope.seq)
                 || pending.memtable.has_write_after(0, &found.range)
         });
+        // The next scan of the present would have to cut each later key out of the keyspace's cache again.
+        let is_outdated = 2 * self.later_keys > self.keys;
         let cache = &scope.view.deleted_ranges;
-        let is_shared = !is_private && cache.add(&found, self.keys, &store_history(scope));
+        let is_shared =
+            !is_private && !is_outdated && cache.add(&found, self.keys, &store_history(scope));
         // Later puts cut the keyspace's cache up again, so a snapshot keeps a long streak for itself too.
         if (!is_shared || self.keys >= ADD_FROM_KEYS)
             && let Some(notes) = &scope.notes

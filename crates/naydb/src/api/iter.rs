@@ -14,6 +14,7 @@ use crate::structures::cursor::Direction::{self, Backward, Forward};
 
 /// Rows in key order, from either end, as they were when the iterator was made. It ends after an
 /// error, which `count` counts as an item. `count`, `nth` and `skip` read no value that they pass.
+/// But `rev().count()` is the standard library's, and reads them all.
 ///
 /// It borrows nothing and can go to another thread. While it lives it keeps the store open, and
 /// keeps the memtables and tables that it reads.

@@ -24,8 +24,8 @@ use crate::tree::keyspace::Identity;
 ///
 /// # Errors
 /// Any call may meet [`Error::Io`] or [`Error::Damaged`], and gives [`Error::NoKeyspace`] once the
-/// keyspace has been dropped, or [`Error::Forked`] in a forked child. A write may also give [`Error::TooLarge`], [`Error::ReadOnly`] or
-/// [`Error::Halted`].
+/// keyspace has been dropped, or [`Error::Forked`] in a forked child. A write may also give
+/// [`Error::TooLarge`], [`Error::ReadOnly`] or [`Error::Halted`].
 #[derive(Clone)]
 pub struct Keyspace {
     identity: Arc<Identity>,
@@ -183,8 +183,8 @@ impl Keyspace {
         self.reads().range(range.into())
     }
 
-    /// The entries whose keys start with `prefix`, in order. With
-    /// [`KeyspaceOptions::prefix_len()`] set, tables that lack the prefix are not read.
+    /// The entries whose keys start with `prefix`, in order. With [`KeyspaceOptions::prefix_len()`] or
+    /// [`KeyspaceOptions::prefix_delimiter()`] set, tables that lack the prefix are seldom read.
     ///
     /// ```
     /// # let dir = tempfile::tempdir()?;

@@ -36,7 +36,8 @@ const CLOSING: *mut () = ptr::without_provenance_mut(1);
 const CLOSED: *mut () = ptr::without_provenance_mut(2);
 
 pub(crate) struct Published<T> {
-    /// What readers load: a plain pointer to the value in `shared`. It is null while `shared` is being replaced or if there is no barrier.
+    /// What readers load: a plain pointer to the value in `shared`. It is null while `shared` is being
+    /// replaced, or if there is no barrier.
     raw: AtomicPtr<T>,
     shared: ArcSwap<T>,
     /// Shows a [`Retired`] whether this still exists. Readers borrow this, so none outlives it.

@@ -1,4 +1,7 @@
 //! A buffer that a thread keeps from one lookup to the next, so that a lookup allocates nothing.
+//!
+//! It goes back within the call that took it. A `Value` leaves the call and can be kept
+//! for long, so values reuse allocations in a way of their own, which matches them by size.
 
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};

@@ -52,7 +52,7 @@ pub fn read_files(dir: &Path) -> Result<()> {
 /// The disk space of an open store, whose files may vanish while they are being counted.
 pub fn disk_bytes(dir: &Path) -> u64 {
     let entries = WalkDir::new(dir).into_iter().flatten();
-    let found = entries.filter_map(|entry| entry.metadata().ok());
+    let found = entries.filter_map(|entry| entry.path().symlink_metadata().ok());
     found.map(|metadata| allocated_bytes(&metadata)).sum()
 }
 

@@ -42,6 +42,7 @@ fn main() {
         reads::a_sequence_number_shows_its_whole_batch,
         reads::a_snapshot_finds_its_writes_in_a_new_view,
         reads::a_compaction_never_drops_the_version_that_a_reader_needs,
+        reads::a_snapshot_from_before_a_clear_has_its_rows_until_the_keyspace_is_dropped,
     ];
     let (flags, filters): (Vec<_>, Vec<_>) =
         env::args().skip(1).partition(|it| it.starts_with('-'));

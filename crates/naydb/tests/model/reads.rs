@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::base::clock::Clock;
 use crate::base::entry::{Entry, Found, Kind, Query, SeqNo};
+use crate::base::error::Error;
 use crate::base::options::KeyspaceOptions;
 use crate::base::range::KeyRange;
 use crate::memtable::Memtable;
@@ -162,4 +163,28 @@ pub fn a_compaction_never_drops_the_version_that_a_reader_needs() {
         store.publish(vec![compacted]);
     };
     race(Store::new, write, read_now);
+}
+
+/// The drop takes the view that the snapshot needs, and an empty keyspace would be a wrong answer.
+pub fn a_snapshot_from_before_a_clear_has_its_rows_until_the_keyspace_is_dropped() {
+    let cleared = || {
+        let mut store = Store::new();
+        let snapshot = store.timeline.snapshot(false);
+        store.meta.cleared_at = 2;
+        store.publish(vec![Memtable::new(2, 0).unwrap()]);
+        (store, snapshot)
+    };
+    race(
+        cleared,
+        |(store, _)| store.timeline.publish_views(Views::default()),
+        |(store, snapshot)| {
+            let (timeline, identity) = (&store.timeline, &store.meta.identity);
+            let get = |reader: Reader<'_>| reader.get(b"old", true, |it| it.value[0]);
+            let found = timeline.read_key(identity, Some(snapshot), get);
+            assert!(
+                matches!(found, Ok(Some(1)) | Err(Error::NoKeyspace { .. })),
+                "{found:?}"
+            );
+        },
+    );
 }

@@ -1,8 +1,9 @@
-//! A log that was cut, overwritten, padded or swapped while no process had the store open.
+//! A log that was cut, overwritten, padded or swapped while no process had the store open, or removed
+//! while one had.
 
 use std::collections::BTreeMap;
 
-use naydb::unstable::repair_with;
+use naydb::unstable::{FileSystem, repair_with};
 use naydb::{Db, Durability, Error, Options};
 use naydb_tests::sim::SimDisk;
 
@@ -141,4 +142,60 @@ fn the_last_syncs_of_a_burst_are_noted_once_the_store_is_idle() {
         let opened = disk_with(&cut).open_store(&Options::new(), "/store");
         matches!(opened, Err(Error::Damaged { .. }))
     });
+}
+
+/// An open store with 20 rows, and the names of its logs: a recovered one, the active one and a spare one.
+fn with_three_logs() -> (SimDisk, Db, [String; 3]) {
+    let (disk, options) = (SimDisk::default(), Options::new().memtable_bytes(4 << 10));
+    put(&disk.open_store(&options, "/store").unwrap(), 1, "old");
+    let db = disk.open_threaded_store(&options, "/store").unwrap();
+    put(&db, 20, "new");
+    let logs = || {
+        let names = disk.names("/store").into_iter();
+        names.filter(|it| it.ends_with(".wal")).collect::<Vec<_>>()
+    };
+    eventually(|| logs().len() == 3);
+    // This change of the manifest waits for the one that lists the spare log.
+    db.keyspace("other").unwrap();
+    let logs = logs().try_into().unwrap();
+    (disk, db, logs)
+}
+
+fn remove(disk: &SimDisk, name: &str) {
+    let dir = disk.open_dir(&std::path::absolute("/store").unwrap());
+    dir.unwrap().remove(name).unwrap();
+}
+
+#[test]
+fn a_sync_notices_any_log_that_has_vanished_and_resume_needs_none_of_them() {
+    for lost in [0..1, 1..2, 2..3, 0..3] {
+        let (disk, db, logs) = with_three_logs();
+        let lost = &logs[lost];
+        lost.iter().for_each(|name| remove(&disk, name));
+        let synced = db.sync();
+        assert!(
+            matches!(&synced, Err(Error::Damaged { path, .. }) if path.ends_with(&lost[0])),
+            "{lost:?}: {synced:?}"
+        );
+        assert!(matches!(db.put("k", ""), Err(Error::Halted { .. })));
+
+        db.resume().unwrap();
+        db.put("k", "").and_then(|()| db.sync()).unwrap();
+        let opened = disk
+            .after_power_loss(0)
+            .open_store(&Options::new(), "/store");
+        assert_eq!(opened.unwrap().iter().count(), 21, "{lost:?}");
+    }
+}
+
+#[test]
+fn a_close_fails_only_if_a_log_with_writes_has_vanished() {
+    for (lost, has_writes) in [(0, true), (1, true), (2, false)] {
+        let (disk, db, logs) = with_three_logs();
+        remove(&disk, &logs[lost]);
+        assert_eq!(db.close().is_err(), has_writes, "log {lost}");
+        let opened = disk.open_store(&Options::new(), "/store");
+        let rows = opened.ok().map(|db| db.iter().count());
+        assert_eq!(rows, (!has_writes).then_some(20), "log {lost}");
+    }
 }

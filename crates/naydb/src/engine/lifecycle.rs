@@ -111,10 +111,12 @@ impl Engine {
         if !store.leave_halt() {
             return store.health.check_writable();
         }
+        // A flush starts the next write buffer on the spare log, so it takes a second to retire that too.
+        let flushes = 1 + usize::from(store.state().spare_log.is_some());
         // The commit comes first, since nobody knows which manifest the disk holds.
-        let committed = store.commit_manifest(&[], |_| ());
-        let flushed =
-            committed.and_then(|()| flush::flush_all_locked(store, &flusher, &mut writer));
+        let flushed = store.commit_manifest(&[], |_| ()).and_then(|()| {
+            (0..flushes).try_for_each(|_| flush::flush_all_locked(store, &flusher, &mut writer))
+        });
         store.health.halt_on_error(flushed)?;
         log::info!(
             "the store in {} takes writes again",
@@ -171,7 +173,6 @@ fn finish_logs(store: &Store) -> Result<()> {
     let mut metas = state.manifest.logs.clone();
     for log in state.open_logs() {
         let finished = store.health.halt_on_error(log.finish())?;
-        logs::check_exists(store, log)?;
         for meta in metas
             .iter_mut()
             .filter(|meta| meta.number == finished.number)
@@ -183,6 +184,7 @@ fn finish_logs(store: &Store) -> Result<()> {
     let empty: Vec<_> = metas
         .extract_if(.., |log| log.record_bytes() == 0)
         .collect();
+    logs::check_exist(store, &metas)?;
     store.commit_manifest(&[], |manifest| {
         manifest.logs = metas;
         manifest.last_seq = store.timeline.published();

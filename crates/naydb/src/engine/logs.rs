@@ -11,7 +11,7 @@ use parking_lot::MutexGuard;
 use super::store::{Store, Writer};
 use crate::base::error::Result;
 use crate::fs::FileName;
-use crate::wal::Log;
+use crate::wal::{Log, LogMeta};
 
 /// Makes sure that there is a spare log.
 pub(super) fn make_spare(store: &Store) -> Result<()> {
@@ -63,17 +63,22 @@ fn sync_in_order(store: &Store, logs: &[Arc<Log>]) -> Result<()> {
         for log in logs {
             store.health.halt_on_error(log.sync())?;
         }
-        logs.last().map_or(Ok(()), |log| check_exists(store, log))
+        let listed = store.state().manifest.logs.clone();
+        check_exist(store, &listed)
     })
 }
 
-/// The system will happily sync a file that someone has removed, with or without its directory.
-pub(super) fn check_exists(store: &Store, log: &Log) -> Result<()> {
-    let name = FileName::Log(log.meta.number);
-    let is_listed = || store.state().manifest.files().any(|it| it == name);
-    // The sync has succeeded, so a failure to look is no reason to doubt it.
-    if matches!(store.dir.contains(name), Ok(false)) && is_listed() {
-        return store.health.halt_on_error(Err(store.dir.missing(name)));
+/// The system will happily sync a file that someone has removed, with or without its directory. And the
+/// store cannot be opened again while any log that it lists is missing.
+pub(super) fn check_exist(store: &Store, logs: &[LogMeta]) -> Result<()> {
+    for log in logs {
+        let name = FileName::Log(log.number);
+        // A flush may have removed it meanwhile.
+        let is_listed = || store.state().manifest.files().any(|it| it == name);
+        // The sync has succeeded, so a failure to look is no reason to doubt it.
+        if matches!(store.dir.contains(name), Ok(false)) && is_listed() {
+            return store.health.halt_on_error(Err(store.dir.missing(name)));
+        }
     }
     Ok(())
 }

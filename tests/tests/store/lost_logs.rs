@@ -199,3 +199,17 @@ fn a_close_fails_only_if_a_log_with_writes_has_vanished() {
         assert_eq!(rows, (!has_writes).then_some(20), "log {lost}");
     }
 }
+
+#[test]
+fn a_stray_file_with_a_huge_number_does_no_harm() {
+    for number in [(1 << 59) - 2, 1_799_035_437_000_000_000, u64::MAX - 1] {
+        let mut files = killed_after(|db| put(db, 10, "value"));
+        files.insert(format!("{number}.wal"), b"not ours".into());
+        let disk = disk_with(&files);
+        for _ in 0..2 {
+            let db = disk.open_store(&Options::new(), "/store").unwrap();
+            assert_eq!(db.iter().count(), 10);
+            db.flush().unwrap();
+        }
+    }
+}

@@ -16,6 +16,7 @@ use super::tuning::MAX_LOGS;
 use super::write::admission;
 use crate::base::encoding::random_id;
 use crate::base::error::{Error, Malformed, Result};
+use crate::base::limits::MAX_AMOUNT;
 use crate::base::options::{KeyspaceOptions, Options, ReadMode};
 use crate::fs::{Directory, FileLock, FileName, FileSystem, Listing};
 use crate::table::TableCache;
@@ -79,7 +80,10 @@ fn new_store(
     manifest: &Manifest,
     listing: &Listing,
 ) -> Store {
-    let next_file = manifest.next_file_after(listing.files.iter().copied());
+    // No store gets this far by itself. Counting on from such a stray file could give a number that the
+    // manifest cannot hold.
+    let is_plausible = |name: &FileName| name.number() < Some(MAX_AMOUNT);
+    let next_file = manifest.next_file_after(listing.files.iter().copied().filter(is_plausible));
     let store_id = manifest.store.unwrap_or_else(random_id);
     let files = NewFiles::new(&dir, cache.clone(), store_id, next_file);
     Store::new(options, dir, files, manifest)

@@ -81,7 +81,7 @@ enum Obstacle {
     Delay(Duration),
 }
 
-/// Takes the writer's lock, at a moment when `trees` exist and the store can take `load` for them.
+/// Takes the writer's lock, at a moment when the keyspaces exist and the store can take `load` for them.
 #[inline]
 pub(super) fn admit<'a>(
     store: &'a Store,

@@ -61,7 +61,7 @@ impl IndexedBatch {
         self.load.batch_bytes()
     }
 
-    /// Its writes to `tree` so far, if there are any.
+    /// Its writes to a keyspace so far, if there are any.
     pub fn pending(&self, store: &Store, identity: &Identity) -> Result<Option<Pending>> {
         if self.position_of(identity).is_err() {
             return Ok(None);

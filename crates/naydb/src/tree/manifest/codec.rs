@@ -8,8 +8,11 @@
 //! offset 0. The rest is [tagged fields](super::fields), and the `encode_` functions below are their
 //! grammar: each line gives a field's tag and the value that it holds. A tag never changes its meaning.
 //!
-//! An id or an `f64` is 8 little-endian bytes. Filters and compressions go by name. Sequence numbers
-//! are below 2^59, and keyspace ids, sizes and counts below 2^48; larger ones are damage.
+//! A random id or an `f64` is 8 little-endian bytes, except that a dictionary's id is a number. Filters
+//! and compressions go by name. Sequence numbers, file numbers and running totals are below 2^59, and
+//! keyspace ids, sizes and counts below 2^48; larger ones are damage.
+//!
+//! In formats 1 and 2, the fields have [fixed places](super::old_formats).
 
 use std::sync::Arc;
 

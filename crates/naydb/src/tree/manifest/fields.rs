@@ -6,9 +6,11 @@
 //! bytes  = (tag << 1 | 1):varint value:sized
 //! ```
 //!
-//! A field that is left out is 0 or empty, and a list is a repeated field. A reader that meets an
-//! unknown tag below 64 must refuse the store, because it would misread it. It passes over an unknown
-//! tag from 64 on, and leaves that field out of the next manifest that it writes.
+//! A field that is left out is 0 or empty, or none if it is [optional](FieldWriter::optional). A list is
+//! a repeated field, and no other field may be repeated.
+//!
+//! A reader that meets an unknown tag below 64 must refuse the store, because it would misread it. It
+//! passes over an unknown tag from 64 on, and leaves that field out of the next manifest that it writes.
 
 use crate::base::encoding::{Decoder, Encode, below};
 use crate::base::error::{Decoded, Malformed, ensure};

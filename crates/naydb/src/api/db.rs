@@ -81,7 +81,8 @@ impl Db {
     /// ```
     ///
     /// # Errors
-    /// [`Error::Io`] or [`Error::Halted`] if the latest writes may not be durable.
+    /// [`Error::Io`] or [`Error::Halted`] if the latest writes may not be durable, and
+    /// [`Error::Damaged`] if someone has removed one of the store's logs.
     pub fn close(self) -> Result<()> {
         self.default.into_engine().close_handle()
     }

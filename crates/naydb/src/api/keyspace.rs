@@ -19,8 +19,8 @@ use crate::tree::keyspace::Identity;
 /// A named map from keys to values, ordered by the keys' bytes. Either may be empty.
 ///
 /// Clones are cheap, can go to other threads, and keep the store open. Each call sees one point in time.
-/// No read waits for a write's I/O, a flush or a compaction. A scan may wait for a fraction of a
-/// millisecond while a writer sorts new keys.
+/// No read waits for a write's I/O, a flush or a compaction. A scan may wait briefly while a writer
+/// sorts new keys.
 ///
 /// # Errors
 /// Any call may meet [`Error::Io`] or [`Error::Damaged`], and gives [`Error::NoKeyspace`] once the

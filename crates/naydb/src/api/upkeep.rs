@@ -109,7 +109,7 @@ impl Keyspace {
     /// small or a compacted keyspace.
     ///
     /// It looks up a sample of the entries: a few hundred if most are live, and more the more are
-    /// overwritten, deleted or expired. So it takes about a millisecond, and as long as a scan if nearly all are dead.
+    /// overwritten, deleted or expired. If nearly all are dead, it takes as long as a scan.
     ///
     /// ```
     /// # let dir = tempfile::tempdir()?;

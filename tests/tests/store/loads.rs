@@ -1,10 +1,10 @@
 //! The default filters in the trees that flush and compaction build by themselves.
 
 use fastrand::Rng;
-use naydb::Options;
+use naydb::{FilterBits, Options};
 use tempfile::TempDir;
 
-use crate::support::open_stepped;
+use crate::support::{noise, open_stepped, sized};
 
 const WRITES: u64 = 150_000;
 const MEMTABLE_KEYS: u64 = 750;
@@ -70,4 +70,24 @@ fn ascending_keys_get_the_same() {
 #[test]
 fn overwritten_keys_get_the_same() {
     filters_keep_their_budget(true, |write| random(random(write) % 20_000));
+}
+
+/// Each flush overlaps the end of the one before, as with timestamps from several threads.
+#[test]
+fn keys_that_arrive_nearly_in_order_are_rewritten_no_more_than_with_uniform_bits() {
+    let [average, uniform] = [FilterBits::Average, FilterBits::Uniform].map(|bits| {
+        let dir = TempDir::new().unwrap();
+        let db = open_stepped(sized(64 << 10).filter_bits(bits(12.0)), &dir);
+        for write in 1..=21_000 {
+            let key = format!("{:08}/{write}", write + random(write) % 20);
+            db.put(key, noise(write, 50)).unwrap();
+            if write % 350 == 0 {
+                db.flush().and_then(|()| db.wait_for_compaction()).unwrap();
+            }
+        }
+        let stats = db.stats();
+        assert!((11.0..13.0).contains(&stats.total().bits_per_key().unwrap()));
+        stats.upkeep.compaction_bytes
+    });
+    assert!(average <= uniform * 21 / 20, "{average} against {uniform}");
 }

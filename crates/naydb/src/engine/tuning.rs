@@ -99,7 +99,7 @@ pub(super) const RECOSTING_PART: u64 = 8;
 pub(super) const SMALL_TABLE_PART: u64 = 8;
 /// Level 0 would back up during a compaction of more write buffers than this, so others may start above it.
 pub(super) const LONG_COMPACTION_BUFFERS: u64 = 6;
-/// A table may be moved if its filter has up to this many bits a key more than a new one would get.
+/// A table may be moved if its filter has up to this many bits a key more than its compaction's budget.
 pub(super) const SPARE_FILTER_BITS: f64 = 1.0;
 /// A step reads at most this many times what it may write, so that it ends even if all it reads is garbage.
 pub(super) const READ_STEPS: u64 = 4;

@@ -242,7 +242,7 @@ impl KeyspaceOptions {
         self
     }
 
-    /// Sets the size of a data block before compression: 1 to 64 KiB, 4 KiB by default. Larger
+    /// Sets the size of a data block before compression: 1 KiB to 64 KiB, 4 KiB by default. Larger
     /// blocks need fewer fences in memory and compress better with LZ4 or zstd, but slow lookups down.
     pub fn block_bytes(mut self, bytes: usize) -> Self {
         self.block_bytes = bytes;

@@ -85,16 +85,12 @@ fn take(
     let (keyspace, compaction) = (&step.keyspace, &step.compaction);
     let (runs, snapshots) = (keyspace.tree.runs(), &store.timeline.snapshots());
     let tombstones = &keyspace.tree.ranges.tombstones;
-    let mut settings = table_settings(
-        keyspace.identity.id,
-        &keyspace.options,
-        &compaction.placement,
-    );
+    let settings_for = |place| table_settings(keyspace.identity.id, &keyspace.options, place);
     let conditions = Conditions {
         sizes: *sizes,
         snapshots,
         range_tombstones: tombstones,
-        filter_bits: settings.filter_bits(),
+        filter_bits: settings_for(&compaction.budget).filter_bits(),
     };
     let plan = compaction.plan_step(runs, &conditions);
     let mut edit = Edit::new(&plan.actions);
@@ -116,6 +112,7 @@ fn take(
         is_bottom,
         max_seq,
     );
+    let mut settings = settings_for(&compaction.placement);
     if settings.compression == Compression::Tokens {
         settings.codec = choose_codec(compaction, (inputs, range), &retention, sizes)?;
     }

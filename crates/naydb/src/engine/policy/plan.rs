@@ -24,7 +24,11 @@ pub(crate) struct Compaction {
     /// The keys before this are all in the oldest of the runs.
     pub from: Vec<u8>,
     pub is_long: bool,
+    /// Sizes the filters that it writes. As for a flush, only the older entries in its range of keys count.
+    /// Keys that arrive nearly in order would otherwise get bits for which a later compaction rewrites them.
     pub placement: Placement,
+    /// The same with all older entries counted. It says how much memory the filter of a moved table may take.
+    pub budget: Placement,
 }
 
 /// What a step does with a table, or with all tables in a range.
@@ -49,7 +53,7 @@ pub(crate) struct Conditions<'a> {
     pub sizes: Sizes,
     pub snapshots: &'a SnapshotList,
     pub range_tombstones: &'a RangeTombstones,
-    /// What the filters of new tables get.
+    /// The bits a key that the compaction's [`budget`](Compaction::budget) allows.
     pub filter_bits: f64,
 }
 
@@ -63,18 +67,27 @@ impl Compaction {
         sizes: &Sizes,
     ) -> Self {
         let (inputs, below) = (&runs[position.clone()], &runs[position.end..]);
+        let budget = Placement {
+            level: inputs[inputs.len() - 1].level.max(1),
+            is_last_level: below.is_empty(),
+            entries: inputs.iter().map(Run::entries).sum(),
+            other_runs: below.iter().map(Run::entries).collect(),
+            is_final: reason == Reason::Manual { is_final: true },
+        };
+        let metas = || inputs.iter().flat_map(Run::metas);
+        let first = metas().map(|meta| &meta.smallest_key[..]).min();
+        let last = metas().map(|meta| &meta.largest_key[..]).max();
+        let range = KeyRange::inclusive(first.unwrap_or_default(), last.unwrap_or_default());
         Self {
             reason,
             runs: inputs.iter().map(|run| run.id).collect(),
             from: Vec::new(),
             is_long: inputs.iter().map(Run::bytes).sum::<u64>() > sizes.long_compaction_bytes(),
             placement: Placement {
-                level: inputs[inputs.len() - 1].level.max(1),
-                is_last_level: below.is_empty(),
-                entries: inputs.iter().map(Run::entries).sum(),
-                other_runs: below.iter().map(Run::entries).collect(),
-                is_final: reason == Reason::Manual { is_final: true },
+                other_runs: below.iter().map(|run| run.entries_around(&range)).collect(),
+                ..budget.clone()
             },
+            budget,
         }
     }
 
@@ -171,7 +184,9 @@ impl Compaction {
         let garbage = GarbageBytes::of(table, conditions.snapshots);
         let freed = garbage.dead + if is_bottom { garbage.tombstones } else { 0 };
         let is_clean = pick::is_tolerated(freed, table, share);
-        let keeps_budget = table.bits_per_key <= conditions.filter_bits + SPARE_FILTER_BITS;
+        // A small table's filter takes little memory whatever its bits, so it stays unless none is wanted.
+        let keeps_budget = table.bits_per_key <= conditions.filter_bits + SPARE_FILTER_BITS
+            || conditions.filter_bits > 0.0 && table.bytes < conditions.sizes.small_table_bytes();
         (is_clean && keeps_budget).then_some(Action::Move(table.number))
     }
 

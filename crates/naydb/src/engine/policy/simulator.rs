@@ -173,7 +173,7 @@ impl Simulator {
             sizes: self.sizes,
             snapshots,
             range_tombstones,
-            filter_bits: bits_of(&compaction.placement),
+            filter_bits: bits_of(&compaction.budget),
         };
         let step = compaction.plan_step(&self.runs, &conditions);
         let mut edit = Edit::new(&step.actions);

@@ -82,23 +82,29 @@ impl<C: RaftTypeConfig> LogStore<C> {
     ///
     /// ```
     /// # use naydb_raft::LogStore;
-    /// openraft::declare_raft_types!(Types: D = f64, R = ());
+    /// #[derive(Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+    /// struct SetAge(Option<Option<u8>>);
+    /// # impl std::fmt::Display for SetAge {
+    /// #     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result { write!(f, "{self:?}") }
+    /// # }
+    /// openraft::declare_raft_types!(Types: D = SetAge, R = ());
     ///
-    /// assert!(LogStore::<Types>::check(&0.5).is_ok());
-    /// assert!(LogStore::<Types>::check(&f64::NAN).is_err());
+    /// assert!(LogStore::<Types>::check(&SetAge(Some(Some(30)))).is_ok());
+    /// assert!(LogStore::<Types>::check(&SetAge(Some(None))).is_err());
     /// ```
     ///
     /// # Errors
     /// [`io::ErrorKind::InvalidInput`] if it takes more than [`MAX_COMMAND_BYTES`] when encoded, or
-    /// if it would not read back equal. These do not: `Some(None)`, `Some(())`, NaN, a skipped field
-    /// that lacks its default, and a 128-bit number in a flattened field or an internally tagged enum.
+    /// if it would not read back equal. These do not: `Some(None)`, `Some(())`, a skipped field that
+    /// lacks its default, and a 128-bit number in a flattened field or an internally tagged enum. A
+    /// request that holds a NaN equals nothing, so it is compared by its `Debug` text.
     pub fn check(request: &C::D) -> io::Result<()>
     where
         C::D: PartialEq,
     {
         // The decoder limits the depth of nesting, and an entry has two levels above its request.
-        let bytes =
-            record::encode_checked(&((request,),), |((read,),): ((C::D,),)| read == *request)?;
+        let is_intact = |((read,),): ((C::D,),)| record::is_intact(&read, request);
+        let bytes = record::encode_checked(&((request,),), is_intact)?;
         within_limit("request", bytes.len(), MAX_COMMAND_BYTES)
     }
 }

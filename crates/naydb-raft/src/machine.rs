@@ -46,7 +46,7 @@ pub struct SnapshotBuilder<C> {
     types: PhantomData<C>,
 }
 
-#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(bound = "")]
 struct Applied<C: RaftTypeConfig> {
     last: Option<LogIdOf<C>>,

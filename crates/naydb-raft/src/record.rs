@@ -6,6 +6,7 @@
 //! scope of an IPv6 address before any format sees it. So each record is read back and compared
 //! before it is stored.
 
+use std::fmt::{self, Debug, Write};
 use std::io;
 
 use naydb::Keyspace;
@@ -18,10 +19,39 @@ use serde::de::DeserializeOwned;
 const READABLE: u8 = 0xc1;
 
 /// Returns bytes that decode to a value equal to `record`.
-pub(crate) fn encode<T: Serialize + DeserializeOwned + PartialEq>(
+pub(crate) fn encode<T: Serialize + DeserializeOwned + PartialEq + Debug>(
     record: &T,
 ) -> io::Result<Vec<u8>> {
-    encode_checked(record, |read: T| read == *record)
+    encode_checked(record, |read: T| is_intact(&read, record))
+}
+
+/// Whether `read` has all that `written` had.
+///
+/// A value that holds a NaN is unequal even to itself, so then the two are compared as `Debug` prints
+/// them. The order of the text is ignored, since a hash map prints its pairs in any order.
+pub(crate) fn is_intact<T: PartialEq + Debug>(read: &T, written: &T) -> bool {
+    read == written || (written.ne(written) && ByteCounts::of(read) == ByteCounts::of(written))
+}
+
+/// How often each byte occurs in a value's `Debug` text.
+#[derive(PartialEq)]
+struct ByteCounts([u64; 256]);
+
+impl ByteCounts {
+    fn of(value: &impl Debug) -> Self {
+        let mut counts = Self([0; 256]);
+        let _ = write!(counts, "{value:?}");
+        counts
+    }
+}
+
+impl Write for ByteCounts {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        for byte in text.bytes() {
+            self.0[usize::from(byte)] += 1;
+        }
+        Ok(())
+    }
 }
 
 /// Returns bytes of `record` that decode to a value which `is_equal` accepts.

@@ -6,6 +6,7 @@
 //! nor the snapshot. But openraft writes nothing more until the snapshot is in. So a truncation is
 //! held back: readers go by it at once, and the next write takes it to the disk.
 
+use std::fmt::Debug;
 use std::io;
 use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
@@ -143,7 +144,7 @@ impl<C: RaftTypeConfig> Log<C> {
         Some(self.tail.read().get(indexes)?.map(decode).collect())
     }
 
-    pub fn save<T: Serialize + DeserializeOwned + PartialEq>(
+    pub fn save<T: Serialize + DeserializeOwned + PartialEq + Debug>(
         &self,
         key: &[u8],
         record: &T,
@@ -167,7 +168,11 @@ impl<C: RaftTypeConfig> Log<C> {
                     && let Some(entry) = entries.next()
                 {
                     let value = record::encode(&entry).map_err(|cause| {
-                        let problem = format!("entry {} is refused: {cause}", entry.index());
+                        let problem = format!(
+                            "entry {} is refused: {cause}. Pass each request to LogStore::check \
+                             before you propose it",
+                            entry.index()
+                        );
                         io::Error::new(cause.kind(), problem)
                     })?;
                     bytes += value.len();

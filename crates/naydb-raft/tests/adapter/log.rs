@@ -162,16 +162,31 @@ async fn it_refuses_a_state_machine_that_needs_purged_entries() {
 async fn an_entry_keeps_its_format() {
     let db = in_memory();
     let (mut log, _) = open(&db);
-    log.blocking_append(entries(3, [Command::put("k", "v")]))
-        .await
-        .unwrap();
-    let expected: [&[u8]; 2] = [
-        b"\x82\xa6log_id\x82\xa9leader_id\x82\xa4term\x01\xa7node_id\x02\xa5index\x03",
-        b"\xa7payload\x81\xa6Normal\x81\xa3Put\x82\xa3key\xc4\x01k\xa5value\xc4\x01v",
+    let problem = "why".into();
+    let commands: [(_, &[u8]); 2] = [
+        (
+            Command::put("k", "v"),
+            b"\xa3Put\x82\xa3key\xc4\x01k\xa5value\xc4\x01v",
+        ),
+        (
+            Command::Refused { problem },
+            b"\xa7Refused\x81\xa7problem\xa3why",
+        ),
     ];
-    let stored = db
-        .existing_keyspace("log")
-        .unwrap()
-        .get(3_u64.to_be_bytes());
-    assert_eq!(stored.unwrap().unwrap().to_vec(), expected.concat());
+    for (index, (command, bytes)) in (3_u8..).zip(commands) {
+        log.blocking_append(entries(index.into(), [command]))
+            .await
+            .unwrap();
+        let expected: [&[u8]; 4] = [
+            b"\x82\xa6log_id\x82\xa9leader_id\x82\xa4term\x01\xa7node_id\x02\xa5index",
+            &[index],
+            b"\xa7payload\x81\xa6Normal\x81",
+            bytes,
+        ];
+        let stored = db
+            .existing_keyspace("log")
+            .unwrap()
+            .get(u64::from(index).to_be_bytes());
+        assert_eq!(stored.unwrap().unwrap().to_vec(), expected.concat());
+    }
 }

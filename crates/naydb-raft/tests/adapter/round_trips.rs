@@ -1,6 +1,6 @@
 //! An entry reads back equal, or is refused before it is acknowledged.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::io::ErrorKind;
 use std::net::{IpAddr, SocketAddr};
@@ -32,6 +32,7 @@ enum Request {
         skipped: u8,
     },
     Text(String),
+    Both(Box<Request>, Box<Request>),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -107,6 +108,33 @@ async fn an_acknowledged_entry_reads_back_equal() {
     }
 }
 
+/// The map reads back in another order.
+fn with_a_nan() -> Request {
+    let numbers = (1..100).map(|it| (it, Some(it.into())));
+    Request::Map(numbers.chain([(0, Some(-f64::NAN))]).collect())
+}
+
+#[tokio::test]
+async fn a_nan_is_accepted_and_reads_back_bit_for_bit() {
+    let bits = |request: &Request| {
+        let Request::Map(map) = request else {
+            panic!("{request}");
+        };
+        BTreeMap::from_iter(map.iter().map(|(&key, it)| (key, it.map(f64::to_bits))))
+    };
+    Log::check(&with_a_nan()).unwrap();
+    let db = in_memory();
+    let open = || Log::open(&db, "log", None, &Config::default()).unwrap();
+    open()
+        .blocking_append([entry(0, with_a_nan())])
+        .await
+        .unwrap();
+    let found = open().try_get_log_entries(..).await.unwrap();
+    assert!(
+        matches!(&found[0].payload, EntryPayload::Normal(it) if bits(it) == bits(&with_a_nan()))
+    );
+}
+
 #[tokio::test]
 async fn an_entry_that_would_not_read_back_equal_is_refused() {
     let mut requests = vec![
@@ -114,9 +142,11 @@ async fn an_entry_that_would_not_read_back_equal_is_refused() {
         Request::Flag(Some(())),
         Request::Untagged(Untagged::Unit(Unit)),
         Request::Skipping { skipped: 1 },
-        Request::Map([(0, Some(f64::NAN))].into()),
     ];
     requests.extend(buffered(Field::Wide(1)));
+    // A NaN, which is unequal to itself, hides none of them.
+    let beside_a_nan = |it| Request::Both(with_a_nan().into(), Box::new(it));
+    requests.extend(requests.clone().into_iter().map(beside_a_nan));
 
     let mut log = Log::open(&in_memory(), "log", None, &Config::default()).unwrap();
     for request in requests {
@@ -126,6 +156,7 @@ async fn an_entry_that_would_not_read_back_equal_is_refused() {
         let error = log.blocking_append(entries).await.unwrap_err();
         let error = error.to_string();
         assert!(error.contains("entry 1 is refused: it would"), "{error}");
+        assert!(error.contains("LogStore::check"), "{error}");
         assert_eq!(log.get_log_state().await.unwrap().last_log_id, None);
         assert_eq!(log.try_get_log_entries(0..1).await.unwrap(), []);
     }
@@ -135,4 +166,19 @@ async fn an_entry_that_would_not_read_back_equal_is_refused() {
 fn a_request_too_large_for_the_log_fails_its_check() {
     let error = Log::check(&Request::Text("\0".repeat(MAX_COMMAND_BYTES))).unwrap_err();
     assert!(error.to_string().contains("too large"), "{error}");
+}
+
+/// A later release must read what this one stored.
+#[tokio::test]
+async fn an_entry_in_the_readable_form_keeps_its_format() {
+    let db = in_memory();
+    let mut log = Log::open(&db, "log", None, &Config::default()).unwrap();
+    let scoped = Request::Address("[fe80::1%3]:80".parse().unwrap());
+    log.blocking_append([entry(3, scoped)]).await.unwrap();
+    let expected: [&[u8]; 2] = [
+        b"\xc1\x82\xa6log_id\x82\xa9leader_id\x82\xa4term\x01\xa7node_id\x02\xa5index\x03",
+        b"\xa7payload\x81\xa6Normal\x81\xa7Address\xae[fe80::1%3]:80",
+    ];
+    let stored = db.keyspace("log").unwrap().get(3_u64.to_be_bytes());
+    assert_eq!(stored.unwrap().unwrap().to_vec(), expected.concat());
 }

@@ -38,7 +38,7 @@
 //! let db = naydb::Db::open(&dir)?;
 //! let config = Config::default();
 //! let machine = StateMachine::<Types>::open(&db, "fruit")?;
-//! let log = LogStore::open(&db, "log", machine.last_applied()?, &config)?;
+//! let log = LogStore::open(&db, "log", machine.last_applied()?, &config)?.without_committed_id();
 //! let fruit = machine.data().clone();
 //!
 //! let raft = Raft::new(1, config.into(), NoNetwork, log, machine).await?;
@@ -54,6 +54,14 @@
 //! assert_eq!(fruit.get("apple")?.unwrap(), "red");
 //! # raft.shutdown().await?; Ok(()) }
 //! ```
+//!
+//! # Speed
+//!
+//! Switches between threads cost a small write more than the store does. Two choices keep them few:
+//!
+//! - With this crate's [`StateMachine`], call [`LogStore::without_committed_id`].
+//! - Where cores are few, give the node's Tokio runtime one worker thread. A write passes through
+//!   several of openraft's tasks, and with more workers each step also wakes an idle one.
 //!
 //! # Limits
 //!

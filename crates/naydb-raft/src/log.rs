@@ -48,7 +48,10 @@ const _: () = assert!(TAIL_BYTES <= MESSAGE_BYTES);
 /// let log = naydb_raft::LogStore::<Types>::open(&db, "log", None, &config)?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct LogStore<C: RaftTypeConfig>(LogReader<C>);
+pub struct LogStore<C: RaftTypeConfig> {
+    reader: LogReader<C>,
+    saves_committed: bool,
+}
 
 /// Reads the entries of a [`LogStore`], for replication.
 #[derive(Clone)]
@@ -74,7 +77,23 @@ impl<C: RaftTypeConfig> LogStore<C> {
         last_applied: Option<LogIdOf<C>>,
         config: &Config,
     ) -> io::Result<Self> {
-        Log::open(db, name, last_applied, config).map(|log| Self(LogReader(log.into())))
+        Ok(Self {
+            reader: LogReader(Log::open(db, name, last_applied, config)?.into()),
+            saves_committed: true,
+        })
+    }
+
+    /// Stops saving the id of the last committed entry, which spares each commit a write and a turn
+    /// on a blocking thread.
+    ///
+    /// With that id, a node that starts again applies what its state machine has lost before it hears
+    /// from a leader. A state machine that writes to disk before it answers, as
+    /// [`StateMachine`](crate::StateMachine) does, loses nothing when its process ends. After a power
+    /// loss it may start further back, and catches up once a leader commits.
+    #[must_use]
+    pub fn without_committed_id(mut self) -> Self {
+        self.saves_committed = false;
+        self
     }
 
     /// Says whether the log can hold `request`, so that you can refuse it without proposing it. A
@@ -156,15 +175,15 @@ impl<C: RaftTypeConfig> RaftLogReader<C> for LogStore<C> {
     where
         R: RangeBounds<u64> + Clone + Debug + Send,
     {
-        self.0.try_get_log_entries(range).await
+        self.reader.try_get_log_entries(range).await
     }
 
     async fn limited_get_log_entries(&mut self, start: u64, end: u64) -> io::Result<Vec<C::Entry>> {
-        self.0.limited_get_log_entries(start, end).await
+        self.reader.limited_get_log_entries(start, end).await
     }
 
     async fn read_vote(&mut self) -> io::Result<Option<VoteOf<C>>> {
-        self.0.read_vote().await
+        self.reader.read_vote().await
     }
 }
 
@@ -172,29 +191,32 @@ impl<C: RaftTypeConfig<Entry: PartialEq>> RaftLogStorage<C> for LogStore<C> {
     type LogReader = LogReader<C>;
 
     async fn get_log_state(&mut self) -> io::Result<LogState<C>> {
-        self.0.run(Log::state).await
+        self.reader.run(Log::state).await
     }
 
     async fn get_log_reader(&mut self) -> LogReader<C> {
-        self.0.clone()
+        self.reader.clone()
     }
 
     async fn save_vote(&mut self, vote: &VoteOf<C>) -> io::Result<()> {
         let vote = vote.clone();
-        self.0
+        self.reader
             .run(move |log| log.save(VOTE, &vote, Durability::Synced))
             .await
     }
 
     async fn save_committed(&mut self, id: Option<LogIdOf<C>>) -> io::Result<()> {
+        if !self.saves_committed {
+            return Ok(());
+        }
         // If a power loss takes this back, the leader tells the node again.
-        self.0
+        self.reader
             .run(move |log| log.save(COMMITTED, &id, Durability::Buffered))
             .await
     }
 
     async fn read_committed(&mut self) -> io::Result<Option<LogIdOf<C>>> {
-        self.0.run(Log::committed).await
+        self.reader.run(Log::committed).await
     }
 
     async fn append<I>(&mut self, entries: I, callback: IOFlushed<C>) -> io::Result<()>
@@ -202,7 +224,7 @@ impl<C: RaftTypeConfig<Entry: PartialEq>> RaftLogStorage<C> for LogStore<C> {
         I: IntoIterator<Item = C::Entry> + Send,
         I::IntoIter: Send,
     {
-        let (log, entries) = (self.0.0.clone(), Vec::from_iter(entries));
+        let (log, entries) = (self.reader.0.clone(), Vec::from_iter(entries));
         let (report, written) = oneshot::channel();
         let append_and_sync = move || {
             let appended = log.append(entries);
@@ -222,18 +244,20 @@ impl<C: RaftTypeConfig<Entry: PartialEq>> RaftLogStorage<C> for LogStore<C> {
     }
 
     async fn truncate_after(&mut self, last: Option<LogIdOf<C>>) -> io::Result<()> {
-        self.0.0.truncate(last.next_index());
+        self.reader.0.truncate(last.next_index());
         Ok(())
     }
 
     async fn purge(&mut self, last: LogIdOf<C>) -> io::Result<()> {
-        self.0.run(move |log| log.purge(last)).await
+        self.reader.run(move |log| log.purge(last)).await
     }
 }
 
 impl<C: RaftTypeConfig> Debug for LogStore<C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("LogStore").field(&self.0.0.name()).finish()
+        f.debug_tuple("LogStore")
+            .field(&self.reader.0.name())
+            .finish()
     }
 }
 

@@ -62,7 +62,7 @@ pub async fn run(id: u64, sizes: Sizes, dir: &Path) -> Result<()> {
     }
     let db = options.open(dir)?;
     let machine = StateMachine::open(&db, "data")?;
-    let log = LogStore::open(&db, "log", machine.last_applied()?, &config)?;
+    let log = LogStore::open(&db, "log", machine.last_applied()?, &config)?.without_committed_id();
     let (data, addresses) = (machine.data().clone(), Addresses::default());
     let network = Http::new(addresses.clone());
     let raft = Raft::new(id, config.validate()?.into(), network, log, machine).await?;

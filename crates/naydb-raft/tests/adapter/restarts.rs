@@ -9,12 +9,15 @@ use naydb_raft::{Command, LogStore};
 use naydb_tests::sim::SimDisk;
 use openraft::raft::AppendEntriesRequest;
 use openraft::storage::{RaftLogStorage, RaftLogStorageExt, RaftStateMachine};
-use openraft::{Config, EntryPayload, Raft, RaftLogReader, SnapshotPolicy, Vote};
+use openraft::{
+    Config, EntryPayload, Raft, RaftLogReader, ReadPolicy, ServerState, SnapshotPolicy, Vote,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::network::NoNetwork;
 use crate::support::{
-    LEADER, Log, Machine, apply, contents, entries, id, in_memory, open, snapshot_after, tiny,
+    Contents, LEADER, Log, Machine, apply, contents, entries, id, in_memory, lone_leader_of, open,
+    snapshot_after, tiny,
 };
 
 #[tokio::test]
@@ -116,6 +119,37 @@ async fn no_entry_is_applied_twice_after_a_shutdown() {
 
     let expected = (0..KEYS).map(|it| (it.to_be_bytes().into(), b"once".into()));
     assert!(contents(&data_db.keyspace("data").unwrap()) == expected.collect());
+}
+
+#[tokio::test]
+async fn without_a_committed_id_a_crash_loses_no_acknowledged_write() {
+    let disk = SimDisk::default();
+    let store = |disk: &SimDisk| disk.open_store(&Options::new(), "/store").unwrap();
+    let (log, machine) = open(&store(&disk));
+    let raft = lone_leader_of(log.without_committed_id(), machine).await;
+    let mut expected = Contents::new();
+    for key in 0..10 {
+        raft.client_write(Command::put([key], "v")).await.unwrap();
+        expected.insert(vec![key], "v".into());
+    }
+
+    let (mut log, machine) = open(&store(&disk.after_kill()));
+    assert_eq!(log.read_committed().await.unwrap(), None);
+    assert_eq!(contents(machine.data()), expected);
+    for seed in 0..5 {
+        let (log, machine) = open(&store(&disk.after_power_loss(seed)));
+        let (log, data) = (log.without_committed_id(), machine.data().clone());
+        let raft = Raft::new(1, Config::default().into(), NoNetwork, log, machine);
+        let raft = raft.await.unwrap();
+        raft.wait(None)
+            .state(ServerState::Leader, "")
+            .await
+            .unwrap();
+        raft.ensure_linearizable(ReadPolicy::ReadIndex)
+            .await
+            .unwrap();
+        assert_eq!(contents(&data), expected);
+    }
 }
 
 fn snapshot_every_100() -> Config {

@@ -49,6 +49,10 @@ pub fn open(db: &Db) -> (Log, Machine) {
 /// A cluster of one.
 pub async fn lone_leader(db: &Db) -> Node {
     let (log, machine) = open(db);
+    lone_leader_of(log, machine).await
+}
+
+pub async fn lone_leader_of(log: Log, machine: Machine) -> Node {
     let raft = Raft::new(1, Config::default().into(), NoNetwork, log, machine);
     let raft = raft.await.unwrap();
     let members = BTreeMap::from([(1, BasicNode::default())]);

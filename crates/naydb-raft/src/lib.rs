@@ -73,7 +73,7 @@
 //!   it [in use](naydb::Error::InUse). To restart within a process, keep the `Db`.
 //! - A message to a follower has up to 1 MiB and one more entry. openraft suggests one
 //!   `heartbeat_interval`, 50 ms by default, as its deadline. If your network enforces a deadline,
-//!   allow time to send and sync your largest entry, or replication stalls.
+//!   allow time to send and sync your largest entry, as the example does, or replication stalls.
 //! - On its way through the log and the state machine, a command is in memory four to eight times
 //!   over. Split values of many megabytes.
 //!

@@ -1,9 +1,11 @@
 //! How a node calls the others. `node.rs` answers.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, anyhow};
 use futures_util::TryStreamExt;
 use http_body_util::{BodyExt, StreamBody};
-use hyper::body::Frame;
+use hyper::body::{Body, Frame};
 use naydb_raft::{Command, Response, SnapshotData};
 use openraft::EmptyNode;
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
@@ -82,7 +84,10 @@ impl Peer {
         option: RPCOption,
     ) -> Rpc<T> {
         let body = encode(&request).map_err(unreachable)?;
-        let answer = timeout(option.soft_ttl(), self.http.post(self.id, path, body)).await;
+        // openraft's deadline suits a small message. A large entry would miss it at every try, and
+        // hold up all later ones. So this allows one more second for each megabyte.
+        let patience = option.soft_ttl() + Duration::from_micros(body.size_hint().lower());
+        let answer = timeout(patience, self.http.post(self.id, path, body)).await;
         Ok(answer.context("no answer").flatten().map_err(unreachable)?)
     }
 

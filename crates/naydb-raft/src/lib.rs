@@ -60,8 +60,8 @@
 //! Switches between threads cost a small write more than the store does. Two choices keep them few:
 //!
 //! - With this crate's [`StateMachine`], call [`LogStore::without_committed_id`].
-//! - Where cores are few, give the node's Tokio runtime one worker thread. A write passes through
-//!   several of openraft's tasks, and with more workers each step also wakes an idle one.
+//! - Where cores are few, run the node on Tokio's current-thread runtime. A write passes through
+//!   several of openraft's tasks, and with more threads each step wakes another one.
 //!
 //! # Limits
 //!

@@ -35,7 +35,9 @@ pub async fn run(kills: usize) -> Result<()> {
             })
         })
         .collect();
-    tokio::task::block_in_place(|| kill_at_random(&mut processes, kills, &load))?;
+    let watched = load.clone();
+    let killing = move || kill_at_random(&mut processes, kills, &watched).map(|()| processes);
+    let mut processes = tokio::task::spawn_blocking(killing).await??;
     load.is_over.store(true, Relaxed);
 
     let (mut clients, mut expected) = (Vec::new(), Contents::new());

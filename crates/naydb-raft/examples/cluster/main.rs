@@ -27,8 +27,8 @@ use crate::client::{Client, Contents};
 use crate::node::{IDS, Sizes};
 use crate::processes::Processes;
 
-// A write passes through several tasks in turn. With more workers, each step would also wake an idle one.
-#[tokio::main(worker_threads = 1)]
+// A write passes through several tasks in turn. With more threads, each step would wake another one.
+#[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();

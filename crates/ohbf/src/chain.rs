@@ -82,9 +82,7 @@ impl Chain {
     pub fn clear(&mut self) {
         (self.newest, self.later) = (AtomicUsize::new(0), OnceLock::new());
         self.first.clear();
-        // The freed layers give their budgets back, and the first keeps the one that it was sized for.
-        let tightened = self.options.overtightened.min(1);
-        self.options.set_tightened(tightened);
+        self.options.forget_later_layers();
     }
 
     /// Of the layers that exist now, oldest first.

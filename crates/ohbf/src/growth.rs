@@ -139,6 +139,11 @@ impl ScalableOptions {
         }
     }
 
+    /// The freed layers give their budgets back, and the first keeps the one that it was sized for.
+    pub(crate) fn forget_later_layers(&mut self) {
+        self.set_tightened(self.overtightened.min(1));
+    }
+
     pub(crate) fn capacity(&self, layer: usize) -> u64 {
         self.first_capacity
             .saturating_mul(u64::from(self.expansion).saturating_pow(layer as u32))

@@ -27,6 +27,8 @@ impl ScalableOptions {
         3
     }
 
+    pub fn forget_later_layers(&mut self) {}
+
     pub fn allocate(&self, _layer: usize) -> Result<AtomicU64, Error> {
         Ok(AtomicU64::new(0))
     }

@@ -1,6 +1,7 @@
 //! What backups share, and what they make of damage and of a wrong shelf. Crashes have tests of their own.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -69,7 +70,10 @@ fn first_file(dir: &Path, extension: &str) -> PathBuf {
 fn edit(path: &Path, change: impl FnOnce(&mut Vec<u8>)) {
     let mut bytes = fs::read(path).unwrap();
     change(&mut bytes);
-    fs::write(path, bytes).unwrap();
+    // Windows refuses to empty a file that is mapped, as `fs::write` would.
+    let mut file = fs::OpenOptions::new().write(true).open(path).unwrap();
+    file.write_all(&bytes).unwrap();
+    file.set_len(bytes.len() as u64).unwrap();
 }
 
 #[track_caller]

@@ -146,8 +146,9 @@ impl Trial {
     /// Takes an action, which must report what failed in it.
     fn take(&mut self, action: &Action) -> Option<Error> {
         let (before, jobs_before) = (self.failed.lock().len(), self.failed_jobs());
-        let had_range_tombstones = self.total(|it| it.range_tombstones) > 0;
-        let flushed_bytes = self.total(|it| it.upkeep.flush_bytes);
+        let total = |trial: &Self, figure| trial.total_kept_by(action, figure);
+        let had_range_tombstones = total(self, |it| it.range_tombstones) > 0;
+        let flushed_bytes = total(self, |it| it.upkeep.flush_bytes);
         let error = self.run.take(action).err();
         let failed = self.failed.lock().clone();
         match error.as_ref().map(cause_of) {
@@ -172,7 +173,7 @@ impl Trial {
                     {
                         path.extension().is_some_and(|it| it == "table")
                             && had_range_tombstones
-                            && self.total(|it| it.upkeep.flush_bytes) > flushed_bytes
+                            && total(self, |it| it.upkeep.flush_bytes) > flushed_bytes
                     }
                     // A file of the last backup that cannot be read is copied afresh.
                     Op::Open | Op::Read => {
@@ -199,10 +200,11 @@ impl Trial {
         self.run.db.as_ref().map(|db| db.stats().upkeep)
     }
 
-    /// The sum of a figure over all keyspaces.
-    fn total(&self, figure: fn(Stats) -> u64) -> u64 {
+    /// The sum of a figure over all keyspaces but one that `action` drops, whose share would vanish.
+    fn total_kept_by(&self, action: &Action, figure: fn(Stats) -> u64) -> u64 {
         let Some(db) = &self.run.db else { return 0 };
-        let names = db.keyspace_names().into_iter();
+        let is_kept = |name: &String| !matches!(action, Action::DropKeyspace(it) if it == name);
+        let names = db.keyspace_names().into_iter().filter(is_kept);
         let keyspaces = names.map(|name| db.existing_keyspace(&name).unwrap());
         keyspaces.map(|it| figure(it.stats())).sum()
     }

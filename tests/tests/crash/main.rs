@@ -123,6 +123,12 @@ fn a_failure_at_any_step_names_its_cause_and_loses_nothing() {
     assert_every_call_did_io(&FAULTS.run(1));
 }
 
+/// In this workload, dropping a keyspace starts a flush of others that have range tombstones.
+#[test]
+fn a_failure_in_the_flush_after_a_drop_loses_nothing() {
+    assert!(faults::fail(&Workload::new(105, FAULTS.actions)) > 0);
+}
+
 /// The other workloads sync too often for much of their logs to be mapped.
 #[test]
 fn a_crash_or_a_failure_around_a_mapped_log_loses_nothing() {

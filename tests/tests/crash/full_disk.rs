@@ -8,7 +8,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use naydb::unstable::{FileSystem, ManualClock, with_clock};
 use naydb::{Db, Keyspace, Options};
-use naydb_tests::sim::SimDisk;
+use naydb_tests::sim::{Fault, Op, SimDisk};
 use naydb_tests::values::filler;
 
 use crate::run::{Context, STORE};
@@ -154,6 +154,34 @@ fn keyspaces_that_take_turns_at_compaction_do_not_use_up_each_others_room() {
         assert!(fill(full) - full > full * 4 / 10, "{count} keyspaces");
         assert_eq!(db.stats().upkeep.last_failure, None);
     }
+}
+
+#[test]
+fn compacting_again_after_a_failure_leaves_no_keyspace_out() {
+    let disk = small_disk();
+    let options = Options::new().table_bytes(64 << 10).auto_compaction(false);
+    let db = disk.open_store(&options, STORE).unwrap();
+    let keyspaces = ["a", "b", "c"].map(|name| db.keyspace(name).unwrap());
+    for _ in 0..2 {
+        for keyspace in &keyspaces {
+            (0..1000).for_each(|number| keyspace.put(random(number), filler::<300>()).unwrap());
+        }
+        db.flush().unwrap();
+    }
+    // The third keyspace's step fails, and the other two compactions are left half done.
+    let tables = AtomicU64::new(0);
+    disk.set_hook(move |_, step| {
+        let is_table = step.op == Op::Create && step.path.extension() == Some("table".as_ref());
+        (is_table && tables.fetch_add(1, Relaxed) >= 2)
+            .then_some(Fault::Refused(ErrorKind::StorageFull))
+    });
+    db.compact().unwrap_err();
+    disk.clear_hook();
+
+    // There is room for one compaction at a time.
+    disk.set_capacity(disk.used_bytes() + (300 << 10));
+    db.compact().unwrap();
+    assert_eq!(keyspaces.map(|it| it.stats().total().runs), [1; 3]);
 }
 
 #[test]

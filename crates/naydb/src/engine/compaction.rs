@@ -52,10 +52,17 @@ pub(crate) fn run_next_merge(store: &Store, filter: JobFilter) -> Result<bool> {
                 .while_compacting(schedule.compacting()),
             auto_compaction: store.options.auto_compaction,
         };
+        let compacting = schedule.compacting().count();
         let job = schedule.next_job(&situation, filter, after_check);
         let (sizes, may_sample) = (situation.disk.sizes, situation.may_sample(filter));
         drop(state);
-        let Some(mut job) = job else { break };
+        let Some(mut job) = job else {
+            // Room was set aside for compactions that turned out to be over, and others may fit in it.
+            if schedule.compacting().count() < compacting {
+                continue;
+            }
+            break;
+        };
         drop(schedule);
 
         after_check = matches!(job, Job::Check(_));

@@ -189,6 +189,26 @@ fn a_sync_notices_any_log_that_has_vanished_and_resume_needs_none_of_them() {
 }
 
 #[test]
+fn a_flush_or_compaction_notices_that_the_log_which_it_leaves_has_vanished() {
+    let calls: [fn(&Db) -> naydb::Result<()>; 2] = [|db| db.flush(), Db::compact];
+    for call in calls {
+        for (lost, is_left) in [(0, false), (1, false), (2, true)] {
+            let (disk, db, logs) = with_three_logs();
+            remove(&disk, &logs[lost]);
+            match call(&db) {
+                Err(Error::Damaged { path, .. }) => assert!(is_left && path.ends_with(&logs[lost])),
+                result => assert!(!is_left && result.is_ok(), "log {lost}: {result:?}"),
+            }
+            db.resume().unwrap();
+            let opened = disk
+                .after_power_loss(0)
+                .open_store(&Options::new(), "/store");
+            assert_eq!(opened.unwrap().iter().count(), 20, "log {lost}");
+        }
+    }
+}
+
+#[test]
 fn a_close_fails_only_if_a_log_with_writes_has_vanished() {
     for (lost, has_writes) in [(0, true), (1, true), (2, false)] {
         let (disk, db, logs) = with_three_logs();

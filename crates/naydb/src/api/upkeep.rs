@@ -57,7 +57,7 @@ impl Keyspace {
     /// ```
     pub fn flush(&self) -> Result<()> {
         self.view()?;
-        flush::flush_all(self.store()?)
+        flush::flush_as_sync(self.store()?)
     }
 
     /// Returns once no flush or compaction is due in any keyspace. The background threads get there

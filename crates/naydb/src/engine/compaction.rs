@@ -89,7 +89,7 @@ pub(crate) fn run_next_merge(store: &Store, filter: JobFilter) -> Result<bool> {
 pub(crate) fn compact_fully(store: &Store, keyspaces: &[KeyspaceId]) -> Result<()> {
     store.compact_calls.fetch_add(1, SeqCst);
     let compacted =
-        flush::flush_all(store).and_then(|()| compact(store, keyspaces, Request::AllRuns));
+        flush::flush_as_sync(store).and_then(|()| compact(store, keyspaces, Request::AllRuns));
     store.compact_calls.fetch_sub(1, SeqCst);
     compacted
 }

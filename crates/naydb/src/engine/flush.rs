@@ -22,6 +22,14 @@ use crate::tree::manifest::Manifest;
 use crate::tree::range_table::RangeTable;
 use crate::tree::run::Output;
 
+/// [`flush_all`] for a caller that relies on it as on a sync. The logs that remain hold none of the
+/// flushed writes, but the store cannot be opened again without them.
+pub(crate) fn flush_as_sync(store: &Store) -> Result<()> {
+    flush_all(store)?;
+    let listed = store.state().manifest.logs.clone();
+    logs::check_exist(store, &listed)
+}
+
 /// Flushes every write made so far.
 pub(crate) fn flush_all(store: &Store) -> Result<()> {
     loop {

@@ -328,6 +328,21 @@ fn a_link_to_a_moved_backup_that_is_out_of_reach_stops_no_backup_and_stays() {
     );
 }
 
+/// A pruning that is killed can leave a link under its hidden name.
+#[test]
+#[cfg(unix)]
+fn a_half_pruned_link_that_is_out_of_reach_stops_no_backup_and_is_removed() {
+    let site = Site::new();
+    site.backup();
+    let link = site.shelf.join(".backup-000000.tmp");
+    std::os::unix::fs::symlink(site.dir.path().join("unmounted"), link).unwrap();
+    site.backup();
+    assert_eq!(
+        names(&site.shelf),
+        [".naydb-shelf.lock", "backup-000001", "backup-000002"]
+    );
+}
+
 #[test]
 fn another_stores_shelf_or_directory_is_refused_and_left_as_it_was() {
     let (site, other) = (Site::new(), Site::new());

@@ -1,5 +1,6 @@
 //! Filters that the program brings: sound ones, missing ones and faulty ones.
 
+use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -192,6 +193,20 @@ fn a_filter_that_drops_a_key_or_panics_fails_the_flush_and_loses_nothing() {
         db.flush().unwrap();
         assert_eq!(absent_outcome(&db), Outcome::Filtered);
         db.verify().unwrap();
+    }
+}
+
+#[test]
+fn a_faulty_filter_is_not_reported_as_a_lack_of_memory() {
+    static FAULTY: [List; 2] = [
+        List::new("empty", |_| Vec::new()),
+        List::new("wild", |_| panic!("a build's own panic")),
+    ];
+    for policy in &FAULTY {
+        let dir = TempDir::new().unwrap();
+        let error = fill(&open(policy, &dir)).unwrap_err();
+        assert!(matches!(error, Error::Filter { .. }), "{error}");
+        assert_eq!(io::Error::from(error).kind(), ErrorKind::Other);
     }
 }
 

@@ -155,6 +155,8 @@ pub enum Error {
     Filter {
         /// Why not.
         problem: String,
+        /// Whether the policy is at fault.
+        by_policy: bool,
     },
 
     /// A write, flush or compaction panicked.
@@ -209,6 +211,14 @@ impl Error {
     pub(crate) fn filter(cause: impl ToString) -> Self {
         Self::Filter {
             problem: cause.to_string(),
+            by_policy: false,
+        }
+    }
+
+    pub(crate) fn faulty_policy(problem: String) -> Self {
+        Self::Filter {
+            problem,
+            by_policy: true,
         }
     }
 
@@ -223,8 +233,8 @@ impl Error {
             Self::Occupied { .. } => io::ErrorKind::AlreadyExists,
             Self::ReadOnly | Self::Forked { .. } => io::ErrorKind::PermissionDenied,
             Self::TooLarge { .. } | Self::InvalidArgument { .. } => io::ErrorKind::InvalidInput,
-            Self::Filter { .. } => io::ErrorKind::OutOfMemory,
-            Self::Panicked { .. } => io::ErrorKind::Other,
+            Self::Filter { by_policy, .. } if !by_policy => io::ErrorKind::OutOfMemory,
+            Self::Filter { .. } | Self::Panicked { .. } => io::ErrorKind::Other,
         }
     }
 }

@@ -68,7 +68,7 @@ pub(super) fn build(
     let built = catch_unwind(|| {
         let bytes = aligned(&policy.build(hashes, bits_per_key));
         if !hashes.iter().all(|&hash| policy.may_contain(&bytes, hash)) {
-            return Err(Error::filter(format!(
+            return Err(Error::faulty_policy(format!(
                 "{name:?} denies a key that it was built from"
             )));
         }
@@ -81,7 +81,7 @@ pub(super) fn build(
             predicted_rate: rate.filter(|rate| (0.0..=1.0).contains(rate)),
         })
     });
-    built.unwrap_or_else(|_| Err(Error::filter(format!("{name:?} panicked"))))
+    built.unwrap_or_else(|_| Err(Error::faulty_policy(format!("{name:?} panicked"))))
 }
 
 /// A copy that starts on a cache line, as it will when it is read back.

@@ -263,3 +263,27 @@ fn a_log_that_is_cut_from_the_front_stays_level() {
         assert!(written.iter().all(|&it| it < 4 * 2500 * 316), "{written:?}");
     }
 }
+
+#[test]
+fn a_scan_passes_nested_range_deletes_in_one_jump() {
+    const ROWS: u64 = 10_000;
+    for is_forward in [true, false] {
+        let dir = TempDir::new().unwrap();
+        let db = Db::open(&dir).unwrap();
+        (0..ROWS).for_each(|number| db.put(key(number), "value").unwrap());
+        for deleted in (100..ROWS).step_by(100) {
+            let before = db.stats();
+            let (row, expected) = if is_forward {
+                db.delete_range(..key(deleted)).unwrap();
+                (db.first_key_value(), deleted)
+            } else {
+                db.delete_range(key(ROWS - deleted)..).unwrap();
+                (db.last_key_value(), ROWS - deleted - 1)
+            };
+            assert_eq!(row.unwrap().unwrap().0, key(expected));
+            // A scan steps over 8 entries before each jump.
+            let skipped = db.stats().since(&before).scan_entries_skipped;
+            assert!(skipped <= 8, "{deleted}: {skipped}");
+        }
+    }
+}

@@ -123,8 +123,9 @@ impl RangeTombstones {
 
     /// A range around `key` in which every entry up to `entry_seq` is hidden.
     pub fn hidden_range(&self, key: &[u8], entry_seq: SeqNo) -> Option<KeyRange> {
-        let mut layers = self.layers.iter();
-        layers.find_map(|layer| layer.range_newer_than(key, entry_seq))
+        // Each layer's range holds `key`, so they join into one. A newer layer's may reach further.
+        let layers = self.layers.iter();
+        KeyRange::union(layers.filter_map(|layer| layer.range_newer_than(key, entry_seq))).pop()
     }
 
     /// Whether every entry up to `entry_seq` is hidden from the key `first` to the key `last`.

@@ -115,8 +115,11 @@ impl Directory {
         Ok(path.starts_with(self.resolve(&self.path)))
     }
 
+    /// Whether `name`, which this directory lists, leads elsewhere or nowhere.
     pub fn is_symbolic_link(&self, name: ShelfName) -> bool {
-        self.resolve(&self.path_of(name)) != self.resolve(&self.path).join(name.to_string())
+        let target = self.fs.resolve(&self.path_of(name));
+        let dir = self.fs.resolve(&self.path);
+        dir.is_some_and(|dir| target != Some(dir.join(name.to_string())))
     }
 
     /// Where `path` leads, or would lead if its missing directories were created.

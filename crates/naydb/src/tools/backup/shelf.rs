@@ -135,20 +135,16 @@ impl Shelf {
         let names = self.dir.list()?.shelved.into_iter();
         for name in names.filter(|it| matches!(it, ShelfName::Partial(_))) {
             // A backup that was moved elsewhere is no longer the shelf's, even if a link still leads to it.
-            let removed = match (!self.dir.is_symbolic_link(name)).then(|| self.open_dir(name)) {
-                // A link that leads nowhere shows only when it is opened.
-                None | Some(Err(Error::NoStore { .. })) => {
-                    // Windows counts a link to a directory as a directory.
-                    self.dir.remove(name).or_else(|_| self.dir.remove_dir(name))
+            let removed = if self.dir.is_symbolic_link(name) {
+                // Windows counts a link to a directory as a directory.
+                self.dir.remove(name).or_else(|_| self.dir.remove_dir(name))
+            } else {
+                let dir = self.open_dir(name)?;
+                for file in dir.list()?.files {
+                    dir.remove(file)?;
                 }
-                Some(dir) => {
-                    let dir = dir?;
-                    for file in dir.list()?.files {
-                        dir.remove(file)?;
-                    }
-                    drop(dir);
-                    self.dir.remove_dir(name)
-                }
+                drop(dir);
+                self.dir.remove_dir(name)
             };
             if let Err(error) = removed {
                 log::warn!("{error}");

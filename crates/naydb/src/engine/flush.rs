@@ -26,8 +26,7 @@ use crate::tree::run::Output;
 /// flushed writes, but the store cannot be opened again without them.
 pub(crate) fn flush_as_sync(store: &Store) -> Result<()> {
     flush_all(store)?;
-    let listed = store.state().manifest.logs.clone();
-    logs::check_exist(store, &listed)
+    logs::check_listed_exist(store)
 }
 
 /// Flushes every write made so far.

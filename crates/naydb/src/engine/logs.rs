@@ -63,9 +63,14 @@ fn sync_in_order(store: &Store, logs: &[Arc<Log>]) -> Result<()> {
         for log in logs {
             store.health.halt_on_error(log.sync())?;
         }
-        let listed = store.state().manifest.logs.clone();
-        check_exist(store, &listed)
+        check_listed_exist(store)
     })
+}
+
+/// [`check_exist`] for every log that the manifest lists.
+pub(super) fn check_listed_exist(store: &Store) -> Result<()> {
+    let listed = store.state().manifest.logs.clone();
+    check_exist(store, &listed)
 }
 
 /// The system will happily sync a file that someone has removed, with or without its directory. And the

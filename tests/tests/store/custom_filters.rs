@@ -180,11 +180,14 @@ fn a_filter_that_drops_a_key_or_panics_fails_the_flush_and_loses_nothing() {
     for (policy, cause) in &FAULTY {
         let dir = TempDir::new().unwrap();
         let db = open(policy, &dir);
-        let error = fill(&db).unwrap_err().to_string();
+        let error = fill(&db).unwrap_err();
+        let message = error.to_string();
         assert!(
-            error.contains(policy.name) && error.contains(cause),
+            message.contains(policy.name) && message.contains(cause),
             "{error}"
         );
+        assert!(matches!(error, Error::Filter { .. }), "{error}");
+        assert_eq!(io::Error::from(error).kind(), ErrorKind::Other);
         assert!(db.tables().is_empty());
         absent_outcome(&db);
         drop(db);
@@ -193,20 +196,6 @@ fn a_filter_that_drops_a_key_or_panics_fails_the_flush_and_loses_nothing() {
         db.flush().unwrap();
         assert_eq!(absent_outcome(&db), Outcome::Filtered);
         db.verify().unwrap();
-    }
-}
-
-#[test]
-fn a_faulty_filter_is_not_reported_as_a_lack_of_memory() {
-    static FAULTY: [List; 2] = [
-        List::new("empty", |_| Vec::new()),
-        List::new("wild", |_| panic!("a build's own panic")),
-    ];
-    for policy in &FAULTY {
-        let dir = TempDir::new().unwrap();
-        let error = fill(&open(policy, &dir)).unwrap_err();
-        assert!(matches!(error, Error::Filter { .. }), "{error}");
-        assert_eq!(io::Error::from(error).kind(), ErrorKind::Other);
     }
 }
 

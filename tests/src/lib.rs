@@ -3,8 +3,21 @@
 pub mod sim;
 pub mod values;
 
-use std::env;
+use std::collections::BTreeMap;
+use std::path::Path;
 use std::process::Command;
+use std::{env, fs};
+
+/// The files of a store in `tests/fixtures`, by name.
+pub fn fixture_files(fixture: &str) -> BTreeMap<String, Vec<u8>> {
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures");
+    let read = |file: fs::DirEntry| {
+        let name = file.file_name().into_string().unwrap();
+        (name, fs::read(file.path()).unwrap())
+    };
+    let files = fs::read_dir(fixtures.join(fixture)).unwrap();
+    files.flatten().map(read).collect()
+}
 
 /// Starts the running test binary again, under the emulator in `TEST_RUNNER` if there is one.
 /// Wine needs no telling: what a Windows program starts runs under it too.

@@ -1,9 +1,7 @@
 //! The first open for writing of a store in an older format.
 
-use std::fs;
-use std::path::Path;
-
 use naydb::{Durability, Options};
+use naydb_tests::fixture_files;
 use naydb_tests::sim::SimDisk;
 
 use crate::crashes::{crashes_of, moments_of};
@@ -21,11 +19,7 @@ const FIXTURES: [&str; 5] = [
 const SMALL_KEYSPACES: [&str; 2] = ["kinds", "versions"];
 
 fn disk_with(fixture: &str) -> SimDisk {
-    let dir = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("fixtures")
-        .join(fixture);
-    let read = |file: fs::DirEntry| (file.file_name(), fs::read(file.path()).unwrap());
-    SimDisk::with_files(STORE, fs::read_dir(dir).unwrap().flatten().map(read))
+    SimDisk::with_files(STORE, fixture_files(fixture))
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use naydb::unstable::decoders::{EMPTY_LOG_BYTES, append_log_record, write_checksum};
 use naydb::{Error, Outcome, Result};
+use naydb_tests::fixture_files;
 use naydb_tests::values::{filler, noise};
 
 use crate::check::repaired;
@@ -33,14 +34,21 @@ fn assert_no_panic(files: &Files) {
         db.keyspace("new")?.put("k", "v")?;
         db.compact()
     };
-    assert!(matches!(use_store(), Ok(()) | Err(Error::Damaged { .. })));
+    let result = use_store();
+    assert!(
+        matches!(result, Ok(()) | Err(Error::Damaged { .. })),
+        "{result:?}"
+    );
     repaired(&disk_with(files));
 }
 
 #[test]
 fn a_huge_number_in_the_manifest_overflows_nothing() {
-    for offset in 16..SAMPLE.closed[MANIFEST].len() {
-        assert_no_panic(&edited(&SAMPLE.closed, MANIFEST, |bytes| {
+    // This is one saved copy of `SAMPLE.closed`. A splice makes fields of the ids after it, and random ids
+    // now and then spell a field of a later release, for which `NewerFormat` is right. These ids spell none.
+    let files = fixture_files("damage-sample");
+    for offset in 16..files[MANIFEST].len() {
+        assert_no_panic(&edited(&files, MANIFEST, |bytes| {
             bytes.splice(offset..=offset, LARGEST_VARINT);
             write_checksum(0, 0, bytes);
         }));
